@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+project(stallmap VERSION 0.1.0 DESCRIPTION "Finds what stalls the GPUs of a cluster" LANGUAGES C CXX)
+
+option(STALLMAP_WERROR "Treat compiler warnings as errors" OFF)
+set(STALLMAP_CUDA AUTO CACHE STRING "Build the CUDA device: AUTO (wherever nvcc works), ON or OFF")
+option(STALLMAP_TESTS "Build the tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
+include(cmake/modules.cmake)
+
+# A module may use the modules of lower layers, and no others.
+stallmap_module(core     LAYER 0 FOLDER src/core     LIBRARIES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+stallmap_module(world    LAYER 1 FOLDER src/world    LIBRARIES MPI::MPI_CXX PkgConfig::hwloc)
+stallmap_module(device   LAYER 1 FOLDER src/device   BACKEND cuda)
+stallmap_module(results  LAYER 1 FOLDER src/results  LIBRARIES HDF5::HDF5)
+stallmap_module(report   LAYER 1 FOLDER src/report   LIBRARIES nlohmann_json::nlohmann_json)
+stallmap_module(probe    LAYER 2 FOLDER src/probe)
+stallmap_module(collectives LAYER 3 FOLDER collectives BACKEND nccl)
+stallmap_module(io       LAYER 3 FOLDER io)
+stallmap_module(prep     LAYER 3 FOLDER src/prep     LIBRARIES JPEG::JPEG PNG::PNG)
+stallmap_module(pipeline LAYER 4 FOLDER src/pipeline)
+
+if(STALLMAP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,23 @@
+# Libraries are found, never downloaded: clusters have no internet.
+find_package(Threads REQUIRED)
+set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "The C interface is all that stallmap uses")
+find_package(MPI REQUIRED COMPONENTS CXX)
+set(HDF5_PREFER_PARALLEL OFF)
+find_package(HDF5 1.10 REQUIRED COMPONENTS C)
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)
+endif()
+find_package(Boost 1.71 REQUIRED COMPONENTS program_options)
+find_package(fmt 8 REQUIRED)
+find_package(nlohmann_json 3.7 REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG 1.6 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.1)
+
+find_package(yaml-cpp REQUIRED)
+if(TARGET yaml-cpp::yaml-cpp)
+  set(YAML_CPP_TARGET yaml-cpp::yaml-cpp)
+else()
+  set(YAML_CPP_TARGET yaml-cpp) # its name before 0.8
+endif()

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "device/device.hpp"
+#include "world/world.hpp"
+
+namespace stallmap::collectives {
+
+/// A range of floats to sum over all ranks, out of place.
+struct Reduction {
+  std::shared_ptr<device::Memory> input;
+  std::shared_ptr<device::Memory> output;
+  std::size_t first = 0;
+  std::size_t count = 0;
+  /// The device work that produces the input. Null if it is there already.
+  const device::Event* after = nullptr;
+};
+
+/// Collectives over all ranks, on the device's memory. They run in the order given, which must be the same on
+/// every rank, and make progress only while they are polled.
+class Communicator : core::Immovable {
+ public:
+  /// Gives up whatever is in flight, without waiting for other ranks.
+  virtual ~Communicator() = default;
+
+  virtual void all_reduce(Reduction reduction) = 0;
+  /// Done when all that was asked for is complete on this rank.
+  virtual core::Poll poll() = 0;
+  /// Collective. The orderly end.
+  virtual void close() = 0;
+
+  [[nodiscard]] virtual std::string backend() const = 0;
+  [[nodiscard]] virtual core::Attributes libraries() const = 0;
+};
+
+/// A ring of MPI sends and receives, for host memory. Open MPI's MPI_Iallreduce reaches under a third of the
+/// wire's rate, and MPI_Allreduce spins and cannot overlap.
+std::unique_ptr<Communicator> connect_ring(world::World& world);
+
+/// Collective. NCCL on the current GPU. CMake picks the definition: nccl/, or without_nccl.cpp.
+std::unique_ptr<Communicator> connect_nccl(world::World& world);
+
+}  // namespace stallmap::collectives

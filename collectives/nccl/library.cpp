@@ -1,0 +1,39 @@
+#include "collectives/nccl/library.hpp"
+
+#include <fmt/core.h>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace stallmap::collectives::nccl {
+
+Library::Library() : file("libnccl.so.2", "put NCCL's lib folder on LD_LIBRARY_PATH") {
+  decltype(&ncclGetVersion) get_version = nullptr;
+  file.bind(get_version, "ncclGetVersion");
+  file.bind(init_rank, "ncclCommInitRankConfig");
+  file.bind(get_unique_id, "ncclGetUniqueId");
+  file.bind(get_async_error, "ncclCommGetAsyncError");
+  file.bind(finalize, "ncclCommFinalize");
+  file.bind(destroy, "ncclCommDestroy");
+  file.bind(abort, "ncclCommAbort");
+  file.bind(all_reduce, "ncclAllReduce");
+  file.bind(get_error_string, "ncclGetErrorString");
+  file.bind(get_last_error, "ncclGetLastError");
+  check(get_version(&version), "ncclGetVersion");
+}
+
+void Library::check(ncclResult_t result, const char* call, ncclComm_t communicator) const {
+  if (result == ncclSuccess || result == ncclInProgress) return;
+  // The last error holds the real cause, even with NCCL_DEBUG unset.
+  const char* last = get_last_error(communicator);
+  const std::string_view cause = core::trim(last != nullptr ? last : "");
+  throw core::MeasurementError(
+      fmt::format("{} failed: {}{}{}", call, get_error_string(result), cause.empty() ? "" : ": ", cause));
+}
+
+core::Attributes Library::describe() const {
+  return {{"nccl", fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100)},
+          {"nccl_path", file.path()}};
+}
+
+}  // namespace stallmap::collectives::nccl

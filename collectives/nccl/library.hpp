@@ -1,0 +1,33 @@
+#pragma once
+
+#include <nccl.h>
+
+#include "core/record.hpp"
+#include "core/shared_library.hpp"
+
+namespace stallmap::collectives::nccl {
+
+/// NCCL's functions, loaded at run time so that the job's own copy is the one measured.
+struct Library {
+  /// Throws a UsageError if NCCL is absent, or is older than 2.14, which brought non-blocking communicators.
+  Library();
+
+  /// Throws a MeasurementError unless `result` is success or still in progress. NCCL_COMM_BLOCKING overrides
+  /// what a program asks for, so any call can give either.
+  void check(ncclResult_t result, const char* call, ncclComm_t communicator = nullptr) const;
+  [[nodiscard]] core::Attributes describe() const;
+
+  core::SharedLibrary file;
+  int version = 0;
+  decltype(&ncclGetUniqueId) get_unique_id = nullptr;
+  decltype(&ncclCommInitRankConfig) init_rank = nullptr;
+  decltype(&ncclCommGetAsyncError) get_async_error = nullptr;
+  decltype(&ncclCommFinalize) finalize = nullptr;
+  decltype(&ncclCommDestroy) destroy = nullptr;
+  decltype(&ncclCommAbort) abort = nullptr;
+  decltype(&ncclAllReduce) all_reduce = nullptr;
+  decltype(&ncclGetErrorString) get_error_string = nullptr;
+  decltype(&ncclGetLastError) get_last_error = nullptr;
+};
+
+}  // namespace stallmap::collectives::nccl

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "io/shard.hpp"
+#include "world/world.hpp"
+
+namespace stallmap::io {
+
+/// Collective. F: every rank reads its shard with a cold cache and discards it. With a `pace`, a rank reads no
+/// faster than that.
+core::FetchRow measure_fetch(world::World& world, core::Seconds duration, const std::shared_ptr<Shard>& shard,
+                             int threads, std::optional<core::SamplesPerSecond> pace);
+
+}  // namespace stallmap::io

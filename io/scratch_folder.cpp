@@ -1,0 +1,44 @@
+#include "io/scratch_folder.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "io/cache_proof.hpp"
+
+namespace stallmap::io {
+namespace {
+
+std::string scratch_parent() {
+  if (const auto chosen = core::environment_variable("TMPDIR")) return *chosen;
+  const bool in_memory = file_system_of("/tmp").kind == FileSystem::Kind::memory;
+  return in_memory && ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+[[noreturn]] void refuse(int error) {
+  throw core::UsageError(fmt::format("cannot write a scratch data set in {}: {}; set TMPDIR, or give --data",
+                                     scratch_parent(), core::errno_text(error)));
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder() : path_(scratch_parent() + "/stallmap-XXXXXX") {
+  if (::mkdtemp(path_.data()) == nullptr) refuse(errno);
+}
+
+ScratchFolder::~ScratchFolder() {
+  for (const std::string& file : files_) ::unlink(file.c_str());
+  ::rmdir(path_.c_str());
+}
+
+void ScratchFolder::add(const std::string& name, std::string_view bytes) {
+  const std::string file = path_ + "/" + name;
+  if (const int error = core::write_new_file(file, bytes); error != 0) refuse(error);
+  files_.push_back(file);
+}
+
+}  // namespace stallmap::io

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/immovable.hpp"
+
+namespace stallmap::io {
+
+/// A new private folder. The destructor removes the files that add() wrote, and then the folder.
+class ScratchFolder : core::Immovable {
+ public:
+  /// In $TMPDIR, or else in /tmp, or in /var/tmp if /tmp is held in memory. Throws a UsageError.
+  ScratchFolder();
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  /// The file is flushed, because dirty pages cannot be evicted. Throws a UsageError.
+  void add(const std::string& name, std::string_view bytes);
+
+ private:
+  std::string path_;
+  std::vector<std::string> files_;
+};
+
+}  // namespace stallmap::io

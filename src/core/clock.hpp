@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+namespace stallmap::core {
+
+using Seconds = std::chrono::duration<double>;
+
+/// A point on this node's monotonic clock. Node clocks differ, so only durations leave a rank.
+using TimePoint = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
+
+inline TimePoint now() {
+  return std::chrono::steady_clock::now();
+}
+
+/// The CPU time that the calling thread has used, in user and kernel mode.
+inline Seconds thread_cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+/// Wall and CPU time since construction. Use it on one thread only.
+class Stopwatch {
+ public:
+  [[nodiscard]] Seconds wall() const { return now() - wall_start_; }
+  [[nodiscard]] Seconds cpu() const { return thread_cpu_time() - cpu_start_; }
+
+ private:
+  TimePoint wall_start_ = now();
+  Seconds cpu_start_ = thread_cpu_time();
+};
+
+}  // namespace stallmap::core

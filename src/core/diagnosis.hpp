@@ -1,0 +1,119 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/record.hpp"
+#include "core/units.hpp"
+
+// The conclusions drawn from a run record. A number that is not known is NaN.
+namespace stallmap::core {
+
+enum class Resource { storage, cpu, network, gpu };
+inline constexpr std::array kResources{Resource::storage, Resource::cpu, Resource::network, Resource::gpu};
+
+inline std::string name_of(Resource resource) {
+  constexpr std::array kNames{"storage", "cpu", "network", "gpu"};
+  return kNames.at(static_cast<std::size_t>(resource));
+}
+
+template <class Value>
+struct ByResource {
+  std::array<Value, kResources.size()> values{};
+
+  Value& operator[](Resource resource) { return values.at(static_cast<std::size_t>(resource)); }
+  const Value& operator[](Resource resource) const { return values.at(static_cast<std::size_t>(resource)); }
+};
+
+enum class Severity { info, warn, fail };
+
+inline std::string name_of(Severity severity) {
+  constexpr std::array kNames{"info", "warn", "fail"};
+  return kNames.at(static_cast<std::size_t>(severity));
+}
+
+struct Finding {
+  std::string kind;
+  Severity severity = Severity::info;
+  std::string text;
+  std::vector<std::string> hosts{};  ///< the culprits, never their victims
+  std::string device{};
+  std::string direction{};
+  std::string switch_name{};
+};
+
+/// A stage's rate when it runs alone: the number of ranks times the slowest rank's rate.
+struct StageRate {
+  SamplesPerSecond samples_per_s = NAN;
+  bool at_least = false;       ///< the stage was held back, and could go faster
+  std::string slowest_host{};  ///< empty unless it is clearly slower than its peers
+  double slowest_to_median = NAN;
+};
+
+struct TimeShare {
+  double busy = 0;
+  ByResource<double> stall;
+};
+
+struct Limit {
+  std::optional<Resource> limiter;  ///< none: inconclusive
+  std::vector<std::string> hosts;   ///< empty when the nodes are alike
+};
+
+inline std::string name_of(const Limit& limit) {
+  return limit.limiter ? name_of(*limit.limiter) : "inconclusive";
+}
+
+struct Verdict {
+  Limit limit;
+  std::vector<Limit> also;
+  std::string text;
+};
+
+struct SteadyState {
+  Limit limit;
+  SamplesPerSecond samples_per_s = NAN;
+};
+
+struct WhatIf {
+  Resource resource = Resource::storage;
+  double factor = 1;
+  SamplesPerSecond samples_per_s = NAN;
+  SamplesPerSecond low = NAN;
+  SamplesPerSecond high = NAN;
+  Resource next_limiter = Resource::gpu;
+};
+
+/// How long the other ranks waited because a rank of this host came to the all-reduce last.
+struct Blame {
+  std::string host;
+  Resource cause = Resource::storage;
+  std::int64_t steps = 0;
+  double seconds_per_step = 0;
+};
+
+struct Diagnosis {
+  ByResource<StageRate> alone;  ///< F, P, N and G
+  SamplesPerSecond end_to_end = NAN;
+  double cached_fraction = NAN;
+  std::string read_method;
+  std::optional<TimeShare> time_share;
+  std::optional<Verdict> verdict;
+  std::optional<SteadyState> steady_state;
+  std::vector<WhatIf> what_if;
+  std::vector<Blame> blame;
+  std::vector<Finding> findings;
+  Attributes thresholds;
+};
+
+/// The name under which a resource's rate alone is published.
+inline std::string stage_name(Resource resource) {
+  constexpr std::array kNames{"fetch", "prep", "network", "gpu"};
+  return kNames.at(static_cast<std::size_t>(resource));
+}
+
+}  // namespace stallmap::core

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/table.hpp"
+
+// The rows of /nodes, /ranks and /ports. fields() describes each member.
+namespace stallmap::core {
+
+struct NodeRow {
+  std::string host;
+  std::int64_t ranks = 0;
+  std::int64_t cpus = 0;
+  std::int64_t cores = 0;
+  std::int64_t job_cpus = 0;
+  std::int64_t numa_nodes = 0;
+  std::int64_t memory_bytes = 0;
+  std::string cpu_model;
+  std::string kernel;
+  std::string switch_path;
+
+  static constexpr const char* kDescription = "One row for each node";
+  static std::vector<Field<NodeRow>> fields();
+};
+
+struct RankRow {
+  std::int64_t rank = 0;
+  std::string host;
+  std::int64_t local_rank = 0;
+  std::string cpu_list;
+  std::int64_t cores = 0;
+  double cpu_quota = NAN;
+  double cpu_allowance = 0;
+  std::int64_t numa_node = -1;
+  std::string gpu_name;
+  std::string gpu_uuid;
+  std::string gpu_pci_address;
+
+  static constexpr const char* kDescription = "One row for each rank";
+  static std::vector<Field<RankRow>> fields();
+};
+
+struct PortRow {
+  std::string host;
+  std::string device;
+  std::int64_t port = 1;
+  std::string link_layer;
+  std::string guid;
+  std::string state;
+  double bytes_per_s = NAN;
+  std::int64_t rail = -1;
+  std::string leaf_switch;
+
+  static constexpr const char* kDescription = "One row for each NIC port";
+  static std::vector<Field<PortRow>> fields();
+};
+
+}  // namespace stallmap::core

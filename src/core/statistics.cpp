@@ -1,0 +1,38 @@
+#include "core/statistics.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace stallmap::core {
+
+double mean(std::span<const double> values) {
+  if (values.empty()) return NAN;
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+double maximum(std::span<const double> values) {
+  return values.empty() ? NAN : *std::max_element(values.begin(), values.end());
+}
+
+double low_median(std::vector<double> values) {
+  if (values.empty()) return NAN;
+  const auto middle = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 2);
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+double standard_error(std::span<const double> series) {
+  const std::size_t blocks = std::min<std::size_t>(series.size(), 8);
+  if (blocks < 2) return NAN;
+  const double centre = mean(series);
+  double squares = 0;
+  for (std::size_t block = 0; block < blocks; ++block) {
+    const std::size_t first = block * series.size() / blocks;
+    const std::size_t end = (block + 1) * series.size() / blocks;
+    squares += std::pow(mean(series.subspan(first, end - first)) - centre, 2);
+  }
+  return std::sqrt(squares / static_cast<double>(blocks * (blocks - 1)));
+}
+
+}  // namespace stallmap::core

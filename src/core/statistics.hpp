@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace stallmap::core {
+
+// Each returns NaN for an empty input.
+
+double mean(std::span<const double> values);
+double maximum(std::span<const double> values);
+
+/// The median, or the lower of the two middle values. Applied to times it is the yardstick for "like its
+/// peers": of two nodes, the faster sets it, so that the slower cannot hide in an average.
+double low_median(std::vector<double> values);
+
+/// The standard error of the mean of a time series. It is taken over the means of up to eight consecutive
+/// blocks, because neighbouring steps share queues and so are not independent. NaN for a single value.
+double standard_error(std::span<const double> series);
+
+}  // namespace stallmap::core

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/clock.hpp"
+
+namespace stallmap::core {
+
+using Bytes = std::size_t;
+using SamplesPerSecond = double;
+
+inline constexpr Bytes kKiB = 1024;
+inline constexpr Bytes kMiB = 1024 * kKiB;
+inline constexpr Bytes kGiB = 1024 * kMiB;
+
+constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+// The parsers throw a UsageError that quotes the text and shows a valid form.
+
+/// "4096", "4K", "4k", "4KiB", "4KB" and "1.5G". Every suffix is binary, as in nccl-tests and IOR.
+Bytes parse_size(std::string_view text);
+/// "250us", "100ms", "30s", "5m" and "1h". A bare number is refused: it could be meant as any of them.
+Seconds parse_duration(std::string_view text);
+std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
+/// on/off, true/false, yes/no or 1/0.
+bool parse_switch(std::string_view text);
+
+std::string format_size(double bytes);        ///< "97.5 MiB"
+std::string format_duration(Seconds time);    ///< "36 ms"
+std::string format_percent(double fraction);  ///< "41%"
+/// "11,900", with decimals only below 100.
+std::string format_number(double value);
+
+}  // namespace stallmap::core

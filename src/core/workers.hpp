@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "core/immovable.hpp"
+
+namespace stallmap::core {
+
+/// Threads that the main thread polls, and can walk away from.
+///
+/// A thread in a read on a dead mount never returns, so the destructor waits only briefly and then abandons
+/// it. The body must therefore own all that it touches, through shared pointers.
+class Workers : Immovable {
+ public:
+  using StopFlag = std::atomic<bool>;
+  using Body = std::function<void(int index, const StopFlag& stop)>;
+
+  Workers(int count, const Body& body);
+  ~Workers();
+
+  void request_stop();
+  /// Whether every body has returned. Rethrows the first exception that one of them threw.
+  [[nodiscard]] bool finished() const;
+
+ private:
+  struct State;
+  void release();
+
+  std::shared_ptr<State> state_;
+  std::vector<std::thread> threads_;
+};
+
+/// A worker's wait on a condition. Returns false once `stop` is set, which it notices without being notified.
+template <class Condition>
+bool wait_unless_stopped(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+                         const Workers::StopFlag& stop, Condition condition) {
+  while (!stop && !condition()) changed.wait_for(lock, std::chrono::milliseconds(25));
+  return !stop;
+}
+
+}  // namespace stallmap::core

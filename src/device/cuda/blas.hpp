@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cublas_v2.h>
+
+#include "core/shared_library.hpp"
+#include "device/cuda/runtime.hpp"
+
+namespace stallmap::device::cuda {
+
+/// cuBLAS, loaded at run time, with a handle on the current GPU.
+class Blas : core::Immovable {
+ public:
+  Blas();
+  ~Blas();
+
+  /// Queues c = a' x b for bf16 matrices of size x size, summed in fp32.
+  void multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size);
+  [[nodiscard]] core::Attributes describe() const;
+
+ private:
+  void check(cublasStatus_t status, const char* call) const;
+
+  core::SharedLibrary library_;
+  decltype(&cublasCreate_v2) create_ = nullptr;
+  decltype(&cublasDestroy_v2) destroy_ = nullptr;
+  decltype(&cublasSetStream_v2) set_stream_ = nullptr;
+  decltype(&cublasGetVersion_v2) get_version_ = nullptr;
+  decltype(&cublasGetStatusString) status_string_ = nullptr;
+  // The header overloads cublasGemmEx, so decltype cannot name it.
+  cublasStatus_t (*gemm_)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                          const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
+                          cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t) = nullptr;
+  cublasHandle_t handle_ = nullptr;
+  cudaStream_t stream_ = nullptr;
+};
+
+}  // namespace stallmap::device::cuda

@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include "core/error.hpp"
+#include "device/cuda/trainer.hpp"
+
+namespace stallmap::device {
+namespace {
+
+std::string version_text(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+/// As nvidia-smi prints it.
+std::string uuid_text(const cudaUUID_t& uuid) {
+  std::string text = "GPU";
+  std::size_t position = 0;
+  for (const char byte : uuid.bytes) {
+    if (position == 0 || (position >= 4 && position <= 10 && position % 2 == 0)) text += '-';
+    text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    ++position;
+  }
+  return text;
+}
+
+Description identify(int ordinal) {
+  cudaDeviceProp properties{};
+  cuda::check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
+  if (properties.major < 8) {
+    throw core::UsageError(fmt::format(
+        "the {} is sm_{}{}, and stallmap needs sm_80 or later; --device emulated still measures the rest",
+        properties.name, properties.major, properties.minor));
+  }
+  int driver = 0;
+  int runtime = 0;
+  cuda::check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  cuda::check(cudaRuntimeGetVersion(&runtime), "cudaRuntimeGetVersion");
+  return {"cuda",
+          properties.name,
+          uuid_text(properties.uuid),
+          fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
+                      properties.pciDeviceID),
+          {{"cuda_driver", version_text(driver)}, {"cuda_runtime", version_text(runtime)}}};
+}
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int ordinal) : description_(identify(ordinal)) {
+    cuda::check(cudaSetDevice(ordinal), "cudaSetDevice");
+  }
+
+  [[nodiscard]] Description describe() const override { return description_; }
+  [[nodiscard]] bool emulated() const override { return false; }
+  std::shared_ptr<Memory> allocate(core::Bytes size) override {
+    return std::make_shared<cuda::DeviceMemory>(size);
+  }
+  std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) override {
+    return cuda::allocate_pinned(size);
+  }
+  std::unique_ptr<Trainer> make_trainer(core::Bytes batch_size, std::size_t buckets) override {
+    auto blas = std::make_shared<cuda::Blas>();
+    description_.libraries.merge(blas->describe());
+    return cuda::make_trainer(std::move(blas), batch_size, buckets);
+  }
+
+ private:
+  Description description_;
+};
+
+}  // namespace
+
+CudaSurvey survey_cuda() {
+  using State = CudaSurvey::State;
+  int gpus = 0;  // left unwritten on failure
+  int driver = 0;
+  const cudaError_t code = cudaGetDeviceCount(&gpus);
+  cudaDriverGetVersion(&driver);
+  if (code == cudaSuccess && gpus > 0) return {State::ready, gpus};
+  if (code == cudaSuccess || code == cudaErrorNoDevice) {
+    return {
+        State::none_visible, 0,
+        "the NVIDIA driver shows no GPU; ask Slurm for some (--gpus-per-node) and check CUDA_VISIBLE_DEVICES"};
+  }
+  const State without_driver = has_nvidia_hardware() ? State::broken : State::absent;
+  if (code == cudaErrorStubLibrary) {
+    return {without_driver, 0, "libcuda is the toolkit's stub; take its stubs folder off LD_LIBRARY_PATH"};
+  }
+  if (code != cudaErrorInsufficientDriver)
+    return {State::broken, 0, "CUDA cannot start: " + cuda::explain(code)};
+  // Only the version tells a missing driver from an old one.
+  if (driver == 0)
+    return {without_driver, 0, "no NVIDIA driver is loaded; run on a node that has a GPU and its driver"};
+  return {
+      State::broken, 0,
+      fmt::format("the NVIDIA driver supports CUDA {}, but stallmap was built with {}; update the driver, or "
+                  "build with that toolkit",
+                  version_text(driver), version_text(CUDART_VERSION))};
+}
+
+std::unique_ptr<Device> open_cuda(int ordinal) {
+  return std::make_unique<CudaDevice>(ordinal);
+}
+
+}  // namespace stallmap::device

@@ -1,0 +1,143 @@
+#include "device/cuda/runtime.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "core/error.hpp"
+
+namespace stallmap::device::cuda {
+namespace {
+
+const char* usual_cause(cudaError_t code) {
+  switch (code) {
+    case cudaErrorSystemNotReady:
+      return "; on NVSwitch systems, check that Fabric Manager is running";
+    case cudaErrorSystemDriverMismatch:
+      return "; the kernel module and libcuda differ in version, so reboot the node or reload the driver";
+    case cudaErrorCompatNotSupportedOnDevice:
+      return "; take the CUDA compatibility libraries off LD_LIBRARY_PATH";
+    case cudaErrorDevicesUnavailable:
+      return "; another process may hold the GPU in exclusive mode";
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+      return "; build stallmap again with this GPU in CMAKE_CUDA_ARCHITECTURES";
+    case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
+      return "; this is a hardware fault, so have the node checked";
+    default:
+      return "";
+  }
+}
+
+/// A copy to or from pageable memory can return before it is complete, and the streams that use the memory
+/// next do not wait for it.
+void copy_and_finish(void* to, const void* from, core::Bytes size, cudaMemcpyKind kind) {
+  const Stream stream;
+  check(cudaMemcpyAsync(to, from, size, kind, stream.get()), "cudaMemcpyAsync");
+  check(cudaStreamSynchronize(stream.get()), "cudaStreamSynchronize");
+}
+
+struct PinnedBuffer : core::Immovable {
+  explicit PinnedBuffer(core::Bytes size) : buffer(size) {
+    std::memset(buffer.data(), 0, buffer.size());
+    const cudaError_t code = cudaHostRegister(buffer.data(), buffer.size(), cudaHostRegisterDefault);
+    if (code == cudaErrorMemoryAllocation) {
+      static_cast<void>(cudaGetLastError());
+      throw core::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory or a smaller batch",
+                                         core::format_size(static_cast<double>(size))));
+    }
+    check(code, "cudaHostRegister");
+  }
+  ~PinnedBuffer() { cudaHostUnregister(buffer.data()); }
+
+  core::AlignedBuffer buffer;
+};
+
+}  // namespace
+
+std::string explain(cudaError_t code) {
+  return fmt::format("{} ({}){}", cudaGetErrorString(code), cudaGetErrorName(code), usual_cause(code));
+}
+
+void check(cudaError_t code, const char* call) {
+  if (code != cudaSuccess) throw core::MeasurementError(fmt::format("{} failed: {}", call, explain(code)));
+}
+
+Stream::Stream(Priority priority) {
+  int least = 0;
+  int greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "cudaDeviceGetStreamPriorityRange");
+  check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking,
+                                     priority == Priority::high ? greatest : least),
+        "cudaStreamCreateWithPriority");
+}
+
+Stream::~Stream() {
+  cudaStreamDestroy(stream_);
+}
+
+StreamEvent::StreamEvent() {
+  check(cudaEventCreateWithFlags(&event_, cudaEventDefault), "cudaEventCreateWithFlags");
+}
+
+StreamEvent::~StreamEvent() {
+  cudaEventDestroy(event_);
+}
+
+void StreamEvent::record(const Stream& stream, core::TimePoint expected) {
+  check(cudaEventRecord(event_, stream.get()), "cudaEventRecord");
+  expected_ = expected;
+}
+
+void StreamEvent::hold_up(const Stream& stream) const {
+  check(cudaStreamWaitEvent(stream.get(), event_, cudaEventWaitDefault), "cudaStreamWaitEvent");
+}
+
+core::Poll StreamEvent::poll() const {
+  const cudaError_t code = cudaEventQuery(event_);
+  if (code == cudaErrorNotReady) return core::Poll::not_before(expected_);
+  check(code, "work on the GPU");
+  return {.done = true};
+}
+
+core::Seconds StreamEvent::since(const StreamEvent& start) const {
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start.event_, event_), "cudaEventElapsedTime");
+  return std::chrono::duration<double, std::milli>(milliseconds);
+}
+
+DeviceMemory::DeviceMemory(core::Bytes size) : size_(size) {
+  const cudaError_t code = cudaMalloc(&data_, std::max<core::Bytes>(size, 1));
+  if (code == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    throw core::UsageError(fmt::format(
+        "the GPU is out of memory: {} more is needed, and {} of {} is free; ask for smaller sizes, or look for "
+        "another process on it",
+        core::format_size(static_cast<double>(size)), core::format_size(static_cast<double>(free)),
+        core::format_size(static_cast<double>(total))));
+  }
+  check(code, "cudaMalloc");
+}
+
+DeviceMemory::~DeviceMemory() {
+  cudaFree(data_);
+}
+
+void DeviceMemory::write(core::Bytes offset, std::span<const std::byte> from) {
+  copy_and_finish(as<std::byte>() + offset, from.data(), from.size(), cudaMemcpyHostToDevice);
+}
+
+void DeviceMemory::read(core::Bytes offset, std::span<std::byte> into) const {
+  copy_and_finish(into.data(), as<std::byte>() + offset, into.size(), cudaMemcpyDeviceToHost);
+}
+
+std::shared_ptr<core::AlignedBuffer> allocate_pinned(core::Bytes size) {
+  const auto pinned = std::make_shared<PinnedBuffer>(size);
+  return {pinned, &pinned->buffer};
+}
+
+}  // namespace stallmap::device::cuda

@@ -1,0 +1,38 @@
+#include "device/cuda/step_launches.hpp"
+
+#include <algorithm>
+
+#include "device/cuda/step_kernels.cuh"
+
+namespace stallmap::device::cuda {
+namespace {
+
+constexpr unsigned kBlock = 256;
+
+unsigned blocks_for(std::size_t count, std::size_t most_threads = std::size_t{1} << 30U) {
+  return static_cast<unsigned>((std::clamp<std::size_t>(count, 1, most_threads) + kBlock - 1) / kBlock);
+}
+
+}  // namespace
+
+cudaError_t launch_fill_random_bf16(cudaStream_t stream, std::uint16_t* values, std::size_t count,
+                                    std::uint32_t seed) {
+  kernels::fill_random_bf16<<<blocks_for(count), kBlock, 0, stream>>>(values, count, seed);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_consume_batch(cudaStream_t stream, const void* batch, std::size_t bytes,
+                                 std::uint32_t* digests) {
+  const std::size_t count = bytes / sizeof(uint4);
+  kernels::consume_batch<<<blocks_for(count, kDigests), kBlock, 0, stream>>>(static_cast<const uint4*>(batch),
+                                                                             count, digests);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_blend(cudaStream_t stream, float* state, const float* update, std::size_t count) {
+  kernels::blend<<<blocks_for(count / 4), kBlock, 0, stream>>>(
+      reinterpret_cast<float4*>(state), reinterpret_cast<const float4*>(update), count / 4);
+  return cudaGetLastError();
+}
+
+}  // namespace stallmap::device::cuda

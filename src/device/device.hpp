@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "core/aligned_buffer.hpp"
+#include "core/immovable.hpp"
+#include "core/poll.hpp"
+#include "core/record.hpp"
+#include "device/step_work.hpp"
+
+// What the pipeline needs of an accelerator. Calls that can take as long as a step return at once and are
+// polled, so that the caller keeps control of deadlines. Only the main thread uses these.
+namespace stallmap::device {
+
+/// A point in the device's queue of work.
+class Event : core::Immovable {
+ public:
+  virtual ~Event() = default;
+  [[nodiscard]] virtual core::Poll poll() const = 0;
+};
+
+/// The device's own memory. The host reaches it only through write() and read(), which finish before they
+/// return and are not for timed loops.
+class Memory : core::Immovable {
+ public:
+  virtual ~Memory() = default;
+  [[nodiscard]] virtual void* data() const = 0;
+  virtual void write(core::Bytes offset, std::span<const std::byte> from) = 0;
+  virtual void read(core::Bytes offset, std::span<std::byte> into) const = 0;
+};
+
+struct StepTimes {
+  core::Seconds compute{};
+  core::Seconds copy{};
+  core::Seconds copy_wait{};  ///< the part of the copy that held the compute up
+};
+
+/// The device's side of a training step. It has two input buffers: a batch is copied into one while the step
+/// before it works on the other.
+class Trainer : core::Immovable {
+ public:
+  virtual ~Trainer() = default;
+
+  /// Only between steps.
+  virtual void set_work(const StepWork& work) = 0;
+
+  /// Starts to copy the next step's batch, which must lie in staging memory and stay there until uploaded().
+  virtual void upload(std::span<const std::byte> batch) = 0;
+  [[nodiscard]] virtual bool uploaded() const = 0;
+
+  /// Queues the work up to the point where a gradient bucket is ready. Call it for every bucket in turn.
+  /// Bucket 0 begins a step, on the batch last uploaded, and the last bucket's event ends it.
+  virtual const Event& compute_until(std::size_t bucket) = 0;
+  /// Once the step has ended.
+  virtual StepTimes finish_step() = 0;
+};
+
+struct Description {
+  std::string kind;  ///< "cuda" or "emulated"
+  std::string name{};
+  std::string uuid{};
+  std::string pci_address{};
+  core::Attributes libraries{};  ///< versions and paths
+};
+
+class Device : core::Immovable {
+ public:
+  virtual ~Device() = default;
+  [[nodiscard]] virtual Description describe() const = 0;
+  /// Whether the step is waited out and not computed, so that G is an input.
+  [[nodiscard]] virtual bool emulated() const = 0;
+
+  virtual std::shared_ptr<Memory> allocate(core::Bytes size) = 0;
+  /// Host memory that the device can copy from while it computes.
+  virtual std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) = 0;
+  virtual std::unique_ptr<Trainer> make_trainer(core::Bytes batch_size, std::size_t buckets) = 0;
+};
+
+/// A device that waits out the step time, as MLPerf Storage does, and whose memory is the host's.
+std::unique_ptr<Device> open_emulated();
+
+/// What CUDA offers this process.
+struct CudaSurvey {
+  enum class State {
+    ready,
+    absent,        ///< no driver, and no sign of a GPU that needs one
+    none_visible,  ///< a working driver shows no GPU
+    broken,
+  };
+  State state = State::absent;
+  int gpus = 0;
+  std::string problem{};  ///< the cause and the cure, unless ready
+};
+
+// CMake picks the definitions of these two: cuda/ where there is a toolkit, else without_cuda.cpp.
+CudaSurvey survey_cuda();
+std::unique_ptr<Device> open_cuda(int ordinal);
+
+/// Whether the node has NVIDIA's kernel driver or one of its data-centre GPUs. Needs no CUDA.
+bool has_nvidia_hardware(const std::string& root = "");
+
+}  // namespace stallmap::device

@@ -1,0 +1,34 @@
+#include "device/step_work.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace stallmap::device {
+
+void WorkSizer::observe(core::Seconds measured) {
+  // With 64 layers, a whole number of them comes within 1% of the step time. A layer much shorter than
+  // 50 us would time the host's launches and not the GPU.
+  constexpr double kLayersWanted = 64;
+  constexpr core::Seconds kShortestLayer = std::chrono::microseconds(50);
+  constexpr std::size_t kTile = 128;
+  constexpr std::size_t kLargestGemm = 8192;
+  // A GPU's clock drops once it is hot, so the count is corrected after full-length steps.
+  constexpr int kLayerRounds = 3;
+
+  const core::Seconds layer = std::max(measured / static_cast<double>(work_.layers), core::Seconds(1e-7));
+  if (layer_rounds_ == 0) {
+    const double growth =
+        std::min(std::cbrt(std::max(work_.time / kLayersWanted, kShortestLayer) / layer), 2.0);
+    const auto tiles = static_cast<std::size_t>(static_cast<double>(work_.gemm_size) * growth) / kTile;
+    if (const std::size_t larger = std::min(tiles * kTile, kLargestGemm); larger > work_.gemm_size) {
+      work_.gemm_size = larger;
+      return;
+    }
+  }
+  const auto layers = static_cast<std::size_t>(std::max(std::lround(work_.time / layer), 1L));
+  const bool close_enough = layers == work_.layers || std::abs(measured / work_.time - 1) < 0.01;
+  settled_ = close_enough || ++layer_rounds_ == kLayerRounds;
+  if (!close_enough) work_.layers = layers;
+}
+
+}  // namespace stallmap::device

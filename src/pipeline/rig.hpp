@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "collectives/gradient.hpp"
+#include "io/shard.hpp"
+#include "pipeline/request.hpp"
+#include "pipeline/step_runner.hpp"
+
+namespace stallmap::pipeline {
+
+/// The sizes of one rank's pipeline.
+struct Sizes {
+  /// `cpus` is the rank's allowance.
+  Sizes(const Request& request, const prep::StageKind& stage, core::Bytes mean_file_size, double cpus);
+
+  int prep_threads;
+  std::size_t ring_batches;
+  std::size_t read_ahead_files;
+  core::Bytes tensor;
+  core::Bytes batch;
+  /// About all that the rank will allocate on the host, but for an emulated gradient.
+  double host_memory = 0;
+};
+
+/// All that the probes of `run` work with. Members go in reverse order, which matters: the communicator must be
+/// aborted before any device memory is freed.
+struct Rig {
+  std::unique_ptr<device::Device> device;
+  std::shared_ptr<io::Shard> shard;
+  std::shared_ptr<prep::PrepSetup> prep;
+  std::unique_ptr<device::Trainer> trainer;
+  device::StepWork work;
+  std::size_t buckets = 1;
+  std::unique_ptr<collectives::Gradient> gradient;  ///< null on a single rank, like the communicator
+  std::unique_ptr<collectives::Communicator> communicator;
+};
+
+/// Collective. Finds the work that takes the step time on the median GPU, and gives every rank that work.
+void size_work(world::World& world, Rig& rig, core::Seconds step_time);
+
+}  // namespace stallmap::pipeline

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "pipeline/data_set.hpp"
+#include "pipeline/rig.hpp"
+#include "pipeline/schedule.hpp"
+#include "probe/job.hpp"
+
+namespace stallmap::pipeline {
+
+/// The job of `stallmap run`.
+class RunJob final : public probe::Job {
+ public:
+  RunJob(probe::Session& session, Request request);
+
+  void run() override;
+  std::vector<core::Finding> rehearse() override;
+
+ private:
+  void begin();
+  Sizes size_for(const DataSet& data);
+  [[nodiscard]] std::string memory_problem(const Sizes& sizes) const;
+  StageTimes build(Rig& rig, const DataSet& data, const Sizes& sizes);
+  core::Seconds settle_time(const StageTimes& stages);
+  void store(const DataSet& data);
+  [[nodiscard]] core::Seconds part_of_time(double share) const;
+  [[nodiscard]] double memory_needed(const Sizes& sizes) const;
+
+  probe::Session* session_;
+  world::World* world_;
+  Request request_;
+  world::Placement placement_;
+  probe::DeviceChoice choice_;
+  std::optional<io::ScratchFolder> scratch_;
+};
+
+}  // namespace stallmap::pipeline

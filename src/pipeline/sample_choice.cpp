@@ -1,0 +1,122 @@
+#include "pipeline/sample_choice.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "io/cold_reader.hpp"
+#include "io/shuffle.hpp"
+#include "prep/stage.hpp"
+
+namespace stallmap::pipeline {
+namespace {
+
+enum class Kind { image, note, other };
+
+constexpr std::array kImageSuffixes{"jpg", "jpeg", "jpe", "jfif", "png"};
+constexpr std::array kNoteSuffixes{"txt", "md",  "rst", "json", "xml", "csv", "tsv",  "yaml", "yml",   "cls",
+                                   "ini", "log", "py",  "sh",   "md5", "idx", "html", "toml", "sha256"};
+constexpr std::array kNoteNames{"readme", "license", "licence", "copying", "thumbs.db"};
+
+std::string lower_name(std::string_view path) {
+  return core::lower_case(path.substr(path.rfind('/') + 1));
+}
+
+std::string suffix_of(const std::string& name) {
+  const std::size_t dot = name.rfind('.');
+  return dot == std::string::npos ? "" : name.substr(dot + 1);
+}
+
+std::vector<Kind> classify(const std::string& folder, const io::FileList& listed) {
+  constexpr std::size_t kOpenedForSuffix = 8;
+  constexpr std::size_t kMostOpened = 256;
+  const auto among = [](const auto& list, const std::string& word) {
+    return std::find(list.begin(), list.end(), word) != list.end();
+  };
+  std::vector<Kind> kinds(listed.size(), Kind::other);
+  std::map<std::string, std::vector<std::size_t>> unknown;
+  for (std::size_t file = 0; file < listed.size(); ++file) {
+    const std::string name = lower_name(listed[file]);
+    const std::string suffix = suffix_of(name);
+    if (among(kImageSuffixes, suffix)) {
+      kinds[file] = Kind::image;
+    } else if (among(kNoteSuffixes, suffix) || among(kNoteNames, name)) {
+      kinds[file] = Kind::note;
+    } else {
+      unknown[suffix].push_back(file);
+    }
+  }
+  std::size_t opened = 0;
+  for (const auto& [suffix, files] : unknown) {
+    bool images = false;
+    for (std::size_t i = 0; i < std::min(files.size(), kOpenedForSuffix) && opened < kMostOpened && !images;
+         ++i, ++opened) {
+      const std::string path = folder + "/" + std::string(listed[files[io::shuffled(i, files.size(), 0)]]);
+      const std::string start = core::read_start(path, 8).value_or("");
+      images = prep::looks_like_image(std::as_bytes(std::span(start)));
+    }
+    for (const std::size_t file : files) kinds[file] = images ? Kind::image : Kind::other;
+  }
+  return kinds;
+}
+
+core::Bytes mean_size(const std::string& folder, const io::FileList& files) {
+  constexpr std::size_t kMostLookedAt = 256;
+  core::Bytes total = 0;
+  std::size_t usable = 0;
+  std::string problem = "are empty";
+  for (std::size_t i = 0; i < std::min(files.size(), kMostLookedAt); ++i) {
+    const std::string path = folder + "/" + std::string(files[io::shuffled(i, files.size(), 0)]);
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0 || (usable == 0 && ::access(path.c_str(), R_OK) != 0)) {
+      problem = fmt::format("cannot be read ({}: {}); get read access to them", path, core::errno_text(errno));
+    } else if (static_cast<core::Bytes>(status.st_size) > io::kLargestSample) {
+      problem = "are over 1 GiB each, and a file is read as one sample; give --data a folder of single samples";
+    } else if (status.st_size > 0) {
+      total += static_cast<core::Bytes>(status.st_size);
+      ++usable;
+    }
+  }
+  if (usable == 0) throw core::UsageError(fmt::format("the samples in the data folder {} {}", folder, problem));
+  return total / usable;
+}
+
+}  // namespace
+
+Samples choose_samples(const std::string& folder, const io::FileList& listed, const std::string& prep,
+                       core::SkipLog& skipped) {
+  const std::vector<Kind> kinds = classify(folder, listed);
+  const auto images = std::count(kinds.begin(), kinds.end(), Kind::image);
+  const auto others = std::count(kinds.begin(), kinds.end(), Kind::other);
+  const bool only_notes = images + others == 0;
+
+  Samples samples;
+  // A logo beside ten thousand arrays does not make a set of images.
+  samples.prep = !prep.empty() ? prep : (images * 10 >= others ? "image" : "none");
+  const bool needs_images = prep::stage_kind(samples.prep).needs_images;
+  if (needs_images && images == 0) {
+    throw core::UsageError(
+        fmt::format("the data folder {} holds no JPEG or PNG images; give --data another, or read its files "
+                    "undecoded with --prep none",
+                    folder));
+  }
+  for (std::size_t file = 0; file < listed.size(); ++file) {
+    if (needs_images ? kinds[file] == Kind::image : (only_notes || kinds[file] != Kind::note)) {
+      samples.files.add(listed[file]);
+    } else {
+      skipped.add(needs_images ? name_of(prep::Flaw::not_an_image) : "labels or notes", listed[file]);
+    }
+  }
+  samples.mean_size = mean_size(folder, samples.files);
+  return samples;
+}
+
+}  // namespace stallmap::pipeline

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "probe/probe.hpp"
+
+// How a run's time is divided. These are pure functions, so ranks that agree on the inputs agree on the plan.
+namespace stallmap::pipeline {
+
+inline constexpr core::Seconds kUsualTime = std::chrono::seconds(60);
+
+/// The latest idea of how long each stage takes for one batch.
+struct StageTimes {
+  core::Seconds compute{};
+  core::Seconds reduce{};
+  core::Seconds prep{};
+  core::Seconds fetch{};
+};
+
+/// The probes of `run`, in their order.
+std::vector<std::string> run_phases();
+
+/// Throws a UsageError, with the time needed, if `time` cannot hold enough steps of this length. A real GPU
+/// needs a few more, to size its work.
+void check_time(core::Seconds time, core::Seconds step_time, bool real_gpu);
+/// The same for an all-reduce, which cannot be cut short once it has begun.
+void check_time_for_network(core::Seconds time, core::Seconds elapsed, const StageTimes& stages);
+
+/// 60 s, or more where steps are slow.
+core::Seconds default_time(const StageTimes& stages);
+
+/// The budget of the first of the phases that remain, which share the time `left`. Nothing if that phase is
+/// one that the diagnosis can do without, and the others need its time.
+std::optional<probe::Budget> next_budget(const std::vector<std::string>& remaining, const StageTimes& stages,
+                                         core::Seconds left);
+
+}  // namespace stallmap::pipeline

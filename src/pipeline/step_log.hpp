@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "core/run_rows.hpp"
+#include "probe/probe.hpp"
+
+namespace stallmap::pipeline {
+
+/// One rank's steps. Its memory does not grow with the run: beyond a cap it keeps only sums and a histogram.
+class StepLog {
+ public:
+  /// The cap falls as the job grows, so that rank 0 can hold every rank's rows.
+  StepLog(int rank, int ranks);
+
+  void add(const core::StepCosts& costs);
+  [[nodiscard]] core::StepSummaryRow summary() const;
+  /// The tables steps, summary and histogram.
+  [[nodiscard]] probe::Result result() const;
+
+ private:
+  std::size_t cap_;
+  core::StepSummaryRow sums_;
+  std::vector<core::StepRow> rows_;
+  std::map<int, std::int64_t> bins_;
+};
+
+}  // namespace stallmap::pipeline

@@ -1,0 +1,102 @@
+#include "pipeline/step_runner.hpp"
+
+#include <utility>
+
+namespace stallmap::pipeline {
+
+using world::WaitOn;
+
+StepRunner::StepRunner(world::World& world, const StepParts& parts)
+    : world_(&world), parts_(parts), log_(world.rank(), world.size()) {}
+
+bool StepRunner::take(core::TimePoint cutoff) {
+  const core::TimePoint begin = core::now();
+  if (!last_end_) last_cpu_ = core::thread_cpu_time();
+  const bool whole = parts_.batcher == nullptr || await_batch(cutoff);
+  last_ = std::exchange(next_batch_, std::nullopt).value_or(core::StepCosts{});
+  if (parts_.batcher != nullptr) last_.data_wait_seconds = (core::now() - begin).count();
+
+  const device::Event* computed = queue_step();
+  if (computed != nullptr) {
+    world_->wait("the GPU", WaitOn::this_rank, [&] {
+      core::Poll poll = computed->poll();
+      if (poll.done) return poll;
+      if (parts_.communicator != nullptr) poll.while_serving(parts_.communicator->poll());
+      return poll.while_serving(feed());
+    });
+  }
+  if (parts_.communicator != nullptr) {
+    const core::TimePoint waiting_since = core::now();
+    world_->wait("the all-reduce", WaitOn::peers,
+                 [&] { return parts_.communicator->poll().while_serving(feed()); });
+    last_.reduce_wait_seconds = (core::now() - waiting_since).count();
+  }
+  if (computed != nullptr) {
+    const device::StepTimes times = parts_.trainer->finish_step();
+    last_.compute_seconds = times.compute.count();
+    last_.copy_seconds = times.copy.count();
+    last_.copy_wait_seconds = times.copy_wait.count();
+  }
+
+  const core::TimePoint end = core::now();
+  const core::Seconds cpu = core::thread_cpu_time();
+  last_.step_seconds = (end - std::exchange(last_end_, end).value_or(begin)).count();
+  last_.main_cpu_seconds = (cpu - std::exchange(last_cpu_, cpu)).count();
+  return whole;
+}
+
+void StepRunner::drain() {
+  if (copying_)
+    world_->wait("the GPU", WaitOn::this_rank, [&] { return core::Poll{.done = parts_.trainer->uploaded()}; });
+}
+
+bool StepRunner::await_batch(core::TimePoint cutoff) {
+  // A slow batch is no hang while its samples keep coming. Saying so at every sample would make the wait spin.
+  std::size_t samples = parts_.batcher->samples_begun();
+  core::TimePoint next_look = core::now() + world_->timeout() / 8;
+  world_->wait(parts_.readers != nullptr ? "a read" : "prep", WaitOn::this_rank, [&] {
+    feed();
+    const core::TimePoint now = core::now();
+    core::Poll poll{.done = next_batch_.has_value() || now > cutoff};
+    if (now > next_look) {
+      next_look = now + world_->timeout() / 8;
+      const std::size_t before = std::exchange(samples, parts_.batcher->samples_begun());
+      poll.advanced = samples > before;
+    }
+    return poll;
+  });
+  return next_batch_.has_value();
+}
+
+const device::Event* StepRunner::queue_step() {
+  const bool reduce_each = parts_.communicator != nullptr && parts_.overlap;
+  const device::Event* ready = nullptr;
+  for (std::size_t bucket = 0; bucket < parts_.buckets; ++bucket) {
+    if (parts_.trainer != nullptr) ready = &parts_.trainer->compute_until(bucket);
+    if (reduce_each) parts_.communicator->all_reduce(parts_.gradient->bucket(bucket, ready));
+  }
+  for (std::size_t bucket = 0; parts_.communicator != nullptr && !reduce_each && bucket < parts_.buckets;
+       ++bucket) {
+    parts_.communicator->all_reduce(parts_.gradient->bucket(bucket, ready));
+  }
+  return ready;
+}
+
+core::Poll StepRunner::feed() {
+  if (parts_.readers != nullptr) static_cast<void>(parts_.readers->finished());  // rethrows a read error
+  if (parts_.batcher == nullptr) return {.done = true};
+  if (!copying_ && !next_batch_) {
+    if (const auto batch = parts_.batcher->take()) {
+      parts_.trainer->upload(batch->tensors);
+      next_batch_ = batch->costs;
+      copying_ = true;
+    }
+  }
+  if (copying_ && parts_.trainer->uploaded()) {
+    parts_.batcher->release();
+    copying_ = false;
+  }
+  return {.done = next_batch_ && !copying_};
+}
+
+}  // namespace stallmap::pipeline

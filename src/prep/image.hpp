@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace stallmap::prep {
+
+/// Rows of red, green and blue bytes.
+struct Image {
+  std::size_t width = 0;
+  std::size_t height = 0;
+  std::vector<std::uint8_t> pixels;
+
+  /// Keeps the memory that it has, and leaves the pixels as they are.
+  void reshape(std::size_t new_width, std::size_t new_height) {
+    width = new_width;
+    height = new_height;
+    if (pixels.size() < width * height * 3) pixels.resize(width * height * 3);
+  }
+  std::uint8_t* row(std::size_t y) { return pixels.data() + y * width * 3; }
+  [[nodiscard]] const std::uint8_t* row(std::size_t y) const { return pixels.data() + y * width * 3; }
+};
+
+/// Why a file cannot be a sample.
+enum class Flaw { none, not_an_image, cut_off, damaged, too_many_pixels };
+std::string name_of(Flaw flaw);
+
+/// A header can claim any size, so larger images are refused before memory is taken for them.
+inline constexpr std::size_t kMostPixels = 200'000'000;
+
+/// Whether a file that starts with these bytes is a JPEG or a PNG. Eight are enough.
+bool looks_like_image(std::span<const std::byte> start);
+
+/// Decodes the whole image, going by its content and not its name. Greyscale and CMYK become RGB.
+Flaw decode(std::span<const std::byte> file, Image& image);
+Flaw decode_jpeg(std::span<const std::byte> file, Image& image);
+Flaw decode_png(std::span<const std::byte> file, Image& image);
+
+/// Baseline, with subsampled chroma, as a camera writes it.
+std::string encode_jpeg(const Image& image, int quality);
+
+}  // namespace stallmap::prep

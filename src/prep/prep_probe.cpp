@@ -1,0 +1,57 @@
+#include "prep/prep_probe.hpp"
+
+#include "probe/sampling.hpp"
+
+namespace stallmap::prep {
+namespace {
+
+struct Shared {
+  std::atomic<std::size_t> next_sample = 0;
+  std::vector<core::PrepRow> by_thread;
+};
+
+core::PrepRow prepare_until(const core::Workers::StopFlag& stop, const PrepSetup& setup, std::size_t thread,
+                            std::atomic<std::size_t>& next_sample) {
+  const std::unique_ptr<Stage> stage = setup.stage->make(setup.seed + thread);
+  // Each thread goes round its part of the batches, so that its writes miss the cache as the pipeline's do.
+  const std::size_t places =
+      setup.tensors->size() / setup.tensor_size / static_cast<std::size_t>(setup.threads);
+  core::PrepRow row;
+  const core::Stopwatch watch;
+  do {
+    const HeldSample& sample = setup.held[next_sample++ % setup.held.size()];
+    const std::size_t place = thread * places + static_cast<std::size_t>(row.samples) % places;
+    if (const Flaw flaw = stage->run(sample.bytes, setup.tensor(place)); flaw != Flaw::none) {
+      setup.skipped->add(name_of(flaw), sample.name);
+    } else {
+      ++row.samples;
+      row.bytes += std::ssize(sample.bytes);
+    }
+  } while (!stop || row.samples == 0);
+  row.seconds = watch.wall().count();
+  row.cpu_seconds = watch.cpu().count();
+  return row;
+}
+
+}  // namespace
+
+core::PrepRow measure_prep(world::World& world, core::Seconds duration,
+                           const std::shared_ptr<const PrepSetup>& setup) {
+  const auto shared = std::make_shared<Shared>();
+  shared->by_thread.resize(static_cast<std::size_t>(setup->threads));
+  probe::run_threads(world, duration, setup->threads, "prep",
+                     [=](int index, const core::Workers::StopFlag& stop) {
+                       const auto thread = static_cast<std::size_t>(index);
+                       shared->by_thread[thread] = prepare_until(stop, *setup, thread, shared->next_sample);
+                     });
+  core::PrepRow total{.rank = world.rank(), .threads = setup->threads};
+  for (const core::PrepRow& row : shared->by_thread) {
+    total.seconds += row.seconds / setup->threads;
+    total.samples += row.samples;
+    total.bytes += row.bytes;
+    total.cpu_seconds += row.cpu_seconds;
+  }
+  return total;
+}
+
+}  // namespace stallmap::prep

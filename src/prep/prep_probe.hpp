@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/aligned_buffer.hpp"
+#include "core/run_rows.hpp"
+#include "core/skip_log.hpp"
+#include "prep/stage.hpp"
+#include "world/world.hpp"
+
+namespace stallmap::prep {
+
+struct HeldSample {
+  std::string name;
+  std::vector<std::byte> bytes;
+};
+
+/// What prep threads need. They share it.
+struct PrepSetup {
+  const StageKind* stage = nullptr;
+  core::Bytes tensor_size = 0;
+  int threads = 1;
+  std::uint64_t seed = 0;
+  /// The same on every rank, so that ranks differ only by their hardware. At least one is usable.
+  std::vector<HeldSample> held;
+  /// Room for the tensors of a few batches, and for at least one for each thread.
+  std::shared_ptr<core::AlignedBuffer> tensors;
+  std::shared_ptr<core::SkipLog> skipped;
+
+  [[nodiscard]] std::span<std::byte> tensor(std::size_t index) const {
+    return tensors->bytes().subspan(index * tensor_size, tensor_size);
+  }
+};
+
+/// Collective. P: every rank prepares the held samples over and over.
+core::PrepRow measure_prep(world::World& world, core::Seconds duration,
+                           const std::shared_ptr<const PrepSetup>& setup);
+
+}  // namespace stallmap::prep

@@ -1,0 +1,66 @@
+#include "probe/device_choice.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/files.hpp"
+#include "core/host_list.hpp"
+
+namespace stallmap::probe {
+namespace {
+
+/// NCCL refuses such ranks, unless NCCL_HOSTID makes it take them for separate nodes.
+void refuse_shared_gpus(const std::vector<core::RankRow>& ranks) {
+  if (core::environment_variable("NCCL_HOSTID")) return;
+  std::map<std::pair<std::string, std::string>, std::vector<int>> users;
+  for (const core::RankRow& rank : ranks)
+    users[{rank.host, rank.gpu_uuid}].push_back(static_cast<int>(rank.rank));
+  for (const auto& [gpu, sharing] : users) {
+    if (sharing.size() == 1) continue;
+    throw core::UsageError(
+        fmt::format("{} on {} would share one GPU; start one rank for each GPU (srun --ntasks-per-node=N "
+                    "--gpus-per-node=N), or "
+                    "use --device emulated",
+                    core::rank_list(sharing), gpu.first));
+  }
+}
+
+}  // namespace
+
+DeviceChoice choose_device(world::World& world, DeviceWish wish) {
+  using State = device::CudaSurvey::State;
+  if (wish == DeviceWish::emulated) return {};
+  const device::CudaSurvey survey = device::survey_cuda();
+  const bool any_gpu = world.max(survey.state == State::ready ? 1 : 0) > 0;
+  const bool any_hidden = world.max(survey.state == State::none_visible ? 1 : 0) > 0;
+  if (survey.state == State::ready) return {true, survey.gpus};
+  if (wish == DeviceWish::cuda)
+    throw core::UsageError("--device cuda: " + survey.problem + ", or use --device emulated");
+  if (survey.state == State::broken)
+    throw core::UsageError(survey.problem + "; --device emulated measures without GPUs");
+  if (any_gpu) throw core::UsageError("other ranks have GPUs, but here " + survey.problem);
+  return {.caveat = any_hidden
+                        ? "an NVIDIA driver is loaded but shows no GPU; ask Slurm for some (--gpus-per-node)"
+                        : ""};
+}
+
+std::unique_ptr<device::Device> open_device(Session& session, const DeviceChoice& choice,
+                                            world::Placement& placement) {
+  if (!choice.cuda) return device::open_emulated();
+  // Where Slurm shows each rank only its own GPU, that one is number 0.
+  auto gpu = device::open_cuda(static_cast<int>(placement.rank.local_rank % choice.visible_gpus));
+  const device::Description description = gpu->describe();
+  placement.rank.gpu_name = description.name;
+  placement.rank.gpu_uuid = description.uuid;
+  placement.rank.gpu_pci_address = description.pci_address;
+  world::World& world = session.world();
+  session.record().ranks = world.gather(core::to_table(std::vector{placement.rank}));
+  world.on_root([&] {
+    refuse_shared_gpus(core::from_table<core::RankRow>(session.record().ranks));
+    return std::string();
+  });
+  return gpu;
+}
+
+}  // namespace stallmap::probe

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "core/clock.hpp"
+#include "core/record.hpp"
+
+namespace stallmap::probe {
+
+/// The time that a probe may take. It is the same on every rank.
+struct Budget {
+  core::Seconds target{};  ///< aim to end here
+  core::Seconds limit{};   ///< run on up to here if there are too few samples
+  int least_samples = 1;
+  int warm_up_samples = 0;
+  core::Seconds expected_sample{};  ///< a guess, used until one has been timed
+};
+
+/// What a probe returns on each rank. A probe only measures: `diagnose` judges and `report` prints.
+struct Result {
+  std::string backend;
+  core::Attributes parameters;  ///< rank 0's are kept
+  /// This rank's rows. Every rank returns the same tables, and the session joins them.
+  std::map<std::string, core::Table> tables;
+};
+
+}  // namespace stallmap::probe

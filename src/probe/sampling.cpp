@@ -1,0 +1,70 @@
+#include "probe/sampling.hpp"
+
+namespace stallmap::probe {
+namespace {
+
+// One rank's vote is enough for each of these.
+constexpr unsigned kThisIsWarmUp = 1U;
+constexpr unsigned kThisIsLast = 2U;
+constexpr unsigned kPreviousWasCut = 4U;
+
+unsigned vote(const Budget& budget, core::Seconds elapsed, int taken, int measured) {
+  const core::Seconds sample = taken > 0 ? elapsed / taken : budget.expected_sample;
+  const bool warm_up =
+      measured == 0 && (taken < budget.warm_up_samples || elapsed + sample < budget.target / 10);
+  const bool enough =
+      !warm_up && measured + 1 >= budget.least_samples && elapsed + 1.5 * sample > budget.target;
+  const bool no_room_for_more = elapsed + 2 * sample > budget.limit;
+  return (warm_up ? kThisIsWarmUp : 0U) | (enough || no_room_for_more ? kThisIsLast : 0U);
+}
+
+}  // namespace
+
+bool sample_in_lockstep(world::World& world, const Budget& budget, Sampler& sampler) {
+  world.barrier();
+  const core::TimePoint start = core::now();
+  // A sample is held until the next vote shows that it was whole on every rank.
+  bool holding = false;
+  bool whole = true;
+  int measured = 0;
+  int kept = 0;
+  for (int taken = 0;; ++taken) {
+    world.cast_vote(whole ? vote(budget, core::now() - start, taken, measured) : kPreviousWasCut);
+    whole = sampler.take(start + budget.limit);
+    const unsigned votes = world.count_votes();
+    if ((votes & kPreviousWasCut) != 0) return kept > 0;
+    if (measured > kept) {
+      sampler.keep();
+      ++kept;
+    }
+    if ((votes & kThisIsLast) != 0 && world.min(whole ? 1 : 0) == 0) {
+      if (holding && kept == 0) sampler.keep();
+      return kept > 0;
+    }
+    sampler.hold();
+    holding = true;
+    if (measured > 0 || (votes & kThisIsWarmUp) == 0) ++measured;
+    if ((votes & kThisIsLast) != 0) {
+      sampler.keep();
+      return measured > 0;
+    }
+  }
+}
+
+void run_threads(world::World& world, core::Seconds duration, int threads, const char* what,
+                 const core::Workers::Body& body) {
+  world.barrier();
+  const core::TimePoint end = core::now() + duration;
+  core::Workers workers(threads, body);
+  world.wait(what, world::WaitOn::this_rank, [&] {
+    return workers.finished() || core::now() >= end ? core::Poll{.done = true} : core::Poll::not_before(end);
+  });
+  finish(world, workers, what);
+}
+
+void finish(world::World& world, core::Workers& workers, const char* what) {
+  workers.request_stop();
+  world.wait(what, world::WaitOn::this_rank, [&] { return core::Poll{.done = workers.finished()}; });
+}
+
+}  // namespace stallmap::probe

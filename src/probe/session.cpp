@@ -1,0 +1,93 @@
+#include "probe/session.hpp"
+
+#include <cstdio>
+
+#include "results/schema.hpp"
+#include "world/launcher.hpp"
+
+namespace stallmap::probe {
+
+Session::Session(world::World& world, core::TimePoint started) : world_(&world), started_(started) {
+  if (!world.is_root()) return;
+  progress_.emplace(stderr, world::stderr_reaches_terminal());
+  world.on_tick([this] { progress_->tick(elapsed()); });
+}
+
+Session::~Session() {
+  world_->on_tick(nullptr);
+}
+
+void Session::save_to(core::OutputFile file) {
+  file_ = std::move(file);
+  if (!file_->replaces_a_file()) snapshot(nullptr);
+}
+
+std::string Session::saved_path() const {
+  return file_ && file_->written() ? file_->path() : "";
+}
+
+void Session::set_total_time(core::Seconds total) {
+  if (progress_) progress_->set_total(total);
+}
+
+void Session::announce(const std::string& text) {
+  if (progress_) progress_->note(text);
+}
+
+void Session::prepare(const std::string& step, const std::function<void()>& work) {
+  if (progress_) progress_->begin(step, elapsed());
+  world_->agree(step, work);
+}
+
+void Session::measure(const std::string& name, const std::string& step, const std::function<Result()>& probe) {
+  record_.probe(name).status = core::probe_status::kRunning;
+  world_->agree("saving the results", [&] { snapshot(nullptr); });
+  prepare(step, [&] { store(name, probe()); });
+}
+
+void Session::store(const std::string& name, Result result) {
+  for (auto& [table_name, table] : result.tables) table = world_->gather(std::move(table));
+  core::ProbeRecord& stored = record_.probe(name);
+  stored.status = core::probe_status::kPassed;
+  stored.backend = std::move(result.backend);
+  stored.parameters = std::move(result.parameters);
+  for (auto& [table_name, table] : result.tables) stored.tables[table_name] = std::move(table);
+}
+
+void Session::skip(const std::string& name, const std::string& reason) {
+  core::ProbeRecord& stored = record_.probe(name);
+  stored.status = core::probe_status::kSkipped;
+  stored.reason = reason;
+}
+
+void Session::end(const std::optional<core::Error>& error) {
+  if (progress_) progress_->clear();
+  world_->on_tick(nullptr);
+  record_.elapsed_seconds = elapsed().count();
+  record_.status = core::run_status::kComplete;
+  if (!error) return;
+  const bool interrupted = error->status() == core::ExitStatus::interrupted;
+  record_.status = interrupted ? core::run_status::kInterrupted : core::run_status::kFailed;
+  record_.error = error->what();
+  for (core::ProbeRecord& probe : record_.probes) {
+    if (probe.status != core::probe_status::kRunning) continue;
+    probe.status = interrupted ? core::probe_status::kInterrupted : core::probe_status::kFailed;
+    probe.reason = record_.error;
+  }
+}
+
+void Session::save(const core::Diagnosis& diagnosis) {
+  snapshot(&diagnosis);
+}
+
+void Session::discard_file() {
+  if (file_) file_->discard();
+}
+
+void Session::snapshot(const core::Diagnosis* diagnosis) {
+  if (!file_) return;
+  record_.elapsed_seconds = elapsed().count();
+  file_->write(results::encode(record_, diagnosis));
+}
+
+}  // namespace stallmap::probe

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/diagnosis.hpp"
+#include "core/output_file.hpp"
+#include "probe/probe.hpp"
+#include "report/progress.hpp"
+#include "world/world.hpp"
+
+namespace stallmap::probe {
+
+/// One measuring command: its record, its results file and its clock. Every rank has one; only rank 0's record
+/// is whole, and only rank 0 writes or prints.
+class Session : core::Immovable {
+ public:
+  /// `started` is when the process began, since --time covers the whole command.
+  Session(world::World& world, core::TimePoint started);
+  ~Session();
+
+  [[nodiscard]] world::World& world() const { return *world_; }
+  [[nodiscard]] core::RunRecord& record() { return record_; }
+  [[nodiscard]] core::Seconds elapsed() const { return core::now() - started_; }
+
+  /// Rank 0 only. From now on snapshots go there. A file that exists is left alone until the first probe
+  /// begins, so that a refused request destroys nothing.
+  void save_to(core::OutputFile file);
+  /// Empty if there is no file.
+  [[nodiscard]] std::string saved_path() const;
+
+  void set_total_time(core::Seconds total);
+  void announce(const std::string& text);
+
+  /// Collective. Shows `step` as the progress, and agrees on `work`.
+  void prepare(const std::string& step, const std::function<void()>& work);
+  /// Collective. Saves a snapshot that marks the probe as running, runs it, and stores every rank's rows.
+  void measure(const std::string& name, const std::string& step, const std::function<Result()>& probe);
+  /// Collective. Adds every rank's rows to the probe's record, and marks it as passed.
+  void store(const std::string& name, Result result);
+  void skip(const std::string& name, const std::string& reason);
+
+  /// Marks the run, and the probe that was running, with how it ended.
+  void end(const std::optional<core::Error>& error);
+  /// The last snapshot.
+  void save(const core::Diagnosis& diagnosis);
+  /// Removes the file, if this run made it and it replaced none.
+  void discard_file();
+
+ private:
+  void snapshot(const core::Diagnosis* diagnosis);
+
+  world::World* world_;
+  core::TimePoint started_;
+  core::RunRecord record_;
+  std::optional<core::OutputFile> file_;
+  std::optional<report::Progress> progress_;
+};
+
+}  // namespace stallmap::probe

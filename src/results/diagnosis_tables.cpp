@@ -1,0 +1,141 @@
+#include "results/diagnosis_tables.hpp"
+
+#include <functional>
+
+#include "core/text.hpp"
+
+namespace stallmap::results {
+namespace {
+
+/// Builds a table from a list of anything, a column at a time.
+template <class Item>
+class Columns {
+ public:
+  Columns(const char* description, std::vector<Item> items)
+      : table_{description, {}}, items_(std::move(items)) {}
+
+  template <class Get>
+  Columns& add(const char* name, const char* units, const char* description, const Get& get) {
+    std::vector<std::decay_t<std::invoke_result_t<Get, const Item&>>> values;
+    values.reserve(items_.size());
+    for (const Item& item : items_) values.push_back(std::invoke(get, item));
+    table_.columns.push_back({name, units, description, std::move(values)});
+    return *this;
+  }
+  [[nodiscard]] const core::Table& table() const { return table_; }
+
+ private:
+  core::Table table_;
+  std::vector<Item> items_;
+};
+
+template <class Item>
+std::string hosts_of(const Item& item) {
+  return core::join(item.hosts, ",");
+}
+
+core::Table rates(const core::Diagnosis& diagnosis) {
+  using Rate = std::pair<std::string, core::StageRate>;
+  std::vector<Rate> rows;
+  for (const core::Resource resource : core::kResources)
+    rows.emplace_back(stage_name(resource), diagnosis.alone[resource]);
+  rows.emplace_back("end_to_end", core::StageRate{.samples_per_s = diagnosis.end_to_end});
+  return Columns("Each stage's rate alone, and the pipeline's", rows)
+      .add("stage", "", "fetch, prep, network, gpu or end_to_end", &Rate::first)
+      .add("samples_per_s", "samples/s", "For the whole job; NaN if not measured",
+           [](const Rate& rate) { return rate.second.samples_per_s; })
+      .add("at_least", "", "1 if the stage was held back and could go faster",
+           [](const Rate& rate) { return std::int64_t{rate.second.at_least ? 1 : 0}; })
+      .add("slowest_host", "", "Empty unless one is clearly slower",
+           [](const Rate& rate) { return rate.second.slowest_host; })
+      .add("slowest_to_median", "ratio", "The slowest node's rate over the median node's",
+           [](const Rate& rate) { return rate.second.slowest_to_median; })
+      .table();
+}
+
+core::Table shares(const core::Diagnosis& diagnosis) {
+  using Share = std::pair<std::string, double>;
+  std::vector<Share> rows;
+  if (const auto& share = diagnosis.time_share) {
+    rows.emplace_back("busy", share->busy);
+    for (const core::Resource resource : core::kResources)
+      rows.emplace_back(name_of(resource), share->stall[resource]);
+  }
+  return Columns("Where a step's time goes", rows)
+      .add("part", "", "busy, or the resource that stalls", &Share::first)
+      .add("share", "fraction", "Of a step; they sum to 1", &Share::second)
+      .table();
+}
+
+core::Table limits(const core::Diagnosis& diagnosis) {
+  using Row = std::pair<std::string, core::Limit>;
+  std::vector<Row> rows;
+  if (const auto& verdict = diagnosis.verdict) {
+    rows.emplace_back("verdict", verdict->limit);
+    for (const core::Limit& limit : verdict->also) rows.emplace_back("also", limit);
+  }
+  if (diagnosis.steady_state) rows.emplace_back("steady_state", diagnosis.steady_state->limit);
+  return Columns("What limits the job", rows)
+      .add("role", "", "verdict, also, or steady_state for later epochs", &Row::first)
+      .add("limiter", "", "storage, cpu, network, gpu or inconclusive",
+           [](const Row& row) { return name_of(row.second); })
+      .add("hosts", "", "Culprits, with commas; empty if the nodes are alike",
+           [](const Row& row) { return hosts_of(row.second); })
+      .table();
+}
+
+core::Table what_ifs(const core::Diagnosis& diagnosis) {
+  using core::WhatIf;
+  return Columns("The job's rate with one resource made faster", diagnosis.what_if)
+      .add("resource", "", "storage, cpu, network or gpu",
+           [](const WhatIf& row) { return name_of(row.resource); })
+      .add("factor", "ratio", "How much faster", &WhatIf::factor)
+      .add("samples_per_s", "samples/s", "The predicted rate", &WhatIf::samples_per_s)
+      .add("low", "samples/s", "Lower end of its range", &WhatIf::low)
+      .add("high", "samples/s", "Upper end of its range", &WhatIf::high)
+      .add("next_limiter", "", "What would limit the job then",
+           [](const WhatIf& row) { return name_of(row.next_limiter); })
+      .table();
+}
+
+core::Table blame(const core::Diagnosis& diagnosis) {
+  using core::Blame;
+  return Columns("Who came to the all-reduce last, and why", diagnosis.blame)
+      .add("host", "", "Host name", &Blame::host)
+      .add("cause", "", "storage, cpu or gpu", [](const Blame& row) { return name_of(row.cause); })
+      .add("steps", "count", "Steps in which it came last", &Blame::steps)
+      .add("seconds_per_step", "s", "The other ranks' extra wait, averaged over all steps",
+           &Blame::seconds_per_step)
+      .table();
+}
+
+core::Table findings(const core::Diagnosis& diagnosis) {
+  using core::Finding;
+  return Columns("What else the run showed", diagnosis.findings)
+      .add("kind", "", "A fixed word for scripts", &Finding::kind)
+      .add("severity", "", "info, warn or fail", [](const Finding& row) { return name_of(row.severity); })
+      .add("hosts", "", "Culprits, with commas", hosts_of<Finding>)
+      .add("device", "", "GPU or NIC, if it concerns one", &Finding::device)
+      .add("direction", "", "Of a link, if it concerns one", &Finding::direction)
+      .add("switch", "", "Switch, if it concerns one", &Finding::switch_name)
+      .add("text", "", "For people; the wording may change", &Finding::text)
+      .table();
+}
+
+}  // namespace
+
+void write_diagnosis(const Handle& group, const core::Diagnosis& diagnosis) {
+  write_attributes(
+      group, {{"text", diagnosis.verdict ? diagnosis.verdict->text : ""},
+              {"cached_fraction", diagnosis.cached_fraction},
+              {"steady_samples_per_s", diagnosis.steady_state.value_or(core::SteadyState{}).samples_per_s}});
+  write_table(group, "rates", rates(diagnosis));
+  write_table(group, "shares", shares(diagnosis));
+  write_table(group, "limits", limits(diagnosis));
+  write_table(group, "what_if", what_ifs(diagnosis));
+  write_table(group, "blame", blame(diagnosis));
+  write_table(group, "findings", findings(diagnosis));
+  write_attributes(add_group(group, "thresholds"), diagnosis.thresholds);
+}
+
+}  // namespace stallmap::results

@@ -1,0 +1,129 @@
+#include "results/schema.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "results/diagnosis_tables.hpp"
+#include "results/hdf5.hpp"
+
+namespace stallmap::results {
+namespace {
+
+constexpr const char* kFormat = "stallmap";
+
+void write_probe(const Handle& probes, const core::ProbeRecord& probe) {
+  const Handle group = add_group(probes, probe.name);
+  core::Attributes attributes{{"status", probe.status}, {"reason", probe.reason}, {"backend", probe.backend}};
+  attributes.insert(probe.parameters.begin(), probe.parameters.end());
+  write_attributes(group, attributes);
+  for (const auto& [name, table] : probe.tables) write_table(group, name, table);
+}
+
+core::ProbeRecord read_probe(const Handle& group, const std::string& name) {
+  core::ProbeRecord probe;
+  probe.name = name;
+  probe.parameters = read_attributes(group);
+  for (const auto& [key, field] :
+       {std::pair("status", &probe.status), {"reason", &probe.reason}, {"backend", &probe.backend}}) {
+    *field = core::text_of(probe.parameters, key);
+    probe.parameters.erase(key);
+  }
+  for (const std::string& child : children_of(group)) {
+    if (const auto table = find_group(group, child)) probe.tables[child] = read_table(*table);
+  }
+  return probe;
+}
+
+void check_version(const core::Attributes& root, const std::string& path) {
+  const double version = core::number_of(root, "schema_version");
+  if (core::text_of(root, "format") != kFormat || !(version >= 1)) {
+    throw core::UsageError(fmt::format("{} is an HDF5 file, but not one that stallmap wrote", path));
+  }
+  if (version > kSchemaVersion) {
+    throw core::UsageError(
+        fmt::format("{} has schema version {}, and this stallmap reads up to {}; use stallmap {} or later",
+                    path, version, kSchemaVersion, core::text_of(root, "tool_version")));
+  }
+}
+
+core::RunRecord read_record(const Handle& file, const std::string& path) {
+  const core::Attributes root = read_attributes(file);
+  check_version(root, path);
+  core::RunRecord record;
+  record.status = core::text_of(root, "status");
+  record.error = core::text_of(root, "error");
+  record.tool_version = core::text_of(root, "tool_version");
+  record.started = core::text_of(root, "started");
+  record.command = core::text_of(root, "command");
+  record.command_line = core::text_of(root, "command_line");
+  record.elapsed_seconds = core::number_of(root, "elapsed_seconds");
+  if (const auto group = find_group(file, "settings")) record.settings = read_attributes(*group);
+  if (const auto group = find_group(file, "environment")) record.environment = read_attributes(*group);
+  if (const auto group = find_group(file, "nodes")) record.nodes = read_table(*group);
+  if (const auto group = find_group(file, "ranks")) record.ranks = read_table(*group);
+  if (const auto group = find_group(file, "ports")) record.ports = read_table(*group);
+  if (const auto probes = find_group(file, "probes")) {
+    for (const std::string& name : children_of(*probes)) {
+      if (const auto group = find_group(*probes, name)) record.probes.push_back(read_probe(*group, name));
+    }
+  }
+  return record;
+}
+
+void check_is_hdf5(const std::string& path) {
+  const core::FileDescriptor file(path, O_RDONLY | O_NONBLOCK);
+  if (!file.valid())
+    throw core::UsageError(fmt::format("cannot read {}: {}", path, core::errno_text(file.error())));
+  struct stat status {};
+  if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    throw core::UsageError(fmt::format("{} is not a file; give the .h5 file that a run wrote", path));
+  }
+  if (core::read_start(path, 4) != "\x89HDF") {
+    throw core::UsageError(fmt::format("{} is {}; give the .h5 file that a run wrote", path,
+                                       status.st_size == 0 ? "empty" : "not an HDF5 file"));
+  }
+}
+
+}  // namespace
+
+std::string encode(const core::RunRecord& record, const core::Diagnosis* diagnosis) {
+  const Handle file = create_in_memory();
+  write_attributes(file, {{"format", kFormat},
+                          {"schema_version", kSchemaVersion},
+                          {"status", record.status},
+                          {"error", record.error},
+                          {"tool_version", record.tool_version},
+                          {"started", record.started},
+                          {"command", record.command},
+                          {"command_line", record.command_line},
+                          {"elapsed_seconds", record.elapsed_seconds}});
+  write_attributes(add_group(file, "settings"), record.settings);
+  write_attributes(add_group(file, "environment"), record.environment);
+  write_table(file, "nodes", record.nodes);
+  write_table(file, "ranks", record.ranks);
+  write_table(file, "ports", record.ports);
+  {
+    const Handle probes = add_group(file, "probes");
+    for (const core::ProbeRecord& probe : record.probes) write_probe(probes, probe);
+  }
+  if (diagnosis != nullptr) write_diagnosis(add_group(file, "diagnosis"), *diagnosis);
+  return bytes_of(file);
+}
+
+core::RunRecord load(const std::string& path) {
+  check_is_hdf5(path);
+  try {
+    return read_record(open_read_only(path), path);
+  } catch (const core::Error&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    const bool cut_off = std::string_view(error.what()).find("truncated") != std::string_view::npos;
+    throw core::UsageError(cut_off ? fmt::format("{} is cut off; copy it again", path)
+                                   : fmt::format("{} is damaged: {}", path, error.what()));
+  }
+}
+
+}  // namespace stallmap::results

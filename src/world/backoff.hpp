@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+#include <thread>
+
+#include "core/poll.hpp"
+
+namespace stallmap::world {
+
+/// Sleeps between polls, so that a waiting rank leaves its core to the prep threads.
+class Backoff {
+ public:
+  void after(const core::Poll& poll) {
+    const core::TimePoint now = core::now();
+    if (poll.advanced) {
+      quiet_since_ = now;
+      return;
+    }
+    if (poll.due <= now) quiet_since_ = std::max(quiet_since_, poll.due);
+    core::Seconds sleep = std::clamp((now - quiet_since_) * poll.slack, kShortest, kLongest);
+    if (poll.due > now) sleep = std::min(sleep, poll.due - now);
+    std::this_thread::sleep_for(sleep);
+  }
+
+ private:
+  static constexpr core::Seconds kShortest = std::chrono::microseconds(25);
+  static constexpr core::Seconds kLongest = std::chrono::milliseconds(1);
+  core::TimePoint quiet_since_ = core::now();
+};
+
+}  // namespace stallmap::world

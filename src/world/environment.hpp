@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/record.hpp"
+
+namespace stallmap::world {
+
+/// Whether a variable may be stored. Results files get mailed to vendors, so this is an allow-list of
+/// settings that change performance, less any name that suggests a credential.
+bool worth_recording(std::string_view name);
+
+/// The variables of this process that are worth recording.
+core::Attributes recorded_environment();
+
+}  // namespace stallmap::world

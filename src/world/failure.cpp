@@ -1,0 +1,91 @@
+#include "world/failure.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/host_list.hpp"
+#include "core/text.hpp"
+#include "core/units.hpp"
+
+namespace stallmap::world {
+namespace {
+
+using Groups = std::vector<std::pair<std::string, std::vector<int>>>;
+
+/// The ranks that gave each distinct text, in the order of their first ranks.
+Groups group(const std::map<int, Report>& reports, Report::Kind kind) {
+  Groups groups;
+  std::map<std::string, std::size_t> position;
+  for (const auto& [rank, report] : reports) {
+    if (report.kind != kind) continue;
+    const auto [entry, added] = position.emplace(report.text, groups.size());
+    if (added) groups.emplace_back(report.text, std::vector<int>{});
+    groups[entry->second].second.push_back(rank);
+  }
+  return groups;
+}
+
+/// "gpu[017-032]", with the ranks too unless they are all the ranks of those hosts.
+std::string who(const std::vector<int>& ranks, const std::vector<std::string>& hosts) {
+  std::vector<std::string> names;
+  names.reserve(ranks.size());
+  for (const int rank : ranks) names.push_back(hosts.at(static_cast<std::size_t>(rank)));
+  std::sort(names.begin(), names.end());
+  if (names.front().empty()) return core::rank_list(ranks);
+  const auto residents = std::count_if(hosts.begin(), hosts.end(), [&](const std::string& host) {
+    return std::binary_search(names.begin(), names.end(), host);
+  });
+  if (static_cast<std::size_t>(residents) == ranks.size()) return core::host_list(names);
+  return fmt::format("{} ({})", core::host_list(names), core::rank_list(ranks));
+}
+
+JobError explain_errors(const Groups& errors, const std::map<int, Report>& reports,
+                        const std::vector<std::string>& hosts) {
+  constexpr std::size_t kMostShown = 3;
+  auto status = core::ExitStatus::usage;
+  for (const auto& [rank, report] : reports) {
+    if (report.kind == Report::Kind::error) status = std::max(status, report.status);
+  }
+  // A mistake that every rank finds is in the command line, not on a host.
+  if (status == core::ExitStatus::usage && errors.front().second.size() == hosts.size()) {
+    return {status, errors.front().first};
+  }
+  std::vector<std::string> lines;
+  for (const auto& [text, ranks] : errors) {
+    if (lines.size() < kMostShown) lines.push_back(fmt::format("{}: {}", who(ranks, hosts), text));
+  }
+  if (errors.size() > kMostShown)
+    lines.push_back("and " + core::counted(errors.size() - kMostShown, "other error"));
+  return {status, core::join(lines, "\n")};
+}
+
+}  // namespace
+
+JobError explain_failure(const std::map<int, Report>& reports, const std::vector<std::string>& hosts,
+                         const std::string& step, core::Seconds timeout) {
+  if (const Groups signals = group(reports, Report::Kind::signal); !signals.empty()) {
+    return {core::ExitStatus::interrupted, fmt::format("stopped by {} while {}", signals.front().first, step)};
+  }
+  if (const Groups errors = group(reports, Report::Kind::error); !errors.empty()) {
+    return explain_errors(errors, reports, hosts);
+  }
+  const auto hang = [&](const std::string& message) {
+    return JobError(core::ExitStatus::failed, fmt::format("{} while {} (--timeout is {})", message, step,
+                                                          core::format_duration(timeout)));
+  };
+  std::vector<int> absent;
+  for (int rank = 0; rank < static_cast<int>(hosts.size()); ++rank) {
+    if (!reports.contains(rank)) absent.push_back(rank);
+  }
+  if (!absent.empty()) return hang(who(absent, hosts) + ": stopped answering");
+  if (const Groups stuck = group(reports, Report::Kind::stuck_locally); !stuck.empty()) {
+    return hang(
+        fmt::format("{}: timed out waiting for {}", who(stuck.front().second, hosts), stuck.front().first));
+  }
+  const Groups waiting = group(reports, Report::Kind::stuck_on_peers);
+  return hang(fmt::format("every rank answers, but they timed out waiting for {}",
+                          waiting.empty() ? "each other" : waiting.front().first));
+}
+
+}  // namespace stallmap::world

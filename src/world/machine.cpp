@@ -1,0 +1,135 @@
+#include "world/machine.hpp"
+
+#include <hwloc.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+
+#include "core/aligned_buffer.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+
+namespace stallmap::world {
+namespace {
+
+using Topology = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
+using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
+
+Topology load_topology() {
+  hwloc_topology_t raw = nullptr;
+  if (hwloc_topology_init(&raw) != 0) throw core::MeasurementError("hwloc cannot start");
+  Topology topology(raw, hwloc_topology_destroy);
+  // The CPUs that the job may not use matter too: they show that a launcher flag would give it more.
+  hwloc_topology_set_flags(raw, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+  if (hwloc_topology_load(raw) != 0) throw core::MeasurementError("hwloc cannot read this node's topology");
+  return topology;
+}
+
+std::vector<hwloc_obj_t> touching(const Topology& topology, hwloc_obj_type_t type, const Bitmap& cpus) {
+  std::vector<hwloc_obj_t> objects;
+  for (hwloc_obj_t object = nullptr;
+       (object = hwloc_get_next_obj_by_type(topology.get(), type, object)) != nullptr;) {
+    if (hwloc_bitmap_intersects(object->cpuset, cpus.get()) != 0) objects.push_back(object);
+  }
+  return objects;
+}
+
+double positive_or_nan(const std::string& text, double factor) {
+  const double number = std::strtod(text.c_str(), nullptr);
+  return number > 0 ? number * factor : NAN;
+}
+
+std::vector<core::PortRow> rdma_ports(const std::filesystem::path& folder) {
+  std::vector<core::PortRow> ports;
+  for (const std::string& device : core::names_in(folder)) {
+    for (const std::string& number : core::names_in(folder / device / "ports")) {
+      const auto read = [&](const char* name) {
+        return core::read_kernel_file(folder / device / "ports" / number / name);
+      };
+      core::PortRow& port = ports.emplace_back();
+      port.device = device;
+      port.port = std::strtol(number.c_str(), nullptr, 10);
+      port.link_layer = read("link_layer");
+      const std::string gid = read("gids/0");  // the subnet's prefix, then the GUID
+      port.guid = gid.substr(std::min<std::size_t>(gid.size(), 20));
+      const std::string state = read("state");  // "4: ACTIVE"
+      port.state = state.substr(state.find(' ') + 1);
+      port.bytes_per_s = positive_or_nan(read("rate"), 1e9 / 8);
+    }
+  }
+  return ports;
+}
+
+std::vector<core::PortRow> plain_ports(const std::filesystem::path& folder) {
+  std::vector<core::PortRow> ports;
+  for (const std::string& device : core::names_in(folder)) {
+    const auto read = [&](const char* name) { return core::read_kernel_file(folder / device / name); };
+    const auto has = [&](const char* name) { return ::access((folder / device / name).c_str(), F_OK) == 0; };
+    const bool ethernet = read("type") == "1";
+    const bool unused_and_virtual = !has("device") && read("operstate") != "up";
+    if (!ethernet || unused_and_virtual || has("bridge") || has("device/infiniband")) continue;
+    core::PortRow& port = ports.emplace_back();
+    port.device = device;
+    port.link_layer = "Ethernet";
+    port.guid = read("address");
+    port.state = read("operstate");
+    port.bytes_per_s = positive_or_nan(read("speed"), 1e6 / 8);
+  }
+  return ports;
+}
+
+}  // namespace
+
+Machine inspect_machine() {
+  const Topology topology = load_topology();
+  const Bitmap bound(hwloc_bitmap_alloc(), hwloc_bitmap_free);
+  if (hwloc_get_cpubind(topology.get(), bound.get(), HWLOC_CPUBIND_THREAD) != 0) {
+    hwloc_bitmap_copy(bound.get(), hwloc_topology_get_allowed_cpuset(topology.get()));
+  }
+
+  Machine machine;
+  for (hwloc_obj_t cpu : touching(topology, HWLOC_OBJ_PU, bound)) {
+    machine.cpus.push_back(static_cast<int>(cpu->os_index));
+  }
+  std::array<char, 4096> list{};
+  hwloc_bitmap_list_snprintf(list.data(), list.size(), bound.get());
+  machine.binding.cpu_list = list.data();
+  machine.binding.cores = std::ssize(touching(topology, HWLOC_OBJ_CORE, bound));
+  const auto numa_nodes = touching(topology, HWLOC_OBJ_NUMANODE, bound);
+  if (numa_nodes.size() == 1) machine.binding.numa_node = numa_nodes.front()->os_index;
+
+  machine.node.cpus = hwloc_get_nbobjs_by_type(topology.get(), HWLOC_OBJ_PU);
+  machine.node.cores = hwloc_get_nbobjs_by_type(topology.get(), HWLOC_OBJ_CORE);
+  machine.node.numa_nodes = hwloc_get_nbobjs_by_type(topology.get(), HWLOC_OBJ_NUMANODE);
+  machine.node.memory_bytes = ::sysconf(_SC_PHYS_PAGES) * static_cast<std::int64_t>(core::page_size());
+  if (hwloc_obj_t package = hwloc_get_obj_by_type(topology.get(), HWLOC_OBJ_PACKAGE, 0)) {
+    if (const char* model = hwloc_obj_get_info_by_name(package, "CPUModel"))
+      machine.node.cpu_model = core::trim(model);
+  }
+  if (utsname system{}; ::uname(&system) == 0) machine.node.kernel = system.release;
+  return machine;
+}
+
+std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf) {
+  std::vector<core::PortRow> ports;
+  for (auto family : {rdma_ports(sysfs + "/class/infiniband"), plain_ports(sysfs + "/class/net")}) {
+    if (ports.empty() && family.size() == 1) family.front().leaf_switch = slurm_leaf;
+    std::int64_t rail = 0;
+    for (core::PortRow& port : family) port.rail = rail++;
+    ports.insert(ports.end(), family.begin(), family.end());
+  }
+  return ports;
+}
+
+std::string leaf_switch(const std::string& address, const std::string& pattern) {
+  const auto names = core::split(address, '.');
+  const auto kinds = core::split(pattern, '.');
+  return names.size() == kinds.size() && names.size() >= 2 ? names[names.size() - 2] : "";
+}
+
+}  // namespace stallmap::world

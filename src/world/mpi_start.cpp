@@ -1,0 +1,61 @@
+#include "world/mpi_start.hpp"
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+
+#include "core/files.hpp"
+#include "world/launcher.hpp"
+#include "world/mpi_check.hpp"
+#include "world/world.hpp"
+
+namespace stallmap::world {
+namespace {
+
+/// Open MPI aborts inside MPI_Init under an srun that offers it no PMIx, so that must be caught beforehand.
+void prepare_open_mpi(const Launch& launch) {
+  if (launch.connects_tasks) return;
+  if (launch.tasks > 1) throw core::UsageError(launch.unconnected_message());
+  // A rank on its own needs no helper daemon, which would need ssh and a network interface.
+  ::setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  ::setenv("OMPI_MCA_ess", "singleton", 0);
+}
+
+}  // namespace
+
+Place start_mpi(Watchdog& watchdog) {
+  watchdog.set_step("starting MPI");
+  const Launch launch = Launch::detect();
+  if (mpi_library_version().starts_with("Open MPI")) prepare_open_mpi(launch);
+
+  int provided = 0;
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
+  check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+  Place place;
+  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &place.rank), "MPI_Comm_rank");
+  check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &place.size), "MPI_Comm_size");
+  if (place.size == 1 && launch.tasks > 1) {
+    MPI_Finalize();
+    throw core::UsageError(launch.unconnected_message());
+  }
+  if (provided < MPI_THREAD_FUNNELED) {
+    MPI_Finalize();
+    throw core::UsageError("this MPI library allows no threads; build stallmap with one that does");
+  }
+  return place;
+}
+
+std::string host_name() {
+  // mpirun copies its own node's variables to other nodes, so only srun's can be trusted.
+  if (Launch::detect().launcher == "srun") {
+    if (const auto name = core::environment_variable("SLURMD_NODENAME")) return *name;
+  }
+  std::array<char, HOST_NAME_MAX + 1> buffer{};
+  ::gethostname(buffer.data(), buffer.size() - 1);
+  const std::string name = buffer.data();
+  const bool is_address = name.find_first_not_of("0123456789.") == std::string::npos;
+  return is_address ? name : name.substr(0, name.find('.'));
+}
+
+}  // namespace stallmap::world

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "world/watchdog.hpp"
+
+namespace stallmap::world {
+
+struct Place {
+  int rank = 0;
+  int size = 1;
+};
+
+/// Starts MPI so that its calls return errors. Throws a UsageError, with MPI not running, if the launcher
+/// started several tasks that MPI does not join into one job.
+Place start_mpi(Watchdog& watchdog);
+
+/// The node's name as Slurm knows it, or else its host name up to the first dot.
+std::string host_name();
+
+}  // namespace stallmap::world

@@ -1,0 +1,119 @@
+#include "world/roll_call.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/packing.hpp"
+#include "world/backoff.hpp"
+#include "world/mpi_check.hpp"
+
+namespace stallmap::world {
+
+RollCall::RollCall(Messenger& messenger, Watchdog& watchdog, int rank, int size)
+    : messenger_(&messenger),
+      watchdog_(&watchdog),
+      rank_(rank),
+      size_(size),
+      hosts_(rank == 0 ? static_cast<std::size_t>(size) : 1) {}
+
+bool RollCall::alarm_raised() {
+  if (size_ == 1) return false;
+  if (rank_ != 0) return messenger_->receive(tag::kAlarm).has_value();
+  collect_reports();
+  return !reports_.empty();
+}
+
+JobError RollCall::hold(const Report& own, const std::string& step, core::Seconds timeout) {
+  return rank_ == 0 ? lead(own, step, timeout) : answer(own, step, timeout);
+}
+
+JobError RollCall::lead(const Report& own, const std::string& step, core::Seconds timeout) {
+  reports_[0] = own;
+  tell_everyone(tag::kAlarm, "");
+  const auto all_answered = [&] {
+    collect_reports();
+    return reports_.size() == hosts_.size();
+  };
+  // An error can come while healthy ranks are inside a long call, such as loading a GPU library. After a
+  // time-out they have had their time, and after a signal there is none to give.
+  const bool patient = std::all_of(reports_.begin(), reports_.end(), [](const auto& entry) {
+    return entry.second.kind == Report::Kind::error || entry.second.kind == Report::Kind::nothing_to_tell;
+  });
+  everyone_present_ = poll_for(patient ? std::max(timeout, kAnswerTime) : kAnswerTime, all_answered);
+  JobError verdict = explain_failure(reports_, hosts_, step, timeout);
+  tell_everyone(tag::kVerdict,
+                core::pack(verdict.status()) + core::pack(everyone_present_) + core::pack_text(verdict.what()));
+  reports_.clear();
+  return verdict;
+}
+
+JobError RollCall::answer(const Report& own, const std::string& step, core::Seconds timeout) {
+  messenger_->send(0, tag::kReport, core::pack(own.kind) + core::pack(own.status) + core::pack_text(own.text));
+  std::optional<Message> verdict;
+  const auto decided = [&] {
+    verdict = messenger_->receive(tag::kVerdict);
+    return verdict || heard_farewell();
+  };
+  const bool timed_out = own.kind == Report::Kind::stuck_on_peers;
+  root_silent_ = !poll_for(timed_out ? 2 * kAnswerTime : timeout + 2 * kAnswerTime, decided);
+  if (verdict) {
+    messenger_->receive(tag::kAlarm);  // still queued if this rank was the first to report
+    core::Unpacker fields(verdict->body);
+    const auto status = fields.take<core::ExitStatus>();
+    everyone_present_ = fields.take<bool>();
+    return {status, std::string(fields.take_text())};
+  }
+  everyone_present_ = !root_silent_;
+  if (own.kind == Report::Kind::error) return {own.status, own.text};
+  const std::string root = hosts_[0].empty() ? "rank 0" : hosts_[0] + " (rank 0)";
+  return {core::ExitStatus::failed, fmt::format("{}: stopped answering while {}", root, step)};
+}
+
+core::ExitStatus RollCall::farewell(core::ExitStatus status, core::Seconds timeout) {
+  if (rank_ == 0) {
+    tell_everyone(tag::kFarewell, core::pack(status));
+    return status;
+  }
+  if (root_silent_) {
+    // The launcher ends the job when a rank exits, so leave rank 1 the time to say why.
+    if (!speaks()) poll_for(kAnswerTime / 2, [] { return false; });
+    return status;
+  }
+  if (poll_for(timeout + kAnswerTime, [&] { return heard_farewell(); })) return *farewell_;
+  everyone_present_ = false;
+  return std::max(status, core::ExitStatus::failed);
+}
+
+void RollCall::collect_reports() {
+  while (const auto message = messenger_->receive(tag::kReport)) {
+    core::Unpacker fields(message->body);
+    Report& report = reports_[message->source];
+    report.kind = fields.take<Report::Kind>();
+    report.status = fields.take<core::ExitStatus>();
+    report.text = fields.take_text();
+  }
+}
+
+bool RollCall::heard_farewell() {
+  if (const auto message = messenger_->receive(tag::kFarewell)) {
+    farewell_ = core::Unpacker(message->body).take<core::ExitStatus>();
+  }
+  return farewell_.has_value();
+}
+
+void RollCall::tell_everyone(int tag, const std::string& body) {
+  for (int rank = 1; rank < size_; ++rank) messenger_->send(rank, tag, body);
+  poll_for(kAnswerTime / 10, [&] { return messenger_->flushed(); });
+}
+
+bool RollCall::poll_for(core::Seconds limit, const std::function<bool()>& done) {
+  const core::TimePoint deadline = core::now() + limit;
+  for (Backoff backoff; !done(); backoff.after({})) {
+    watchdog_->beat();
+    if (core::now() > deadline) return false;
+  }
+  return true;
+}
+
+}  // namespace stallmap::world

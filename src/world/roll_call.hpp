@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "world/failure.hpp"
+#include "world/messenger.hpp"
+#include "world/watchdog.hpp"
+
+namespace stallmap::world {
+
+/// How long a live rank may take to answer. It is polling, so this is slack for a busy node.
+inline constexpr core::Seconds kAnswerTime = std::chrono::seconds(3);
+
+/// How the job ends, in good order or not.
+///
+/// A rank in trouble reports to rank 0, which raises an alarm; every rank sees that in its next wait, and
+/// reports too. Rank 0 sends back one verdict. These messages go straight to and from rank 0, since a rank in
+/// the middle of a tree could be the one that is missing.
+class RollCall {
+ public:
+  RollCall(Messenger& messenger, Watchdog& watchdog, int rank, int size);
+
+  /// Rank 0 needs every rank's host, the others only rank 0's.
+  void set_hosts(std::vector<std::string> hosts) { hosts_ = std::move(hosts); }
+
+  /// Whether another rank has called for a roll call.
+  bool alarm_raised();
+  /// Collective, but returns without the ranks that are absent.
+  JobError hold(const Report& own, const std::string& step, core::Seconds timeout);
+  /// Collective in the same way. Waits until rank 0 calls it, and returns rank 0's status.
+  core::ExitStatus farewell(core::ExitStatus status, core::Seconds timeout);
+
+  [[nodiscard]] bool everyone_present() const { return everyone_present_; }
+  /// Whether this rank prints the verdict: rank 0, or rank 1 if rank 0 is silent.
+  [[nodiscard]] bool speaks() const { return rank_ == (root_silent_ ? 1 : 0); }
+
+ private:
+  JobError lead(const Report& own, const std::string& step, core::Seconds timeout);
+  JobError answer(const Report& own, const std::string& step, core::Seconds timeout);
+  void collect_reports();
+  bool heard_farewell();
+  void tell_everyone(int tag, const std::string& body);
+  bool poll_for(core::Seconds limit, const std::function<bool()>& done);
+
+  Messenger* messenger_;
+  Watchdog* watchdog_;
+  int rank_;
+  int size_;
+  std::vector<std::string> hosts_;
+  std::map<int, Report> reports_;
+  std::optional<core::ExitStatus> farewell_;
+  bool everyone_present_ = true;
+  bool root_silent_ = false;
+};
+
+}  // namespace stallmap::world

@@ -1,0 +1,57 @@
+#include "world/watchdog.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/units.hpp"
+
+namespace stallmap::world {
+
+Watchdog::Watchdog(std::string who, core::Seconds limit) : who_(std::move(who)), limit_(limit) {
+  beat();
+  thread_ = std::thread([this] { watch(); });
+}
+
+Watchdog::~Watchdog() {
+  {
+    const std::lock_guard lock(mutex_);
+    dismissed_ = true;
+  }
+  wake_.notify_all();
+  thread_.join();
+}
+
+void Watchdog::set_limit(core::Seconds limit) {
+  beat();
+  const std::lock_guard lock(mutex_);
+  limit_ = limit;
+}
+
+void Watchdog::set_step(std::string step) {
+  beat();
+  const std::lock_guard lock(mutex_);
+  step_ = std::move(step);
+}
+
+void Watchdog::settle(core::ExitStatus status) {
+  const std::lock_guard lock(mutex_);
+  settled_ = status;
+}
+
+void Watchdog::watch() {
+  std::unique_lock lock(mutex_);
+  while (!wake_.wait_for(lock, std::chrono::milliseconds(200), [this] { return dismissed_; })) {
+    const core::Seconds silence = core::now().time_since_epoch() - core::Seconds(last_beat_);
+    if (silence < limit_) continue;
+    if (!settled_) {
+      // The main thread may hold stdio's lock.
+      const std::string message =
+          fmt::format("stallmap: {}: stuck for {} while {}; giving up. If it is only slow, raise --timeout\n",
+                      who_, core::format_duration(silence), step_);
+      [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, message.data(), message.size());
+    }
+    ::_exit(static_cast<int>(settled_.value_or(core::ExitStatus::failed)));
+  }
+}
+
+}  // namespace stallmap::world

@@ -1,0 +1,277 @@
+#include "world/world.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <optional>
+#include <utility>
+
+#include "core/packing.hpp"
+#include "core/statistics.hpp"
+#include "world/backoff.hpp"
+#include "world/exchange.hpp"
+#include "world/mpi_check.hpp"
+#include "world/mpi_start.hpp"
+#include "world/roll_call.hpp"
+#include "world/signals.hpp"
+
+namespace stallmap::world {
+namespace {
+
+/// Unwinds a rank from wherever it waits to the nearest agree(). It is no std::exception, so that no handler
+/// on the way takes it for an error of its own.
+struct Recall {
+  Report report;
+};
+
+Report report_of_current_exception() {
+  try {
+    throw;
+  } catch (const Recall& recall) {
+    return recall.report;
+  } catch (const core::Error& error) {
+    return {Report::Kind::error, error.status(), error.what()};
+  } catch (const std::bad_alloc&) {
+    return {Report::Kind::error, core::ExitStatus::failed, "out of memory"};
+  } catch (const std::exception& error) {
+    return {Report::Kind::error, core::ExitStatus::failed, error.what()};
+  }
+}
+
+/// The watchdog leaves time for a roll call, which can name the culprit and save the results.
+core::Seconds watchdog_limit(core::Seconds timeout) {
+  return timeout + 2.5 * kAnswerTime;
+}
+
+}  // namespace
+
+struct World::State {
+  explicit State(core::Seconds limit)
+      : timeout(limit),
+        watchdog(host, watchdog_limit(limit)),
+        place(start_mpi(watchdog)),
+        route(Route::balanced(place.rank, place.size)),
+        roll_call(messenger, watchdog, place.rank, place.size) {}
+
+  Exchange begin(std::string value, Exchange::Rule rule) {
+    return {messenger, route, exchanges++, std::move(value), std::move(rule)};
+  }
+
+  std::string finish(World& world, Exchange& exchange) {
+    world.wait("each other", WaitOn::peers, [&] { return exchange.poll(); });
+    return exchange.take_result();
+  }
+
+  std::string exchange(World& world, std::string value, Exchange::Rule rule) {
+    Exchange pending = begin(std::move(value), std::move(rule));
+    return finish(world, pending);
+  }
+
+  /// What a rank must attend to now and then, whatever it is doing. `if_recalled` is its answer to an alarm.
+  void attend(const std::function<Report()>& if_recalled) {
+    watchdog.beat();
+    const core::TimePoint now = core::now();
+    if (now < next_attention) return;
+    next_attention = now + std::chrono::milliseconds(10);
+    if (const auto signal = take_stop_signal()) {
+      throw Recall{{Report::Kind::signal, core::ExitStatus::interrupted, *signal}};
+    }
+    if (roll_call.alarm_raised()) throw Recall{if_recalled()};
+    if (tick && now >= next_tick) {
+      next_tick = now + std::chrono::milliseconds(250);
+      tick();
+    }
+  }
+
+  std::string host = host_name();
+  core::Seconds timeout;
+  Watchdog watchdog;
+  Place place;
+  Route route;
+  Messenger messenger;
+  RollCall roll_call;
+  unsigned exchanges = 0;
+  std::optional<Exchange> vote;
+  std::string step = "starting";
+  std::function<void()> tick;
+  core::TimePoint next_attention;
+  core::TimePoint next_tick;
+  std::vector<std::shared_ptr<void>> abandoned;
+  bool hosts_known = false;
+};
+
+World::World(core::Seconds timeout) : state_(std::make_unique<State>(timeout)) {
+  catch_stop_signals();
+  // The default slack of 50 us would be added to every step.
+  ::prctl(PR_SET_TIMERSLACK, 1000UL);
+}
+
+World::~World() = default;
+
+int World::rank() const {
+  return state_->place.rank;
+}
+int World::size() const {
+  return state_->place.size;
+}
+const std::string& World::host() const {
+  return state_->host;
+}
+core::Seconds World::timeout() const {
+  return state_->timeout;
+}
+bool World::speaks() const {
+  return state_->roll_call.speaks();
+}
+
+void World::set_timeout(core::Seconds timeout) {
+  state_->timeout = timeout;
+  state_->watchdog.set_limit(watchdog_limit(timeout));
+}
+
+void World::on_tick(std::function<void()> tick) {
+  state_->tick = std::move(tick);
+}
+
+void World::abandon(std::shared_ptr<void> memory) {
+  state_->abandoned.push_back(std::move(memory));
+}
+
+void World::agree(const std::string& step, const std::function<void()>& work) {
+  const std::string outer_step = std::exchange(state_->step, step);
+  state_->watchdog.set_step(step);
+  try {
+    if (!std::exchange(state_->hosts_known, true)) {
+      const std::vector<std::string> hosts = gather(host());
+      const std::string root_host = broadcast(host());
+      state_->roll_call.set_hosts(is_root() ? hosts : std::vector{root_host});
+    }
+    work();
+    barrier();
+  } catch (const JobError&) {
+    throw;
+  } catch (...) {
+    state_->vote.reset();
+    const JobError verdict = state_->roll_call.hold(report_of_current_exception(), step, timeout());
+    state_->watchdog.set_step("stopping");
+    throw JobError(verdict);
+  }
+  state_->step = outer_step;
+  state_->watchdog.set_step(outer_step);
+}
+
+void World::wait(std::string_view what, WaitOn on, const std::function<core::Poll()>& poll) {
+  core::TimePoint last_advance = core::now();
+  const auto stuck = [&] {
+    return Report{on == WaitOn::peers ? Report::Kind::stuck_on_peers : Report::Kind::stuck_locally,
+                  core::ExitStatus::failed, std::string(what)};
+  };
+  // Its peers can time out a moment before the rank that holds them up does.
+  const auto if_recalled = [&] {
+    return on == WaitOn::this_rank && core::now() - last_advance > timeout() / 2 ? stuck() : Report{};
+  };
+  for (Backoff backoff;;) {
+    state_->attend(std::ref(if_recalled));
+    if (state_->vote) state_->vote->poll();
+    const core::Poll found = poll();
+    if (found.done) return;
+    const core::TimePoint now = core::now();
+    if (found.advanced || (found.due > now && found.due != core::TimePoint::max())) last_advance = now;
+    if (now - last_advance > timeout()) throw Recall{stuck()};
+    backoff.after(found);
+  }
+}
+
+void World::keep_alive() {
+  state_->attend([] { return Report{}; });
+}
+
+void World::barrier() {
+  state_->exchange(*this, "", {});
+}
+
+std::string World::broadcast(std::string value) {
+  return state_->exchange(*this, is_root() ? std::move(value) : "", {});
+}
+
+std::string World::on_root(const std::function<std::string()>& work) {
+  std::string outcome;
+  try {
+    if (is_root()) outcome = work() + '+';
+  } catch (const core::UsageError& error) {
+    outcome = std::string(error.what()) + '-';
+  }
+  outcome = broadcast(std::move(outcome));
+  const bool refused = outcome.back() == '-';
+  outcome.pop_back();
+  if (refused) throw core::UsageError(outcome);
+  return outcome;
+}
+
+std::vector<std::string> World::gather(std::string_view value) {
+  const auto append = [](std::string& all, const std::string& more) { all += more; };
+  const std::string all = state_->exchange(*this, core::pack(rank()) + core::pack_text(value), {append, false});
+  std::vector<std::string> values(is_root() ? static_cast<std::size_t>(size()) : 0);
+  for (core::Unpacker parts(all); !parts.empty();) {
+    const auto source = static_cast<std::size_t>(parts.take<int>());
+    values.at(source) = parts.take_text();
+  }
+  return values;
+}
+
+core::Table World::gather(core::Table table) {
+  const std::vector<std::string> parts = gather(is_root() ? "" : core::pack_rows(table));
+  for (std::size_t source = 1; source < parts.size(); ++source) core::Unpacker(parts[source]).take_rows(table);
+  return table;
+}
+
+double World::max(double value) {
+  const auto number = [](const std::string& bytes) { return core::Unpacker(bytes).take<double>(); };
+  const auto larger = [&](std::string& best, const std::string& other) {
+    if (number(other) > number(best)) best = other;
+  };
+  return number(state_->exchange(*this, core::pack(value), {larger}));
+}
+
+double World::low_median(double value) {
+  std::vector<double> values;
+  for (const std::string& part : gather(core::pack(value)))
+    values.push_back(core::Unpacker(part).take<double>());
+  return core::Unpacker(broadcast(core::pack(core::low_median(values)))).take<double>();
+}
+
+void World::cast_vote(unsigned bits) {
+  const auto either = [](std::string& all, const std::string& other) {
+    all = core::pack(core::Unpacker(all).take<unsigned>() | core::Unpacker(other).take<unsigned>());
+  };
+  state_->vote = state_->begin(core::pack(bits), {either});
+  state_->vote->poll();
+}
+
+unsigned World::count_votes() {
+  Exchange vote = std::move(state_->vote.value());
+  state_->vote.reset();
+  return core::Unpacker(state_->finish(*this, vote)).take<unsigned>();
+}
+
+core::ExitStatus World::leave(core::ExitStatus status) {
+  state_->watchdog.settle(status);
+  status = state_->roll_call.farewell(status, timeout());
+  state_->watchdog.settle(status);
+  static_cast<void>(std::fflush(nullptr));
+  if (!state_->roll_call.everyone_present()) ::_exit(static_cast<int>(status));
+  state_->watchdog.set_limit(2 * kAnswerTime);
+  MPI_Finalize();
+  return status;
+}
+
+std::string mpi_library_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string version = text.data();
+  return version.substr(0, version.find_first_of(",\n"));
+}
+
+}  // namespace stallmap::world

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/immovable.hpp"
+#include "core/poll.hpp"
+#include "core/table.hpp"
+#include "world/failure.hpp"
+
+namespace stallmap::world {
+
+/// Whose fault it is if a wait never ends.
+enum class WaitOn { this_rank, peers };
+
+/// The job: MPI's lifetime, agreement between the ranks, and waits with deadlines. Only the main thread may
+/// use it, and apart from leave() only inside agree(). Functions marked collective must be called by every
+/// rank in the same order.
+class World : core::Immovable {
+ public:
+  /// Starts MPI. Throws a UsageError if the launcher started several tasks and MPI does not join them.
+  explicit World(core::Seconds timeout);
+  ~World();
+
+  [[nodiscard]] int rank() const;
+  [[nodiscard]] int size() const;
+  [[nodiscard]] bool is_root() const { return rank() == 0; }
+  [[nodiscard]] const std::string& host() const;
+  [[nodiscard]] core::Seconds timeout() const;
+  void set_timeout(core::Seconds timeout);
+  /// Called a few times a second while this rank waits.
+  void on_tick(std::function<void()> tick);
+
+  /// Collective. Runs `work` and waits for all ranks to finish theirs. If it throws on any rank, or a rank
+  /// hangs or is signalled, every rank throws the same JobError. `work` may make collective calls and may
+  /// nest. `step` completes the phrase "while ...". After a JobError only leave() may be called.
+  void agree(const std::string& step, const std::function<void()>& work);
+
+  /// Polls and sleeps until done. Throws when nothing has advanced for the time-out, or another rank needs
+  /// this one for a roll call. `what` completes the phrase "waiting for ...".
+  void wait(std::string_view what, WaitOn on, const std::function<core::Poll()>& poll);
+  /// For long local work: tells the watchdog that the rank is alive, and throws as wait() does.
+  void keep_alive();
+
+  /// Collective.
+  void barrier();
+  /// Collective. Returns rank 0's value.
+  std::string broadcast(std::string value);
+  /// Collective. Rank 0 alone runs `work`, and every rank gets its value. A UsageError in it is the whole
+  /// job's: every rank throws it, so that it is not put down to rank 0's host.
+  std::string on_root(const std::function<std::string()>& work);
+  /// Collective. Rank 0 gets every rank's value, in rank order; the others get none.
+  std::vector<std::string> gather(std::string_view value);
+  /// Collective. Rank 0 gets every rank's rows, in rank order; the others get their own.
+  core::Table gather(core::Table table);
+  /// Collective. Each returns the same on every rank.
+  double max(double value);
+  double min(double value) { return -max(-value); }
+  double low_median(double value);
+
+  /// Collective. A bitwise OR that travels during later waits, so that a timed loop can agree at no cost.
+  void cast_vote(unsigned bits);
+  unsigned count_votes();
+
+  /// Keeps memory alive until MPI has ended, for transfers that were given up and cannot be cancelled.
+  void abandon(std::shared_ptr<void> memory);
+
+  /// Whether this rank is the one to print a JobError.
+  [[nodiscard]] bool speaks() const;
+  /// Collective. Waits for rank 0, ends MPI and returns rank 0's status. If ranks are missing, MPI cannot be
+  /// ended, and this exits the process with that status.
+  core::ExitStatus leave(core::ExitStatus status);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The first line of the MPI library's description of itself.
+std::string mpi_library_version();
+
+}  // namespace stallmap::world
