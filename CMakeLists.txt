@@ -24,12 +24,25 @@ stallmap_module(core     LAYER 0 FOLDER src/core     LIBRARIES fmt::fmt Threads:
 stallmap_module(world    LAYER 1 FOLDER src/world    LIBRARIES MPI::MPI_CXX PkgConfig::hwloc)
 stallmap_module(device   LAYER 1 FOLDER src/device   BACKEND cuda)
 stallmap_module(results  LAYER 1 FOLDER src/results  LIBRARIES HDF5::HDF5)
+stallmap_module(formats  LAYER 1 FOLDER src/formats  LIBRARIES ${YAML_CPP_TARGET})
+stallmap_module(diagnose LAYER 1 FOLDER src/diagnose)
 stallmap_module(report   LAYER 1 FOLDER src/report   LIBRARIES nlohmann_json::nlohmann_json)
 stallmap_module(probe    LAYER 2 FOLDER src/probe)
 stallmap_module(collectives LAYER 3 FOLDER collectives BACKEND nccl)
 stallmap_module(io       LAYER 3 FOLDER io)
 stallmap_module(prep     LAYER 3 FOLDER src/prep     LIBRARIES JPEG::JPEG PNG::PNG)
 stallmap_module(pipeline LAYER 4 FOLDER src/pipeline)
+stallmap_module(app      LAYER 5 FOLDER src/app      LIBRARIES Boost::program_options)
+set_property(SOURCE src/app/version.cpp PROPERTY COMPILE_DEFINITIONS STALLMAP_VERSION="${PROJECT_VERSION}")
+
+add_executable(stallmap src/app/main.cpp)
+target_link_libraries(stallmap PRIVATE stallmap_app stallmap_warnings)
+# RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose the GPU libraries.
+target_link_options(stallmap PRIVATE LINKER:--enable-new-dtags)
+set_target_properties(stallmap PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/stallmap" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS stallmap)
+stallmap_install_cudart(${CMAKE_INSTALL_LIBDIR}/stallmap)
 
 if(STALLMAP_TESTS)
   enable_testing()

@@ -1,1 +1,5 @@
-int main() {}
+#include "app/program.hpp"
+
+int main(int argc, char** argv) {
+  return static_cast<int>(stallmap::app::run_program({argv, argv + argc}));
+}

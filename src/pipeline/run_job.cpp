@@ -39,6 +39,7 @@ std::vector<core::Finding> RunJob::rehearse() {
   begin();
   std::string problem;
   DataSet data = describe_scratch_set(request_);
+  session_->record().settings["scratch_bytes_per_node"] = std::int64_t{0};
   if (request_.data.empty()) {
     session_->record().settings["scratch_bytes_per_node"] =
         static_cast<std::int64_t>(kScratchFiles * data.samples.mean_size);

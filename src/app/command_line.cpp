@@ -1,0 +1,150 @@
+#include "app/command_line.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/program_options.hpp>
+#include <sstream>
+
+#include "core/text.hpp"
+
+namespace stallmap::app {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr unsigned kHelpWidth = 100;
+
+po::options_description describe(const Command& command) {
+  po::options_description all(kHelpWidth);
+  for (const OptionGroup& group : command.groups) {
+    po::options_description described(group.title, kHelpWidth);
+    for (const Option& option : group.options) {
+      const std::string names = option.letter != 0 ? option.name + ',' + option.letter : option.name;
+      if (option.value.empty()) {
+        described.add_options()(names.c_str(), option.help.c_str());
+      } else {
+        described.add_options()(names.c_str(), po::value<std::string>()->value_name(option.value),
+                                option.help.c_str());
+      }
+    }
+    all.add(described);
+  }
+  return all;
+}
+
+std::string see_help(const Command& command) {
+  return fmt::format("see stallmap {} --help", command.name);
+}
+
+std::vector<po::option> split_options(const Command& command, const std::vector<std::string>& arguments) {
+  // An abbreviation that works today would break a script when a like option is added.
+  constexpr int kStyle = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
+  const po::options_description described = describe(command);
+  try {
+    return po::command_line_parser(arguments).options(described).style(kStyle).run().options;
+  } catch (const po::unknown_option& error) {
+    const std::string word = error.get_option_name().substr(0, error.get_option_name().find('='));
+    const std::string bare = word.substr(std::min(word.find_first_not_of('-'), word.size()));
+    throw core::UsageError(
+        fmt::format("{} has no option {}{}", command.name, word,
+                    formats::suggestion(bare, command.option_names(), "--", see_help(command))));
+  } catch (const po::error& error) {
+    throw core::UsageError(fmt::format("{}; {}", error.what(), see_help(command)));
+  }
+}
+
+}  // namespace
+
+std::vector<formats::Setting> parse_command_line(const Command& command,
+                                                 const std::vector<std::string>& arguments) {
+  std::vector<formats::Setting> settings;
+  std::size_t operands = 0;
+  for (const po::option& option : split_options(command, arguments)) {
+    const std::string value = option.value.empty() ? "on" : option.value.front();
+    if (option.position_key < 0) {
+      const std::string flag = "--" + option.string_key;
+      if (option.original_tokens.size() > 1 && value.starts_with("--")) {
+        throw core::UsageError(fmt::format("{} needs a value, but is followed by {}", flag, value));
+      }
+      settings.push_back({option.string_key, value, flag});
+    } else if (operands < command.operands.size()) {
+      const std::string& name = command.operands[operands++];
+      settings.push_back({name, value, name});
+    } else {
+      const bool takes_data = command.find("data") != nullptr;
+      throw core::UsageError(fmt::format("{} does not expect '{}'; {}{}", command.name, value,
+                                         takes_data ? "a data folder follows --data; " : "",
+                                         see_help(command)));
+    }
+  }
+  if (operands < command.operands.size()) {
+    throw core::UsageError(fmt::format("{} needs {}, as in: {}", command.name, command.operands[operands],
+                                       command.examples.front()));
+  }
+  return settings;
+}
+
+std::vector<formats::Setting> settings_for(const Command& command, const std::vector<formats::Setting>& file) {
+  std::vector<formats::Setting> general;
+  std::vector<formats::Setting> own;
+  for (const formats::Setting& setting : file) {
+    const Command* section = find_command(setting.section);
+    if (!setting.section.empty() && section == nullptr) {
+      throw core::UsageError(
+          fmt::format("{} is under '{}', which is not a command{}", setting.origin, setting.section,
+                      formats::suggestion(setting.section, command_names(), "", "see stallmap --help")));
+    }
+    const bool known = std::any_of(commands().begin(), commands().end(), [&](const Command& any) {
+      return (section == nullptr || section == &any) && any.find(setting.name) != nullptr;
+    });
+    if (!known) {
+      const Command& meant = section != nullptr ? *section : command;
+      throw core::UsageError(setting.origin + " is not an option" +
+                             formats::suggestion(setting.name, meant.option_names(), "", see_help(meant)));
+    }
+    if (setting.name == "config")
+      throw core::UsageError(setting.origin + ": one config file cannot name another");
+    if (command.find(setting.name) == nullptr) continue;
+    if (section == nullptr) general.push_back(setting);
+    if (section == &command) own.push_back(setting);
+  }
+  general.insert(general.end(), own.begin(), own.end());
+  return general;
+}
+
+std::string program_help() {
+  std::string text =
+      "stallmap finds what stalls the GPUs of a cluster: storage, CPU, network or a GPU, and on which host.\n\n"
+      "Usage: stallmap COMMAND [options]\n";
+  for (const bool measuring : {true, false}) {
+    text += measuring ? "\nMeasuring, under srun or mpirun or as one rank alone:\n"
+                      : "\nOffline, with no MPI or GPU:\n";
+    for (const Command& command : commands()) {
+      if ((command.make_job != nullptr) != measuring) continue;
+      text += fmt::format("  {:<12}{}\n  {:<12}  {}\n", command.name, command.summary, "",
+                          command.examples.front());
+    }
+  }
+  return text +
+         "\nstallmap COMMAND --help lists a command's options, and stallmap --version shows the version.\n";
+}
+
+std::string command_help(const Command& command) {
+  std::ostringstream text;
+  text << command.summary << ".\n\nUsage: stallmap " << command.name;
+  for (const std::string& operand : command.operands) text << ' ' << operand;
+  text << " [options]\n\nExamples:\n  " << core::join(command.examples, "\n  ") << '\n' << describe(command);
+  return text.str();
+}
+
+std::string shell_line(const std::vector<std::string>& words) {
+  constexpr const char* kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./=:,+@%";
+  std::vector<std::string> quoted;
+  for (const std::string& word : words) {
+    const bool plain = !word.empty() && word.find_first_not_of(kPlain) == std::string::npos;
+    quoted.push_back(plain ? word : "'" + core::join(core::split(word, '\''), "'\\''") + "'");
+  }
+  return core::join(quoted, " ");
+}
+
+}  // namespace stallmap::app

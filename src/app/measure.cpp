@@ -1,0 +1,172 @@
+#include "app/measure.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "app/command_line.hpp"
+#include "app/job_settings.hpp"
+#include "app/summary_output.hpp"
+#include "app/version.hpp"
+#include "core/files.hpp"
+#include "diagnose/diagnose.hpp"
+#include "world/environment.hpp"
+
+namespace stallmap::app {
+namespace {
+
+constexpr core::Seconds kUsualTimeout = std::chrono::seconds(60);
+
+core::Seconds timeout_of(const formats::Settings& settings) {
+  return settings
+      .parsed("timeout",
+              [](const std::string& text) {
+                const core::Seconds timeout = core::parse_duration(text);
+                if (timeout.count() < 1)
+                  throw core::UsageError("under 1s, a busy node would pass for a hung one");
+                return timeout;
+              })
+      .value_or(kUsualTimeout);
+}
+
+/// The time-out covers the start of MPI, but a bad option can be reported just once only after that start.
+core::Seconds first_timeout(const Command& command, const std::vector<std::string>& arguments) {
+  // Starting takes a few seconds on a healthy cluster.
+  constexpr core::Seconds kLeastToStart = std::chrono::seconds(10);
+  try {
+    formats::Settings settings;
+    settings.add(parse_command_line(command, arguments));
+    return std::max(timeout_of(settings), kLeastToStart);
+  } catch (const core::UsageError&) {
+    return kUsualTimeout;
+  }
+}
+
+std::string default_output_name(std::time_t started) {
+  const auto job = core::environment_variable("SLURM_JOB_ID");
+  return fmt::format("stallmap-{:%Y%m%d-%H%M%S}{}.h5", fmt::localtime(started), job ? "-" + *job : "");
+}
+
+class Measurement {
+ public:
+  Measurement(const Command& command, world::World& world, core::TimePoint started)
+      : command_(&command), world_(&world), session_(world, started) {}
+
+  core::ExitStatus run(const std::vector<std::string>& words) {
+    std::optional<core::Error> error;
+    try {
+      world_->agree("starting", [&] {
+        begin(words);
+        if (!dry_run_) return job_->run();
+        for (core::Finding& finding : job_->rehearse()) extra_findings_.push_back(std::move(finding));
+      });
+    } catch (const world::JobError& failure) {
+      error = failure;
+    }
+    session_.end(error);
+    job_.reset();
+    if (error && world_->speaks()) print_error(error->what());
+    const core::ExitStatus status = error ? error->status() : core::ExitStatus::ok;
+    return world_->is_root() ? conclude(status) : status;
+  }
+
+ private:
+  void begin(const std::vector<std::string>& words) {
+    const std::time_t started = std::time(nullptr);
+    core::RunRecord& record = session_.record();
+    record.tool_version = version();
+    record.started = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(started));
+    record.command = command_->name;
+    record.command_line = shell_line(words);
+    record.environment = world::recorded_environment();
+    record.environment["mpi_library"] = world::mpi_library_version();
+
+    const formats::Settings settings = read_job_settings(*world_, *command_, {words.begin() + 2, words.end()});
+    world_->set_timeout(timeout_of(settings));
+    dry_run_ = settings.flag("dry-run").value_or(false);
+    record.settings["timeout_seconds"] = world_->timeout().count();
+    record.settings["dry_run"] = std::int64_t{dry_run_ ? 1 : 0};
+    job_ = command_->make_job(session_, settings);
+    world_->on_root([&] {
+      open_outputs(settings, started);
+      return std::string();
+    });
+  }
+
+  void open_outputs(const formats::Settings& settings, std::time_t started) {
+    using IfItExists = core::OutputFile::IfItExists;
+    const std::optional<std::string> named = settings.text("output");
+    const std::string path = named.value_or(default_output_name(started));
+    const IfItExists if_named =
+        settings.flag("force").value_or(false) ? IfItExists::replace : IfItExists::refuse;
+    summary_ = SummaryOutput(settings, path);
+    try {
+      const core::OutputFile file(path, named ? if_named : IfItExists::choose_another_name, "--output");
+      if (!dry_run_) session_.save_to(file);
+    } catch (const core::UsageError& error) {
+      if (!dry_run_) throw;
+      extra_findings_.push_back({"output_unusable", core::Severity::warn,
+                                 fmt::format("The run would be refused: {}.", error.what())});
+    }
+  }
+
+  /// Rank 0. Whatever cannot be written, the rest still is.
+  core::ExitStatus conclude(core::ExitStatus status) {
+    if (status == core::ExitStatus::usage) {
+      session_.discard_file();
+      return status;
+    }
+    const auto attempt = [&](const std::function<void()>& part) {
+      try {
+        part();
+      } catch (const std::exception& error) {
+        if (session_.record().error.find(error.what()) == std::string::npos) print_error(error.what());
+        if (status == core::ExitStatus::ok) status = core::ExitStatus::failed;
+      }
+    };
+    core::Diagnosis diagnosis;
+    attempt([&] { diagnosis = diagnose::diagnose(session_.record()); });
+    diagnosis.findings.insert(diagnosis.findings.end(), extra_findings_.begin(), extra_findings_.end());
+    attempt([&] { session_.save(diagnosis); });
+    attempt([&] { summary_.write(session_.record(), diagnosis, session_.saved_path()); });
+    const bool fails =
+        std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(),
+                    [](const core::Finding& finding) { return finding.severity == core::Severity::fail; });
+    return status == core::ExitStatus::ok && command_->judges && fails ? core::ExitStatus::finding : status;
+  }
+
+  const Command* command_;
+  world::World* world_;
+  probe::Session session_;
+  std::unique_ptr<probe::Job> job_;
+  SummaryOutput summary_;
+  std::vector<core::Finding> extra_findings_;
+  bool dry_run_ = false;
+};
+
+}  // namespace
+
+OptionGroup common_options(const std::string& time_help) {
+  OptionGroup group{
+      "Common options",
+      {{"time", "DURATION", time_help},
+       {"timeout", "DURATION", "How long one blocked operation may last before the job is ended (default 60s)"},
+       {"config", "FILE",
+        "Read options from lines of 'name = value', or from YAML. The command line overrides them"},
+       {"dry-run", "",
+        "Show the resolved settings and the time, memory and disk space needed; measure nothing"},
+       {"output", "FILE.h5", "The results file (default: a new name with the date and the Slurm job id)"}}};
+  for (Option& option : summary_options()) group.options.push_back(std::move(option));
+  return group;
+}
+
+core::ExitStatus measure(const Command& command, const std::vector<std::string>& words) {
+  const core::TimePoint started = core::now();
+  world::World world(first_timeout(command, {words.begin() + 2, words.end()}));
+  const core::ExitStatus status = Measurement(command, world, started).run(words);
+  return world.leave(status);
+}
+
+}  // namespace stallmap::app

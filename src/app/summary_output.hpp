@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "app/command.hpp"
+#include "core/diagnosis.hpp"
+#include "core/output_file.hpp"
+
+namespace stallmap::app {
+
+/// Throws if standard output cannot take the text, unless its reader has merely had enough.
+void print_out(const std::string& text);
+void print_error(const std::string& message);
+
+/// --json and --force.
+std::vector<Option> summary_options();
+
+/// Where the summary goes: text on standard output, and JSON where --json says.
+class SummaryOutput {
+ public:
+  SummaryOutput() = default;
+  /// Throws a UsageError if the JSON could not be written. Without --force it replaces only an earlier summary,
+  /// and with it still never the results file.
+  SummaryOutput(const formats::Settings& settings, const std::string& results_path);
+
+  void write(const core::RunRecord& record, const core::Diagnosis& diagnosis, const std::string& results_path);
+
+ private:
+  std::string json_path_;
+  std::optional<core::OutputFile> json_file_;
+};
+
+}  // namespace stallmap::app

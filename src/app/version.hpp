@@ -1,0 +1,7 @@
+#pragma once
+
+namespace stallmap::app {
+
+const char* version();
+
+}  // namespace stallmap::app

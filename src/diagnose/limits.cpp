@@ -1,0 +1,161 @@
+#include "diagnose/limits.hpp"
+
+#include <algorithm>
+
+#include "core/statistics.hpp"
+#include "diagnose/peers.hpp"
+#include "diagnose/rates.hpp"
+#include "diagnose/run_thresholds.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Resource;
+namespace threshold = run_threshold;
+
+struct Stall {
+  Resource resource;
+  double gain;   ///< the rate without it, over the rate with it
+  double alone;  ///< the step time if it were the only stall, over the step time
+};
+
+/// The limiter first. Removing one of two equal stalls gains nothing, so a tie goes to the one that is worse
+/// alone.
+std::vector<Stall> ranked_stalls(const QueueModel& model, const Scale& scale) {
+  const double step = model.step_seconds(scale);
+  std::vector<Stall> stalls;
+  for (const Resource resource : core::kResources) {
+    stalls.push_back({resource, step / model.step_seconds(scale.without(resource)),
+                      model.step_seconds(scale.only(resource)) / step});
+  }
+  const auto score = [](const Stall& stall) { return stall.gain + 0.05 * stall.alone; };
+  std::stable_sort(stalls.begin(), stalls.end(),
+                   [&](const Stall& one, const Stall& other) { return score(one) > score(other); });
+  return stalls;
+}
+
+double busy_share(const QueueModel& model, const Scale& scale) {
+  return model.step_seconds(scale.only(Resource::gpu).without(Resource::gpu)) / model.step_seconds(scale);
+}
+
+double Service::*station(Resource resource) {
+  return resource == Resource::storage ? &Service::fetch
+         : resource == Resource::cpu   ? &Service::cpu
+                                       : &Service::compute;
+}
+
+/// A rank's cost in each step, for a batch of the mean size.
+std::vector<double> costs_of(const RunEvidence& evidence, const QueueModel& model, Resource resource,
+                             std::size_t rank) {
+  if (resource == Resource::gpu)
+    return each(model.ranks[rank], [](const Service& step) { return step.compute + step.copy; });
+  const double to_mean_size =
+      evidence.batch_size * evidence.sample_bytes / evidence.pipeline.value().ranks[rank].batch_bytes;
+  return each(model.ranks[rank], [&](const Service& step) { return step.*station(resource) * to_mean_size; });
+}
+
+HostCosts host_costs(const RunEvidence& evidence, const QueueModel& model, Resource resource) {
+  std::vector<double> means;
+  for (std::size_t rank = 0; rank < model.ranks.size(); ++rank)
+    means.push_back(core::mean(costs_of(evidence, model, resource, rank)));
+  return {evidence.ranks, means};
+}
+
+/// The slow hosts, if making them like their peers would speed the job up once its other stalls were gone.
+std::vector<std::string> culprits(const RunEvidence& evidence, const QueueModel& model, const Scale& scale,
+                                  Resource resource) {
+  std::vector<std::string> hosts = slow_hosts(evidence, model, resource);
+  if (resource == Resource::gpu && hosts.empty()) {
+    // No host stands out, yet GPUs wait for slower ones or for copies: name all that have such a GPU.
+    const double median = core::low_median(batch_seconds_alone(evidence, resource));
+    const HostCosts costs = host_costs(evidence, model, resource);
+    hosts = costs.above(threshold::kSlowGpu * median / costs.typical);
+    return hosts.empty() ? costs.above(0) : hosts;
+  }
+  if (hosts.empty() || resource == Resource::gpu) return hosts;
+  const HostCosts costs = host_costs(evidence, model, resource);
+  QueueModel mended = model;
+  for (std::size_t rank = 0; rank < mended.ranks.size(); ++rank) {
+    const std::string& host = evidence.ranks[rank].host;
+    if (!std::binary_search(hosts.begin(), hosts.end(), host)) continue;
+    for (Service& service : mended.ranks[rank]) service.*station(resource) /= costs.ratio(host);
+  }
+  const Scale alone = scale.only(resource);
+  if (model.step_seconds(alone) < threshold::kHostGain * mended.step_seconds(alone)) hosts.clear();
+  return hosts;
+}
+
+}  // namespace
+
+std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueModel& model, Resource resource) {
+  if (resource == Resource::network) return {};
+  const HostCosts in_pipeline = host_costs(evidence, model, resource);
+  const HostCosts alone(evidence.ranks, batch_seconds_alone(evidence, resource));
+  const double slow = slow_ratio(resource);
+  std::vector<std::string> hosts;
+  for (std::size_t rank = 0; rank < model.ranks.size(); ++rank) {
+    const std::string& host = evidence.ranks[rank].host;
+    const std::vector<double> costs = costs_of(evidence, model, resource, rank);
+    const double mean = core::mean(costs);
+    // Two probes that agree need no more proof. One that stands alone must be well beyond its own noise.
+    const bool in_both = alone.ratio(host) > slow && mean > std::sqrt(slow) * in_pipeline.typical;
+    const bool beyond_noise =
+        resource != Resource::storage ||
+        evidence.starved_seconds(rank) > threshold::kStarved * evidence.pipeline.value().step_seconds;
+    const bool clear =
+        beyond_noise && costs.size() >= 8 && mean > slow * in_pipeline.typical &&
+        mean - in_pipeline.typical > threshold::kHostStandardErrors * core::standard_error(costs);
+    if ((in_both || clear) && in_pipeline.by_host.size() > 1) hosts.push_back(host);
+  }
+  std::sort(hosts.begin(), hosts.end());
+  hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+  return hosts;
+}
+
+Resource limiter_of(const QueueModel& model, const Scale& scale) {
+  return busy_share(model, scale) >= threshold::kHealthyBusy ? Resource::gpu
+                                                             : ranked_stalls(model, scale).front().resource;
+}
+
+std::vector<core::Limit> limits_of(const RunEvidence& evidence, const QueueModel& model, const Scale& scale,
+                                   double busy) {
+  if (busy >= threshold::kHealthyBusy) return {{Resource::gpu, {}}};
+  const double modelled_busy = busy_share(model, scale);
+  std::vector<core::Limit> limits;
+  for (const Stall& stall : ranked_stalls(model, scale)) {
+    const bool binds_too =
+        stall.alone >= threshold::kBindsTogether && stall.alone >= threshold::kAlsoGain * modelled_busy;
+    if (limits.empty() || binds_too || stall.gain >= threshold::kAlsoGain) {
+      limits.push_back({stall.resource, culprits(evidence, model, scale, stall.resource)});
+    }
+  }
+  return limits;
+}
+
+core::WhatIf what_if(const RunEvidence& evidence, const FittedModel& model, Resource resource, double factor) {
+  const double step = evidence.pipeline.value().step_seconds;
+  const auto rate = [&](const Scale& before, double speed) {
+    return evidence.job_rate(step) * model.queues.step_seconds(before) /
+           model.queues.step_seconds(before.times(resource, 1 / speed));
+  };
+  // A stall that is hidden today is known less well than the one that shows, and decides how much of the gain
+  // is had.
+  const double doubt = 1.05 + std::min(model.misfit, 0.25);
+  Scale slower;
+  Scale faster;
+  for (const Resource other : {Resource::storage, Resource::cpu, Resource::network}) {
+    if (other == resource) continue;
+    slower[other] = doubt;
+    faster[other] = 1 / doubt;
+  }
+  const double expected = rate({}, factor);
+  const auto [low, high] =
+      std::minmax({expected, rate(slower, factor), rate(faster, factor), rate({}, std::pow(factor, 0.92))});
+  const double noise =
+      0.01 + 2 * core::standard_error(each(evidence.steps.front(), &core::StepCosts::step_seconds)) / step;
+  return {resource,           factor,
+          expected,           low / (1 + noise),
+          high * (1 + noise), limiter_of(model.queues, Scale().times(resource, 1 / factor))};
+}
+
+}  // namespace stallmap::diagnose

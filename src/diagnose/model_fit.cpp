@@ -1,0 +1,108 @@
+#include "diagnose/model_fit.hpp"
+
+#include <algorithm>
+
+#include "diagnose/rates.hpp"
+#include "diagnose/run_thresholds.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Resource;
+
+std::vector<Service> services_of(const RunEvidence& evidence, std::size_t rank, double fetch_alone) {
+  const core::StepCosts& mean = evidence.pipeline.value().ranks[rank];
+  const core::FetchRow& reads = evidence.fetch[rank];
+  // A read's own time is the storage's only where the readers were kept busy and were not waiting for a CPU.
+  const bool storage_binds = evidence.starved_seconds(rank) > run_threshold::kStarved * mean.step_seconds;
+  const double unpaced = 1 - reads.paced_seconds / reads.seconds;
+  const double per_byte = evidence.fetch_is_cpu_bound(rank)
+                              ? 0
+                              : fetch_alone * unpaced / (evidence.batch_size * evidence.sample_bytes);
+  const double per_thread = 1 / static_cast<double>(reads.threads);
+  const bool slower_than_alone = storage_binds && mean.fetch_seconds * per_thread > per_byte * mean.batch_bytes;
+
+  const double capacity = evidence.cpu_capacity(rank);
+  const auto prep_threads = static_cast<double>(evidence.prep[rank].threads);
+  // The mean decides which of the two limits a rank's prep. Taking the larger in every step would add up their
+  // noise.
+  const bool short_of_cores = cpu_seconds(mean) / capacity > mean.prep_seconds / prep_threads;
+  std::vector<Service> services;
+  services.reserve(evidence.steps[rank].size());
+  for (const core::StepCosts& step : evidence.steps[rank]) {
+    services.push_back({slower_than_alone ? step.fetch_seconds * per_thread : per_byte * step.batch_bytes,
+                        short_of_cores ? cpu_seconds(step) / capacity : step.prep_seconds / prep_threads,
+                        step.copy_wait_seconds, step.compute_seconds});
+  }
+  return services;
+}
+
+std::size_t count_of(double value) {
+  return value >= 1 && value < 1e4 ? static_cast<std::size_t>(std::lround(value)) : 1;
+}
+
+/// The factor, from `low` to `high`, at which an increasing function reaches `target`.
+template <class Function>
+double solve(const Function& function, double target, double low, double high) {
+  for (int round = 0; round < 14; ++round) {
+    const double middle = (low + high) / 2;
+    (function(middle) > target ? high : low) = middle;
+  }
+  return (low + high) / 2;
+}
+
+void rescale(QueueModel& model, Resource resource, double factor) {
+  for (auto& own : model.ranks) {
+    for (Service& service : own) (resource == Resource::storage ? service.fetch : service.cpu) *= factor;
+  }
+}
+
+/// Fits the all-reduce to the rung that has no data.
+void fit_network(QueueModel& model, double target) {
+  const Scale no_data = Scale().without(Resource::storage).without(Resource::cpu);
+  const auto step = [&](double factor) { return model.step_seconds(no_data.times(Resource::network, factor)); };
+  // A short all-reduce costs more in a step than back to back, since its threads have gone to sleep.
+  const double most = std::max(2.0, (target - step(0)) * static_cast<double>(model.buckets) / model.reduce);
+  model.reduce *= solve(step, target, 0.5, most);
+}
+
+}  // namespace
+
+FittedModel fit_model(const RunEvidence& evidence, const LadderTimes& ladder, const core::TimeShare& share) {
+  namespace name = core::run_probe;
+  QueueModel model;
+  const std::vector<double> fetch_alone = batch_seconds_alone(evidence, Resource::storage);
+  for (std::size_t rank = 0; rank < evidence.ranks.size(); ++rank) {
+    model.ranks.push_back(services_of(evidence, rank, fetch_alone[rank]));
+  }
+  model.overlap = evidence.overlap;
+  model.buckets = count_of(evidence.parameter(name::kPipeline, "buckets"));
+  model.ring_batches = count_of(evidence.parameter(name::kPipeline, "ring_batches"));
+  model.read_ahead_batches =
+      count_of(evidence.parameter(name::kPipeline, "read_ahead_files") / evidence.batch_size);
+  if (evidence.network) {
+    model.reduce = evidence.network->step_seconds;
+    fit_network(model, ladder.slowest_gpu + share.stall[Resource::network] * ladder.whole);
+  }
+  model.host_overhead = ladder.device - ladder.slowest_gpu;
+
+  const double replayed = model.step_seconds();
+  const double with_storage = model.step_seconds(Scale().without(Resource::cpu));
+  const double with_cpu = model.step_seconds(Scale().without(Resource::storage));
+  const double with_neither =
+      model.step_seconds(Scale().without(Resource::storage).without(Resource::cpu)) + model.host_overhead;
+  if (replayed > 1.03 * with_neither) {
+    const Resource binding = with_storage > with_cpu ? Resource::storage : Resource::cpu;
+    const auto step = [&](double factor) { return model.step_seconds(Scale().times(binding, factor)); };
+    // The other stage may be too slow as well. Neither can have taken longer than the steps that it fed.
+    const Resource other = binding == Resource::cpu ? Resource::storage : Resource::cpu;
+    rescale(model, other, std::min(1.0, ladder.whole / std::min(with_storage, with_cpu)));
+    rescale(model, binding, solve(step, ladder.whole, 0, 2));
+  }
+  // What is left is the price of running side by side: prep delays the thread that drives the step.
+  model.host_overhead +=
+      std::clamp(ladder.whole - model.step_seconds(), 0.0, share.stall[Resource::cpu] * ladder.whole);
+  return {std::move(model), std::abs(replayed / ladder.whole - 1)};
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,30 @@
+#include "diagnose/peers.hpp"
+
+#include <algorithm>
+
+#include "core/statistics.hpp"
+
+namespace stallmap::diagnose {
+
+HostCosts::HostCosts(const std::vector<core::RankRow>& ranks, const std::vector<double>& by_rank) {
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+    double& cost = by_host[ranks[rank].host];
+    cost = std::max(cost, by_rank.at(rank));
+  }
+  std::vector<double> costs;
+  for (const auto& [host, cost] : by_host) {
+    costs.push_back(cost);
+    if (slowest.empty() || cost > by_host.at(slowest)) slowest = host;
+  }
+  typical = core::low_median(costs);
+}
+
+std::vector<std::string> HostCosts::above(double least_ratio) const {
+  std::vector<std::string> hosts;
+  for (const auto& [host, cost] : by_host) {
+    if (cost > least_ratio * typical) hosts.push_back(host);
+  }
+  return hosts;
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "core/diagnosis.hpp"
+
+namespace stallmap::diagnose {
+
+/// What one batch costs one rank at each station, in seconds, if it never has to wait.
+struct Service {
+  double fetch = 0;
+  double cpu = 0;
+  double copy = 0;  ///< the part that is not hidden
+  double compute = 0;
+};
+
+/// How many times as long each resource takes as it did in the run.
+struct Scale : core::ByResource<double> {
+  Scale() { values.fill(1); }
+  /// Every GPU is as fast as the median one, and hides its copies.
+  bool gpus_alike = false;
+
+  [[nodiscard]] Scale times(core::Resource resource, double factor) const;
+  /// The resource causes no stall. For the GPU that leaves its compute.
+  [[nodiscard]] Scale without(core::Resource resource) const;
+  /// No other resource causes a stall.
+  [[nodiscard]] Scale only(core::Resource resource) const;
+};
+
+/// The pipeline as queues in tandem on every rank, joined by the all-reduce.
+struct QueueModel {
+  std::vector<std::vector<Service>> ranks;  ///< by rank, then step; all of one length
+  double reduce = 0;                        ///< the whole all-reduce
+  double host_overhead = 0;                 ///< CPU time that each step waits for
+  std::size_t buckets = 1;
+  bool overlap = true;
+  std::size_t read_ahead_batches = 2;
+  std::size_t ring_batches = 3;
+
+  /// The mean step time when the recorded steps repeat for good. The queues' first filling does not count.
+  [[nodiscard]] double step_seconds(const Scale& scale = {}) const;
+};
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,120 @@
+#include "diagnose/run_diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "diagnose/limits.hpp"
+#include "diagnose/rates.hpp"
+#include "diagnose/run_findings.hpp"
+#include "diagnose/run_thresholds.hpp"
+#include "diagnose/sentence.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Resource;
+namespace threshold = run_threshold;
+
+void add_cache_state(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
+  double bytes = 0;
+  double cached = 0;
+  for (const auto* rows : {&evidence.fetch, &evidence.pipeline_reads}) {
+    for (const core::FetchRow& row : *rows) {
+      if (row.bytes == 0) continue;
+      bytes += static_cast<double>(row.bytes);
+      cached += static_cast<double>(row.bytes) * row.cached_fraction;
+      diagnosis.read_method =
+          diagnosis.read_method.empty() || diagnosis.read_method == row.method ? row.method : "mixed";
+    }
+  }
+  if (bytes > 0) diagnosis.cached_fraction = cached / bytes;
+}
+
+core::Verdict no_verdict(const std::string& reason) {
+  return {{}, {}, fmt::format("No verdict: {}.", reason)};
+}
+
+/// Why the probes cannot support shares or a verdict; empty if they can.
+std::string missing_evidence(const RunEvidence& evidence) {
+  const bool alone = evidence.gpu && !evidence.prep.empty() && !evidence.fetch.empty() &&
+                     (evidence.ranks.size() == 1 || (evidence.network && evidence.gpu_network));
+  const std::string& status = evidence.record->status;
+  if (status != core::run_status::kComplete && !(alone && evidence.pipeline)) {
+    const char* how = status == core::run_status::kFailed    ? "failed"
+                      : status == core::run_status::kRunning ? "was killed, or had got no further,"
+                                                             : "was stopped";
+    return fmt::format("the run {} before it had measured the whole pipeline", how);
+  }
+  if (!alone || !evidence.pipeline || !evidence.pipeline->warmed_up ||
+      evidence.pipeline->steps < threshold::kLeastSteps) {
+    return "the time allowed too few steps of the pipeline; give a longer --time, or leave it out, or use a "
+           "smaller --batch-size";
+  }
+  return "";
+}
+
+/// Each epoch deals the files out anew, so a node's page cache must hold all of them.
+bool fits_in_memory(const RunEvidence& evidence) {
+  const double bytes = evidence.parameter(core::run_probe::kData, "files") * evidence.sample_bytes;
+  return evidence.parameter(core::run_probe::kData, "complete") == 1 &&
+         std::all_of(evidence.nodes.begin(), evidence.nodes.end(), [&](const core::NodeRow& node) {
+           return bytes <= threshold::kFitsInMemory * static_cast<double>(node.memory_bytes);
+         });
+}
+
+void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
+  const LadderTimes ladder = ladder_times(evidence);
+  const core::TimeShare share = time_shares(evidence, ladder);
+  const FittedModel model = fit_model(evidence, ladder, share);
+  diagnosis.time_share = share;
+  diagnosis.blame = blame(evidence);
+  for (const Resource resource : core::kResources) {
+    const std::vector<std::string> hosts = slow_hosts(evidence, model.queues, resource);
+    if (!hosts.empty()) diagnosis.findings.push_back(slow_host_finding(evidence, resource, hosts));
+  }
+
+  const std::vector<core::Limit> limits = limits_of(evidence, model.queues, {}, share.busy);
+  if (limits.front().limiter != Resource::storage && diagnosis.read_method != "memory" &&
+      diagnosis.cached_fraction > threshold::kMostCached) {
+    diagnosis.verdict =
+        no_verdict(fmt::format("the page cache served {} of the reads, so storage was not tested",
+                               core::format_percent(diagnosis.cached_fraction)));
+    return;
+  }
+  for (const Resource resource : core::kResources)
+    diagnosis.what_if.push_back(what_if(evidence, model, resource, 2));
+  if (fits_in_memory(evidence)) {
+    const Scale cached = Scale().without(Resource::storage);
+    const double step = std::max(ladder.whole * model.queues.step_seconds(cached) / model.queues.step_seconds(),
+                                 ladder.slowest_gpu);
+    diagnosis.steady_state = {limits_of(evidence, model.queues, cached, ladder.busy / step).front(),
+                              evidence.job_rate(step)};
+  }
+  diagnosis.verdict = {limits.front(), {limits.begin() + 1, limits.end()}, ""};
+  diagnosis.verdict->text = verdict_sentence(evidence, diagnosis);
+}
+
+}  // namespace
+
+core::Diagnosis diagnose_run(const core::RunRecord& record) {
+  const RunEvidence evidence(record);
+  core::Diagnosis diagnosis;
+  diagnosis.thresholds = threshold::all();
+  for (const Resource resource : core::kResources) diagnosis.alone[resource] = rate_alone(evidence, resource);
+  if (evidence.pipeline && evidence.pipeline->warmed_up)
+    diagnosis.end_to_end = evidence.job_rate(evidence.pipeline->step_seconds);
+  add_cache_state(evidence, diagnosis);
+
+  if (const std::string missing = missing_evidence(evidence); missing.empty()) {
+    attribute(evidence, diagnosis);
+  } else if (core::number_of(record.settings, "dry_run") != 1) {
+    diagnosis.verdict = no_verdict(missing);
+  }
+  for (core::Finding& finding : method_findings(evidence, diagnosis))
+    diagnosis.findings.push_back(std::move(finding));
+  return diagnosis;
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,126 @@
+#include "diagnose/run_evidence.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "core/statistics.hpp"
+#include "diagnose/run_thresholds.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+namespace name = core::run_probe;
+
+template <class Row>
+std::vector<Row> rows_of(const core::RunRecord& record, const char* probe, const char* table) {
+  const core::ProbeRecord* found = record.find_probe(probe);
+  if (found == nullptr || found->status != core::probe_status::kPassed) return {};
+  return core::from_table<Row>(found->table(table));
+}
+
+[[noreturn]] void contradiction(const char* probe, const char* table) {
+  throw std::runtime_error(fmt::format("/probes/{}/{} does not match /ranks", probe, table));
+}
+
+template <class Row>
+std::vector<Row> by_rank(const core::RunRecord& record, const char* probe, const char* table) {
+  std::vector<Row> rows = rows_of<Row>(record, probe, table);
+  if (!rows.empty() && rows.size() != record.ranks.rows()) contradiction(probe, table);
+  for (std::size_t rank = 0; rank < rows.size(); ++rank) {
+    if (rows[rank].rank != static_cast<std::int64_t>(rank)) contradiction(probe, table);
+  }
+  return rows;
+}
+
+std::optional<Rung> rung_of(const core::RunRecord& record, const char* probe) {
+  Rung rung{by_rank<core::StepSummaryRow>(record, probe, "summary")};
+  if (rung.ranks.empty() || rung.ranks.front().steps <= 0) return std::nullopt;
+  rung.steps = rung.ranks.front().steps;
+  rung.warmed_up = core::number_of(record.find_probe(probe)->parameters, "warmed_up") == 1;
+  rung.step_seconds = core::maximum(each(rung.ranks, &core::StepCosts::step_seconds));
+  if (!(rung.step_seconds > 0) || std::isinf(rung.step_seconds)) {
+    throw std::runtime_error(fmt::format("/probes/{}/summary has impossible step times", probe));
+  }
+  return rung;
+}
+
+std::vector<std::vector<core::StepCosts>> steps_by_rank(const core::RunRecord& record) {
+  std::vector<std::vector<core::StepCosts>> steps(record.ranks.rows());
+  for (const core::StepRow& row : rows_of<core::StepRow>(record, name::kPipeline, "steps")) {
+    if (row.rank < 0 || row.rank >= std::ssize(steps)) contradiction(name::kPipeline, "steps");
+    steps[static_cast<std::size_t>(row.rank)].push_back(static_cast<const core::StepCosts&>(row));
+  }
+  for (const auto& own : steps) {
+    if (own.empty() || own.size() != steps.front().size()) contradiction(name::kPipeline, "steps");
+  }
+  return steps;
+}
+
+}  // namespace
+
+RunEvidence::RunEvidence(const core::RunRecord& run)
+    : record(&run),
+      nodes(core::from_table<core::NodeRow>(run.nodes)),
+      ranks(core::from_table<core::RankRow>(run.ranks)),
+      batch_size(core::number_of(run.settings, "batch_size")),
+      emulated(core::text_of(run.settings, "device") == "emulated"),
+      overlap(core::number_of(run.settings, "overlap") == 1),
+      fetch(by_rank<core::FetchRow>(run, name::kFetch, "ranks")),
+      prep(by_rank<core::PrepRow>(run, name::kPrep, "ranks")),
+      gpu(rung_of(run, name::kGpu)),
+      network(rung_of(run, name::kNetwork)),
+      gpu_network(rung_of(run, name::kGpuNetwork)),
+      gpu_network_prep(rung_of(run, name::kGpuNetworkPrep)),
+      pipeline(rung_of(run, name::kPipeline)),
+      pipeline_reads(by_rank<core::FetchRow>(run, name::kPipeline, "reads")),
+      sample_bytes(core::number_of(run.settings, "sample_bytes")) {
+  if (pipeline) steps = steps_by_rank(run);
+  double files = 0;
+  double bytes = 0;
+  for (const auto* reads : {&fetch, &pipeline_reads}) {
+    for (const core::FetchRow& row : *reads) {
+      files += static_cast<double>(row.files);
+      bytes += static_cast<double>(row.file_bytes);
+    }
+  }
+  // The listing's figure is a mean of up to 256 files.
+  if (files >= 256 && bytes > 0) sample_bytes = bytes / files;
+}
+
+double RunEvidence::parameter(const char* probe, const char* name) const {
+  const core::ProbeRecord* found = record->find_probe(probe);
+  return found != nullptr ? core::number_of(found->parameters, name) : NAN;
+}
+
+core::SamplesPerSecond RunEvidence::job_rate(double step_seconds) const {
+  const double rate = static_cast<double>(ranks.size()) * batch_size / step_seconds;
+  return std::isfinite(rate) ? rate : NAN;
+}
+
+double RunEvidence::cpu_capacity(std::size_t rank) const {
+  const double allowance = ranks.at(rank).cpu_allowance;
+  if (prep.empty()) return allowance;
+  const core::PrepRow& alone = prep.at(rank);
+  const double obtained = alone.cpu_seconds / alone.seconds;
+  return obtained > 0 && obtained < 0.9 * std::min(static_cast<double>(alone.threads), allowance) ? obtained
+                                                                                                  : allowance;
+}
+
+bool RunEvidence::fetch_is_cpu_bound(std::size_t rank) const {
+  const core::FetchRow& alone = fetch.at(rank);
+  return alone.cpu_seconds / alone.seconds >= run_threshold::kCpuSaturated * cpu_capacity(rank);
+}
+
+bool RunEvidence::cpu_saturated(std::size_t rank) const {
+  const core::StepCosts& mean = pipeline.value().ranks.at(rank);
+  return cpu_seconds(mean) / mean.step_seconds >= run_threshold::kCpuSaturated * cpu_capacity(rank);
+}
+
+double RunEvidence::starved_seconds(std::size_t rank) const {
+  if (cpu_saturated(rank)) return 0;
+  return pipeline.value().ranks.at(rank).starved_seconds / static_cast<double>(prep.at(rank).threads);
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/diagnosis.hpp"
+#include "core/inventory_rows.hpp"
+#include "core/run_rows.hpp"
+
+namespace stallmap::diagnose {
+
+/// A probe that ran steps.
+struct Rung {
+  std::vector<core::StepSummaryRow> ranks;
+  std::int64_t steps = 0;
+  bool warmed_up = false;
+  double step_seconds = 0;  ///< the slowest rank's mean
+};
+
+/// The record of a `run`, as rows. A list by rank has a row for every rank, or none if its probe did not pass.
+struct RunEvidence {
+  /// Throws if the record's tables contradict each other.
+  explicit RunEvidence(const core::RunRecord& run);
+
+  const core::RunRecord* record;
+  std::vector<core::NodeRow> nodes;
+  std::vector<core::RankRow> ranks;
+  double batch_size;
+  bool emulated;
+  bool overlap;
+  std::vector<core::FetchRow> fetch;
+  std::vector<core::PrepRow> prep;
+  std::optional<Rung> gpu;
+  std::optional<Rung> network;
+  std::optional<Rung> gpu_network;
+  std::optional<Rung> gpu_network_prep;
+  std::optional<Rung> pipeline;
+  std::vector<core::FetchRow> pipeline_reads;
+  std::vector<std::vector<core::StepCosts>> steps;  ///< the pipeline's, by rank; all of one length
+  /// The mean size of the files that were read.
+  double sample_bytes;
+
+  /// NaN if the probe or the parameter is absent.
+  [[nodiscard]] double parameter(const char* probe, const char* name) const;
+  [[nodiscard]] core::SamplesPerSecond job_rate(double step_seconds) const;
+
+  /// The CPUs that a rank really gets: its allowance, or less where prep was seen to get less.
+  [[nodiscard]] double cpu_capacity(std::size_t rank) const;
+  /// Whether a rank's reads alone used all its CPU, so that F says nothing of the storage but "at least".
+  [[nodiscard]] bool fetch_is_cpu_bound(std::size_t rank) const;
+  /// Whether a rank's pipeline used all its CPU.
+  [[nodiscard]] bool cpu_saturated(std::size_t rank) const;
+  /// How long a rank's prep threads waited for reads in a mean step of the pipeline; 0 if the reads were short
+  /// of CPU.
+  [[nodiscard]] double starved_seconds(std::size_t rank) const;
+};
+
+inline double cpu_seconds(const core::StepCosts& step) {
+  return step.prep_cpu_seconds + step.fetch_cpu_seconds + step.main_cpu_seconds;
+}
+
+/// get(row) for each row.
+template <class Rows, class Get>
+std::vector<double> each(const Rows& rows, const Get& get) {
+  std::vector<double> values;
+  values.reserve(rows.size());
+  for (const auto& row : rows) values.push_back(std::invoke(get, row));
+  return values;
+}
+
+}  // namespace stallmap::diagnose

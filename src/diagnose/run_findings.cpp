@@ -1,0 +1,149 @@
+#include "diagnose/run_findings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/host_list.hpp"
+#include "core/text.hpp"
+#include "diagnose/peers.hpp"
+#include "diagnose/rates.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Finding;
+using core::Resource;
+using core::Severity;
+
+void add_input_findings(const RunEvidence& evidence, std::vector<Finding>& findings) {
+  const core::Attributes& settings = evidence.record->settings;
+  if (core::number_of(settings, "gpu_rate_is_input") == 1) {
+    const std::string step = core::format_duration(core::Seconds(core::number_of(settings, "step_seconds")));
+    findings.push_back(
+        {"gpu_rate_is_input", Severity::info,
+         evidence.emulated
+             ? fmt::format("G is an input: no GPU ran, and the emulated device waited out steps of {}.", step)
+             : fmt::format("G is an input: the GPUs' work was sized to take {} on the median GPU.", step)});
+  }
+  if (const std::string caveat = core::text_of(settings, "device_caveat"); !caveat.empty()) {
+    findings.push_back({"no_gpu_visible", Severity::warn, fmt::format("The device is emulated: {}.", caveat)});
+  }
+  if (evidence.parameter(core::run_probe::kData, "synthetic") == 1) {
+    findings.push_back({"synthetic_data", Severity::info,
+                        "The samples are synthetic JPEGs in a scratch folder, so F is that disk's; give --data "
+                        "to measure your own."});
+  }
+  if (core::text_of(settings, "prep") == "none") {
+    findings.push_back({"no_prep", Severity::info,
+                        "Prep stage 'none' only batches, so P leaves out whatever your loader decodes."});
+  }
+}
+
+void add_skipped_files(const RunEvidence& evidence, std::vector<Finding>& findings) {
+  const core::ProbeRecord* data = evidence.record->find_probe(core::run_probe::kData);
+  if (data == nullptr) return;
+  std::vector<std::string> parts;
+  std::int64_t files = 0;
+  bool damage = false;
+  for (const core::SkippedRow& row : core::from_table<core::SkippedRow>(data->table("skipped"))) {
+    parts.push_back(fmt::format("{} {} ({}{})", core::format_number(static_cast<double>(row.files)), row.reason,
+                                row.example, row.files > 1 ? ", ..." : ""));
+    files += row.files;
+    damage =
+        damage || (row.reason != "not a JPEG or PNG" && row.reason != "labels or notes" && row.reason != "hidden");
+  }
+  if (files <= 0) return;
+  findings.push_back({"skipped_files", damage ? Severity::warn : Severity::info,
+                      fmt::format("Skipped {}: {}.", core::counted(static_cast<std::size_t>(files), "file"),
+                                  core::join(parts, "; "))});
+}
+
+void add_cache_finding(const RunEvidence& evidence, const core::Diagnosis& diagnosis,
+                       std::vector<Finding>& findings) {
+  if (evidence.fetch.empty()) return;
+  if (diagnosis.read_method == "memory") {
+    findings.push_back({"data_in_memory", Severity::info,
+                        "The data is on a file system held in memory, so F is not a disk's rate."});
+  } else if (std::isnan(diagnosis.cached_fraction)) {
+    findings.push_back({"cache_unproven", Severity::warn,
+                        "This file system gives no proof that reads missed its cache, so F may be too high."});
+  } else if (diagnosis.cached_fraction > 0.05) {
+    findings.push_back(
+        {"cached_reads", Severity::warn,
+         fmt::format(
+             "The page cache served {} of the bytes read, so F is too high; use more data, on a file system "
+             "that allows direct I/O.",
+             core::format_percent(diagnosis.cached_fraction))});
+  }
+  const double files = evidence.parameter(core::run_probe::kData, "files");
+  double reads = 0;
+  for (const auto* rows : {&evidence.fetch, &evidence.pipeline_reads}) {
+    for (const core::FetchRow& row : *rows) reads += static_cast<double>(row.files);
+  }
+  if (reads > 2 * files && diagnosis.read_method != "memory" &&
+      evidence.parameter(core::run_probe::kData, "synthetic") != 1) {
+    findings.push_back(
+        {"data_wrapped", Severity::info,
+         fmt::format("Each file was read about {} times, so a cache in the storage itself may flatter F.",
+                     core::format_number(std::round(reads / files)))});
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> hosts_bound_to_one_core(const RunEvidence& evidence) {
+  std::set<std::string> roomy;
+  for (const core::NodeRow& node : evidence.nodes) {
+    if (node.cores >= 2 * node.ranks) roomy.insert(node.host);
+  }
+  std::set<std::string> bound;
+  for (const core::RankRow& rank : evidence.ranks) {
+    if (rank.cores == 1 && roomy.contains(rank.host) && !(rank.cpu_quota <= 1)) bound.insert(rank.host);
+  }
+  return {bound.begin(), bound.end()};
+}
+
+Finding slow_host_finding(const RunEvidence& evidence, Resource resource,
+                          const std::vector<std::string>& hosts) {
+  const HostCosts costs(evidence.ranks, batch_seconds_alone(evidence, resource));
+  double worst = 0;
+  for (const std::string& host : hosts) worst = std::max(worst, costs.ratio(host));
+  const char* stage = resource == Resource::storage ? "Reading"
+                      : resource == Resource::cpu   ? "Prep"
+                                                    : "The GPU step";
+  const std::string how = worst > slow_ratio(resource)
+                              ? fmt::format("runs at {}{:.2f} of the median node's rate",
+                                            hosts.size() > 1 ? "down to " : "", 1 / worst)
+                              : "kept up when measured alone, but fell behind the other nodes' in the pipeline";
+  const char* load = resource == Resource::gpu ? "" : " Other jobs' load could explain it.";
+  return {"slow_" + name_of(resource), Severity::warn,
+          fmt::format("{} on {} {}.{}", stage, core::host_list(hosts), how, load), hosts};
+}
+
+std::vector<Finding> method_findings(const RunEvidence& evidence, const core::Diagnosis& diagnosis) {
+  std::vector<Finding> findings;
+  if (const std::vector<std::string> hosts = hosts_bound_to_one_core(evidence); !hosts.empty()) {
+    findings.push_back(
+        {"cpu_binding", Severity::warn,
+         fmt::format(
+             "Ranks on {} are bound to one core each, which all their threads share. The cure is a flag: "
+             "srun --cpus-per-task=N, or mpirun --bind-to none.",
+             core::host_list(hosts)),
+         hosts});
+  }
+  add_skipped_files(evidence, findings);
+  add_cache_finding(evidence, diagnosis, findings);
+  if (evidence.network && evidence.nodes.size() == 1) {
+    findings.push_back(
+        {"single_node", Severity::info,
+         fmt::format("All ranks are on one node, so N is the rate of {}, and says nothing of the fabric.",
+                     evidence.emulated ? "shared memory" : "its own links")});
+  }
+  add_input_findings(evidence, findings);
+  return findings;
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/record.hpp"
+
+// Every line that the diagnosis of `run` draws. docs/attribution.md gives the reasons.
+namespace stallmap::diagnose::run_threshold {
+
+inline constexpr double kHealthyBusy = 0.9;
+inline constexpr double kAlsoGain = 1.1;
+inline constexpr double kBindsTogether = 0.9;
+inline constexpr double kSlowHost = 1.25;
+inline constexpr double kSlowGpu = 1.05;
+inline constexpr double kHostGain = 1.05;
+inline constexpr double kHostStandardErrors = 4;
+inline constexpr double kCpuSaturated = 0.85;
+inline constexpr double kStarved = 0.1;
+inline constexpr double kMostCached = 0.5;
+inline constexpr double kFitsInMemory = 0.8;
+inline constexpr std::int64_t kLeastSteps = 3;
+
+inline core::Attributes all() {
+  return {{"healthy_busy", kHealthyBusy},
+          {"also_gain", kAlsoGain},
+          {"binds_together", kBindsTogether},
+          {"slow_host", kSlowHost},
+          {"slow_gpu", kSlowGpu},
+          {"host_gain", kHostGain},
+          {"host_standard_errors", kHostStandardErrors},
+          {"cpu_saturated", kCpuSaturated},
+          {"starved", kStarved},
+          {"most_cached", kMostCached},
+          {"fits_in_memory", kFitsInMemory},
+          {"least_steps", kLeastSteps}};
+}
+
+}  // namespace stallmap::diagnose::run_threshold

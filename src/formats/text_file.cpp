@@ -1,0 +1,80 @@
+#include "formats/text_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+
+namespace stallmap::formats {
+namespace {
+
+void append_utf8(std::string& text, char32_t code) {
+  const unsigned tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::array<unsigned, 4> kLead{0, 0xc0, 0xe0, 0xf0};
+  text.push_back(static_cast<char>(kLead.at(tail) | code >> (6 * tail)));
+  for (unsigned left = tail; left-- > 0;)
+    text.push_back(static_cast<char>(0x80U | (code >> (6 * left) & 0x3fU)));
+}
+
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](std::size_t at) {
+    const auto byte = [&](bool second) -> char32_t {
+      return static_cast<unsigned char>(bytes[second ? at + 1 : at]);
+    };
+    return byte(!big_endian) << 8U | byte(big_endian);
+  };
+  std::string text;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    char32_t code = unit(at);
+    if (code >> 10U == 0x36 && at + 3 < bytes.size()) {
+      at += 2;
+      code = 0x10000 + ((code & 0x3ffU) << 10U | (unit(at) & 0x3ffU));
+    }
+    append_utf8(text, code);
+  }
+  return text;
+}
+
+std::string to_utf8(std::string_view bytes) {
+  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
+  if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes.substr(2), false);
+  if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes.substr(2), true);
+  return std::string(bytes);
+}
+
+}  // namespace
+
+std::string normalise_text(std::string_view bytes) {
+  std::string text;
+  char previous = 0;
+  for (const char letter : to_utf8(bytes)) {
+    if (letter != '\n' || previous != '\r') text.push_back(letter == '\r' ? '\n' : letter);
+    previous = letter;
+  }
+  return text;
+}
+
+std::string read_text_file(const std::string& path, std::string_view what, core::Bytes limit) {
+  const auto refusal = [&](const std::string& why) {
+    return core::UsageError(fmt::format("cannot read the {} {}: {}", what, path, why));
+  };
+  const core::FileDescriptor file(path, O_RDONLY);
+  if (!file.valid()) throw refusal(core::errno_text(file.error()));
+  std::string bytes;
+  std::array<char, 64 * core::kKiB> block{};
+  for (ssize_t got = 0; (got = ::read(file.get(), block.data(), block.size())) != 0;) {
+    if (got < 0 && errno != EINTR) throw refusal(core::errno_text(errno));
+    if (got > 0) bytes.append(block.data(), static_cast<std::size_t>(got));
+    if (bytes.size() > limit)
+      throw refusal("it is over the limit of " + core::format_size(static_cast<double>(limit)));
+  }
+  std::string text = normalise_text(bytes);
+  if (text.find('\0') != std::string::npos) throw refusal("it is not text; save it as UTF-8");
+  return text;
+}
+
+}  // namespace stallmap::formats

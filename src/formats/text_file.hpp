@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/units.hpp"
+
+namespace stallmap::formats {
+
+/// A text file as UTF-8 with line feeds, however an editor saved it. `what` completes the phrase "cannot read
+/// the ...". Throws a UsageError if it is missing, binary or over `limit`. A pipe will do.
+std::string read_text_file(const std::string& path, std::string_view what, core::Bytes limit = core::kMiB);
+
+/// Drops a byte-order mark, converts UTF-16, and makes every line end a line feed.
+std::string normalise_text(std::string_view bytes);
+
+}  // namespace stallmap::formats

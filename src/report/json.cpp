@@ -1,0 +1,76 @@
+#include "report/json.hpp"
+
+#include "core/text.hpp"
+#include "report/json_values.hpp"
+
+namespace stallmap::report {
+namespace {
+
+Json findings(const core::Diagnosis& diagnosis) {
+  Json list = Json::array();
+  for (const core::Finding& finding : diagnosis.findings) {
+    list.push_back({{"kind", finding.kind},
+                    {"severity", name_of(finding.severity)},
+                    {"hosts", host_names(finding.hosts)},
+                    {"device", text_or_null(finding.device)},
+                    {"direction", text_or_null(finding.direction)},
+                    {"switch", text_or_null(finding.switch_name)},
+                    {"text", core::printable(finding.text)}});
+  }
+  return list;
+}
+
+}  // namespace
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(core::printable(text));
+}
+
+Json attribute(const core::Attributes& attributes, const char* name) {
+  const auto found = attributes.find(name);
+  if (found == attributes.end()) return {};
+  if (const auto* text = std::get_if<std::string>(&found->second)) return text_or_null(*text);
+  if (const auto* whole = std::get_if<std::int64_t>(&found->second)) return *whole;
+  return std::get<double>(found->second);
+}
+
+Json host_names(const std::vector<std::string>& hosts) {
+  Json list = Json::array();
+  for (const std::string& host : hosts) list.push_back(core::printable(host));
+  return list;
+}
+
+std::string json_summary(const core::RunRecord& record, const core::Diagnosis& diagnosis,
+                         const std::string& results_path) {
+  const auto count = [](const core::Table& table) { return table.rows() > 0 ? Json(table.rows()) : Json(); };
+  const bool dry_run = core::number_of(record.settings, "dry_run") == 1;
+  Json summary{{"format", "stallmap-summary"},
+               {"tool_version", record.tool_version},
+               {"command", record.command},
+               {"status", record.status},
+               {"error", text_or_null(record.error)},
+               {"dry_run", dry_run},
+               {"started", record.started},
+               {"elapsed_seconds", record.elapsed_seconds},
+               {"results_file", text_or_null(results_path)},
+               {"device", attribute(record.settings, "device")},
+               {"ranks", count(record.ranks)},
+               {"nodes", count(record.nodes)}};
+  if (record.command == "run") add_run_keys(summary, record, diagnosis);
+  if (dry_run) {
+    summary["needs"] = {{"seconds", attribute(record.settings, "time_seconds")},
+                        {"memory_bytes_per_rank", attribute(record.settings, "memory_bytes_per_rank")},
+                        {"disk_bytes_per_node", attribute(record.settings, "scratch_bytes_per_node")}};
+  }
+  summary["findings"] = findings(diagnosis);
+  Json& settings = summary["settings"] = Json::object();
+  for (const auto& entry : record.settings)
+    settings[entry.first] = attribute(record.settings, entry.first.c_str());
+  return summary.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+bool is_summary(std::string_view start) {
+  return start.starts_with("{\n  \"format\": \"stallmap-summary\"");
+}
+
+}  // namespace stallmap::report

@@ -1,0 +1,26 @@
+#include "report/layout.hpp"
+
+#include <algorithm>
+
+namespace stallmap::report {
+
+std::string columns(const std::vector<std::vector<std::string>>& rows, std::string_view alignment) {
+  std::vector<std::size_t> widths(alignment.size());
+  for (const auto& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths.at(column) = std::max(widths.at(column), row[column].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      if (widths[column] == 0) continue;
+      const std::string padding(widths[column] - row[column].size(), ' ');
+      line += "  " + (alignment[column] == '>' ? padding + row[column] : row[column] + padding);
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+}  // namespace stallmap::report

@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include "core/run_rows.hpp"
+#include "core/text.hpp"
+#include "report/layout.hpp"
+#include "report/text.hpp"
+
+namespace stallmap::report {
+namespace {
+
+using core::Resource;
+using Row = std::vector<std::string>;
+
+std::string rate_text(core::SamplesPerSecond rate) {
+  return std::isnan(rate) ? "-" : core::format_number(rate);
+}
+
+void add_share(Row& row, const std::string& name, double share) {
+  const std::size_t marks = share > 0 && share <= 1 ? static_cast<std::size_t>(std::lround(share * 20)) : 0;
+  row.insert(row.end(),
+             {fmt::format("  {:<8}{:>4}  {}", name, core::format_percent(share), std::string(marks, '#'))});
+}
+
+std::string stage_table(const core::RunRecord& record, const core::Diagnosis& diagnosis) {
+  const bool input = core::number_of(record.settings, "gpu_rate_is_input") == 1;
+  const auto& share = diagnosis.time_share;
+  std::vector<Row> rows{{"", "samples/s", "", share ? "  share of a step" : "",
+                         diagnosis.what_if.empty() ? "" : "if twice as fast"}};
+  for (const auto& [resource, label] : {std::pair(Resource::storage, "F  fetch"),
+                                        {Resource::cpu, "P  prep"},
+                                        {Resource::gpu, input ? "G  gpu (input)" : "G  gpu"},
+                                        {Resource::network, "N  all-reduce"}}) {
+    const core::StageRate& rate = diagnosis.alone[resource];
+    Row row{label, (rate.at_least ? ">= " : "") + rate_text(rate.samples_per_s), ""};
+    if (!rate.slowest_host.empty()) {
+      rows.front()[2] = "slowest node";
+      row[2] = fmt::format("{} ({:.2f} x median)", rate.slowest_host, rate.slowest_to_median);
+    }
+    if (share) add_share(row, name_of(resource), share->stall[resource]);
+    for (const core::WhatIf& what_if : diagnosis.what_if) {
+      if (what_if.resource != resource) continue;
+      row.push_back(fmt::format("{} ({} to {})", rate_text(what_if.samples_per_s), rate_text(what_if.low),
+                                rate_text(what_if.high)));
+    }
+    rows.push_back(row);
+  }
+  rows.push_back({"   end to end", rate_text(diagnosis.end_to_end), ""});
+  if (share) add_share(rows.back(), "busy", share->busy);
+  return columns(rows, "<><<<");
+}
+
+std::string method_line(const core::RunRecord& record, const core::Diagnosis& diagnosis) {
+  const auto number = [&](const char* name) { return core::number_of(record.settings, name); };
+  std::vector<std::string> parts{fmt::format("Batches of {}", number("batch_size"))};
+  if (!diagnosis.read_method.empty()) {
+    const bool evicted = diagnosis.read_method == "evict";
+    parts.push_back(fmt::format("{} reads of {} files", evicted ? "evicted" : diagnosis.read_method,
+                                core::format_size(number("sample_bytes"))));
+  }
+  if (number("prep_threads") >= 1) {
+    parts.push_back(fmt::format("prep '{}' on {}", core::text_of(record.settings, "prep"),
+                                core::counted(static_cast<std::size_t>(number("prep_threads")), "thread")));
+  }
+  if (const auto* network = record.find_probe(core::run_probe::kNetwork);
+      network != nullptr && !network->backend.empty()) {
+    parts.push_back(fmt::format("{} all-reduced over {}", core::format_size(number("gradient_bytes")),
+                                network->backend == "mpi" ? "MPI" : "NCCL"));
+  }
+  return core::join(parts, ", ") + ".\n";
+}
+
+}  // namespace
+
+std::string run_text(const core::RunRecord& record, const core::Diagnosis& diagnosis) {
+  return fmt::format("{}\n\n{}\n{}", diagnosis.verdict.value_or(core::Verdict{}).text,
+                     stage_table(record, diagnosis), method_line(record, diagnosis));
+}
+
+}  // namespace stallmap::report

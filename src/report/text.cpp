@@ -1,0 +1,82 @@
+#include "report/text.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "core/inventory_rows.hpp"
+#include "core/text.hpp"
+#include "report/layout.hpp"
+
+namespace stallmap::report {
+namespace {
+
+/// A setting's name ends with its unit.
+std::string setting_text(const core::Attributes& settings, const std::string& name) {
+  const double number = core::number_of(settings, name);
+  if (std::isnan(number)) return core::text_of(settings, name);
+  if (name.ends_with("_seconds")) return core::format_duration(core::Seconds(number));
+  return name.find("_bytes") != std::string::npos ? core::format_size(number) : fmt::format("{}", number);
+}
+
+std::string dry_run_text(const core::RunRecord& record) {
+  const auto need = [&](const char* name, const char* rest) {
+    return record.settings.contains(name) ? setting_text(record.settings, name) + rest : "";
+  };
+  const std::string disk = core::number_of(record.settings, "scratch_bytes_per_node") > 0
+                               ? need("scratch_bytes_per_node", " of scratch space on each node")
+                               : "no disk space but for its results";
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& entry : record.settings) {
+    const std::string value = setting_text(record.settings, entry.first);
+    if (!value.empty() && entry.first != "dry_run") rows.push_back({entry.first, value});
+  }
+  const std::string time = need("time_seconds", ", ");
+  return fmt::format("Dry run: nothing was measured. This {} would need {}{}and {}.\n\n{}", record.command,
+                     time, need("memory_bytes_per_rank", " of memory for each rank, "), disk,
+                     columns(rows, "<<"));
+}
+
+std::string footer(const core::RunRecord& record, const std::string& results_path) {
+  std::vector<std::string> parts;
+  if (record.ranks.rows() > 0) {
+    parts.push_back(core::counted(record.ranks.rows(), "rank") + " on " +
+                    core::counted(record.nodes.rows(), "node"));
+  }
+  std::set<std::string> gpus;
+  for (const core::RankRow& rank : core::from_table<core::RankRow>(record.ranks)) {
+    if (!rank.gpu_name.empty()) gpus.insert(rank.gpu_name);
+  }
+  parts.insert(parts.end(), gpus.begin(), gpus.end());
+  if (const std::string device = core::text_of(record.settings, "device"); !device.empty())
+    parts.push_back("device " + device);
+  parts.push_back(core::format_duration(core::Seconds(record.elapsed_seconds)));
+  return core::join(parts, ", ") + "." + (results_path.empty() ? "" : " Results: " + results_path) + "\n";
+}
+
+std::string ending(const core::RunRecord& record) {
+  if (!record.error.empty()) return fmt::format("{}: {}\n", record.status, record.error);
+  for (const core::ProbeRecord& probe : record.probes) {
+    if (probe.status == core::probe_status::kRunning)
+      return fmt::format("running: the last snapshot is from probe '{}'\n", probe.name);
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string text_summary(const core::RunRecord& record, const core::Diagnosis& diagnosis,
+                         const std::string& results_path) {
+  std::string text;
+  if (core::number_of(record.settings, "dry_run") == 1) {
+    text = dry_run_text(record);
+  } else if (record.command == "run") {
+    text = run_text(record, diagnosis);
+  }
+  std::string notes = ending(record);
+  for (const core::Finding& finding : diagnosis.findings)
+    notes += fmt::format("{}: {}\n", name_of(finding.severity), finding.text);
+  return core::printable(text + (notes.empty() ? "" : "\n" + notes) + "\n" + footer(record, results_path));
+}
+
+}  // namespace stallmap::report
