@@ -90,20 +90,21 @@ std::string format_size(double bytes) {
 
 std::string format_duration(Seconds time) {
   const double seconds = time.count();
-  if (seconds < 1e-3) return format_number(seconds * 1e6) + " us";
-  if (seconds < 1) return format_number(seconds * 1e3) + " ms";
+  // Just under a unit, rounding would give "1,000 ms".
+  if (std::abs(seconds) < 0.9995e-3) return format_number(seconds * 1e6) + " us";
+  if (std::abs(seconds) < 0.9995) return format_number(seconds * 1e3) + " ms";
   return format_number(seconds) + " s";
 }
 
 std::string format_percent(double fraction) {
-  return fmt::format("{}%", std::lround(fraction * 100));
+  return fmt::format("{:.0f}%", std::round(fraction * 100) + 0.0);  // adding 0 turns -0 into 0
 }
 
 std::string format_number(double value) {
-  if (!(value >= 99.95) || std::isinf(value)) return fmt::format("{:.3g}", value);
-  std::string digits = fmt::format("{:.0f}", value);
+  if (std::abs(value) < 99.95 || !std::isfinite(value)) return fmt::format("{:.3g}", value);
+  std::string digits = fmt::format("{:.0f}", std::abs(value));
   for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
+  return value < 0 ? '-' + digits : digits;
 }
 
 }  // namespace stallmap::core

@@ -63,6 +63,8 @@ TEST(Units, NumbersHaveThreeDigitsOrSeparators) {
   EXPECT_EQ(format_number(99.96), "100");
   EXPECT_EQ(format_number(999.6), "1,000");
   EXPECT_EQ(format_number(1234567), "1,234,567");
+  EXPECT_EQ(format_number(-123456), "-123,456");
+  EXPECT_EQ(format_number(-1.5), "-1.5");
 }
 
 TEST(Units, QuantitiesChooseTheirUnit) {
@@ -71,6 +73,10 @@ TEST(Units, QuantitiesChooseTheirUnit) {
   EXPECT_EQ(format_duration(Seconds(0.00025)), "250 us");
   EXPECT_EQ(format_duration(Seconds(0.036)), "36 ms");
   EXPECT_EQ(format_duration(Seconds(90)), "90 s");
+  EXPECT_EQ(format_duration(Seconds(0.9999)), "1 s");
+  EXPECT_EQ(format_duration(Seconds(0.0009999)), "1 ms");
+  EXPECT_EQ(format_percent(NAN), "nan%");
+  EXPECT_EQ(format_percent(-0.001), "0%");
   EXPECT_EQ(format_percent(0.406), "41%");
 }
 

@@ -6,6 +6,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "core/files.hpp"
+
 namespace stallmap::test {
 
 TempFolder::TempFolder() : path_(STALLMAP_TEST_PROGRAMS "/temp-XXXXXX") {
@@ -20,8 +22,8 @@ TempFolder::~TempFolder() {
 std::string TempFolder::write(std::string_view name, std::string_view bytes) const {
   const std::filesystem::path path = *this / name;
   std::filesystem::create_directories(path.parent_path());
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << bytes << std::flush)) throw std::runtime_error("cannot write " + path.string());
+  std::filesystem::remove(path);
+  if (core::write_new_file(path, bytes) != 0) throw std::runtime_error("cannot write " + path.string());
   return path;
 }
 

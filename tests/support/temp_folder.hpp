@@ -16,8 +16,9 @@ class TempFolder : core::Immovable {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
-  /// Makes or replaces a file, and the folders above it. Returns its path.
-  std::string write(std::string_view name, std::string_view bytes) const;  // NOLINT(modernize-use-nodiscard)
+  /// Makes or replaces a file, and the folders above it, and flushes it so that it can be evicted.
+  /// Returns its path.
+  std::string write(std::string_view name, std::string_view bytes) const;
 
  private:
   std::string path_;
