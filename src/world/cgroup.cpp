@@ -43,7 +43,7 @@ std::vector<std::string> folders(const std::string& membership, const std::strin
     // In a container the mount shows only a subtree.
     const std::string subtree = fields[3] == "/" ? "" : fields[3];
     const auto own = own_cgroup(membership, version2 ? "" : controller);
-    if (!own || !own->starts_with(subtree)) continue;
+    if (!own || !(*own + '/').starts_with(subtree + '/')) continue;
     found.push_back(fields[4]);
     for (const std::string& name : core::split(own->substr(subtree.size()), '/')) {
       if (!name.empty()) found.push_back(found.back() + "/" + name);

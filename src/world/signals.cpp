@@ -11,8 +11,8 @@ namespace {
 constexpr std::array<std::pair<int, const char*>, 5> kStopSignals{
     {{SIGINT, "SIGINT"}, {SIGTERM, "SIGTERM"}, {SIGHUP, "SIGHUP"}, {SIGUSR1, "SIGUSR1"}, {SIGUSR2, "SIGUSR2"}}};
 
-std::atomic<int> arrived =
-    0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): a handler's only way out
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a handler's only way out
+std::atomic<int> arrived = 0;
 
 void handle(int number, void (*handler)(int)) {
   struct sigaction action {};
