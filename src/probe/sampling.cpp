@@ -37,8 +37,10 @@ bool sample_in_lockstep(world::World& world, const Budget& budget, Sampler& samp
       sampler.keep();
       ++kept;
     }
-    if ((votes & kThisIsLast) != 0 && world.min(whole ? 1 : 0) == 0) {
-      if (holding && kept == 0) sampler.keep();
+    // That vote would come too late for the last sample, and for one that displaces the only whole one.
+    const bool only_warm_up_held = holding && kept == 0;
+    if (((votes & kThisIsLast) != 0 || only_warm_up_held) && world.min(whole ? 1 : 0) == 0) {
+      if (only_warm_up_held) sampler.keep();
       return kept > 0;
     }
     sampler.hold();
