@@ -43,18 +43,27 @@ struct Lane {
   }
 };
 
+/// Whether either writes memory that the other uses.
+bool conflict(const Reduction& one, const Reduction& other) {
+  const bool shared = one.output == other.output || one.output == other.input || one.input == other.output;
+  return shared && one.first < other.first + other.count && other.first < one.first + one.count;
+}
+
 class Ring final : public Communicator {
  public:
   explicit Ring(world::World& world) : world_(&world) {}
   ~Ring() override {
-    for (auto& memory : in_use_) world_->abandon(std::move(memory));
+    for (const Reduction& reduction : in_use_) {
+      world_->abandon(reduction.input);
+      world_->abandon(reduction.output);
+    }
   }
 
   void all_reduce(Reduction reduction) override { queued_.push_back(std::move(reduction)); }
 
   core::Poll poll() override {
     core::Poll input{.done = true};
-    while (!queued_.empty()) {
+    while (!queued_.empty() && may_overlap(queued_.front())) {
       if (queued_.front().after != nullptr) input = queued_.front().after->poll();
       if (!input.done) break;
       plan(queued_.front());
@@ -65,6 +74,7 @@ class Ring final : public Communicator {
       return core::Poll{.advanced = advanced, .slack = 0.125}.while_serving(input);
     }
     in_use_.clear();
+    if (input.done && !queued_.empty()) return {.advanced = true};
     input.advanced = advanced;
     return input;
   }
@@ -74,10 +84,16 @@ class Ring final : public Communicator {
   [[nodiscard]] core::Attributes libraries() const override { return {}; }
 
  private:
+  /// Whether `next` can begin before those in flight have ended.
+  [[nodiscard]] bool may_overlap(const Reduction& next) const {
+    return std::none_of(in_use_.begin(), in_use_.end(),
+                        [&](const Reduction& used) { return conflict(used, next); });
+  }
+
   /// In round k a rank sends chunk (rank - k) and receives chunk (rank - k - 1). After size - 1 rounds each
   /// chunk is summed on one rank, and as many rounds again pass the sums on.
   void plan(const Reduction& reduction) {
-    in_use_.insert(in_use_.end(), {reduction.input, reduction.output});
+    in_use_.push_back(reduction);
     const float* input = static_cast<const float*>(reduction.input->data()) + reduction.first;
     float* output = static_cast<float*>(reduction.output->data()) + reduction.first;
     const auto ranks = static_cast<std::size_t>(world_->size());
@@ -133,7 +149,7 @@ class Ring final : public Communicator {
 
   world::World* world_;
   std::deque<Reduction> queued_;
-  std::vector<std::shared_ptr<device::Memory>> in_use_;
+  std::vector<Reduction> in_use_;
   Lane<Send> sends_;
   Lane<Receive> receives_;
 };
