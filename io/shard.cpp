@@ -1,11 +1,27 @@
 #include "io/shard.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.hpp"
+
 namespace stallmap::io {
 
 std::optional<FileData> Shard::read(std::size_t file, const core::Workers::StopFlag& stop) {
   FileData data = reader.read(path(file), stop);
-  if (data.file_size > 0 && data.file_size <= kLargestSample) return data;
-  skipped->add(data.file_size == 0 ? "empty" : "larger than 1 GiB", files[file]);
+  if (data.file_size > 0 && data.file_size <= kLargestSample) {
+    unusable_in_a_row = 0;
+    return data;
+  }
+  const char* reason = data.file_size == 0 ? "empty" : "larger than 1 GiB";
+  skipped->add(reason, files[file]);
+  // A rank sees a random part of each epoch, so it can miss a lone sample for several epochs' worth of files.
+  if (const std::size_t most = std::min<std::size_t>(64 * files.size(), 10'000); ++unusable_in_a_row >= most) {
+    throw core::MeasurementError(fmt::format(
+        "none of the last {} files read in {} could be a sample ({} is {}); is something changing them?", most,
+        folder, files[file], reason));
+  }
   return std::nullopt;
 }
 

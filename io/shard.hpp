@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -21,9 +22,11 @@ struct Shard {
   ShardOrder order;
   ColdReader reader;
   std::shared_ptr<core::SkipLog> skipped;
+  std::atomic<std::size_t> unusable_in_a_row = 0;
 
   [[nodiscard]] std::string path(std::size_t file) const { return folder + "/" + std::string(files[file]); }
-  /// Nothing, with a note in `skipped`, for a file that is empty or too large.
+  /// Nothing, with a note in `skipped`, for a file that is empty or too large. Throws a MeasurementError once
+  /// it meets nothing else, so that no caller loops for ever.
   std::optional<FileData> read(std::size_t file, const core::Workers::StopFlag& stop);
 };
 
