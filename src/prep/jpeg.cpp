@@ -12,7 +12,6 @@
 
 // libjpeg reports errors by a call that must not return, and exceptions may not cross its C frames. So it
 // jumps, and the functions that it jumps out of hold nothing that has a destructor.
-// NOLINTBEGIN(cert-err52-cpp)
 namespace stallmap::prep {
 namespace {
 
@@ -136,4 +135,3 @@ std::string encode_jpeg(const Image& image, int quality) {
 }
 
 }  // namespace stallmap::prep
-// NOLINTEND(cert-err52-cpp)

@@ -16,13 +16,13 @@ std::string synthetic_photo(std::uint64_t seed) {
     std::uint64_t noise = 0;
     for (std::size_t x = 0; x < image.width; ++x, noise >>= 8U) {
       if (x % 8 == 0) noise = random();
-      const std::size_t grain = (noise & 0xffU) * 90 / 256;
-      *pixel++ = static_cast<std::uint8_t>(hue % 40 + x / 4 + grain);
-      *pixel++ = static_cast<std::uint8_t>(hue / 40 % 40 + y / 3 + grain);
-      *pixel++ = static_cast<std::uint8_t>(hue / 1600 % 40 + (x + y) / 7 + grain);
+      const std::size_t grain = (noise & 0xffU) * 104 / 256;
+      *pixel++ = static_cast<std::uint8_t>(hue % 40 + x / 5 + grain);
+      *pixel++ = static_cast<std::uint8_t>(hue / 40 % 40 + y / 4 + grain);
+      *pixel++ = static_cast<std::uint8_t>(hue / 1600 % 40 + (x + y) / 8 + grain);
     }
   }
-  return encode_jpeg(image, 90);
+  return encode_jpeg(image, 91);
 }
 
 }  // namespace stallmap::prep
