@@ -1,0 +1,90 @@
+#include "pipeline/sample_choice.hpp"
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "support/errors.hpp"
+#include "support/ordinary_user.hpp"
+#include "support/temp_folder.hpp"
+
+namespace stallmap::pipeline {
+namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+
+constexpr const char* kJpegStart = "\xff\xd8\xff\xe0";
+
+class SampleChoiceTest : public testing::Test {
+ protected:
+  void add(const std::string& name, const std::string& bytes = "data") {
+    folder.write(name, bytes);
+    listed.add(name);
+  }
+  Samples choose(const std::string& prep = "") { return choose_samples(folder.path(), listed, prep, skipped); }
+  std::string refusal(const std::string& prep = "") {
+    return test::usage_error([&] { return choose(prep); });
+  }
+  static std::vector<std::string> names(const Samples& samples) {
+    std::vector<std::string> found;
+    for (std::size_t file = 0; file < samples.files.size(); ++file) found.emplace_back(samples.files[file]);
+    return found;
+  }
+  test::TempFolder folder;
+  io::FileList listed;
+  core::SkipLog skipped;
+};
+
+TEST_F(SampleChoiceTest, ImagesAreToldFromTheirLabels) {
+  add("a/1.JPEG", std::string(100, 'x'));
+  add("a/2.png", std::string(300, 'x'));
+  add("a/3.jpg", "");
+  add("labels.txt");
+  add("README");
+  const Samples samples = choose();
+  EXPECT_EQ(samples.prep, "image");
+  EXPECT_THAT(names(samples), ElementsAre("a/1.JPEG", "a/2.png", "a/3.jpg"));
+  EXPECT_EQ(samples.mean_size, 200) << "empty files do not count";
+  EXPECT_THAT(skipped.totals(), ElementsAre(FieldsAre("not a JPEG or PNG", 2, "README")));
+}
+
+TEST_F(SampleChoiceTest, AnUnknownSuffixIsJudgedByContent) {
+  add("v1.0/photo", kJpegStart);
+  add("index.bin");
+  EXPECT_THAT(names(choose()), ElementsAre("v1.0/photo"));
+}
+
+TEST_F(SampleChoiceTest, ALogoDoesNotMakeASetOfImages) {
+  for (int file = 0; file < 11; ++file) add(std::to_string(file) + ".npy");
+  add("logo.png");
+  add("notes.md");
+  const Samples samples = choose();
+  EXPECT_EQ(samples.prep, "none");
+  EXPECT_THAT(names(samples), testing::Contains("0.npy"));
+  EXPECT_THAT(skipped.totals(), ElementsAre(FieldsAre("labels or notes", 1, "notes.md")));
+}
+
+TEST_F(SampleChoiceTest, TextAloneIsReadOnlyIfAskedFor) {
+  add("1.txt");
+  EXPECT_THAT(refusal(), HasSubstr("--prep none"));
+  EXPECT_THAT(names(choose("none")), ElementsAre("1.txt"));
+}
+
+TEST_F(SampleChoiceTest, TheImageStageNeedsImages) {
+  add("1.npy");
+  EXPECT_THAT(refusal("image"), HasSubstr("holds no JPEG or PNG images"));
+}
+
+TEST_F(SampleChoiceTest, SaysWhyNoSampleCanBeUsed) {
+  add("1.jpg", "");
+  EXPECT_THAT(refusal(), HasSubstr("are empty"));
+  std::filesystem::resize_file(folder / "1.jpg", 2 * core::kGiB);
+  EXPECT_THAT(refusal(), HasSubstr("are over 1 GiB each"));
+  std::filesystem::permissions(folder / "1.jpg", std::filesystem::perms::none);
+  test::as_ordinary_user([&] { EXPECT_THAT(refusal(), HasSubstr("Permission denied")); });
+}
+
+}  // namespace
+}  // namespace stallmap::pipeline
