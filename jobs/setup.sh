@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# The set-up that jobs/quickstart, tests/run and .ci/lint share. Source it; it writes only to standard error.
+#
+#   STALLMAP_BUILD        the build folder (default: build/)
+#   STALLMAP_JOBS         how many compilers run at once (default: as many as CPUs and memory allow)
+#   STALLMAP_CMAKE_FLAGS  more flags for CMake, such as -DSTALLMAP_CUDA=OFF
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+STALLMAP_BUILD=$(realpath -m "${STALLMAP_BUILD:-$root/build}")
+export STALLMAP_BUILD
+
+# PACKAGE, or PACKAGE:COMMAND where a site's own copy on PATH will do as well.
+build_packages=(
+  build-essential:c++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev:mpicc openmpi-bin:mpirun
+  libhdf5-dev libboost-program-options-dev libhwloc-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
+  libjpeg-dev libpng-dev
+)
+test_packages=(libgtest-dev libgmock-dev python3-h5py python3-pytest python3-pil python3-pandas iproute2:ip)
+
+say() { echo "${0##*/}: $*" >&2; }
+
+has() { command -v "$1" >/dev/null; }
+
+is_present() {
+  if [[ $1 == *:* ]] && has "${1#*:}"; then return; fi
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "${1%:*}" 2>/dev/null) =~ (^|$'\n')installed ]]
+}
+
+# Asks for a password only from a member of an administrators' group: clusters report other attempts.
+can_sudo() {
+  has sudo || return
+  if [[ -t 0 && " $(id -Gn) " =~ \ (sudo|admin|wheel)\  ]]; then return; fi
+  sudo -n -l env >/dev/null 2>&1
+}
+
+apt_install() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  has apt-get || return
+  if ((EUID != 0)); then
+    can_sudo || return
+    apt=(sudo "${apt[@]}")
+  fi
+  say "installing $*"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "$@" >&2
+}
+
+install_missing() {
+  local entry missing=()
+  for entry in "$@"; do
+    is_present "$entry" || missing+=("${entry%:*}")
+  done
+  if ((${#missing[@]} > 0)) && ! apt_install "${missing[@]}"; then
+    say "cannot install packages here, so going on with what there is. Not found as packages: ${missing[*]}"
+    say "if a step fails for want of one, load its module or add its folder to CMAKE_PREFIX_PATH"
+  fi
+}
+
+# A compiler can take 1 GiB.
+job_count() {
+  local cpus gib limit
+  cpus=$(env -u OMP_NUM_THREADS nproc)
+  gib=$(awk '/^MemAvailable:/ { print int($2 / 1048576) }' /proc/meminfo)
+  limit=$(cat /sys/fs/cgroup/memory.max 2>/dev/null || true)
+  if [[ $limit =~ ^[0-9]+$ ]] && ((limit >> 30 < gib)); then gib=$((limit >> 30)); fi
+  echo "${STALLMAP_JOBS:-$((gib < 1 ? 1 : (gib < cpus ? gib : cpus)))}"
+}
+
+# configure [CMAKE_FLAG...]
+configure() {
+  local flags
+  read -ra flags <<<"${STALLMAP_CMAKE_FLAGS:-}"
+  if [[ ! -f $STALLMAP_BUILD/CMakeCache.txt ]]; then
+    if has ninja; then flags+=(-G Ninja); fi
+    if has ccache; then flags+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
+  fi
+  cmake -S "$root" -B "$STALLMAP_BUILD" "$@" "${flags[@]}" >&2
+}
+
+# build [CMAKE_BUILD_FLAG...]
+build() {
+  cmake --build "$STALLMAP_BUILD" --parallel "$(job_count)" "$@" >&2
+}
+
+install_build_packages() { install_missing "${build_packages[@]}"; }
+
+install_test_packages() { install_missing "${build_packages[@]}" "${test_packages[@]}" "$@"; }
+
+# python_with MODULES: prints an interpreter that can import them. apt's modules belong to /usr/bin/python3,
+# which need not be the python3 on PATH.
+python_with() {
+  local python
+  for python in python3 /usr/bin/python3; do
+    if "$python" -c "import $1" 2>/dev/null; then
+      echo "$python"
+      return
+    fi
+  done
+  say "found no python3 that can import $1"
+  return 1
+}
