@@ -1,0 +1,218 @@
+#include <gmock/gmock.h>
+
+#include "diagnose/diagnose.hpp"
+#include "synthetic_run.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Resource;
+using test::NodeCosts;
+using test::SyntheticRun;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class RunDiagnosis : public testing::Test {
+ protected:
+  void judge() {
+    found = diagnose(run.record());
+    verdict = found.verdict.value_or(core::Verdict{});
+    share = found.time_share.value_or(core::TimeShare{});
+    double total = share.busy;
+    for (const double stall : share.stall.values) {
+      EXPECT_GE(stall, 0);
+      total += stall;
+    }
+    EXPECT_NEAR(total, 1, 1e-12);
+  }
+  /// The step time that the what-if predicts, in ms.
+  [[nodiscard]] double doubled(Resource resource) const {
+    const core::WhatIf& row = found.what_if.at(static_cast<std::size_t>(resource));
+    EXPECT_LE(row.low, row.samples_per_s);
+    EXPECT_GE(row.high, row.samples_per_s);
+    return 1000 * static_cast<double>(run.nodes.size()) * SyntheticRun::kBatch / row.samples_per_s;
+  }
+  [[nodiscard]] std::vector<std::string> hosts_of(const std::string& kind) const {
+    for (const core::Finding& finding : found.findings) {
+      if (finding.kind == kind) return finding.hosts;
+    }
+    return {"no such finding"};
+  }
+
+  SyntheticRun run;
+  core::Diagnosis found;
+  core::Verdict verdict;
+  core::TimeShare share;
+};
+
+TEST_F(RunDiagnosis, HealthyJobIsLimitedByTheGpuAndBlamesNobody) {
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::gpu);
+  EXPECT_THAT(verdict.limit.hosts, IsEmpty());
+  EXPECT_THAT(found.blame, IsEmpty());
+  EXPECT_THAT(verdict.text, HasSubstr("G is an input"));
+  EXPECT_NEAR(share.busy, 10 / 10.1, 1e-9);
+  EXPECT_NEAR(found.alone[Resource::storage].samples_per_s, 40'000, 1e-6);
+  EXPECT_NEAR(found.alone[Resource::cpu].samples_per_s, 20'000, 1e-6);
+  EXPECT_NEAR(found.alone[Resource::gpu].samples_per_s, 4'000, 1e-6);
+  EXPECT_NEAR(found.alone[Resource::network].samples_per_s, 400'000, 1e-6);
+  EXPECT_NEAR(doubled(Resource::gpu), 5.1, 0.01);
+}
+
+TEST_F(RunDiagnosis, OneSlowReaderIsNamedAndItsVictimsAreNot) {
+  run.nodes[2].fetch = 0.030;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::storage);
+  EXPECT_THAT(verdict.limit.hosts, ElementsAre("n2"));
+  EXPECT_THAT(hosts_of("slow_storage"), ElementsAre("n2"));
+  EXPECT_LT(share.stall[Resource::network], 0.01);
+  EXPECT_NEAR(doubled(Resource::storage), 15, 0.05);
+  EXPECT_NEAR(doubled(Resource::network), 30, 0.05);
+  ASSERT_EQ(found.blame.size(), 1U);
+  EXPECT_EQ(found.blame[0].host, "n2");
+  EXPECT_EQ(found.blame[0].cause, Resource::storage);
+  EXPECT_NEAR(found.blame[0].seconds_per_step, 0.0199, 1e-6);
+  EXPECT_EQ(verdict.text,
+            "Storage on n2 limits this job to 1,330 samples/s: twice the read rate would give 2,670 samples/s "
+            "(+100%), "
+            "and storage would still be the limit.");
+}
+
+TEST_F(RunDiagnosis, OfTwoNodesTheSlowerIsNamed) {
+  run.nodes.resize(2);
+  run.nodes[0].prep = 0.020;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::cpu);
+  EXPECT_THAT(verdict.limit.hosts, ElementsAre("n0"));
+}
+
+TEST_F(RunDiagnosis, TheLargestShareNeedNotBeTheLimiter) {
+  run.reduce = 0.008;
+  run.set_all(&NodeCosts::fetch, 0.020);
+  judge();
+  EXPECT_NEAR(share.stall[Resource::network], 0.4, 1e-9);
+  EXPECT_NEAR(share.stall[Resource::storage], 0.1, 1e-9);
+  EXPECT_EQ(verdict.limit.limiter, Resource::storage);
+  EXPECT_THAT(verdict.limit.hosts, IsEmpty());
+  EXPECT_NEAR(doubled(Resource::network), 20, 0.05);
+  EXPECT_NEAR(doubled(Resource::storage), 18, 0.05);
+  EXPECT_EQ(found.what_if[0].next_limiter, Resource::network);
+}
+
+TEST_F(RunDiagnosis, ThinNetwork) {
+  run.reduce = 0.030;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::network);
+  EXPECT_THAT(verdict.also, IsEmpty());
+  EXPECT_NEAR(doubled(Resource::network), 25, 0.05);
+}
+
+TEST_F(RunDiagnosis, CpuThatReadsCostIsNotBlamedOnStorage) {
+  run.nodes[1].prep = 0.020;
+  run.nodes[1].fetch_cpu = 0.025;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::cpu);
+  EXPECT_THAT(verdict.limit.hosts, ElementsAre("n1"));
+  EXPECT_EQ(share.stall[Resource::storage], 0);
+  EXPECT_TRUE(found.alone[Resource::storage].at_least);
+  EXPECT_THAT(hosts_of("slow_storage"), ElementsAre("no such finding"));
+  EXPECT_NEAR(doubled(Resource::cpu), 22.5, 0.05);
+}
+
+TEST_F(RunDiagnosis, SlowGpuIsNotTakenForTheNetwork) {
+  run.nodes[3].compute = 0.015;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::gpu);
+  EXPECT_THAT(verdict.limit.hosts, ElementsAre("n3"));
+  EXPECT_NEAR(share.stall[Resource::gpu], 5 / 15.1, 1e-9);
+  EXPECT_NEAR(share.stall[Resource::network], 0.1 / 15.1, 1e-9);
+}
+
+TEST_F(RunDiagnosis, SlightlySlowGpuIsAFindingInAHealthyJob) {
+  run.nodes[3].compute = 0.0107;
+  judge();
+  EXPECT_THAT(verdict.limit.hosts, IsEmpty());
+  EXPECT_THAT(hosts_of("slow_gpu"), ElementsAre("n3"));
+}
+
+TEST_F(RunDiagnosis, ExposedCopiesNeverGetTheHealthyAnswer) {
+  run.set_all(&NodeCosts::copy_wait, 0.005);
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::gpu);
+  EXPECT_THAT(verdict.limit.hosts, ElementsAre("n0", "n1", "n2", "n3"));
+}
+
+TEST_F(RunDiagnosis, TwoThatBindTogetherAreBothNamed) {
+  run.nodes[0].fetch = 0.030;
+  run.nodes[1].prep = 0.029;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::storage);
+  ASSERT_EQ(verdict.also.size(), 1U);
+  EXPECT_EQ(verdict.also[0].limiter, Resource::cpu);
+  EXPECT_THAT(verdict.also[0].hosts, ElementsAre("n1"));
+  EXPECT_THAT(verdict.text, HasSubstr("together with CPU prep on n1"));
+}
+
+TEST_F(RunDiagnosis, RankThatDrewLargeFilesIsNotSlow) {
+  run.set_all(&NodeCosts::fetch, 0.020);
+  run.nodes[1].file_size = 3;
+  judge();
+  EXPECT_THAT(verdict.limit.hosts, IsEmpty());
+  EXPECT_EQ(found.alone[Resource::storage].slowest_host, "");
+}
+
+TEST_F(RunDiagnosis, DataThatFitsInMemoryStallsOnlyTheFirstEpoch) {
+  run.set_all(&NodeCosts::fetch, 0.040);
+  run.set_all(&NodeCosts::prep, 0.020);
+  judge();
+  EXPECT_FALSE(found.steady_state);
+  run.files = 100'000;
+  judge();
+  const core::SteadyState later = found.steady_state.value_or(core::SteadyState{});
+  EXPECT_EQ(later.limit.limiter, Resource::cpu);
+  EXPECT_NEAR(later.samples_per_s, 2000, 5);
+  EXPECT_THAT(verdict.text, HasSubstr("ends with the first epoch, after which CPU prep limits it to 2,000"));
+}
+
+TEST_F(RunDiagnosis, BindingIsCuredByAFlag) {
+  run.set_all(&NodeCosts::prep, 0.020);
+  run.cores = 32;
+  judge();
+  EXPECT_THAT(hosts_of("cpu_binding"), ElementsAre("n0", "n1", "n2", "n3"));
+  EXPECT_THAT(verdict.text, HasSubstr("launcher flag"));
+}
+
+TEST_F(RunDiagnosis, CachedReadsGiveNoVerdict) {
+  run.cached_fraction = 0.9;
+  judge();
+  EXPECT_EQ(name_of(verdict.limit), "inconclusive");
+  EXPECT_THAT(verdict.text, HasSubstr("page cache served 90%"));
+}
+
+TEST_F(RunDiagnosis, TooFewStepsGiveNoVerdict) {
+  run.steps = 2;
+  found = diagnose(run.record());
+  EXPECT_THAT(found.verdict.value_or(verdict).text, HasSubstr("longer --time"));
+  EXPECT_FALSE(found.time_share);
+}
+
+TEST_F(RunDiagnosis, KilledRunKeepsTheRatesThatItHad) {
+  core::RunRecord record = run.record();
+  record.status = core::run_status::kRunning;
+  record.probe("pipeline").status = core::probe_status::kRunning;
+  found = diagnose(record);
+  EXPECT_THAT(found.verdict.value_or(verdict).text, HasSubstr("was killed"));
+  EXPECT_NEAR(found.alone[Resource::cpu].samples_per_s, 20'000, 1e-6);
+  EXPECT_TRUE(std::isnan(found.end_to_end));
+}
+
+TEST_F(RunDiagnosis, TablesThatContradictEachOtherAreRefused) {
+  core::RunRecord record = run.record();
+  run.nodes.resize(3);
+  record.ranks = run.record().ranks;
+  EXPECT_THROW(diagnose(record), std::runtime_error);
+}
+
+}  // namespace
+}  // namespace stallmap::diagnose
