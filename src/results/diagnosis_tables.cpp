@@ -37,6 +37,7 @@ std::string hosts_of(const Item& item) {
 core::Table rates(const core::Diagnosis& diagnosis) {
   using Rate = std::pair<std::string, core::StageRate>;
   std::vector<Rate> rows;
+  rows.reserve(core::kResources.size() + 1);
   for (const core::Resource resource : core::kResources)
     rows.emplace_back(stage_name(resource), diagnosis.alone[resource]);
   rows.emplace_back("end_to_end", core::StageRate{.samples_per_s = diagnosis.end_to_end});
