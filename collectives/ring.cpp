@@ -8,8 +8,10 @@ namespace stallmap::collectives {
 namespace {
 
 // A chunk travels as a stream of segments, so that adding one overlaps sending the next.
-constexpr std::size_t kSegmentFloats = 256 * core::kKiB / sizeof(float);
-constexpr std::size_t kInFlight = 8;
+// Segments stay under Open MPI's eager limit for TCP. A larger message waits for the receiver's go-ahead, which
+// queues behind the data that flows the other way, and the link then runs at 60% of its rate.
+constexpr std::size_t kSegmentFloats = 60 * core::kKiB / sizeof(float);
+constexpr std::size_t kInFlight = 32;
 
 struct Send {
   const float* from;

@@ -24,9 +24,12 @@ void ReadAhead::fill(const core::Workers::StopFlag& stop) {
 
 std::optional<FetchedFile> ReadAhead::take(const core::Workers::StopFlag& stop) {
   std::unique_lock lock(mutex_);
+  const bool empty = queue_.empty();
+  const core::TimePoint asked = core::now();
   if (!core::wait_unless_stopped(has_file_, lock, stop, [&] { return !queue_.empty(); })) return std::nullopt;
   FetchedFile fetched = std::move(queue_.front());
   queue_.pop_front();
+  if (empty) fetched.awaited = core::now() - asked;
   queued_bytes_ -= fetched.data.bytes_read;
   lock.unlock();
   has_room_.notify_one();

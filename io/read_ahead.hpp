@@ -15,6 +15,7 @@ struct FetchedFile {
   FileData data;
   core::Seconds wall{};
   core::Seconds cpu{};
+  core::Seconds awaited{};  ///< how long its taker found the queue empty
 };
 
 /// The bounded queue between the reading threads and the prep threads.

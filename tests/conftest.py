@@ -1,13 +1,26 @@
 """Fixtures for the tests that drive the built program."""
 
-import sys
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
+from cluster.nodes import Cluster
+from cluster.sandbox import Unavailable
+from photos import write_photos
 
-sys.path.insert(0, str(Path(__file__).parent / "support"))
 
-from photos import write_photos  # noqa: E402
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """What the test cluster cannot have here is a skip, with the reason."""
+    report = (yield).get_result()
+    if call.excinfo and call.excinfo.errisinstance(Unavailable):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1], str(call.excinfo.value))
+
+
+@pytest.fixture
+def make_cluster():
+    with ExitStack() as stack:
+        yield lambda *nodes, **options: stack.enter_context(Cluster(*nodes, **options))
 
 
 @pytest.fixture(autouse=True)

@@ -48,10 +48,9 @@ struct Batcher::Ring {
       const prep::HeldSample& sample = setup->held[next_held++ % setup->held.size()];
       return prepare(sample.bytes, sample.name);
     }
-    const core::TimePoint asked = core::now();
     const std::optional<io::FetchedFile> file = files->take(stop);
     if (!file) return false;
-    costs.starved_seconds += (core::now() - asked).count();
+    costs.starved_seconds += file->awaited.count();
     costs.fetch_seconds += file->wall.count();
     costs.fetch_cpu_seconds += file->cpu.count();
     return prepare(file->data.bytes(), file->name);

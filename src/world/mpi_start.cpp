@@ -13,13 +13,28 @@
 namespace stallmap::world {
 namespace {
 
+/// Whether this Open MPI was built with Slurm's older PMI libraries, which shows in the settings that it has.
+bool speaks_slurm_pmi() {
+  int provided = 0;
+  if (MPI_T_init_thread(MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) return true;
+  const auto has = [](const char* setting) {
+    int index = 0;
+    return MPI_T_cvar_get_index(setting, &index) == MPI_SUCCESS;
+  };
+  // The tool interface stays open, since closing it would unload what MPI_Init is about to load again.
+  return has("pmix_s2_priority") || has("pmix_s1_priority") || has("pmix_cray_major_version");
+}
+
 /// Open MPI aborts inside MPI_Init under an srun that offers it no PMIx, so that must be caught beforehand.
 void prepare_open_mpi(const Launch& launch) {
-  if (launch.connects_tasks) return;
+  const bool only_old_pmi = launch.launcher == "srun" && !core::environment_variable("PMIX_RANK");
+  if (launch.connects_tasks && !only_old_pmi) return;
+  if (launch.connects_tasks && launch.tasks > 1 && speaks_slurm_pmi()) return;
   if (launch.tasks > 1) throw core::UsageError(launch.unconnected_message());
   // A rank on its own needs no helper daemon, which would need ssh and a network interface.
   ::setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-  ::setenv("OMPI_MCA_ess", "singleton", 0);
+  // With this set, Open MPI would look for other tasks through Slurm. SLURM_JOB_NODELIST says the same.
+  ::unsetenv("SLURM_NODELIST");
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+"""Several nodes on one machine, with faults of known size. docs/test-cluster.md describes it."""

@@ -1,0 +1,79 @@
+"""Each rail is a spine bridge with leaf bridges below it, and the nodes' ports below those."""
+
+
+def address(node, rail=0):
+    return f"10.{rail}.{node // 200 + 1}.{node % 200 + 1}"
+
+
+def subnet(rail=0):
+    return f"10.{rail}.0.0/16"
+
+
+HEAD_ADDRESS = "10.0.0.1"
+
+
+def shaping(device, mbit):
+    # The burst holds one offloaded segment, and no more, so that short transfers cannot beat the rate.
+    return f"tc qdisc replace dev {device} root tbf rate {mbit * 1000:.0f}kbit burst 72k latency 100ms"
+
+
+class Fabric:
+    def __init__(self, sandbox, holders, leaves, rails):
+        """`holders` gives a process in each node's network namespace, and `leaves` each node's leaf."""
+        self._sandbox = sandbox
+        self._holders = holders
+        self.leaves = leaves
+        self.rails = rails
+        lines = ["link set lo up"]
+        for rail in range(rails):
+            lines += [f"link add spine{rail} up type bridge", f"address add 10.{rail}.0.1/16 dev spine{rail}"]
+            for leaf in sorted(set(leaves)):
+                lines += [
+                    f"link add leaf{rail}-{leaf} up type bridge",
+                    f"link add up{rail}-{leaf} type veth peer name down{rail}-{leaf}",
+                    f"link set up{rail}-{leaf} master leaf{rail}-{leaf} up",
+                    f"link set down{rail}-{leaf} master spine{rail} up",
+                ]
+            for node, holder in enumerate(holders):
+                lines += [
+                    f"link add port{rail}-{node} type veth peer name eth{rail} netns {holder}",
+                    f"link set port{rail}-{node} master leaf{rail}-{leaves[node]} up",
+                ]
+        script = [f"ip -batch {sandbox.write('fabric', chr(10).join(lines) + chr(10))}"]
+        for node in range(len(holders)):
+            script.append(self._on(node, "ip link set lo up"))
+            for rail in range(rails):
+                script.append(self._on(node, f"ip address add {address(node, rail)}/16 dev eth{rail}"))
+                script.append(self._on(node, f"ip link set eth{rail} up"))
+        sandbox.shell("\n".join(script))
+
+    def _on(self, node, line):
+        return f"nsenter -t {self._holders[node]} -n {line}"
+
+    def limit_link(self, node, mbit, direction="both", rail=None):
+        """`direction` is send, receive or both, as the node sees it."""
+        lines = []
+        for each in range(self.rails) if rail is None else [rail]:
+            if direction != "receive":
+                lines.append(self._on(node, shaping(f"eth{each}", mbit)))
+            if direction != "send":
+                lines.append(shaping(f"port{each}-{node}", mbit))
+        self._sandbox.shell("\n".join(lines))
+
+    def limit_uplink(self, leaf, mbit, rail=0):
+        self._sandbox.shell(shaping(f"up{rail}-{leaf}", mbit) + "\n" + shaping(f"down{rail}-{leaf}", mbit))
+
+    def cut_link(self, node, rail=0):
+        self._sandbox.shell(f"ip link set port{rail}-{node} down")
+
+    def cut_path(self, one, other, rail=0):
+        """Frames between the two go to an address that nobody has, so they vanish without an error."""
+        for source, target in ((one, other), (other, one)):
+            entry = f"{address(target, rail)} lladdr 02:00:00:00:00:01 nud permanent dev eth{rail}"
+            self._sandbox.shell(self._on(source, f"ip neighbour replace {entry}"))
+
+    def move_cable(self, node, leaf, rail=0):
+        """The topology that Slurm is told stays as it was."""
+        bridges = [f"spine{rail}", *(f"leaf{rail}-{each}" for each in set(self.leaves))]
+        flushes = [f"ip link set {bridge} type bridge fdb_flush" for bridge in bridges]
+        self._sandbox.shell("\n".join([f"ip link set port{rail}-{node} master leaf{rail}-{leaf}", *flushes]))

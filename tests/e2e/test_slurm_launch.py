@@ -1,0 +1,47 @@
+"""The ways in which srun can start the program."""
+
+import json
+from pathlib import Path
+
+import pytest
+from cluster.nodes import Cluster
+from cluster.slurm import Slurm
+from program import LIGHT, PROGRAM, errors, launch
+from results_file import attributes, tables
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    with Cluster(2, nodes_per_leaf=1) as cluster:
+        yield Slurm(cluster)
+
+
+def test_pmix_joins_the_nodes_and_the_job_is_recorded(slurm, photos):
+    words = ["run", *LIGHT, "--data", photos, "--time", "4s", "--json", "-"]
+    done = launch(slurm.command("srun", "--mpi=pmix", "-N2", PROGRAM, *words))
+    assert done.returncode == 0, done.stderr
+    file = json.loads(done.stdout)["results_file"]
+    environment = attributes(file, "environment")
+    assert file.endswith(f"-{environment['SLURM_JOB_ID']}.h5")
+    assert environment["SLURM_JOB_NODELIST"] == "node[0-1]"
+    nodes = tables(file)["nodes"]
+    assert dict(zip(nodes.host, nodes.switch_path, strict=True)) == {"node0": "spine.leaf0.node0", "node1": "spine.leaf1.node1"}
+
+
+@pytest.mark.parametrize("plugin", ["none", "pmi2"])
+def test_tasks_that_mpi_cannot_join_are_refused(slurm, plugin):
+    done = launch(slurm.command("srun", f"--mpi={plugin}", "-N2", PROGRAM, "run", "--dry-run"))
+    assert done.returncode == 2, done.stderr
+    assert len(errors(done)) == 1
+    assert "--mpi=pmix" in errors(done)[0]
+
+
+@pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
+def test_one_task_needs_no_plugin(slurm, plugin):
+    done = launch(slurm.command("srun", f"--mpi={plugin}", "-n1", PROGRAM, "run", "--dry-run", "--device", "emulated"))
+    assert done.returncode == 0, done.stderr
+
+
+def test_batch_script_can_run_one_rank_without_srun(slurm):
+    done = launch(slurm.command("sbatch", "--wait", "-N2", "--wrap", f"{PROGRAM} run --dry-run --device emulated"))
+    assert done.returncode == 0, [log.read_text() for log in Path().glob("slurm-*.out")]
