@@ -52,6 +52,12 @@ std::optional<std::string_view> ini_value(std::string_view text) {
   return text.substr(1, end - 1);
 }
 
+/// Text that was copied from a web page has no-break spaces.
+std::string with_plain_spaces(std::string text) {
+  for (std::size_t at = 0; (at = text.find("\u00a0", at)) != std::string::npos;) text.replace(at, 2, " ");
+  return text;
+}
+
 void add_yaml_entry(Collector& settings, const std::string& section, const YAML::Node& key,
                     const YAML::Node& value) {
   const int line = key.Mark().line + 1;
@@ -67,7 +73,7 @@ std::vector<Setting> parse_ini_settings(const std::string& text, const std::stri
   Collector settings(path);
   std::string section;
   int number = 0;
-  for (const std::string& line : core::split(text, '\n')) {
+  for (const std::string& line : core::split(with_plain_spaces(text), '\n')) {
     ++number;
     const std::string_view entry = without_comment(line);
     const std::size_t equals = entry.find('=');
@@ -88,7 +94,7 @@ std::vector<Setting> parse_yaml_settings(const std::string& text, const std::str
   Collector settings(path);
   std::vector<YAML::Node> documents;
   try {
-    documents = YAML::LoadAll(text);
+    documents = YAML::LoadAll(with_plain_spaces(text));
   } catch (const YAML::Exception& error) {
     settings.refuse(error.mark.line + 1, "this is not valid YAML: " + error.msg);
   }
@@ -111,7 +117,7 @@ std::vector<Setting> parse_yaml_settings(const std::string& text, const std::str
 std::vector<Setting> parse_settings(const std::string& text, const std::string& path) {
   const std::string name = core::lower_case(path);
   bool yaml = name.ends_with(".yaml") || name.ends_with(".yml");
-  for (const std::string& line : core::split(text, '\n')) {
+  for (const std::string& line : core::split(with_plain_spaces(text), '\n')) {
     const std::string_view entry = without_comment(line);
     if (entry.empty()) continue;
     yaml = yaml || entry == "---" || entry == "{" || entry.find(':') < entry.find('=');

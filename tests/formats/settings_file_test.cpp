@@ -47,6 +47,11 @@ TEST(SettingsFile, EveryEncodingAndLineEndGivesTheSame) {
   EXPECT_EQ(normalise_text("\xff\xfe\x3d\xd8\x00\xde"s), "\U0001F600");
 }
 
+TEST(SettingsFile, NoBreakSpacesAreSpaces) {
+  EXPECT_THAT(entries("a\u00a0=\u00a01\u00a0# note"), ElementsAre("|a|1"));
+  EXPECT_THAT(entries("a:\u00a01"), ElementsAre("|a|1"));
+}
+
 TEST(SettingsFile, MistakesAreGivenWithTheirLine) {
   EXPECT_THAT(refusal("a = 1\n\nbatch-size 8\n"), HasSubstr("f, line 3: write each option as"));
   EXPECT_THAT(refusal("a_b = 1\na-b = 2\n"), HasSubstr("f, line 2: a-b is set twice"));
