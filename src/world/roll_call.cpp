@@ -44,6 +44,7 @@ JobError RollCall::lead(const Report& own, const std::string& step, core::Second
   JobError verdict = explain_failure(reports_, hosts_, step, timeout);
   tell_everyone(tag::kVerdict,
                 core::pack(verdict.status()) + core::pack(everyone_present_) + core::pack_text(verdict.what()));
+  verdict_sent_ = true;
   reports_.clear();
   return verdict;
 }
@@ -53,7 +54,8 @@ JobError RollCall::answer(const Report& own, const std::string& step, core::Seco
   std::optional<Message> verdict;
   const auto decided = [&] {
     verdict = messenger_->receive(tag::kVerdict);
-    return verdict || heard_farewell();
+    // The farewell can be noticed before a verdict that was sent ahead of it.
+    return verdict || (heard_farewell() && !verdict_sent_);
   };
   const bool timed_out = own.kind == Report::Kind::stuck_on_peers;
   root_silent_ = !poll_for(timed_out ? 2 * kAnswerTime : timeout + 2 * kAnswerTime, decided);
@@ -72,7 +74,7 @@ JobError RollCall::answer(const Report& own, const std::string& step, core::Seco
 
 core::ExitStatus RollCall::farewell(core::ExitStatus status, core::Seconds timeout) {
   if (rank_ == 0) {
-    tell_everyone(tag::kFarewell, core::pack(status));
+    tell_everyone(tag::kFarewell, core::pack(status) + core::pack(verdict_sent_));
     return status;
   }
   if (root_silent_) {
@@ -97,7 +99,9 @@ void RollCall::collect_reports() {
 
 bool RollCall::heard_farewell() {
   if (const auto message = messenger_->receive(tag::kFarewell)) {
-    farewell_ = core::Unpacker(message->body).take<core::ExitStatus>();
+    core::Unpacker fields(message->body);
+    farewell_ = fields.take<core::ExitStatus>();
+    verdict_sent_ = fields.take<bool>();
   }
   return farewell_.has_value();
 }

@@ -53,6 +53,7 @@ class RollCall {
   std::vector<std::string> hosts_;
   std::map<int, Report> reports_;
   std::optional<core::ExitStatus> farewell_;
+  bool verdict_sent_ = false;  ///< by rank 0; the others learn it from the farewell
   bool everyone_present_ = true;
   bool root_silent_ = false;
 };
