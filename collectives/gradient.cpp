@@ -39,12 +39,21 @@ Gradient::Gradient(world::World& world, device::Device& device, core::Bytes size
       own_(device.allocate(count_ * sizeof(float))),
       sum_(device.allocate(count_ * sizeof(float))) {
   const std::vector<float> values = pattern(count_, weight_of(world.rank()));
-  const std::vector<float> zeros(values.size());
+
   for (std::size_t first = 0; first < count_; first += kBlockFloats) {
     const std::size_t count = std::min(kBlockFloats, count_ - first);
     own_->write(first * sizeof(float), std::as_bytes(std::span(values.data(), count)));
-    sum_->write(first * sizeof(float), std::as_bytes(std::span(zeros.data(), count)));
     world.keep_alive();
+  }
+  clear();
+}
+
+void Gradient::clear() const {
+  const std::vector<float> zeros(std::min(count_, kBlockFloats));
+  for (std::size_t first = 0; first < count_; first += kBlockFloats) {
+    sum_->write(first * sizeof(float),
+                std::as_bytes(std::span(zeros.data(), std::min(kBlockFloats, count_ - first))));
+    world_->keep_alive();
   }
 }
 

@@ -24,6 +24,8 @@ class Gradient {
 
   /// Throws a MeasurementError unless every bucket's sum is right.
   void verify() const;
+  /// Zeroes the sums, so that an earlier all-reduce cannot pass for the next.
+  void clear() const;
 
  private:
   world::World* world_;

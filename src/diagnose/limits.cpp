@@ -24,6 +24,7 @@ struct Stall {
 std::vector<Stall> ranked_stalls(const QueueModel& model, const Scale& scale) {
   const double step = model.step_seconds(scale);
   std::vector<Stall> stalls;
+  stalls.reserve(core::kResources.size());
   for (const Resource resource : core::kResources) {
     stalls.push_back({resource, step / model.step_seconds(scale.without(resource)),
                       model.step_seconds(scale.only(resource)) / step});

@@ -27,12 +27,13 @@ std::vector<Service> services_of(const RunEvidence& evidence, std::size_t rank, 
   // The mean decides which of the two limits a rank's prep. Taking the larger in every step would add up their
   // noise.
   const bool short_of_cores = cpu_seconds(mean) / capacity > mean.prep_seconds / prep_threads;
+  const double read_share = short_of_cores ? mean.fetch_cpu_seconds / cpu_seconds(mean) : 0;
   std::vector<Service> services;
   services.reserve(evidence.steps[rank].size());
   for (const core::StepCosts& step : evidence.steps[rank]) {
     services.push_back({slower_than_alone ? step.fetch_seconds * per_thread : per_byte * step.batch_bytes,
                         short_of_cores ? cpu_seconds(step) / capacity : step.prep_seconds / prep_threads,
-                        step.copy_wait_seconds, step.compute_seconds});
+                        step.copy_wait_seconds, step.compute_seconds, read_share});
   }
   return services;
 }
@@ -44,7 +45,7 @@ std::size_t count_of(double value) {
 /// The factor, from `low` to `high`, at which an increasing function reaches `target`.
 template <class Function>
 double solve(const Function& function, double target, double low, double high) {
-  for (int round = 0; round < 14; ++round) {
+  for (int round = 0; round < 16; ++round) {
     const double middle = (low + high) / 2;
     (function(middle) > target ? high : low) = middle;
   }
@@ -91,13 +92,18 @@ FittedModel fit_model(const RunEvidence& evidence, const LadderTimes& ladder, co
   const double with_cpu = model.step_seconds(Scale().without(Resource::storage));
   const double with_neither =
       model.step_seconds(Scale().without(Resource::storage).without(Resource::cpu)) + model.host_overhead;
-  if (replayed > 1.03 * with_neither) {
-    const Resource binding = with_storage > with_cpu ? Resource::storage : Resource::cpu;
+  // Handing samples from thread to thread takes time that is in no service time, so the ladder can show a stall
+  // that the replay does not.
+  const bool replay_stalls = replayed > 1.03 * with_neither;
+  const bool storage_stalls =
+      share.stall[Resource::storage] > run_threshold::kStarved && with_storage <= with_neither;
+  if (replay_stalls || storage_stalls) {
+    const Resource binding = storage_stalls || with_storage > with_cpu ? Resource::storage : Resource::cpu;
     const auto step = [&](double factor) { return model.step_seconds(Scale().times(binding, factor)); };
     // The other stage may be too slow as well. Neither can have taken longer than the steps that it fed.
     const Resource other = binding == Resource::cpu ? Resource::storage : Resource::cpu;
     rescale(model, other, std::min(1.0, ladder.whole / std::min(with_storage, with_cpu)));
-    rescale(model, binding, solve(step, ladder.whole, 0, 2));
+    rescale(model, binding, solve(step, ladder.whole, 0, 4));
   }
   // What is left is the price of running side by side: prep delays the thread that drives the step.
   model.host_overhead +=

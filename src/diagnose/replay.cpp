@@ -88,8 +88,10 @@ double QueueModel::step_seconds(const Scale& scale) const {
       const double copy = scale.gpus_alike ? 0 : service.copy * scale[Resource::gpu];
       const double compute =
           (scale.gpus_alike ? median_compute[batch % steps] : service.compute) * scale[Resource::gpu];
-      const double start = copy + loaders[rank].start(batch, service.fetch * scale[Resource::storage],
-                                                      service.cpu * scale[Resource::cpu], end);
+      const double start =
+          copy + loaders[rank].start(
+                     batch, service.fetch * scale[Resource::storage] * (1 - scale.cached),
+                     service.cpu * scale[Resource::cpu] * (1 - scale.cached * service.read_share), end);
       first_ready = std::max(first_ready, start + first_share * compute);
       last_ready = std::max(last_ready, start + compute);
     }

@@ -12,6 +12,7 @@ struct Service {
   double cpu = 0;
   double copy = 0;  ///< the part that is not hidden
   double compute = 0;
+  double read_share = 0;  ///< the share of `cpu` that cold reads cost
 };
 
 /// How many times as long each resource takes as it did in the run.
@@ -19,6 +20,8 @@ struct Scale : core::ByResource<double> {
   Scale() { values.fill(1); }
   /// Every GPU is as fast as the median one, and hides its copies.
   bool gpus_alike = false;
+  /// The share of the reads that the page cache serves, at no cost.
+  double cached = 0;
 
   [[nodiscard]] Scale times(core::Resource resource, double factor) const;
   /// The resource causes no stall. For the GPU that leaves its compute.

@@ -75,6 +75,13 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
     if (!hosts.empty()) diagnosis.findings.push_back(slow_host_finding(evidence, resource, hosts));
   }
 
+  if (const double missed = std::abs(model.queues.step_seconds() / ladder.whole - 1);
+      share.busy < threshold::kHealthyBusy && missed > threshold::kMostUnexplained) {
+    diagnosis.verdict = no_verdict(
+        fmt::format("the stages' own times leave {} of a step unexplained; run it again, on idle nodes",
+                    core::format_percent(missed)));
+    return;
+  }
   const std::vector<core::Limit> limits = limits_of(evidence, model.queues, {}, share.busy);
   if (limits.front().limiter != Resource::storage && diagnosis.read_method != "memory" &&
       diagnosis.cached_fraction > threshold::kMostCached) {
@@ -86,7 +93,8 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
   for (const Resource resource : core::kResources)
     diagnosis.what_if.push_back(what_if(evidence, model, resource, 2));
   if (fits_in_memory(evidence)) {
-    const Scale cached = Scale().without(Resource::storage);
+    Scale cached;
+    cached.cached = 1;
     const double step = std::max(ladder.whole * model.queues.step_seconds(cached) / model.queues.step_seconds(),
                                  ladder.slowest_gpu);
     diagnosis.steady_state = {limits_of(evidence, model.queues, cached, ladder.busy / step).front(),

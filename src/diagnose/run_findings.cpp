@@ -52,8 +52,8 @@ void add_skipped_files(const RunEvidence& evidence, std::vector<Finding>& findin
     parts.push_back(fmt::format("{} {} ({}{})", core::format_number(static_cast<double>(row.files)), row.reason,
                                 row.example, row.files > 1 ? ", ..." : ""));
     files += row.files;
-    damage =
-        damage || (row.reason != "not a JPEG or PNG" && row.reason != "labels or notes" && row.reason != "hidden");
+    damage = damage || (row.reason != "not a JPEG or PNG" && row.reason != "labels or notes" &&
+                        row.reason != "hidden" && row.reason != "unlike the samples");
   }
   if (files <= 0) return;
   findings.push_back({"skipped_files", damage ? Severity::warn : Severity::info,
@@ -106,6 +106,14 @@ std::vector<std::string> hosts_bound_to_one_core(const RunEvidence& evidence) {
   return {bound.begin(), bound.end()};
 }
 
+bool has_idle_cpus(const RunEvidence& evidence) {
+  return !evidence.prep.empty() &&
+         std::all_of(evidence.prep.begin(), evidence.prep.end(), [&](const core::PrepRow& row) {
+           return static_cast<double>(row.threads + 1) <=
+                  evidence.ranks[static_cast<std::size_t>(row.rank)].cpu_allowance;
+         });
+}
+
 Finding slow_host_finding(const RunEvidence& evidence, Resource resource,
                           const std::vector<std::string>& hosts) {
   const HostCosts costs(evidence.ranks, batch_seconds_alone(evidence, resource));
@@ -133,6 +141,13 @@ std::vector<Finding> method_findings(const RunEvidence& evidence, const core::Di
              "srun --cpus-per-task=N, or mpirun --bind-to none.",
              core::host_list(hosts)),
          hosts});
+  }
+  if (has_idle_cpus(evidence)) {
+    findings.push_back(
+        {"few_prep_threads", Severity::info,
+         fmt::format("Prep ran on {}, though a rank has {} CPUs.",
+                     core::counted(static_cast<std::size_t>(evidence.prep.front().threads), "thread"),
+                     core::format_number(evidence.ranks.front().cpu_allowance))});
   }
   add_skipped_files(evidence, findings);
   add_cache_finding(evidence, diagnosis, findings);

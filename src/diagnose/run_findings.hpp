@@ -10,6 +10,9 @@ namespace stallmap::diagnose {
 /// Hosts whose ranks are each bound to one core, though the node has at least two for each.
 std::vector<std::string> hosts_bound_to_one_core(const RunEvidence& evidence);
 
+/// Whether every rank has a whole CPU more than it has prep threads.
+bool has_idle_cpus(const RunEvidence& evidence);
+
 core::Finding slow_host_finding(const RunEvidence& evidence, core::Resource resource,
                                 const std::vector<std::string>& hosts);
 

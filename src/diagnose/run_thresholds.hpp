@@ -15,6 +15,7 @@ inline constexpr double kHostStandardErrors = 4;
 inline constexpr double kCpuSaturated = 0.85;
 inline constexpr double kStarved = 0.1;
 inline constexpr double kMostCached = 0.5;
+inline constexpr double kMostUnexplained = 0.15;
 inline constexpr double kFitsInMemory = 0.8;
 inline constexpr std::int64_t kLeastSteps = 3;
 
@@ -29,6 +30,7 @@ inline core::Attributes all() {
           {"cpu_saturated", kCpuSaturated},
           {"starved", kStarved},
           {"most_cached", kMostCached},
+          {"most_unexplained", kMostUnexplained},
           {"fits_in_memory", kFitsInMemory},
           {"least_steps", kLeastSteps}};
 }

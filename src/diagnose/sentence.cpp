@@ -38,9 +38,12 @@ std::string rate_text(core::SamplesPerSecond rate) {
   return core::format_number(std::round(rate / unit) * unit) + " samples/s";
 }
 
-std::string remedy(const core::Diagnosis& diagnosis, Resource resource) {
+std::string remedy(const RunEvidence& evidence, const core::Diagnosis& diagnosis, Resource resource) {
   const core::WhatIf& what_if = diagnosis.what_if.at(static_cast<std::size_t>(resource));
-  return fmt::format("{} would give {} (+{}), and {} would {} be the limit", doubled(resource),
+  return fmt::format("{} would give {} (+{}), and {} would {} be the limit",
+                     resource == Resource::cpu && has_idle_cpus(evidence)
+                         ? "twice the prep threads (there are idle CPUs)"
+                         : doubled(resource),
                      rate_text(what_if.samples_per_s),
                      core::format_percent(std::max(what_if.samples_per_s / diagnosis.end_to_end - 1, 0.0)),
                      noun(what_if.next_limiter), what_if.next_limiter == resource ? "still" : "then");
@@ -62,7 +65,7 @@ std::string verdict_sentence(const RunEvidence& evidence, const core::Diagnosis&
   for (const core::Limit& other : verdict.also) {
     text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(evidence, other);
   }
-  text += ": " + remedy(diagnosis, limiter);
+  text += ": " + remedy(evidence, diagnosis, limiter);
   if (limiter == Resource::cpu && !hosts_bound_to_one_core(evidence).empty()) {
     text += "; ranks are bound to one core, so try a launcher flag before buying any";
   }

@@ -1,10 +1,16 @@
 #include "pipeline/batcher.hpp"
 
+#include <fmt/core.h>
+
 #include <utility>
+
+#include "core/error.hpp"
 
 namespace stallmap::pipeline {
 
 struct Batcher::Ring {
+  static constexpr int kMostFlawedInARow = 2000;
+
   struct Slot {
     std::size_t filled = 0;
     core::StepCosts costs;
@@ -23,8 +29,12 @@ struct Batcher::Ring {
       const std::size_t place = begun++ % (slots.size() * batch_size);
       lock.unlock();
       core::StepCosts costs;
-      while (!try_sample(*stage, setup->tensor(place), stop, costs)) {
+      for (int flawed = 1; !try_sample(*stage, setup->tensor(place), stop, costs); ++flawed) {
         if (stop) return;
+        if (flawed == kMostFlawedInARow) {
+          throw core::MeasurementError(
+              fmt::format("{} files in a row could not be decoded; has the data changed?", flawed));
+        }
       }
       lock.lock();
       slots[place / batch_size].costs.add(costs, 1);

@@ -69,7 +69,10 @@ probe::Result Ladder::run_steps(const probe::Budget& budget, const StepParts& pa
   const bool warmed_up = probe::sample_in_lockstep(*world_, budget, runner);
   runner.drain();
   if (parts.batcher != nullptr) probe::finish(*world_, parts.batcher->workers(), "prep");
-  if (parts.communicator != nullptr) rig_->gradient->verify();
+  if (parts.communicator != nullptr) {
+    rig_->gradient->verify();
+    rig_->gradient->clear();
+  }
   if (step_time != nullptr) *step_time = core::Seconds(world_->max(runner.log().summary().step_seconds));
 
   probe::Result result = runner.log().result();

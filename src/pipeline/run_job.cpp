@@ -48,10 +48,13 @@ std::vector<core::Finding> RunJob::rehearse() {
   }
   const Sizes sizes = size_for(data);
   std::vector<core::Finding> findings;
-  if (problem.empty()) {
-    store(data);
-  } else {
+  if (!problem.empty()) {
     session_->record().settings.erase("sample_bytes");
+  } else {
+    if (!data.synthetic) problem = try_samples(data, sizes);
+    store(data);
+  }
+  if (!problem.empty()) {
     findings.push_back({"data_unusable", core::Severity::warn, "The run would be refused: " + problem + "."});
   }
   if (problem = memory_problem(sizes); !problem.empty()) {
@@ -102,22 +105,48 @@ std::string RunJob::memory_problem(const Sizes& sizes) const {
       core::format_size(memory));
 }
 
+std::shared_ptr<io::Shard> RunJob::open_shard(const DataSet& data) const {
+  // A shard cannot be moved, which make_shared would do to an aggregate.
+  return std::shared_ptr<io::Shard>(
+      new io::Shard{data.folder,
+                    data.samples.files,
+                    {data.samples.files.size(), world_->rank(), world_->size(), request_.seed},
+                    io::ColdReader(request_.read_method),
+                    data.skipped});
+}
+
+StageTimes RunJob::estimate(const Survey& survey, const Sizes& sizes) const {
+  const double cpus = std::min<double>(sizes.prep_threads, std::max(placement_.rank.cpu_allowance, 1.0));
+  return {.compute = request_.step_time,
+          .prep = survey.prep_time / cpus * request_.batch_size,
+          .fetch = survey.read_time / request_.read_threads * request_.batch_size};
+}
+
+std::string RunJob::try_samples(const DataSet& data, const Sizes& sizes) {
+  std::string problem;
+  try {
+    if (world_->is_root()) {
+      const Survey survey = survey_alone(*world_, open_shard(data), prep::stage_kind(data.samples.prep),
+                                         sizes.tensor, part_of_time(0.01));
+      const StageTimes stages = estimate(survey, sizes);
+      if (request_.time) check_time_for_stages(*request_.time, session_->elapsed(), stages);
+      session_->record().settings["time_seconds"] = request_.time.value_or(default_time(stages)).count();
+    }
+  } catch (const core::Error& error) {
+    problem = error.what();
+  }
+  return world_->broadcast(problem);
+}
+
 StageTimes RunJob::build(Rig& rig, const DataSet& data, const Sizes& sizes) {
   const prep::StageKind& stage = prep::stage_kind(data.samples.prep);
-  // A shard cannot be moved, which make_shared would do to an aggregate.
-  rig.shard.reset(new io::Shard{data.folder,
-                                data.samples.files,  // NOLINT(modernize-make-shared)
-                                {data.samples.files.size(), world_->rank(), world_->size(), request_.seed},
-                                io::ColdReader(request_.read_method),
-                                data.skipped});
+  rig.shard = open_shard(data);
   Survey survey;
   world_->agree("reading the first samples",
                 [&] { survey = survey_samples(*world_, rig.shard, stage, sizes.tensor, part_of_time(0.06)); });
-  const double cpus = std::min<double>(sizes.prep_threads, std::max(placement_.rank.cpu_allowance, 1.0));
-  StageTimes stages{.compute = request_.step_time};
-  stages.prep = core::Seconds(world_->max(survey.prep_time.count() / cpus)) * request_.batch_size;
-  stages.fetch =
-      core::Seconds(world_->max(survey.read_time.count() / request_.read_threads)) * request_.batch_size;
+  StageTimes stages = estimate(survey, sizes);
+  stages.prep = core::Seconds(world_->max(stages.prep.count()));
+  stages.fetch = core::Seconds(world_->max(stages.fetch.count()));
 
   world_->agree("setting up the device", [&] {
     rig.device = probe::open_device(*session_, choice_, placement_);
@@ -138,6 +167,7 @@ StageTimes RunJob::build(Rig& rig, const DataSet& data, const Sizes& sizes) {
     world_->agree("connecting the ranks", [&] {
       rig.communicator = choice_.cuda ? collectives::connect_nccl(*world_) : collectives::connect_ring(*world_);
       stages.reduce = rig.gradient->estimate_time(*rig.communicator);
+      rig.gradient->clear();
     });
     record.environment.merge(rig.communicator->libraries());
   }
@@ -146,7 +176,7 @@ StageTimes RunJob::build(Rig& rig, const DataSet& data, const Sizes& sizes) {
 
 core::Seconds RunJob::settle_time(const StageTimes& stages) {
   const core::Seconds elapsed(world_->max(session_->elapsed().count()));
-  if (request_.time) check_time_for_network(*request_.time, elapsed, stages);
+  if (request_.time) check_time_for_stages(*request_.time, elapsed, stages);
   const core::Seconds total = request_.time.value_or(default_time(stages));
   session_->set_total_time(total);
   session_->record().settings["time_seconds"] = total.count();

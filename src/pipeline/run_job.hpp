@@ -6,6 +6,7 @@
 #include "pipeline/data_set.hpp"
 #include "pipeline/rig.hpp"
 #include "pipeline/schedule.hpp"
+#include "pipeline/survey.hpp"
 #include "probe/job.hpp"
 
 namespace stallmap::pipeline {
@@ -22,6 +23,11 @@ class RunJob final : public probe::Job {
   void begin();
   Sizes size_for(const DataSet& data);
   [[nodiscard]] std::string memory_problem(const Sizes& sizes) const;
+  [[nodiscard]] std::shared_ptr<io::Shard> open_shard(const DataSet& data) const;
+  [[nodiscard]] StageTimes estimate(const Survey& survey, const Sizes& sizes) const;
+  /// Collective. Plans the time from a few samples on rank 0. Returns why the run would be refused, if it
+  /// would.
+  std::string try_samples(const DataSet& data, const Sizes& sizes);
   StageTimes build(Rig& rig, const DataSet& data, const Sizes& sizes);
   core::Seconds settle_time(const StageTimes& stages);
   void store(const DataSet& data);

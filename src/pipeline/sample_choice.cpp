@@ -89,30 +89,64 @@ core::Bytes mean_size(const std::string& folder, const io::FileList& files) {
   return total / usable;
 }
 
+struct Amount {
+  std::size_t files = 0;
+  double bytes = 0;  ///< estimated from a few of them
+};
+
+Amount amount_of(Kind kind, const std::vector<Kind>& kinds, const std::string& folder,
+                 const io::FileList& listed) {
+  constexpr std::size_t kMostLookedAt = 32;
+  std::vector<std::size_t> files;
+  for (std::size_t file = 0; file < kinds.size(); ++file) {
+    if (kinds[file] == kind) files.push_back(file);
+  }
+  Amount amount{files.size()};
+  const std::size_t looks = std::min(files.size(), kMostLookedAt);
+  for (std::size_t i = 0; i < looks; ++i) {
+    const std::string path = folder + "/" + std::string(listed[files[io::shuffled(i, files.size(), 0)]]);
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) continue;
+    amount.bytes +=
+        static_cast<double>(status.st_size) * static_cast<double>(files.size()) / static_cast<double>(looks);
+  }
+  return amount;
+}
+
+/// What the data set consists of. A logo beside ten shards does not make a set of images, nor does the archive
+/// that a set of images came from make it one of archives.
+Kind main_kind(const Amount& images, const Amount& notes, const Amount& others) {
+  const std::size_t rest = images.files + others.files;
+  if (rest == 0 || (notes.files > 10 * rest && notes.bytes > images.bytes + others.bytes)) return Kind::note;
+  const bool many_images = images.files >= 16 && images.files > others.files;
+  return images.files > 0 && (many_images || images.bytes >= others.bytes) ? Kind::image : Kind::other;
+}
+
 }  // namespace
 
 Samples choose_samples(const std::string& folder, const io::FileList& listed, const std::string& prep,
                        core::SkipLog& skipped) {
   const std::vector<Kind> kinds = classify(folder, listed);
-  const auto images = std::count(kinds.begin(), kinds.end(), Kind::image);
-  const auto others = std::count(kinds.begin(), kinds.end(), Kind::other);
-  const bool only_notes = images + others == 0;
+  const auto amount = [&](Kind kind) { return amount_of(kind, kinds, folder, listed); };
+  const Amount images = amount(Kind::image);
+  const Kind main = main_kind(images, amount(Kind::note), amount(Kind::other));
 
   Samples samples;
-  // A logo beside ten thousand arrays does not make a set of images.
-  samples.prep = !prep.empty() ? prep : (images * 10 >= others ? "image" : "none");
+  samples.prep = !prep.empty() ? prep : (main == Kind::other ? "none" : "image");
   const bool needs_images = prep::stage_kind(samples.prep).needs_images;
-  if (needs_images && images == 0) {
-    throw core::UsageError(
-        fmt::format("the data folder {} holds no JPEG or PNG images; give --data another, or read its files "
-                    "undecoded with --prep none",
-                    folder));
+  if (needs_images && (images.files == 0 || (prep.empty() && main == Kind::note))) {
+    throw core::UsageError(fmt::format(
+        "the data folder {} holds {}; give --data another, or read its files undecoded with --prep none",
+        folder, images.files == 0 ? "no JPEG or PNG images" : "mostly text files"));
   }
+  const Kind wanted = needs_images ? Kind::image : main;
   for (std::size_t file = 0; file < listed.size(); ++file) {
-    if (needs_images ? kinds[file] == Kind::image : (only_notes || kinds[file] != Kind::note)) {
+    if (kinds[file] == wanted) {
       samples.files.add(listed[file]);
+    } else if (kinds[file] == Kind::note) {
+      skipped.add("labels or notes", listed[file]);
     } else {
-      skipped.add(needs_images ? name_of(prep::Flaw::not_an_image) : "labels or notes", listed[file]);
+      skipped.add(needs_images ? name_of(prep::Flaw::not_an_image) : "unlike the samples", listed[file]);
     }
   }
   samples.mean_size = mean_size(folder, samples.files);

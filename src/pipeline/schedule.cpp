@@ -82,11 +82,14 @@ void check_time(Seconds time, Seconds step_time, bool real_gpu) {
   if (time < needed) refuse(time, "steps of " + core::format_duration(step_time), needed);
 }
 
-void check_time_for_network(Seconds time, Seconds elapsed, const StageTimes& stages) {
+void check_time_for_stages(Seconds time, Seconds elapsed, const StageTimes& stages) {
+  const Seconds data = std::max(stages.prep, stages.fetch);
+  const Seconds needed = elapsed + kSetUp + 14 * std::max(stages.compute + stages.reduce, data);
   if (stages.reduce * 6 > time) {
-    refuse(time, "an all-reduce that takes about " + core::format_duration(stages.reduce) + " here",
-           elapsed + kSetUp + 14 * (stages.compute + stages.reduce));
+    refuse(time, "an all-reduce that takes about " + core::format_duration(stages.reduce) + " here", needed);
   }
+  if (data * 5 > time)
+    refuse(time, "batches that take about " + core::format_duration(data) + " to load here", needed);
 }
 
 Seconds default_time(const StageTimes& stages) {
@@ -115,8 +118,10 @@ std::optional<probe::Budget> next_budget(const std::vector<std::string>& remaini
     const Seconds in_proportion = left * (phase.need() / total_need(plan));
     target = std::clamp(std::max(in_proportion, left * phase.weight / weights / 4), kShortestPhase, phase.most);
   }
-  const Seconds spare = plan.size() == 1 ? target / 10 : std::max(left - total_need(plan), Seconds(0)) / 8;
-  return probe::Budget{target, target + spare + phase.sample / 2, phase.least, phase.warm_up, phase.sample};
+  const Seconds spare = std::max(left - total_need(plan), Seconds(0)) / 8 + phase.sample / 2;
+  // The last phase has no later one to take the time from.
+  const Seconds limit = target + (plan.size() == 1 ? target / 8 : spare);
+  return probe::Budget{target, limit, phase.least, phase.warm_up, phase.sample};
 }
 
 }  // namespace stallmap::pipeline

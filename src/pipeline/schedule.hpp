@@ -25,8 +25,8 @@ std::vector<std::string> run_phases();
 /// Throws a UsageError, with the time needed, if `time` cannot hold enough steps of this length. A real GPU
 /// needs a few more, to size its work.
 void check_time(core::Seconds time, core::Seconds step_time, bool real_gpu);
-/// The same for an all-reduce, which cannot be cut short once it has begun.
-void check_time_for_network(core::Seconds time, core::Seconds elapsed, const StageTimes& stages);
+/// The same for the other stages, once their times are roughly known.
+void check_time_for_stages(core::Seconds time, core::Seconds elapsed, const StageTimes& stages);
 
 /// 60 s, or more where steps are slow.
 core::Seconds default_time(const StageTimes& stages);

@@ -48,8 +48,8 @@ Survey look(io::Shard& shard, const prep::StageKind& kind, core::Bytes tensor_si
 
 }  // namespace
 
-Survey survey_samples(world::World& world, const std::shared_ptr<io::Shard>& shard,
-                      const prep::StageKind& stage, core::Bytes tensor_size, core::Seconds time) {
+Survey survey_alone(world::World& world, const std::shared_ptr<io::Shard>& shard, const prep::StageKind& stage,
+                    core::Bytes tensor_size, core::Seconds time) {
   Survey survey =
       probe::off_main_thread(world, "a read", [=, kind = &stage](const core::Workers::StopFlag& stop) {
         return look(*shard, *kind, tensor_size, time, stop);
@@ -61,6 +61,12 @@ Survey survey_samples(world::World& world, const std::shared_ptr<io::Shard>& sha
                     "read them undecoded with --prep none",
                     shard->folder, flaw.example, flaw.reason));
   }
+  return survey;
+}
+
+Survey survey_samples(world::World& world, const std::shared_ptr<io::Shard>& shard,
+                      const prep::StageKind& stage, core::Bytes tensor_size, core::Seconds time) {
+  Survey survey = survey_alone(world, shard, stage, tensor_size, time);
   // The first is usable, so any prefix will do.
   survey.held.resize(static_cast<std::size_t>(world.min(static_cast<double>(survey.held.size()))));
   return survey;

@@ -20,4 +20,8 @@ struct Survey {
 Survey survey_samples(world::World& world, const std::shared_ptr<io::Shard>& shard,
                       const prep::StageKind& stage, core::Bytes tensor_size, core::Seconds time);
 
+/// The same on this rank alone.
+Survey survey_alone(world::World& world, const std::shared_ptr<io::Shard>& shard, const prep::StageKind& stage,
+                    core::Bytes tensor_size, core::Seconds time);
+
 }  // namespace stallmap::pipeline

@@ -24,7 +24,9 @@ def iperf3_rate(cluster):
 
 def ring_rate(cluster, folder):
     words = ["--device", "emulated", "--batch-size", 1, "--gradient-size", GRADIENT, "--time", "30s"]
-    done = launch(cluster.mpirun(PROGRAM, "run", *words, "--output", f"{folder}/r.h5", "--force", "--json", "-"))
+    done = launch(
+        cluster.mpirun(PROGRAM, "run", *words, "--output", f"{folder}/r.h5", "--force", "--json", "-")
+    )
     ranks = len(cluster.hosts)
     seconds = ranks / json.loads(done.stdout)["samples_per_s"]["network"]
     return 2 * (ranks - 1) / ranks * GRADIENT / seconds

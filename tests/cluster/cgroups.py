@@ -8,7 +8,7 @@ PERIOD_US = 20_000  # short, so that a starved node is slow and not stop-and-go
 
 
 def find_parent(controller, mounts, membership):
-    """Where a cgroup with this controller (cpu or io) can be made without changing any other, and the version."""
+    """Where a cgroup with this controller (cpu or io) can be made, changing no other; and its version."""
     own = dict(line.split(":", 2)[1:] for line in membership.splitlines())
     legacy = "blkio" if controller == "io" else controller
     for _, point, kind, options, *_ in (line.split() for line in mounts.splitlines()):
@@ -18,7 +18,7 @@ def find_parent(controller, mounts, membership):
             return (folder if folder.is_dir() else Path(point)), 1
     for _, point, kind, *_ in (line.split() for line in mounts.splitlines()):
         if kind == "cgroup2":
-            # A cgroup that has processes cannot hand controllers down, so look upwards for one that already does.
+            # A cgroup with processes cannot hand controllers down, so look upwards for one that does.
             folder = Path(point + own.get("", "/"))
             for candidate in (folder, *folder.parents):
                 listing = candidate / "cgroup.subtree_control"

@@ -34,7 +34,7 @@ exec "$(dirname "$0")/on-node" "$1" bash -c "${*:2}"
 
 
 class Cluster:
-    """Nodes node0, node1, ... Use it in a `with`. It raises Unavailable where it lacks a privilege or a program."""
+    """Nodes node0, node1, ... Use it in a `with`. Raises Unavailable for want of a privilege or a program."""
 
     def __init__(self, nodes, *, nodes_per_leaf=None, rails=1, link_mbit=None):
         self.hosts = [f"node{number}" for number in range(nodes)]
@@ -45,7 +45,11 @@ class Cluster:
                 self.fabric.limit_link(node, link_mbit)
         except RuntimeError as error:
             self.sandbox.close()
-            if "not permitted" in str(error) or "Unknown device type" in str(error) or "qdisc kind is unknown" in str(error):
+            if (
+                "not permitted" in str(error)
+                or "Unknown device type" in str(error)
+                or "qdisc kind is unknown" in str(error)
+            ):
                 raise Unavailable(str(error).strip().splitlines()[-1]) from error
             raise
         except BaseException:
@@ -70,7 +74,18 @@ class Cluster:
             spare = box.write(f"{host}/environment", "").parent / "spare"
             spare.mkdir()
             unshare = ["unshare", "--net", "--uts", "--ipc", "--mount", "--propagation", "slave"]
-            node = box.serve(*unshare, "bash", "-ec", NODE, "node", host, spare, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            node = box.serve(
+                *unshare,
+                "bash",
+                "-ec",
+                NODE,
+                "node",
+                host,
+                spare,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
             answer = node.stdout.readline().strip()
             if not answer.isdigit():
                 raise Unavailable(f"cannot make a node: {answer}")
@@ -103,9 +118,25 @@ class Cluster:
     def mpirun(self, *words, ranks_per_node=1, bind_to="none"):
         """The command line. `ranks_per_node` is a number, or a list with one for each node."""
         slots = ranks_per_node if isinstance(ranks_per_node, list) else [ranks_per_node] * len(self.hosts)
-        launch = {"plm_rsh_agent": self._agent, "plm_rsh_no_tree_spawn": "1", "routed": "direct", "rtc": "^hwloc"}
-        flags = [word for name, value in (self.mpi_settings() | launch).items() for word in ("--mca", name, value)]
+        launch = {
+            "plm_rsh_agent": self._agent,
+            "plm_rsh_no_tree_spawn": "1",
+            "routed": "direct",
+            "rtc": "^hwloc",
+        }
+        flags = [
+            word for name, value in (self.mpi_settings() | launch).items() for word in ("--mca", name, value)
+        ]
         placed = ",".join(f"{host}:{count}" for host, count in zip(self.hosts, slots, strict=True) if count)
         return self.sandbox.command(
-            "mpirun", "--allow-run-as-root", "--bind-to", bind_to, *flags, "--host", placed, "-np", sum(slots), *words
+            "mpirun",
+            "--allow-run-as-root",
+            "--bind-to",
+            bind_to,
+            *flags,
+            "--host",
+            placed,
+            "-np",
+            sum(slots),
+            *words,
         )

@@ -11,9 +11,9 @@ class Unavailable(Exception):
     """This machine, or this user, cannot have what was asked for."""
 
 
-# The first process of the PID namespace waits for the end of its input, which comes when the owner closes the pipe or
-# is killed. The kernel then kills all the rest, and with them go the links, mounts and loop devices. Only the cgroups
-# and the folder need removing.
+# The first process of the PID namespace waits for the end of its input, which comes when the owner closes the
+# pipe or is killed. The kernel then kills all the rest, and with them go the links, mounts and loop devices.
+# Only the cgroups and the folder need removing.
 JANITOR = """
 trap '' INT TERM HUP
 unshare --net --uts --ipc --mount --pid --fork --mount-proc bash -c 'echo ready; read -r _'
@@ -63,7 +63,20 @@ class Sandbox:
             service.communicate()
 
     def command(self, *words):
-        return ["nsenter", "-t", str(self._init), "-n", "-u", "-i", "-m", "-p", "env", "-C", os.getcwd(), *map(str, words)]
+        return [
+            "nsenter",
+            "-t",
+            str(self._init),
+            "-n",
+            "-u",
+            "-i",
+            "-m",
+            "-p",
+            "env",
+            "-C",
+            os.getcwd(),
+            *map(str, words),
+        ]
 
     def shell(self, script):
         done = subprocess.run(self.command("bash", "-ec", script), capture_output=True, text=True, check=False)

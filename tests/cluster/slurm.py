@@ -40,22 +40,37 @@ class Slurm:
         self._box = box = cluster.sandbox
         gres = f"Gres=gpu:{gpus_per_node}" if gpus_per_node else ""
         self.folder = folder = box.folder / "slurm"
-        config = box.write("slurm/slurm.conf", CONFIG.format(folder=folder, hosts=",".join(cluster.hosts), gres=gres))
+        config = box.write(
+            "slurm/slurm.conf", CONFIG.format(folder=folder, hosts=",".join(cluster.hosts), gres=gres)
+        )
         box.write("slurm/topology.conf", topology(cluster))
-        box.write("slurm/cgroup.conf", "" if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else "CgroupPlugin=cgroup/v1\n")
-        box.write("slurm/gres.conf", "".join(f"Name=gpu File={folder}/gpu{gpu}\n" for gpu in range(gpus_per_node)))
+        box.write(
+            "slurm/cgroup.conf",
+            "" if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else "CgroupPlugin=cgroup/v1\n",
+        )
+        box.write(
+            "slurm/gres.conf", "".join(f"Name=gpu File={folder}/gpu{gpu}\n" for gpu in range(gpus_per_node))
+        )
         for gpu in range(gpus_per_node):
             box.shell(f"mknod {folder}/gpu{gpu} c 1 3")
         key = box.write("slurm/munge.key", os.urandom(32).hex(), 0o600)
-        self._variables = [f"SLURM_CONF={config}", *(f"OMPI_MCA_{name}={value}" for name, value in cluster.mpi_settings().items())]
+        self._variables = [
+            f"SLURM_CONF={config}",
+            *(f"OMPI_MCA_{name}={value}" for name, value in cluster.mpi_settings().items()),
+        ]
 
-        files = [f"--{name}={folder}/munge.{name.removesuffix('-file')}" for name in ("socket", "pid-file", "log-file", "seed-file")]
+        files = [
+            f"--{name}={folder}/munge.{name.removesuffix('-file')}"
+            for name in ("socket", "pid-file", "log-file", "seed-file")
+        ]
         box.serve("munged", "--foreground", "--force", f"--key-file={key}", *files)
         self._await(lambda: (folder / "munge.socket").exists())
         box.serve("env", *self._variables, "slurmctld", "-D", "-c")
         for node, host in enumerate(cluster.hosts):
             box.serve(*cluster.inside(node, "env", *self._variables, "slurmd", "-D", "-N", host))
-        self._await(lambda: self.output("sinfo", "-h", "-N", "-o", "%t").split() == ["idle"] * len(cluster.hosts))
+        self._await(
+            lambda: self.output("sinfo", "-h", "-N", "-o", "%t").split() == ["idle"] * len(cluster.hosts)
+        )
 
     def command(self, *words):
         """The line that runs sbatch, srun or the like on the head node."""
@@ -68,7 +83,9 @@ class Slurm:
         deadline = time.monotonic() + 60
         while not condition():
             if time.monotonic() > deadline:
-                raise RuntimeError("Slurm did not start:\n" + "".join(log.read_text() for log in self.folder.glob("*.log")))
+                raise RuntimeError(
+                    "Slurm did not start:\n" + "".join(log.read_text() for log in self.folder.glob("*.log"))
+                )
             time.sleep(0.1)
 
 

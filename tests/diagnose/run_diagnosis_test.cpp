@@ -175,6 +175,32 @@ TEST_F(RunDiagnosis, DataThatFitsInMemoryStallsOnlyTheFirstEpoch) {
   EXPECT_THAT(verdict.text, HasSubstr("ends with the first epoch, after which CPU prep limits it to 2,000"));
 }
 
+TEST_F(RunDiagnosis, LaterEpochsDoNotPayTheCpuOfColdReads) {
+  run.set_all(&NodeCosts::fetch, 0.040);
+  run.set_all(&NodeCosts::fetch_cpu, 0.020);
+  run.files = 1000;
+  judge();
+  EXPECT_EQ(found.steady_state.value_or(core::SteadyState{}).limit.limiter, Resource::gpu);
+}
+
+TEST_F(RunDiagnosis, StallThatOnlyTheLadderShowsIsStillStorages) {
+  run.set_all(&NodeCosts::fetch, 0.020);
+  run.recorded_fetch = 0.4;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::storage);
+  EXPECT_NEAR(doubled(Resource::storage), 10.1, 0.05);
+  run.recorded_fetch = 0.01;
+  judge();
+  EXPECT_THAT(verdict.text, HasSubstr("unexplained"));
+}
+
+TEST_F(RunDiagnosis, IdleCpusCallForThreadsAndNotForMoreCpus) {
+  run.set_all(&NodeCosts::prep, 0.020);
+  run.cpus = 4;
+  judge();
+  EXPECT_THAT(verdict.text, HasSubstr("twice the prep threads"));
+}
+
 TEST_F(RunDiagnosis, BindingIsCuredByAFlag) {
   run.set_all(&NodeCosts::prep, 0.020);
   run.cores = 32;

@@ -33,6 +33,8 @@ struct SyntheticRun {
   std::int64_t files = 1'000'000'000;
   double cached_fraction = 0;
   std::int64_t cores = 1;
+  double cpus = 1;            ///< prep has one thread whatever this is
+  double recorded_fetch = 1;  ///< the share of the reads' time that their own clocks see
 
   void set_all(double NodeCosts::*cost, double seconds) {
     for (NodeCosts& node : nodes) node.*cost = seconds;
@@ -73,8 +75,8 @@ struct SyntheticRun {
       hosts.back().cores = cores;
       hosts.back().memory_bytes = 1'000'000'000;
       ranks.back().rank = rank;
-      ranks.back().cpu_allowance = 1;
-      const double seconds = 100 * std::max(node.fetch, node.fetch_cpu);
+      ranks.back().cpu_allowance = cpus;
+      const double seconds = 100 * recorded_fetch * std::max(node.fetch, node.fetch_cpu);
       fetch.push_back({rank, 1, seconds, std::llround(1000 / node.file_size), 1'000'000, 1'000'000,
                        100 * node.fetch_cpu, 0, "direct", -1, cached_fraction});
       prep.push_back({rank, 1, 100 * node.prep, 1000, 1'000'000, 100 * node.prep});
@@ -105,7 +107,7 @@ struct SyntheticRun {
       costs.reduce_wait_seconds = step - costs.data_wait_seconds - on_device(node);
       costs.batch_bytes = kBatch * kSampleBytes;
       costs.prep_seconds = costs.prep_cpu_seconds = node.prep;
-      costs.fetch_seconds = std::max(node.fetch, node.fetch_cpu);
+      costs.fetch_seconds = recorded_fetch * std::max(node.fetch, node.fetch_cpu);
       costs.fetch_cpu_seconds = node.fetch_cpu;
       costs.starved_seconds = loading(node) == step ? step - node.prep : 0;
       for (std::int64_t i = 0; i < steps; ++i) rows.push_back({costs, std::ssize(summary), i});

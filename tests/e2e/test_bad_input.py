@@ -30,7 +30,10 @@ CASES = {
     "time too short": (["--step-time", "2s", "--time", "5s"], "give --time 26s"),
     "too large": (["--batch-size", "1000000"], "of memory"),
     "missing config": (["--config", "absent.conf"], "cannot read the config file absent.conf"),
-    "misspelt key": (["--config", "typo.conf"], "typo.conf, line 2: overlaps is not an option; did you mean overlap?"),
+    "misspelt key": (
+        ["--config", "typo.conf"],
+        "typo.conf, line 2: overlaps is not an option; did you mean overlap?",
+    ),
     "unknown workload": (["--workload", "resnet5"], "not built in"),
 }
 

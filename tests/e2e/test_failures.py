@@ -19,7 +19,10 @@ def wait_for_probe(name):
 @pytest.mark.parametrize("broken", [0, 1])
 def test_read_error_on_one_rank_ends_all_with_status_3(photos, broken):
     shutil.copytree(photos, "copy")
-    ranks = [["run", *LIGHT, "--time", "8s", "--output", "r.h5", "--data", "copy" if rank == broken else photos] for rank in range(2)]
+    ranks = [
+        ["run", *LIGHT, "--time", "8s", "--output", "r.h5", "--data", "copy" if rank == broken else photos]
+        for rank in range(2)
+    ]
     with start(on_each_rank(*ranks)) as job:
         wait_for_probe("gpu")
         shutil.rmtree("copy")
@@ -57,8 +60,12 @@ def test_killed_job_leaves_a_file_that_says_where(photos):
 def test_frozen_rank_is_named_and_the_job_ends(photos):
     with start(command(*RUN, "--data", photos, "--timeout", "3s", ranks=2)) as job:
         wait_for_probe("gpu")
-        children = [pid for path in Path(f"/proc/{job.pid}/task").glob("*/children") for pid in path.read_text().split()]
-        (second,) = [pid for pid in children if b"OMPI_COMM_WORLD_RANK=1\0" in Path(f"/proc/{pid}/environ").read_bytes()]
+        children = [
+            pid for path in Path(f"/proc/{job.pid}/task").glob("*/children") for pid in path.read_text().split()
+        ]
+        (second,) = (
+            pid for pid in children if b"OMPI_COMM_WORLD_RANK=1\0" in Path(f"/proc/{pid}/environ").read_bytes()
+        )
         os.kill(int(second), signal.SIGSTOP)
         done = finish(job, timeout=60)
     assert done.returncode == 3

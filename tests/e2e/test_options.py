@@ -34,7 +34,12 @@ def test_command_line_beats_config_beats_workload():
     Path("w.yaml").write_text("batch_size: 10\nstep_time: 50ms\ngradient_size: 1K\nread_threads: 3\n")
     Path("site.conf").write_text("workload = w.yaml\ngradient-size = 2K\n[run]\nread-threads = 4\n")
     workload = summary(*DRY, "--config", "site.conf", "--read-threads", "5", ranks=2)["workload"]
-    assert [workload[key] for key in ("batch_size", "step_seconds", "gradient_bytes", "read_threads")] == [10, 0.05, 2048, 5]
+    assert [workload[key] for key in ("batch_size", "step_seconds", "gradient_bytes", "read_threads")] == [
+        10,
+        0.05,
+        2048,
+        5,
+    ]
 
 
 def test_step_time_follows_the_batch_size_unless_it_is_given():
@@ -57,7 +62,18 @@ def test_dry_run_gives_the_needs_and_writes_nothing():
 
 def test_dry_run_turns_problems_into_findings():
     Path("taken.h5").touch()
-    result = summary(*DRY, "--data", "absent", "--batch-size", "1000000", "--step-time", "1s", "--output", "taken.h5", ranks=2)
+    result = summary(
+        *DRY,
+        "--data",
+        "absent",
+        "--batch-size",
+        "1000000",
+        "--step-time",
+        "1s",
+        "--output",
+        "taken.h5",
+        ranks=2,
+    )
     assert "absent" in findings(result, "data_unusable")[0]["text"]
     assert findings(result, "too_large")
     assert findings(result, "output_unusable")
@@ -70,3 +86,11 @@ def test_json_replaces_only_an_earlier_summary():
     Path("out.json").write_text('{"mine": 1}')
     assert "--force" in errors(stallmap(*DRY, "--json", "out.json"))[0]
     assert Path("out.json").read_text() == '{"mine": 1}'
+
+
+def test_dry_run_tries_the_samples(photos):
+    assert (
+        summary(*DRY, "--data", photos, "--batch-size", "5000", "--step-time", "1ms")["needs"]["seconds"] > 60
+    )
+    Path("junk.jpg").write_text("no image")
+    assert "decoded" in findings(summary(*DRY, "--data", ".", ranks=2), "data_unusable")[0]["text"]

@@ -73,7 +73,7 @@ def test_h5py_reads_every_table_and_the_docs_name_each(cpu_bound):
     steps = found["probes/pipeline/steps"]
     slowest = steps.groupby("rank").step_seconds.mean().max()
     assert 2 * 32 / slowest == pytest.approx(cpu_bound.json["samples_per_s"]["end_to_end"])
-    assert list(found["diagnosis/limits"].limiter)[0] == "cpu"
+    assert found["diagnosis/limits"].limiter[0] == "cpu"
     manual = (ROOT / "docs/results-file.md").read_text()
     undocumented = {column for table in found.values() for column in table if f"`{column}`" not in manual}
     assert not undocumented
@@ -94,7 +94,14 @@ def test_example_script_reads_the_file(cpu_bound):
 def test_without_data_it_writes_its_own_and_cleans_up(tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
-    result = summary("run", "--device", "emulated", "--time", "5s", env=os.environ | {"TMPDIR": str(scratch), "SLURM_JOB_ID": "4711"})
+    result = summary(
+        "run",
+        "--device",
+        "emulated",
+        "--time",
+        "5s",
+        env=os.environ | {"TMPDIR": str(scratch), "SLURM_JOB_ID": "4711"},
+    )
     assert result["workload"]["prep"] == "image"
     assert result["samples_per_s"]["prep"] > 0
     assert result["samples_per_s"]["network"] is None
@@ -120,12 +127,22 @@ def test_odd_files_are_decoded_or_counted_and_never_changed(photos, tmp_path):
     shutil.copy(data / "grey.jpg", os.fsencode(data) + b"/caf\xe9.jpg")
 
     def state():
-        return {p: (p.stat().st_mtime_ns, hashlib.sha256(p.read_bytes()).digest()) for p in data.iterdir() if p.is_file()}
+        return {
+            p: (p.stat().st_mtime_ns, hashlib.sha256(p.read_bytes()).digest())
+            for p in data.iterdir()
+            if p.is_file()
+        }
 
     before = state()
     result = summary("run", *LIGHT, "--data", data, "--time", "4s", "--output", "r.h5", ranks=3)
     skipped = tables("r.h5")["probes/data/skipped"]
-    assert sorted(example.rstrip("/") for example in skipped.example) == ["cut.jpg", "dangling.jpg", "empty.jpg", "labels.txt", "loop"]
+    assert sorted(example.rstrip("/") for example in skipped.example) == [
+        "cut.jpg",
+        "dangling.jpg",
+        "empty.jpg",
+        "labels.txt",
+        "loop",
+    ]
     assert list(skipped.files) == [1] * 5
     assert findings(result, "skipped_files")[0]["severity"] == "warn"
     assert state() == before
@@ -136,7 +153,9 @@ def test_files_that_are_no_images_are_only_batched(tmp_path):
     data.mkdir()
     for number in range(8):
         (data / f"{number}.bin").write_bytes(os.urandom(50_000))
-    result = summary("run", *LIGHT, "--data", data, "--time", "3s", "--read-method", "evict", "--overlap", "off", ranks=2)
+    result = summary(
+        "run", *LIGHT, "--data", data, "--time", "3s", "--read-method", "evict", "--overlap", "off", ranks=2
+    )
     assert (result["workload"]["prep"], result["workload"]["sample_bytes"]) == ("none", 50_000)
     assert result["fetch"]["method"] in ("evict", "memory")
     assert findings(result, "no_prep")
@@ -145,7 +164,9 @@ def test_files_that_are_no_images_are_only_batched(tmp_path):
 def test_terminal_gets_a_bar(photos):
     reader, terminal = pty.openpty()
     words = command("run", *LIGHT, "--data", photos, "--time", "3s")
-    with subprocess.Popen(words, stderr=terminal, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}) as job:
+    with subprocess.Popen(
+        words, stderr=terminal, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}
+    ) as job:
         os.close(terminal)
         shown = b""
         try:

@@ -25,7 +25,10 @@ def test_pmix_joins_the_nodes_and_the_job_is_recorded(slurm, photos):
     assert file.endswith(f"-{environment['SLURM_JOB_ID']}.h5")
     assert environment["SLURM_JOB_NODELIST"] == "node[0-1]"
     nodes = tables(file)["nodes"]
-    assert dict(zip(nodes.host, nodes.switch_path, strict=True)) == {"node0": "spine.leaf0.node0", "node1": "spine.leaf1.node1"}
+    assert dict(zip(nodes.host, nodes.switch_path, strict=True)) == {
+        "node0": "spine.leaf0.node0",
+        "node1": "spine.leaf1.node1",
+    }
 
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2"])
@@ -38,10 +41,14 @@ def test_tasks_that_mpi_cannot_join_are_refused(slurm, plugin):
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
 def test_one_task_needs_no_plugin(slurm, plugin):
-    done = launch(slurm.command("srun", f"--mpi={plugin}", "-n1", PROGRAM, "run", "--dry-run", "--device", "emulated"))
+    done = launch(
+        slurm.command("srun", f"--mpi={plugin}", "-n1", PROGRAM, "run", "--dry-run", "--device", "emulated")
+    )
     assert done.returncode == 0, done.stderr
 
 
 def test_batch_script_can_run_one_rank_without_srun(slurm):
-    done = launch(slurm.command("sbatch", "--wait", "-N2", "--wrap", f"{PROGRAM} run --dry-run --device emulated"))
+    done = launch(
+        slurm.command("sbatch", "--wait", "-N2", "--wrap", f"{PROGRAM} run --dry-run --device emulated")
+    )
     assert done.returncode == 0, [log.read_text() for log in Path().glob("slurm-*.out")]

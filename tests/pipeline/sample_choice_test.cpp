@@ -47,7 +47,7 @@ TEST_F(SampleChoiceTest, ImagesAreToldFromTheirLabels) {
   EXPECT_EQ(samples.prep, "image");
   EXPECT_THAT(names(samples), ElementsAre("a/1.JPEG", "a/2.png", "a/3.jpg"));
   EXPECT_EQ(samples.mean_size, 200) << "empty files do not count";
-  EXPECT_THAT(skipped.totals(), ElementsAre(FieldsAre("not a JPEG or PNG", 2, "README")));
+  EXPECT_THAT(skipped.totals(), ElementsAre(FieldsAre("labels or notes", 2, "README")));
 }
 
 TEST_F(SampleChoiceTest, AnUnknownSuffixIsJudgedByContent) {
@@ -57,13 +57,27 @@ TEST_F(SampleChoiceTest, AnUnknownSuffixIsJudgedByContent) {
 }
 
 TEST_F(SampleChoiceTest, ALogoDoesNotMakeASetOfImages) {
-  for (int file = 0; file < 11; ++file) add(std::to_string(file) + ".npy");
+  add("0.tar", std::string(1000, 'x'));
   add("logo.png");
   add("notes.md");
   const Samples samples = choose();
   EXPECT_EQ(samples.prep, "none");
-  EXPECT_THAT(names(samples), testing::Contains("0.npy"));
-  EXPECT_THAT(skipped.totals(), ElementsAre(FieldsAre("labels or notes", 1, "notes.md")));
+  EXPECT_THAT(names(samples), ElementsAre("0.tar"));
+  EXPECT_THAT(skipped.totals(), ElementsAre(FieldsAre("labels or notes", 1, "notes.md"),
+                                            FieldsAre("unlike the samples", 1, "logo.png")));
+}
+
+TEST_F(SampleChoiceTest, TheArchiveBesideItsImagesIsNoSample) {
+  for (int file = 0; file < 20; ++file) add(std::to_string(file) + ".jpg");
+  add("all.tar", std::string(1000, 'x'));
+  EXPECT_EQ(choose().files.size(), 20);
+}
+
+TEST_F(SampleChoiceTest, AStrayFileDoesNotStandInForASetOfTables) {
+  for (int file = 0; file < 20; ++file) add(std::to_string(file) + ".csv");
+  add("Makefile");
+  EXPECT_THAT(refusal(), HasSubstr("--prep none"));
+  EXPECT_EQ(choose("none").files.size(), 20);
 }
 
 TEST_F(SampleChoiceTest, TextAloneIsReadOnlyIfAskedFor) {

@@ -78,12 +78,14 @@ TEST(Schedule, ARefusalNamesATimeThatIsAccepted) {
   }
 }
 
-TEST(Schedule, ASlowAllReduceIsRefusedToo) {
-  EXPECT_NO_THROW(check_time_for_network(60s, 1s, {100ms, 1s}));
+TEST(Schedule, SlowStagesAreRefusedToo) {
+  EXPECT_NO_THROW(check_time_for_stages(60s, 1s, {100ms, 1s}));
   EXPECT_THAT(test::usage_error([] {
-                check_time_for_network(10s, 1s, {100ms, 4s});
+                check_time_for_stages(10s, 1s, {100ms, 4s});
               }),
               HasSubstr("an all-reduce that takes about 4 s"));
+  EXPECT_THAT(test::usage_error([] { check_time_for_stages(6s, 1s, {.prep = 3s}); }),
+              HasSubstr("batches that take about 3 s to load here; give --time 45s"));
 }
 
 }  // namespace

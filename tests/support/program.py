@@ -19,7 +19,7 @@ NOTE_STATUS = ["sh", "-c", '"$@"; echo "rank-status $?" >&2', "sh"]
 
 
 def command(*words, ranks=None):
-    return [*(MPIRUN + ["-np", str(ranks)] if ranks else []), PROGRAM, *map(str, words)]
+    return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), PROGRAM, *map(str, words)]
 
 
 def launch(words, timeout=120, **options):
@@ -30,7 +30,12 @@ def launch(words, timeout=120, **options):
 
 def start(words, **options):
     return subprocess.Popen(
-        list(map(str, words)), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+        list(map(str, words)),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
     )
 
 

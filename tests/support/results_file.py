@@ -9,14 +9,21 @@ def tables(path):
     found = {}
 
     def visit(name, group):
-        if not isinstance(group, h5py.Group) or not any(isinstance(item, h5py.Dataset) for item in group.values()):
+        if not isinstance(group, h5py.Group) or not any(
+            isinstance(item, h5py.Dataset) for item in group.values()
+        ):
             return
         for column in group.values():
             assert column.ndim == 1
             assert "units" in column.attrs
             assert column.attrs["description"]
-            assert column.dtype in ("int64", "float64") or h5py.check_string_dtype(column.dtype).encoding == "utf-8"
-        found[name] = pd.DataFrame({key: c.asstr()[:] if c.dtype == object else c[:] for key, c in group.items()})
+            assert (
+                column.dtype in ("int64", "float64")
+                or h5py.check_string_dtype(column.dtype).encoding == "utf-8"
+            )
+        found[name] = pd.DataFrame(
+            {key: c.asstr()[:] if c.dtype == object else c[:] for key, c in group.items()}
+        )
 
     with h5py.File(path) as file:
         file.visititems(visit)

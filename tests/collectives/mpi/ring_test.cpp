@@ -106,6 +106,8 @@ TEST_F(RingTest, AGradientVerifiesOnlyOnceEveryBucketIsSummed) {
       finish();
     }
     EXPECT_NO_THROW(gradient.verify()) << size;
+    gradient.clear();
+    EXPECT_THROW(gradient.verify(), core::MeasurementError);
   }
 }
 
