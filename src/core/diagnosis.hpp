@@ -106,6 +106,10 @@ struct Diagnosis {
   std::optional<SteadyState> steady_state;
   std::vector<WhatIf> what_if;
   std::vector<Blame> blame;
+  /// The leading sentence of a command that has no verdict.
+  std::string headline;
+  /// Such a command's results. Each becomes /diagnosis/NAME in the file, and a list under the JSON key NAME.
+  std::map<std::string, Table> tables;
   std::vector<Finding> findings;
   Attributes thresholds;
 };

@@ -58,7 +58,7 @@ class Trainer : core::Immovable {
 };
 
 struct Description {
-  std::string kind;  ///< "cuda" or "emulated"
+  std::string kind;  ///< "cuda", "emulated" or "simulated"
   std::string name{};
   std::string uuid{};
   std::string pci_address{};

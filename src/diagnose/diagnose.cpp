@@ -1,11 +1,22 @@
 #include "diagnose/diagnose.hpp"
 
+#include "diagnose/gpu_health.hpp"
 #include "diagnose/run_diagnosis.hpp"
 
 namespace stallmap::diagnose {
 
 core::Diagnosis diagnose(const core::RunRecord& record) {
-  return record.command == "run" ? diagnose_run(record) : core::Diagnosis{};
+  const std::map<std::string, core::Diagnosis (*)(const core::RunRecord&)> judges{
+      {"run", diagnose_run},
+  };
+  core::Diagnosis diagnosis =
+      judges.contains(record.command) ? judges.at(record.command)(record) : core::Diagnosis{};
+  for (core::Finding& finding : gpu_health_findings(record)) diagnosis.findings.push_back(std::move(finding));
+  if (core::text_of(record.settings, "device") == "simulated") {
+    diagnosis.findings.push_back({"simulated", core::Severity::warn,
+                                  "The GPUs are stand-ins for tests, and their rates come from a model."});
+  }
+  return diagnosis;
 }
 
 }  // namespace stallmap::diagnose

@@ -161,7 +161,7 @@ StageTimes RunJob::build(Rig& rig, const DataSet& data, const Sizes& sizes) {
     size_work(*world_, rig, request_.step_time);
   });
   core::RunRecord& record = session_->record();
-  record.settings["device"] = rig.device->describe().kind;
+
   record.environment.merge(rig.device->describe().libraries);
   if (rig.gradient) {
     world_->agree("connecting the ranks", [&] {

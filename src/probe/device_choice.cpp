@@ -51,6 +51,8 @@ std::unique_ptr<device::Device> open_device(Session& session, const DeviceChoice
   // Where Slurm shows each rank only its own GPU, that one is number 0.
   auto gpu = device::open_cuda(static_cast<int>(placement.rank.local_rank % choice.visible_gpus));
   const device::Description description = gpu->describe();
+  session.record().settings["device"] = description.kind;
+  session.record().environment.insert(description.libraries.begin(), description.libraries.end());
   placement.rank.gpu_name = description.name;
   placement.rank.gpu_uuid = description.uuid;
   placement.rank.gpu_pci_address = description.pci_address;

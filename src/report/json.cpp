@@ -20,6 +20,23 @@ Json findings(const core::Diagnosis& diagnosis) {
   return list;
 }
 
+Json rows_of(const core::Table& table) {
+  Json rows(table.rows(), Json::object());
+  for (const core::Column& column : table.columns) {
+    const auto add = [&]<class Value>(const std::vector<Value>& values) {
+      for (std::size_t row = 0; row < values.size(); ++row) {
+        if constexpr (std::is_same_v<Value, std::string>) {
+          rows[row][column.name] = text_or_null(values[row]);
+        } else {
+          rows[row][column.name] = values[row];
+        }
+      }
+    };
+    std::visit(add, column.values);
+  }
+  return rows;
+}
+
 }  // namespace
 
 Json text_or_null(const std::string& text) {
@@ -57,6 +74,8 @@ std::string json_summary(const core::RunRecord& record, const core::Diagnosis& d
                {"ranks", count(record.ranks)},
                {"nodes", count(record.nodes)}};
   if (record.command == "run") add_run_keys(summary, record, diagnosis);
+  if (!diagnosis.headline.empty()) summary["text"] = core::printable(diagnosis.headline);
+  for (const auto& [name, table] : diagnosis.tables) summary[name] = rows_of(table);
   if (dry_run) {
     summary["needs"] = {{"seconds", attribute(record.settings, "time_seconds")},
                         {"memory_bytes_per_rank", attribute(record.settings, "memory_bytes_per_rank")},

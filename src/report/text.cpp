@@ -67,12 +67,18 @@ std::string ending(const core::RunRecord& record) {
 
 std::string text_summary(const core::RunRecord& record, const core::Diagnosis& diagnosis,
                          const std::string& results_path) {
+  // A command's own part is one file and one line here.
+  const std::map<std::string, std::string (*)(const core::RunRecord&, const core::Diagnosis&)> printers{
+      {"run", run_text},
+  };
   std::string text;
   if (core::number_of(record.settings, "dry_run") == 1) {
     text = dry_run_text(record);
-  } else if (record.command == "run") {
-    text = run_text(record, diagnosis);
+  } else if (printers.contains(record.command)) {
+    text = printers.at(record.command)(record, diagnosis);
   }
+  if (core::text_of(record.settings, "device") == "simulated")
+    text = "SIMULATED GPUs: no figure below is a measurement.\n" + text;
   std::string notes = ending(record);
   for (const core::Finding& finding : diagnosis.findings)
     notes += fmt::format("{}: {}\n", name_of(finding.severity), finding.text);

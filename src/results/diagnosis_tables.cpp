@@ -127,14 +127,17 @@ core::Table findings(const core::Diagnosis& diagnosis) {
 
 void write_diagnosis(const Handle& group, const core::Diagnosis& diagnosis) {
   write_attributes(
-      group, {{"text", diagnosis.verdict ? diagnosis.verdict->text : ""},
+      group, {{"text", diagnosis.verdict ? diagnosis.verdict->text : diagnosis.headline},
               {"cached_fraction", diagnosis.cached_fraction},
               {"steady_samples_per_s", diagnosis.steady_state.value_or(core::SteadyState{}).samples_per_s}});
-  write_table(group, "rates", rates(diagnosis));
-  write_table(group, "shares", shares(diagnosis));
-  write_table(group, "limits", limits(diagnosis));
-  write_table(group, "what_if", what_ifs(diagnosis));
-  write_table(group, "blame", blame(diagnosis));
+  if (diagnosis.verdict) {
+    write_table(group, "rates", rates(diagnosis));
+    write_table(group, "shares", shares(diagnosis));
+    write_table(group, "limits", limits(diagnosis));
+    write_table(group, "what_if", what_ifs(diagnosis));
+    write_table(group, "blame", blame(diagnosis));
+  }
+  for (const auto& [name, table] : diagnosis.tables) write_table(group, name, table);
   write_table(group, "findings", findings(diagnosis));
   write_attributes(add_group(group, "thresholds"), diagnosis.thresholds);
 }

@@ -34,7 +34,8 @@ Description identify(int ordinal) {
   int runtime = 0;
   cuda::check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
   cuda::check(cudaRuntimeGetVersion(&runtime), "cudaRuntimeGetVersion");
-  return {"cuda",
+  // The stand-ins for tests give themselves away, so that their timings cannot pass for a GPU's.
+  return {std::string_view(properties.name).starts_with("Simulated") ? "simulated" : "cuda",
           properties.name,
           uuid_text(properties.uuid),
           fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/diagnosis.hpp"
+#include "core/inventory_rows.hpp"
+#include "core/telemetry_rows.hpp"
+
+// What the GPUs' telemetry says. Every probe that ran on a GPU has the table "telemetry".
+namespace stallmap::diagnose {
+
+/// "the GPU at 0000:1b:00.0 on gpu017".
+std::string gpu_label(const core::RankRow& rank);
+
+/// One probe's telemetry, set against that of the GPUs of the same model.
+class GpuEvidence {
+ public:
+  GpuEvidence(const core::RunRecord& record, const std::string& probe);
+
+  /// A sentence on what could make this rank's GPU slow (clocks, throttling, heat, the PCIe link, errors), or
+  /// that nothing shows, or that there is no telemetry.
+  [[nodiscard]] std::string sentence(std::size_t rank) const;
+  /// Null if the probe has none.
+  [[nodiscard]] const core::TelemetryRow* row(std::size_t rank) const {
+    return rank < rows_.size() ? &rows_[rank] : nullptr;
+  }
+
+ private:
+  [[nodiscard]] double best_of_model(std::size_t rank, double core::TelemetryRow::*metric) const;
+
+  std::vector<core::RankRow> ranks_;
+  std::vector<core::TelemetryRow> rows_;
+  bool pcie_loaded_ = false;
+};
+
+/// Faults that show in any probe's telemetry, whatever the rates were: memory and NVLink errors, throttling, a
+/// lost GPU. The PCIe link is judged only in probes with the parameter pcie_loaded = 1, since an idle one may
+/// slow down.
+std::vector<core::Finding> gpu_health_findings(const core::RunRecord& record);
+
+}  // namespace stallmap::diagnose
