@@ -22,7 +22,7 @@ include(cmake/modules.cmake)
 # A module may use the modules of lower layers, and no others.
 stallmap_module(core     LAYER 0 FOLDER src/core     LIBRARIES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 stallmap_module(world    LAYER 1 FOLDER src/world    LIBRARIES MPI::MPI_CXX PkgConfig::hwloc)
-stallmap_module(device   LAYER 1 FOLDER src/device   BACKEND cuda)
+stallmap_module(device   LAYER 1 FOLDER src/device   BACKEND cuda cuda/nvml)
 stallmap_module(results  LAYER 1 FOLDER src/results  LIBRARIES HDF5::HDF5)
 stallmap_module(formats  LAYER 1 FOLDER src/formats  LIBRARIES ${YAML_CPP_TARGET})
 stallmap_module(diagnose LAYER 1 FOLDER src/diagnose)

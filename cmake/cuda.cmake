@@ -1,6 +1,7 @@
-# Sets STALLMAP_HAS_cuda and STALLMAP_HAS_nccl, and makes a target stallmap_needs_<back end> for each.
+# Sets STALLMAP_HAS_<back end> for cuda, nccl and nvml, and makes a target stallmap_needs_<back end> for each.
 set(STALLMAP_HAS_cuda OFF)
 set(STALLMAP_HAS_nccl OFF)
+set(STALLMAP_HAS_nvml OFF)
 
 if(STALLMAP_CUDA)
   find_program(STALLMAP_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
@@ -28,6 +29,17 @@ endif()
 if(STALLMAP_HAS_cuda)
   add_library(stallmap_needs_cuda INTERFACE)
   target_link_libraries(stallmap_needs_cuda INTERFACE CUDA::cudart)
+  # A slim toolkit lacks these two headers; jobs/setup.sh then puts them into the build folder.
+  set(header_hints ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/gpu-headers/include)
+  find_path(NVML_INCLUDE_DIR nvml.h HINTS ${header_hints})
+  find_path(CUFILE_INCLUDE_DIR cufile.h HINTS ${header_hints})
+  if(NVML_INCLUDE_DIR)
+    set(STALLMAP_HAS_nvml ON)
+    add_library(stallmap_needs_nvml INTERFACE)
+    target_include_directories(stallmap_needs_nvml SYSTEM INTERFACE ${NVML_INCLUDE_DIR})
+  else()
+    message(WARNING "nvml.h was not found, so stallmap will record no GPU telemetry; set NVML_INCLUDE_DIR")
+  endif()
   # NCCL is loaded at run time, so the build needs only its header.
   find_path(NCCL_INCLUDE_DIR nccl.h
     HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)

@@ -67,10 +67,29 @@ job_count() {
   echo "${STALLMAP_JOBS:-$((gib < 1 ? 1 : (gib < cpus ? gib : cpus)))}"
 }
 
+# Slim CUDA toolkits lack nvml.h and cufile.h. NVIDIA's own packages of them are on conda-forge and on PyPI.
+install_gpu_headers() {
+  local nvcc conda folder=$STALLMAP_BUILD/gpu-headers
+  nvcc=$(PATH=${CUDA_HOME:-/nonexistent}/bin:$PATH:/usr/local/cuda/bin command -v nvcc) || return 0
+  local places=("$(dirname "$(realpath "$nvcc")")/../include" /usr/include "$folder/include")
+  has_header() { [[ -n $(find -L "${places[@]}" -maxdepth 1 -name "$1" 2>/dev/null) ]]; }
+  if has_header nvml.h && has_header cufile.h; then return; fi
+  say "installing nvml.h and cufile.h into $folder"
+  rm -rf "$folder/packages"
+  mkdir -p "$folder/include"
+  conda=$(command -v micromamba mamba conda | sed -n 1p) || true
+  { [[ -n $conda ]] && timeout 300 "$conda" create --quiet --yes --prefix "$folder/packages" --override-channels \
+    --channel conda-forge --no-deps cuda-nvml-dev libcufile-dev >&2; } ||
+    timeout 300 python3 -m pip install --quiet --no-deps --target "$folder/packages" nvidia-nvml-dev nvidia-cufile >&2 ||
+    say "cannot get them, so there will be no GPU telemetry; install the toolkit's NVML and cuFile headers"
+  find "$folder/packages" \( -name nvml.h -o -name cufile.h \) -exec cp {} "$folder/include" \; 2>/dev/null || true
+}
+
 # configure [CMAKE_FLAG...]
 configure() {
   local flags
   read -ra flags <<<"${STALLMAP_CMAKE_FLAGS:-}"
+  if [[ ${flags[*]} != *STALLMAP_CUDA=OFF* ]]; then install_gpu_headers; fi
   if [[ ! -f $STALLMAP_BUILD/CMakeCache.txt ]]; then
     if has ninja; then flags+=(-G Ninja); fi
     if has ccache; then flags+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi

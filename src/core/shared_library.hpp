@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dlfcn.h>
+
 #include <string>
 
 namespace stallmap::core {
@@ -15,6 +17,11 @@ class SharedLibrary {
   template <class Function>
   void bind(Function*& function, const char* name) const {
     function = reinterpret_cast<Function*>(require(name));
+  }
+  /// Null if the library lacks it.
+  template <class Function>
+  [[nodiscard]] Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(::dlsym(handle_, name));
   }
   [[nodiscard]] std::string path() const;
 

@@ -57,7 +57,8 @@ struct TelemetryRow : GpuState {
   std::string problem;
 
   static constexpr const char* kDescription =
-      "Each GPU over the whole probe: the highest temperature, memory use and PCIe state, and otherwise means";
+      "Each GPU over the whole probe: the highest temperature, memory use and PCIe state, and otherwise "
+      "medians";
   static std::vector<Field<TelemetryRow>> fields();
 };
 

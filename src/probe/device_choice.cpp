@@ -53,6 +53,7 @@ std::unique_ptr<device::Device> open_device(Session& session, const DeviceChoice
   const device::Description description = gpu->describe();
   session.record().settings["device"] = description.kind;
   session.record().environment.insert(description.libraries.begin(), description.libraries.end());
+  session.watch(Telemetry([description] { return device::open_monitor(description); }));
   placement.rank.gpu_name = description.name;
   placement.rank.gpu_uuid = description.uuid;
   placement.rank.gpu_pci_address = description.pci_address;

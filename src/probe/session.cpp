@@ -42,7 +42,7 @@ void Session::prepare(const std::string& step, const std::function<void()>& work
 void Session::measure(const std::string& name, const std::string& step, const std::function<Result()>& probe) {
   record_.probe(name).status = core::probe_status::kRunning;
   world_->agree("saving the results", [&] { snapshot(nullptr); });
-  prepare(step, [&] { store(name, probe()); });
+  prepare(step, [&] { store(name, telemetry_ ? telemetry_->watch(*world_, probe) : probe()); });
 }
 
 void Session::store(const std::string& name, Result result) {

@@ -7,6 +7,7 @@
 #include "core/diagnosis.hpp"
 #include "core/output_file.hpp"
 #include "probe/probe.hpp"
+#include "probe/telemetry.hpp"
 #include "report/progress.hpp"
 #include "world/world.hpp"
 
@@ -29,6 +30,9 @@ class Session : core::Immovable {
   void save_to(core::OutputFile file);
   /// Empty if there is no file.
   [[nodiscard]] std::string saved_path() const;
+
+  /// From now on every probe that is measured also gets the GPU's telemetry.
+  void watch(Telemetry telemetry) { telemetry_ = std::move(telemetry); }
 
   void set_total_time(core::Seconds total);
   void announce(const std::string& text);
@@ -56,6 +60,7 @@ class Session : core::Immovable {
   core::RunRecord record_;
   std::optional<core::OutputFile> file_;
   std::optional<report::Progress> progress_;
+  std::optional<Telemetry> telemetry_;
 };
 
 }  // namespace stallmap::probe

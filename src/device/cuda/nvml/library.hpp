@@ -1,0 +1,52 @@
+#pragma once
+
+#include <nvml.h>
+
+#include <optional>
+#include <vector>
+
+#include "core/immovable.hpp"
+#include "core/shared_library.hpp"
+
+namespace stallmap::device::nvml {
+
+/// NVML, which comes with the driver. Every function and every metric is optional.
+class Library : core::Immovable {
+ public:
+  /// Throws a UsageError if it is absent or does not match the driver.
+  Library();
+  ~Library();
+
+  /// Use it through STALLMAP_NVML.
+  template <class Function, class... Arguments>
+  nvmlReturn_t call(const char* name, Arguments... arguments) const {
+    auto* function = file_.find<Function>(name);
+    const nvmlReturn_t result = function != nullptr ? function(arguments...) : NVML_ERROR_FUNCTION_NOT_FOUND;
+    lost_ = lost_ || result == NVML_ERROR_GPU_IS_LOST;
+    return result;
+  }
+
+  /// Calls a function of the form f(gpu, arguments..., &value).
+  template <class Value, class... Arguments>
+  std::optional<Value> get(const char* name, nvmlDevice_t gpu, Arguments... arguments) const {
+    Value value{};
+    const bool known =
+        call<nvmlReturn_t(nvmlDevice_t, Arguments..., Value*)>(name, gpu, arguments..., &value) == NVML_SUCCESS;
+    return known ? std::optional(value) : std::nullopt;
+  }
+
+  /// Whether each of the GPU's NVLinks is up, by number; nothing for a number that it does not have.
+  [[nodiscard]] std::vector<std::optional<bool>> nvlinks(nvmlDevice_t gpu) const;
+  [[nodiscard]] std::optional<bool> mig(nvmlDevice_t gpu) const;
+  /// Whether any call found that the GPU has fallen off the bus.
+  [[nodiscard]] bool lost() const { return lost_; }
+
+ private:
+  core::SharedLibrary file_;
+  mutable bool lost_ = false;
+};
+
+}  // namespace stallmap::device::nvml
+
+/// Calls a function by the name and with the type that nvml.h gives it.
+#define STALLMAP_NVML(library, function, ...) (library).call<decltype(function)>(#function, __VA_ARGS__)
