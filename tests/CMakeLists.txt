@@ -72,6 +72,10 @@ foreach(entry IN LISTS STALLMAP_LAYERS)
   stallmap_test_module(${module})
 endforeach()
 
+if(STALLMAP_HAS_cuda)
+  add_subdirectory(simulated)
+endif()
+
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DLAYERS=${STALLMAP_LAYERS}"
   -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_includes.cmake)
 add_test(NAME layers.can_fail COMMAND ${CMAKE_COMMAND} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/layers

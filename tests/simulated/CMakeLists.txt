@@ -1,0 +1,42 @@
+# Stand-ins for the GPU libraries, under their real names in <build>/tests/simulated/lib. They are never installed.
+file(GLOB model CONFIGURE_DEPENDS model/*.cpp)
+add_library(simulated_model STATIC ${model})
+set_target_properties(simulated_model PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(simulated_model PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(simulated_model SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(simulated_model PUBLIC Threads::Threads)
+
+add_custom_target(simulated)
+
+# stallmap_stand_in(FOLDER NAME name VERSION n EXPORTS "patterns;" [VERSIONED] [INCLUDES ...] [LIBRARIES ...])
+#
+# Makes the target simulated_FOLDER, which is lib<name>.so.<n>. VERSIONED symbols carry that name as their version.
+function(stallmap_stand_in folder)
+  cmake_parse_arguments(PARSE_ARGV 1 library VERSIONED "NAME;VERSION;EXPORTS" "INCLUDES;LIBRARIES")
+  set(target simulated_${folder})
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${folder}.map)
+  set(version "")
+  if(library_VERSIONED)
+    set(version lib${library_NAME}.so.${library_VERSION})
+  endif()
+  file(CONFIGURE OUTPUT ${script} CONTENT "${version} { global: ${library_EXPORTS} local: *; };\n")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${target} SHARED ${sources})
+  target_include_directories(${target} SYSTEM PRIVATE ${library_INCLUDES})
+  target_link_libraries(${target} PRIVATE ${library_LIBRARIES} simulated_model)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:--no-undefined)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${library_NAME} SOVERSION ${library_VERSION}
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib LINK_DEPENDS ${script} BUILD_RPATH_USE_ORIGIN ON)
+  add_dependencies(simulated ${target})
+endfunction()
+
+# The other stand-ins queue their work through cudart's insides.
+stallmap_stand_in(cudart NAME cudart VERSION ${CUDAToolkit_VERSION_MAJOR} VERSIONED
+  EXPORTS "cuda*; __cuda*; stallmap_simulated_*; _ZN8stallmap9simulated*; _ZNK8stallmap9simulated*;")
+stallmap_stand_in(cublas NAME cublas VERSION ${CUDAToolkit_VERSION_MAJOR} VERSIONED EXPORTS "cublas*;"
+  LIBRARIES simulated_cudart)
+
+# The loops that stand in for the GPU must be well ahead of the model. Kernels hold pragmas for nvcc.
+file(GLOB twins CONFIGURE_DEPENDS cudart/twins/*.cpp)
+set_source_files_properties(${twins} cublas/gemm.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-semantic-interposition;-fno-strict-aliasing;-Wno-unknown-pragmas")
