@@ -35,8 +35,15 @@ stallmap_stand_in(cudart NAME cudart VERSION ${CUDAToolkit_VERSION_MAJOR} VERSIO
   EXPORTS "cuda*; __cuda*; stallmap_simulated_*; _ZN8stallmap9simulated*; _ZNK8stallmap9simulated*;")
 stallmap_stand_in(cublas NAME cublas VERSION ${CUDAToolkit_VERSION_MAJOR} VERSIONED EXPORTS "cublas*;"
   LIBRARIES simulated_cudart)
+if(STALLMAP_HAS_nccl)
+  stallmap_stand_in(nccl NAME nccl VERSION 2 EXPORTS "nccl*;" INCLUDES ${NCCL_INCLUDE_DIR} LIBRARIES simulated_cudart)
+endif()
+if(CUFILE_INCLUDE_DIR)
+  stallmap_stand_in(cufile NAME cufile VERSION 0 EXPORTS "cuFile*;" INCLUDES ${CUFILE_INCLUDE_DIR}
+    LIBRARIES simulated_cudart)
+endif()
 
 # The loops that stand in for the GPU must be well ahead of the model. Kernels hold pragmas for nvcc.
 file(GLOB twins CONFIGURE_DEPENDS cudart/twins/*.cpp)
-set_source_files_properties(${twins} cublas/gemm.cpp PROPERTIES
+set_source_files_properties(${twins} cublas/gemm.cpp nccl/reduce.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-semantic-interposition;-fno-strict-aliasing;-Wno-unknown-pragmas")

@@ -35,6 +35,7 @@ constexpr Known kKnown[] = {
     {"start_error", 802},  // from every CUDA call
     {"architecture", 70},
     {"nccl_version", 21403},
+    {"late_nccl", 0.2},  // seconds before a non-blocking call takes effect
     // The value is how many such operations go well first.
     {"flip_kernel", 0},
     {"flip_gemm", 0},
