@@ -5,6 +5,7 @@ namespace stallmap::app {
 const std::vector<Command>& commands() {
   static const std::vector<Command> table{
       run_command(),
+      gpu_command(),
       report_command(),
   };
   return table;

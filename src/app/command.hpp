@@ -50,6 +50,7 @@ const Command* find_command(const std::string& name);
 std::vector<std::string> command_names();
 
 Command run_command();
+Command gpu_command();
 Command report_command();
 
 }  // namespace stallmap::app

@@ -41,6 +41,8 @@ std::unique_ptr<probe::Job> make_job(probe::Session& session, const formats::Set
     request.seed =
         static_cast<std::uint64_t>(session.world().max(static_cast<double>(std::time(nullptr) % INT_MAX)));
   }
+  request.sample_work = read_sample_work(settings, session.record().settings);
+  request.step_time_given = step_time_given(settings);
   const auto whole = [](auto value) { return static_cast<std::int64_t>(value); };
   session.record().settings.insert(
       {{"workload", settings.text("workload").value()},

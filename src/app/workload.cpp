@@ -11,6 +11,9 @@ namespace {
 
 constexpr const char* kDefaultName = "resnet50-jpeg";
 
+constexpr const char* kFlops = "flops-per-sample";
+constexpr const char* kDeviceBytes = "device-bytes-per-sample";
+
 // ResNet-50 has 25,557,032 parameters, of 4 bytes each. The step is about what an A100 takes in mixed
 // precision.
 constexpr const char* kDefault = R"(
@@ -44,7 +47,8 @@ std::vector<formats::Setting> read_workload_file(world::World& world, const std:
   return file;
 }
 
-/// A step time belongs to a batch size: a layer that changes only the batch keeps the time for each sample.
+/// A step time belongs to a batch size: a layer that changes only the batch keeps the time for each sample. A
+/// layer that gives only a step time overrides the work below it.
 void add_layer(formats::Settings& settings, const std::vector<formats::Setting>& layer) {
   formats::Settings own;
   own.add(layer);
@@ -54,7 +58,12 @@ void add_layer(formats::Settings& settings, const std::vector<formats::Setting>&
   if (batch && batch_before && step_before && batch != batch_before) {
     const double seconds =
         step_before->count() * static_cast<double>(*batch) / static_cast<double>(*batch_before);
-    settings.add({{"step-time", fmt::format("{:.3f}us", seconds * 1e6), "the workload's step time"}});
+    settings.add(
+        {{"step-time", fmt::format("{:.3f}us", seconds * 1e6), settings.all().at("step-time").origin}});
+  }
+  if (own.has("step-time") && !own.has(kFlops) && !own.has(kDeviceBytes)) {
+    settings.remove(kFlops);
+    settings.remove(kDeviceBytes);
   }
   settings.add(layer);
 }
@@ -72,12 +81,31 @@ OptionGroup workload_options() {
        {"step-time", "DURATION",
         "The GPU's compute for one batch, without any stall (default 36ms for 64 samples, scaled with the "
         "batch)"},
+       {kFlops, "NUMBER",
+        "With the next, in place of a step time: a sample's bf16 operations, forward and backward, as 24.6e9"},
+       {kDeviceBytes, "SIZE", "The bytes that a sample's step reads and writes in GPU memory"},
        {"gradient-size", "SIZE", "Bytes that each step all-reduces (default 97.5M, ResNet-50's)"},
        {"overlap", "on|off", "Whether the all-reduce overlaps the backward pass (default on)"},
        {"prep", "STAGE",
         "image: decode, crop, resize to 224, flip and normalise. none: only batch (default: image for images)"},
        {"read-threads", "N", "Reading threads on each rank (default 8)", 0, true},
        {"prep-threads", "N", "Prep threads on each rank (default: the rank's share of its CPUs)", 0, true}}};
+}
+
+std::optional<device::WorkAmount> read_sample_work(const formats::Settings& settings,
+                                                   core::Attributes& stored) {
+  const auto flops = settings.parsed(kFlops, core::parse_amount);
+  const auto bytes = settings.size(kDeviceBytes);
+  if (!flops && !bytes) return std::nullopt;
+  if (!flops || !bytes)
+    throw core::UsageError(fmt::format("give both --{} and --{}, or neither", kFlops, kDeviceBytes));
+  stored["flops_per_sample"] = *flops;
+  stored["device_bytes_per_sample"] = static_cast<std::int64_t>(*bytes);
+  return device::WorkAmount{*flops, static_cast<double>(*bytes)};
+}
+
+bool step_time_given(const formats::Settings& settings) {
+  return !settings.all().at("step-time").origin.starts_with(std::string(kDefaultName) + ",");
 }
 
 formats::Settings with_workload(world::World& world, const formats::Settings& settings) {

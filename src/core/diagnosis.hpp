@@ -101,6 +101,7 @@ struct Diagnosis {
   SamplesPerSecond end_to_end = NAN;
   double cached_fraction = NAN;
   std::string read_method;
+  std::string gpu_bound;  ///< "memory" or "arithmetic", if a real GPU is the limiter
   std::optional<TimeShare> time_share;
   std::optional<Verdict> verdict;
   std::optional<SteadyState> steady_state;

@@ -73,6 +73,20 @@ std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64
   return value;
 }
 
+double parse_amount(std::string_view text) {
+  const std::string_view digits = trim(text);
+  double value = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+  const std::string unit = lower_case(trim({end, digits.end()}));
+  const std::size_t power = unit.empty()       ? 0
+                            : unit.size() == 1 ? std::string_view(" kmgtp").find(unit)
+                                               : std::string_view::npos;
+  if (error != std::errc{} || power == std::string_view::npos || !(value > 0 && value < 1e30)) {
+    throw UsageError(fmt::format("'{}' is not a number above 0; write it like 24.6e9 or 24.6G", text));
+  }
+  return value * std::pow(1000.0, static_cast<double>(power));
+}
+
 bool parse_switch(std::string_view text) {
   const std::string word = lower_case(trim(text));
   if (word == "on" || word == "true" || word == "yes" || word == "1") return true;

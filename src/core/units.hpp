@@ -30,6 +30,8 @@ Bytes parse_size(std::string_view text);
 /// "250us", "100ms", "30s", "5m" and "1h". A bare number is refused: it could be meant as any of them.
 Seconds parse_duration(std::string_view text);
 std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most);
+/// A number above 0: "24.6e9", or "24.6G" with a decimal k, M, G, T or P.
+double parse_amount(std::string_view text);
 /// on/off, true/false, yes/no or 1/0.
 bool parse_switch(std::string_view text);
 

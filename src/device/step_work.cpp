@@ -3,15 +3,43 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/error.hpp"
+
 namespace stallmap::device {
+namespace {
+
+constexpr std::size_t kTile = 128;
+constexpr std::size_t kLargestGemm = 8192;
+
+}  // namespace
+
+StepWork work_for(const WorkAmount& amount) {
+  constexpr double kLeastLayers = 32;
+  constexpr double kLargestPass = 0x1p30;
+  constexpr double kBytesForFloat = 12;  // two reads and a write
+  if (amount.flops > 1e18 || amount.bytes > 1e15)
+    throw core::UsageError(
+        "a step of over 1e18 operations or 1e15 bytes would take many minutes; check the units");
+  const double least_layers = std::max(kLeastLayers, amount.bytes / kLargestPass);
+  StepWork work;
+  work.gemm_size =
+      std::clamp(static_cast<std::size_t>(std::cbrt(amount.flops / 2 / least_layers)) / kTile * kTile, kTile,
+                 kLargestGemm);
+  const auto side = static_cast<double>(work.gemm_size);
+  const double layers = std::max(
+      {std::round(amount.flops / (2 * side * side * side)), std::ceil(amount.bytes / kLargestPass), 1.0});
+  work.layers = static_cast<std::size_t>(layers);
+  // A GEMM moves its three matrices itself.
+  const double pass_bytes = std::max(amount.bytes / layers - 6 * side * side, 0.0);
+  work.fixed_pass = static_cast<std::size_t>(pass_bytes / kBytesForFloat) / 4 * 4;
+  return work;
+}
 
 void WorkSizer::observe(core::Seconds measured) {
   // With 64 layers, a whole number of them comes within 1% of the step time. A layer much shorter than
   // 50 us would time the host's launches and not the GPU.
   constexpr double kLayersWanted = 64;
   constexpr core::Seconds kShortestLayer = std::chrono::microseconds(50);
-  constexpr std::size_t kTile = 128;
-  constexpr std::size_t kLargestGemm = 8192;
   // A GPU's clock drops once it is hot, so the count is corrected after full-length steps.
   constexpr int kLayerRounds = 3;
 

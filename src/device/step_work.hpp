@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "core/clock.hpp"
 
@@ -13,10 +14,24 @@ struct StepWork {
   std::size_t gemm_size = 128;
   std::size_t layers = 4;
 
-  /// The floats in a layer's memory-bound pass. Its ratio to the GEMM is fixed, at about a quarter of a large
-  /// layer's time on an H100, so that slow memory shows as well as slow arithmetic.
-  [[nodiscard]] std::size_t pass_elements() const { return gemm_size * gemm_size * gemm_size / 4096; }
+  bool with_gemm = true;
+  std::optional<std::size_t> fixed_pass{};
+
+  /// The floats in a layer's memory-bound pass. Unless it is fixed it takes about a quarter of a large layer's
+  /// time on an H100, so that slow memory shows as well as slow arithmetic.
+  [[nodiscard]] std::size_t pass_elements() const {
+    return fixed_pass.value_or(gemm_size * gemm_size * gemm_size / 4096);
+  }
 };
+
+struct WorkAmount {
+  double flops = 0;
+  double bytes = 0;  ///< read and written in the device's memory
+};
+
+/// Layers that come to this amount, or as near as whole layers can. Throws a UsageError if it is absurdly
+/// large.
+StepWork work_for(const WorkAmount& amount);
 
 /// Finds the work that takes a given time. It depends only on the times that it is told, so ranks that are
 /// told the same times arrive at the same work.

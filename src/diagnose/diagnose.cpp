@@ -1,5 +1,6 @@
 #include "diagnose/diagnose.hpp"
 
+#include "diagnose/gpu_diagnosis.hpp"
 #include "diagnose/gpu_health.hpp"
 #include "diagnose/run_diagnosis.hpp"
 
@@ -8,6 +9,7 @@ namespace stallmap::diagnose {
 core::Diagnosis diagnose(const core::RunRecord& record) {
   const std::map<std::string, core::Diagnosis (*)(const core::RunRecord&)> judges{
       {"run", diagnose_run},
+      {"gpu", diagnose_gpu},
   };
   core::Diagnosis diagnosis =
       judges.contains(record.command) ? judges.at(record.command)(record) : core::Diagnosis{};

@@ -8,6 +8,7 @@
 #include "diagnose/limits.hpp"
 #include "diagnose/rates.hpp"
 #include "diagnose/run_findings.hpp"
+#include "diagnose/run_gpus.hpp"
 #include "diagnose/run_thresholds.hpp"
 #include "diagnose/sentence.hpp"
 
@@ -70,7 +71,8 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
   const FittedModel model = fit_model(evidence, ladder, share);
   diagnosis.time_share = share;
   diagnosis.blame = blame(evidence);
-  for (const Resource resource : core::kResources) {
+  add_slow_gpus(evidence, diagnosis.findings);
+  for (const Resource resource : {Resource::storage, Resource::cpu}) {
     const std::vector<std::string> hosts = slow_hosts(evidence, model.queues, resource);
     if (!hosts.empty()) diagnosis.findings.push_back(slow_host_finding(evidence, resource, hosts));
   }
@@ -82,6 +84,7 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
                     core::format_percent(missed)));
     return;
   }
+
   const std::vector<core::Limit> limits = limits_of(evidence, model.queues, {}, share.busy);
   if (limits.front().limiter != Resource::storage && diagnosis.read_method != "memory" &&
       diagnosis.cached_fraction > threshold::kMostCached) {
@@ -100,6 +103,7 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
     diagnosis.steady_state = {limits_of(evidence, model.queues, cached, ladder.busy / step).front(),
                               evidence.job_rate(step)};
   }
+  if (limits.front().limiter == Resource::gpu) add_gpu_bound(evidence, ladder.busy, diagnosis);
   diagnosis.verdict = {limits.front(), {limits.begin() + 1, limits.end()}, ""};
   diagnosis.verdict->text = verdict_sentence(evidence, diagnosis);
 }

@@ -119,16 +119,14 @@ Finding slow_host_finding(const RunEvidence& evidence, Resource resource,
   const HostCosts costs(evidence.ranks, batch_seconds_alone(evidence, resource));
   double worst = 0;
   for (const std::string& host : hosts) worst = std::max(worst, costs.ratio(host));
-  const char* stage = resource == Resource::storage ? "Reading"
-                      : resource == Resource::cpu   ? "Prep"
-                                                    : "The GPU step";
+  const char* stage = resource == Resource::storage ? "Reading" : "Prep";
   const std::string how = worst > slow_ratio(resource)
                               ? fmt::format("runs at {}{:.2f} of the median node's rate",
                                             hosts.size() > 1 ? "down to " : "", 1 / worst)
                               : "kept up when measured alone, but fell behind the other nodes' in the pipeline";
-  const char* load = resource == Resource::gpu ? "" : " Other jobs' load could explain it.";
   return {"slow_" + name_of(resource), Severity::warn,
-          fmt::format("{} on {} {}.{}", stage, core::host_list(hosts), how, load), hosts};
+          fmt::format("{} on {} {}. Other jobs' load could explain it.", stage, core::host_list(hosts), how),
+          hosts};
 }
 
 std::vector<Finding> method_findings(const RunEvidence& evidence, const core::Diagnosis& diagnosis) {

@@ -66,6 +66,11 @@ std::string verdict_sentence(const RunEvidence& evidence, const core::Diagnosis&
     text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(evidence, other);
   }
   text += ": " + remedy(evidence, diagnosis, limiter);
+  if (!diagnosis.gpu_bound.empty()) {
+    const bool synthetic = core::number_of(evidence.record->settings, "gpu_rate_is_input") == 1;
+    text += fmt::format("; {} step is bound by {}", synthetic ? "this synthetic" : "the",
+                        diagnosis.gpu_bound == "memory" ? "memory bandwidth" : "arithmetic");
+  }
   if (limiter == Resource::cpu && !hosts_bound_to_one_core(evidence).empty()) {
     text += "; ranks are bound to one core, so try a launcher flag before buying any";
   }

@@ -24,6 +24,7 @@ struct Setting {
 class Settings {
  public:
   void add(const std::vector<Setting>& settings);
+  void remove(const std::string& name) { settings_.erase(name); }
 
   [[nodiscard]] bool has(std::string_view name) const { return settings_.contains(name); }
   [[nodiscard]] std::optional<std::string> text(std::string_view name) const;

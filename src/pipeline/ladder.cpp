@@ -82,6 +82,8 @@ probe::Result Ladder::run_steps(const probe::Budget& budget, const StepParts& pa
                        {"buckets", static_cast<std::int64_t>(parts.buckets)}};
   if (parts.trainer != nullptr && !rig_->device->emulated()) {
     result.parameters["gemm_size"] = static_cast<std::int64_t>(rig_->work.gemm_size);
+    result.parameters["pass_floats"] = static_cast<std::int64_t>(rig_->work.pass_elements());
+    result.parameters["memory_seconds"] = rig_->memory_time.count();
     result.parameters["layers"] = static_cast<std::int64_t>(rig_->work.layers);
   }
   return result;

@@ -15,6 +15,9 @@ struct Request {
   std::string data;  ///< empty: write a scratch data set
   std::size_t batch_size = 1;
   core::Seconds step_time{};
+  bool step_time_given = true;  ///< and not just the default
+  /// A GPU does this work, however long it takes. An emulated device needs the step time.
+  std::optional<device::WorkAmount> sample_work;
   core::Bytes gradient_size = 0;
   bool overlap = true;
   std::string prep;  ///< empty: go by the files

@@ -19,19 +19,33 @@ Sizes::Sizes(const Request& request, const prep::StageKind& stage, core::Bytes m
                 (request.read_threads + prep_threads) * file;
 }
 
-void size_work(world::World& world, Rig& rig, core::Seconds step_time) {
-  device::WorkSizer sizer(step_time);
-  rig.trainer->set_work(sizer.work());
+core::Seconds size_work(world::World& world, Rig& rig, const Request& request) {
   std::size_t warmed_size = 0;
-  while (!rig.device->emulated() && !sizer.settled()) {
+  const auto time_of = [&](const device::StepWork& work) {
+    rig.trainer->set_work(work);
     StepRunner runner(world, {.trainer = rig.trainer.get(), .buckets = rig.buckets});
     // cuBLAS loads its kernel at the first product of each size.
-    if (std::exchange(warmed_size, sizer.work().gemm_size) != sizer.work().gemm_size) runner.take({});
+    if (std::exchange(warmed_size, work.gemm_size) != work.gemm_size) runner.take({});
     runner.take({});
-    sizer.observe(core::Seconds(world.low_median(runner.last().compute_seconds)));
-    rig.trainer->set_work(sizer.work());
+    return core::Seconds(world.low_median(runner.last().compute_seconds));
+  };
+  core::Seconds step_time = request.step_time;
+  device::WorkSizer sizer(step_time);
+  if (request.sample_work && !rig.device->emulated()) {
+    const auto batch = static_cast<double>(request.batch_size);
+    rig.work = device::work_for({batch * request.sample_work->flops, batch * request.sample_work->bytes});
+    step_time = time_of(rig.work);
+  } else {
+    while (!rig.device->emulated() && !sizer.settled()) sizer.observe(time_of(sizer.work()));
+    rig.work = sizer.work();
   }
-  rig.work = sizer.work();
+  if (!rig.device->emulated()) {
+    device::StepWork passes = rig.work;
+    passes.with_gemm = false;
+    rig.memory_time = time_of(passes);
+  }
+  rig.trainer->set_work(rig.work);
+  return step_time;
 }
 
 }  // namespace stallmap::pipeline

@@ -31,12 +31,14 @@ struct Rig {
   std::shared_ptr<prep::PrepSetup> prep;
   std::unique_ptr<device::Trainer> trainer;
   device::StepWork work;
+  core::Seconds memory_time{};  ///< of the step's memory-bound passes alone, on the median GPU
   std::size_t buckets = 1;
   std::unique_ptr<collectives::Gradient> gradient;  ///< null on a single rank, like the communicator
   std::unique_ptr<collectives::Communicator> communicator;
 };
 
-/// Collective. Finds the work that takes the step time on the median GPU, and gives every rank that work.
-void size_work(world::World& world, Rig& rig, core::Seconds step_time);
+/// Collective. Gives every rank the workload's own work, or else that which takes the step time on the median
+/// GPU. Returns the step time.
+core::Seconds size_work(world::World& world, Rig& rig, const Request& request);
 
 }  // namespace stallmap::pipeline

@@ -68,6 +68,15 @@ void RunJob::begin() {
     placement_ = world::find_placement(*world_, session_->record());
     choice_ = probe::choose_device(*world_, request_.device);
   });
+  const bool fixed_work = request_.sample_work && choice_.cuda;
+  if (request_.sample_work && !choice_.cuda && !request_.step_time_given) {
+    throw core::UsageError(
+        "an emulated device cannot turn --flops-per-sample into a time; give --step-time too, or run on a GPU");
+  }
+  if (fixed_work) {
+    request_.step_time = {};  // until the GPU has run the work
+    session_->record().settings.erase("step_seconds");
+  }
   if (request_.time) check_time(*request_.time, request_.step_time, choice_.cuda);
   const core::Seconds time = request_.time.value_or(default_time({.compute = request_.step_time}));
   session_->set_total_time(time);
@@ -75,7 +84,7 @@ void RunJob::begin() {
   settings["time_seconds"] = time.count();
   settings["device"] = choice_.cuda ? "cuda" : "emulated";
   settings["device_caveat"] = choice_.caveat;
-  settings["gpu_rate_is_input"] = std::int64_t{1};
+  settings["gpu_rate_is_input"] = std::int64_t{fixed_work ? 0 : 1};
 }
 
 Sizes RunJob::size_for(const DataSet& data) {
@@ -158,9 +167,11 @@ StageTimes RunJob::build(Rig& rig, const DataSet& data, const Sizes& sizes) {
       rig.gradient = std::make_unique<collectives::Gradient>(*world_, *rig.device, request_.gradient_size);
     rig.buckets = rig.gradient ? rig.gradient->buckets() : 1;
     rig.trainer = rig.device->make_trainer(sizes.batch, rig.buckets);
-    size_work(*world_, rig, request_.step_time);
+    stages.compute = request_.step_time = size_work(*world_, rig, request_);
   });
   core::RunRecord& record = session_->record();
+  record.settings["step_seconds"] = request_.step_time.count();
+  if (request_.time && request_.sample_work) check_time(*request_.time, request_.step_time, choice_.cuda);
 
   record.environment.merge(rig.device->describe().libraries);
   if (rig.gradient) {

@@ -47,6 +47,7 @@ void add_run_keys(Json& summary, const core::RunRecord& record, const core::Diag
   summary["fetch"] = {{"at_least", diagnosis.alone[Resource::storage].at_least},
                       {"method", text_or_null(diagnosis.read_method)},
                       {"cached_fraction", diagnosis.cached_fraction}};
+  summary["gpu_bound"] = text_or_null(diagnosis.gpu_bound);
   summary["time_share"] = diagnosis.time_share ? shares_of(*diagnosis.time_share) : Json();
   summary["steady_state"] = diagnosis.steady_state ? limit_of(diagnosis.steady_state->limit) : Json();
   if (diagnosis.steady_state) summary["steady_state"]["samples_per_s"] = diagnosis.steady_state->samples_per_s;

@@ -70,6 +70,7 @@ std::string text_summary(const core::RunRecord& record, const core::Diagnosis& d
   // A command's own part is one file and one line here.
   const std::map<std::string, std::string (*)(const core::RunRecord&, const core::Diagnosis&)> printers{
       {"run", run_text},
+      {"gpu", gpu_text},
   };
   std::string text;
   if (core::number_of(record.settings, "dry_run") == 1) {

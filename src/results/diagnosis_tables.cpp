@@ -128,6 +128,7 @@ core::Table findings(const core::Diagnosis& diagnosis) {
 void write_diagnosis(const Handle& group, const core::Diagnosis& diagnosis) {
   write_attributes(
       group, {{"text", diagnosis.verdict ? diagnosis.verdict->text : diagnosis.headline},
+              {"gpu_bound", diagnosis.gpu_bound},
               {"cached_fraction", diagnosis.cached_fraction},
               {"steady_samples_per_s", diagnosis.steady_state.value_or(core::SteadyState{}).samples_per_s}});
   if (diagnosis.verdict) {

@@ -1,6 +1,7 @@
 #include "world/machine.hpp"
 
 #include <hwloc.h>
+#include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -113,6 +114,31 @@ Machine inspect_machine() {
   }
   if (utsname system{}; ::uname(&system) == 0) machine.node.kernel = system.release;
   return machine;
+}
+
+std::vector<CpuPlace> locate_cpus(const std::vector<int>& cpus) {
+  const Topology topology = load_topology();
+  std::vector<CpuPlace> places;
+  for (const int cpu : cpus) {
+    CpuPlace& place = places.emplace_back(CpuPlace{cpu});
+    hwloc_obj_t object = hwloc_get_pu_obj_by_os_index(topology.get(), static_cast<unsigned>(cpu));
+    if (object != nullptr) place.numa_node = std::max(hwloc_bitmap_first(object->nodeset), 0);
+    for (; object != nullptr; object = object->parent) {
+      if (hwloc_obj_type_is_dcache(object->type) == 0) continue;
+      place.cache_bytes = object->attr->cache.size;
+      place.cache_sharers = static_cast<std::size_t>(hwloc_bitmap_weight(object->cpuset));
+    }
+  }
+  return places;
+}
+
+void bind_this_thread(const std::vector<int>& cpus) {
+  // One cpu_set_t holds only 1,024 CPUs.
+  std::vector<cpu_set_t> mask(8);
+  const std::size_t size = mask.size() * sizeof(cpu_set_t);
+  for (const int cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), size, mask.data());
+  if (::sched_setaffinity(0, size, mask.data()) != 0)
+    throw core::MeasurementError("cannot bind a thread to its CPUs: " + core::errno_text(errno));
 }
 
 std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf) {

@@ -17,6 +17,17 @@ struct Machine {
 /// Asks hwloc.
 Machine inspect_machine();
 
+struct CpuPlace {
+  int cpu = 0;
+  int numa_node = 0;
+  std::size_t cache_bytes = 0;    ///< its last cache; 0 if unknown
+  std::size_t cache_sharers = 1;  ///< the hardware threads below that cache
+};
+std::vector<CpuPlace> locate_cpus(const std::vector<int>& cpus);
+
+/// Throws a MeasurementError if the thread may not run there.
+void bind_this_thread(const std::vector<int>& cpus);
+
 /// The ports under `sysfs`/class, without their host. `slurm_leaf` is given to a port only if it is the
 /// node's only one: Slurm names one switch for a node, but each rail has its own.
 std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf);

@@ -49,12 +49,14 @@ std::vector<Portion> share_out(const std::vector<Claim>& claims) {
     int ranks = 0;
     std::map<int, int> ranks_on_cpu;
     std::map<std::string, int> ranks_in_cgroup;
+    std::map<std::vector<int>, int> ranks_on_set;
   };
   std::map<std::string, Node> nodes;
   std::vector<Portion> portions(claims.size());
   for (std::size_t rank = 0; rank < claims.size(); ++rank) {
     Node& node = nodes[claims[rank].host];
     portions[rank].local_rank = node.ranks++;
+    portions[rank].turn = node.ranks_on_set[claims[rank].cpus]++;
     for (const int cpu : claims[rank].cpus) ++node.ranks_on_cpu[cpu];
     ++node.ranks_in_cgroup[claims[rank].quota_cgroup];
   }
@@ -63,6 +65,7 @@ std::vector<Portion> share_out(const std::vector<Claim>& claims) {
     Node& node = nodes[claim.host];
     Portion& portion = portions[rank];
     portion.local_ranks = node.ranks;
+    portion.turns = node.ranks_on_set[claim.cpus];
     portion.job_cpus = static_cast<int>(node.ranks_on_cpu.size());
     portion.nodes = static_cast<int>(nodes.size());
     for (const int cpu : claim.cpus) portion.cpu_allowance += 1.0 / node.ranks_on_cpu[cpu];
@@ -79,6 +82,8 @@ Placement find_placement(World& world, core::RunRecord& record) {
   const Portion portion = own_portion(world, {world.host(), machine.cpus, quota.amount, quota.folder});
 
   Placement placement{machine.binding, machine.node, portion.nodes};
+  for (int place = portion.turn; place < std::ssize(machine.cpus); place += portion.turns)
+    placement.own_cpus.push_back(machine.cpus[static_cast<std::size_t>(place)]);
   placement.rank.rank = world.rank();
   placement.rank.host = placement.node.host = world.host();
   placement.rank.local_rank = portion.local_rank;

@@ -14,6 +14,8 @@ struct Placement {
   core::RankRow rank;
   core::NodeRow node;
   int nodes = 1;
+  /// This rank's CPUs, where ranks that may run on the same ones take them in turn. It can be empty.
+  std::vector<int> own_cpus{};
 };
 
 /// What one rank may use, before its neighbours are taken into account.
@@ -31,6 +33,8 @@ struct Portion {
   int job_cpus = 0;
   int nodes = 0;
   double cpu_allowance = 0;
+  int turn = 0;  ///< its place among the ranks with exactly the same CPUs
+  int turns = 1;
 };
 
 /// Divides each CPU among the ranks that may run on it, and each quota among the ranks under it. Ranks are on

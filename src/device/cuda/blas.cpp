@@ -22,16 +22,26 @@ Blas::~Blas() {
   destroy_(handle_);
 }
 
-void Blas::multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size) {
+void Blas::multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size,
+                    core::Precision precision) {
   if (stream.get() != stream_) {
     check(set_stream_(handle_, stream.get()), "cublasSetStream");
     stream_ = stream.get();
   }
   const int n = static_cast<int>(size);
-  const float one = 1;  // the scalars have the type of the sum, not of the matrices
-  const float zero = 0;
-  check(gemm_(handle_, CUBLAS_OP_T, CUBLAS_OP_N, n, n, n, &one, a, CUDA_R_16BF, n, b, CUDA_R_16BF, n, &zero, c,
-              CUDA_R_16BF, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+  const bool wide = precision == core::Precision::fp64;
+  const cudaDataType type = wide ? CUDA_R_64F : precision == core::Precision::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+  const cublasComputeType_t compute = wide                                 ? CUBLAS_COMPUTE_64F
+                                      : precision == core::Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                           : CUBLAS_COMPUTE_32F;
+  // The scalars have the type of the sum, not of the matrices.
+  const auto scalar = [wide](bool one) -> const void* {
+    static constexpr std::array<double, 2> kDoubles{0, 1};
+    static constexpr std::array<float, 2> kFloats{0, 1};
+    return wide ? static_cast<const void*>(&kDoubles.at(one ? 1 : 0)) : &kFloats.at(one ? 1 : 0);
+  };
+  check(gemm_(handle_, CUBLAS_OP_T, CUBLAS_OP_N, n, n, n, scalar(true), a, type, n, b, type, n, scalar(false),
+              c, type, n, compute, CUBLAS_GEMM_DEFAULT),
         "cublasGemmEx");
 }
 

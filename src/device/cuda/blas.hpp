@@ -2,6 +2,7 @@
 
 #include <cublas_v2.h>
 
+#include "core/gpu_rows.hpp"
 #include "core/shared_library.hpp"
 #include "device/cuda/runtime.hpp"
 
@@ -13,8 +14,9 @@ class Blas : core::Immovable {
   Blas();
   ~Blas();
 
-  /// Queues c = a' x b for bf16 matrices of size x size, summed in fp32.
-  void multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size);
+  /// Queues c = a' x b for matrices of size x size. bf16 is summed in fp32.
+  void multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size,
+                core::Precision precision = core::Precision::bf16);
   [[nodiscard]] core::Attributes describe() const;
 
  private:

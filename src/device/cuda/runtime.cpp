@@ -64,6 +64,14 @@ void check(cudaError_t code, const char* call) {
   if (code != cudaSuccess) throw core::MeasurementError(fmt::format("{} failed: {}", call, explain(code)));
 }
 
+int device_attribute(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  check(cudaGetDevice(&device), "cudaGetDevice");
+  check(cudaDeviceGetAttribute(&value, attribute, device), "cudaDeviceGetAttribute");
+  return value;
+}
+
 Stream::Stream(Priority priority) {
   int least = 0;
   int greatest = 0;

@@ -15,6 +15,9 @@ void check(cudaError_t code, const char* call);
 /// The error's name and text, with the usual cause and cure where those are known.
 std::string explain(cudaError_t code);
 
+/// Of the current GPU.
+int device_attribute(cudaDeviceAttr attribute);
+
 /// A stream that does not wait for stream 0.
 class Stream : core::Immovable {
  public:

@@ -3,17 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
-// The kernels of a training step. They are grid-stride loops in plain C++, with no launches, barriers or
-// shared memory, so that a host compiler can build and run them too.
+#include "device/cuda/grid.cuh"
+
+// The kernels of a training step.
 namespace stallmap::device::cuda::kernels {
-
-__device__ inline std::size_t first_index() {
-  return static_cast<std::size_t>(blockIdx.x) * blockDim.x + threadIdx.x;
-}
-
-__device__ inline std::size_t grid_size() {
-  return static_cast<std::size_t>(gridDim.x) * blockDim.x;
-}
 
 /// Fills with bf16 values of random sign and mantissa, between 0.5 and 1 in size. Zeros would draw less power
 /// and so run at a higher clock than real weights do.

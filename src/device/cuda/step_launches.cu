@@ -1,19 +1,8 @@
 #include "device/cuda/step_launches.hpp"
 
-#include <algorithm>
-
 #include "device/cuda/step_kernels.cuh"
 
 namespace stallmap::device::cuda {
-namespace {
-
-constexpr unsigned kBlock = 256;
-
-unsigned blocks_for(std::size_t count, std::size_t most_threads = std::size_t{1} << 30U) {
-  return static_cast<unsigned>((std::clamp<std::size_t>(count, 1, most_threads) + kBlock - 1) / kBlock);
-}
-
-}  // namespace
 
 cudaError_t launch_fill_random_bf16(cudaStream_t stream, std::uint16_t* values, std::size_t count,
                                     std::uint32_t seed) {

@@ -24,7 +24,9 @@ struct Layer {
       : a(work.gemm_size * work.gemm_size * sizeof(std::uint16_t)),
         b(a.size()),
         c(a.size()),
-        state(work.pass_elements() * sizeof(float)),
+        state(core::round_up(std::max(work.pass_elements() * sizeof(float),
+                                      static_cast<core::Bytes>(device_attribute(cudaDevAttrL2CacheSize))),
+                             16)),
         update(state.size()) {
     // Two bf16 values side by side make an ordinary float, so one kernel fills them all.
     std::uint32_t seed = 0;
@@ -37,6 +39,7 @@ struct Layer {
   DeviceMemory a;
   DeviceMemory b;
   DeviceMemory c;
+  /// Short passes go round these two, so that they do not stay in the L2 cache.
   DeviceMemory state;
   DeviceMemory update;
 };
@@ -52,7 +55,8 @@ class CudaTrainer final : public Trainer {
   }
 
   void set_work(const StepWork& work) override {
-    if (!layer_ || work.gemm_size != work_.gemm_size) layer_.emplace(work, compute_);
+    if (!layer_ || work.gemm_size != work_.gemm_size || work.pass_elements() != work_.pass_elements())
+      layer_.emplace(work, compute_);
     work_ = work;
     last_compute_ = {};
   }
@@ -76,9 +80,13 @@ class CudaTrainer final : public Trainer {
     const double share = core::bucket_ready_share(bucket, bucket_ready_.size());
     const auto layers = static_cast<std::size_t>(std::lround(share * static_cast<double>(work_.layers)));
     for (const Layer& layer = layer_.value(); layers_queued_ < layers; ++layers_queued_) {
-      blas_->multiply(compute_, layer.a.data(), layer.b.data(), layer.c.data(), work_.gemm_size);
-      check(launch_blend(compute_.get(), layer.state.as<float>(), layer.update.as<float>(),
-                         work_.pass_elements()),
+      if (work_.with_gemm)
+        blas_->multiply(compute_, layer.a.data(), layer.b.data(), layer.c.data(), work_.gemm_size);
+      const std::size_t count = work_.pass_elements();
+      if (count == 0) continue;
+      const std::size_t first = passes_++ % (layer.state.size() / sizeof(float) / count) * count;
+      check(launch_blend(compute_.get(), layer.state.as<float>() + first, layer.update.as<float>() + first,
+                         count),
             "launching a kernel");
     }
     bucket_ready_.at(bucket).record(compute_, step_began_ + 0.99 * share * last_compute_);
@@ -121,6 +129,7 @@ class CudaTrainer final : public Trainer {
   const Input* last_upload_ = nullptr;
   bool fresh_batch_ = false;
   std::size_t layers_queued_ = 0;
+  std::size_t passes_ = 0;
   core::TimePoint step_began_;
   core::Seconds last_compute_{};
 };

@@ -1,0 +1,81 @@
+#include <algorithm>
+
+#include "gpu/cuda/cuda_trial.hpp"
+
+namespace stallmap::gpu {
+namespace {
+
+class StreamTrial final : public CudaTrial {
+ public:
+  StreamTrial(const cuda::Stream& stream, core::StreamOp op, core::Bytes size)
+      : CudaTrial(stream),
+        op_(op),
+        a_(core::round_up(size, launch::kStreamTile)),
+        b_(a_.size()),
+        c_(a_.size()) {
+    zero(a_);
+    launched(launch::fill_numbers(queue(), b_.data(), b_.size(), 0));
+    launched(launch::fill_numbers(queue(), c_.data(), c_.size(), 1));
+  }
+  [[nodiscard]] double work() const override { return static_cast<double>(arrays_of(op_) * a_.size()); }
+
+ private:
+  void queue_launch() override {
+    launched(launch::stream_op(queue(), static_cast<int>(op_), a_.data(), b_.data(), c_.data(), a_.size()));
+  }
+  void queue_check() override {
+    launched(launch::check_stream(queue(), static_cast<int>(op_), a_.data(), a_.size(), wrong()));
+  }
+
+  core::StreamOp op_;
+  cuda::DeviceMemory a_;
+  cuda::DeviceMemory b_;
+  cuda::DeviceMemory c_;
+};
+
+class SweepTrial final : public CudaTrial {
+ public:
+  SweepTrial(const cuda::Stream& stream, const SweepShape& shape, const core::GpuSpecRow& gpu)
+      : CudaTrial(stream), shape_(shape), to_(shape.array_size), from_(shape.array_size) {
+    if (shape.threads_per_sm > 0) {
+      // The GPU deals blocks out to its SMs in turn, so a whole number for each loads them alike.
+      const std::size_t threads = std::min<std::size_t>(shape.threads_per_sm, 256);
+      grid_ = {static_cast<unsigned>(static_cast<std::size_t>(gpu.sms) * (shape.threads_per_sm / threads)),
+               static_cast<unsigned>(threads)};
+    }
+    zero(to_);
+    launched(launch::fill_words(queue(), from_.data(), from_.size()));
+  }
+  [[nodiscard]] double work() const override { return 2 * static_cast<double>(shape_.bytes_copied); }
+
+ private:
+  void queue_launch() override {
+    launched(
+        shape_.stride > 0
+            ? launch::copy_strided(queue(), to_.data(), from_.data(), shape_.bytes_copied, shape_.stride)
+            : launch::copy_vectors(queue(), grid_, to_.data(), from_.data(), to_.size(), shape_.bytes_copied));
+  }
+  void queue_check() override {
+    const std::size_t stride = std::max<std::size_t>(shape_.stride, 1);
+    launched(
+        launch::check_words(queue(), to_.data(), to_.size(), shape_.bytes_copied * stride, stride, wrong()));
+  }
+
+  SweepShape shape_;
+  launch::Grid grid_;
+  cuda::DeviceMemory to_;
+  cuda::DeviceMemory from_;
+};
+
+}  // namespace
+
+std::unique_ptr<Trial> stream_trial(const cuda::Stream& stream, core::StreamOp op, core::Bytes array_size) {
+  return std::make_unique<StreamTrial>(stream, op, array_size);
+}
+
+std::unique_ptr<Trial> sweep_trial(const cuda::Stream& stream, const SweepShape& shape,
+                                   const core::GpuSpecRow& gpu) {
+  return std::make_unique<SweepTrial>(stream, shape, gpu);
+}
+
+}  // namespace stallmap::gpu

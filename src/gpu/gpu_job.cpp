@@ -1,0 +1,143 @@
+#include "gpu/gpu_job.hpp"
+
+#include <fmt/core.h>
+
+#include "core/files.hpp"
+#include "gpu/host_stream.hpp"
+
+namespace stallmap::gpu {
+namespace {
+
+namespace name = core::gpu_probe;
+
+/// What the node could still give, by the kernel's estimate.
+double available_memory() {
+  const std::string text = core::read_kernel_file("/proc/meminfo");
+  const std::size_t at = text.find("MemAvailable:");
+  return at == std::string::npos ? INFINITY : 1024 * std::strtod(&text[text.find(':', at) + 1], nullptr);
+}
+
+}  // namespace
+
+void GpuJob::begin() {
+  world_->agree("looking at the nodes", [&] {
+    placement_ = world::find_placement(*world_, session_->record());
+    choice_ = probe::choose_device(*world_, request_.device);
+  });
+  total_ = request_.time.value_or(std::chrono::seconds(choice_.cuda ? 60 : 10));
+  const core::Seconds least = std::chrono::seconds(choice_.cuda ? 5 : 2);
+  if (total_ < least) {
+    throw core::UsageError(fmt::format("--time {} is too short for the probes; give --time {}s or more",
+                                       core::format_duration(total_), least.count()));
+  }
+  if (request_.oversubscribe && !choice_.cuda)
+    throw core::UsageError("--oversubscribe-managed needs a GPU, and there is none");
+  session_->set_total_time(total_);
+  core::Attributes& settings = session_->record().settings;
+  settings["time_seconds"] = total_.count();
+  settings["device"] = choice_.cuda ? "cuda" : "emulated";
+  settings["device_caveat"] = choice_.caveat;
+  settings["memory_bytes_per_rank"] = world_->max(static_cast<double>(host_stream_memory(placement_)));
+  if (choice_.cuda) session_->prepare("setting up the GPU", [&] { open_gpu(); });
+}
+
+void GpuJob::open_gpu() {
+  device_ = probe::open_device(*session_, choice_, placement_);
+  bench_ = open_bench();
+  session_->record().environment.merge(bench_->libraries());
+  core::GpuSpecRow spec = bench_->spec();
+  spec.rank = world_->rank();
+  session_->store(name::kHardware, {"cuda", {}, {{"gpus", core::to_table(std::vector{spec})}}});
+  if (large_array(spec) < std::max(4 * static_cast<core::Bytes>(spec.l2_bytes), core::kMiB)) {
+    throw core::UsageError(
+        fmt::format("the GPU is out of memory: only {} is free; look for another process on it",
+                    core::format_size(static_cast<double>(spec.free_bytes))));
+  }
+}
+
+core::Bytes GpuJob::oversubscribed_size() const {
+  return static_cast<core::Bytes>(bench_->spec().memory_bytes) / 2 * 3;
+}
+
+std::string GpuJob::oversubscription_problem() const {
+  if (!request_.oversubscribe) return "";
+  if (bench_->spec().pages_on_demand == 0)
+    return "--oversubscribe-managed needs a GPU that migrates pages on demand";
+  const double needed = static_cast<double>(oversubscribed_size()) * static_cast<double>(placement_.node.ranks);
+  const double memory = std::min(static_cast<double>(placement_.node.memory_bytes), available_memory());
+  if (needed < 0.8 * memory) return "";
+  return fmt::format(
+      "--oversubscribe-managed needs {} of host memory on the node, and the job has {}; ask for more, or start "
+      "fewer ranks",
+      core::format_size(needed / 0.8), core::format_size(memory));
+}
+
+std::vector<GpuJob::Step> GpuJob::gpu_steps() {
+  const auto runner = [this] { return TrialRunner(*world_, "the GPU at " + placement_.rank.gpu_pci_address); };
+  const auto local = [&](auto measure) {
+    return [=, this](core::TimePoint end) { return measure(*bench_, runner(), end); };
+  };
+  const auto managed = [&](bool beyond) {
+    return [=, this](core::TimePoint end) {
+      return measure_managed(*bench_, runner(), end,
+                             beyond ? oversubscribed_size() : large_array(bench_->spec()) / 4);
+    };
+  };
+  std::vector<Step> steps{{name::kStream, "STREAM in GPU memory", 10, local(measure_stream)},
+                          {name::kWorkingSet, "copies by working set", 6, local(sweep_working_set)},
+                          {name::kStride, "copies by stride", 4, local(sweep_stride)},
+                          {name::kInFlight, "copies by bytes in flight", 4, local(sweep_in_flight)},
+                          {name::kManaged, "unified memory", 8, managed(false)}};
+  for (const core::Precision precision : core::kPrecisions) {
+    steps.push_back({name::kGemm + name_of(precision), "GEMM in " + name_of(precision),
+                     precision == core::Precision::bf16 ? 24.0 : 12.0, [=, this](core::TimePoint end) {
+                       return measure_gemm(*world_, *bench_, runner(), end, precision);
+                     }});
+  }
+  // Last, because it can hang a GPU. One pass of each kind takes what time it takes.
+  if (request_.oversubscribe)
+    steps.push_back({"managed_oversubscribed", "unified memory beyond the GPU's", 1, managed(true)});
+  return steps;
+}
+
+void GpuJob::run() {
+  begin();
+  std::vector<Step> steps{{name::kHostStream, "STREAM in host memory", 8, [this](core::TimePoint end) {
+                             return measure_host_stream(*world_, placement_, end);
+                           }}};
+  if (choice_.cuda) {
+    world_->agree("checking the host's memory", [&] {
+      if (const std::string problem = oversubscription_problem(); !problem.empty())
+        throw core::UsageError(problem);
+    });
+  }
+  const bool migrates = choice_.cuda && world_->min(static_cast<double>(bench_->spec().pages_on_demand)) > 0;
+  for (Step& step : gpu_steps()) {
+    if (!choice_.cuda) {
+      session_->skip(step.probe, "there is no GPU");
+    } else if (step.probe == name::kManaged && !migrates) {
+      session_->skip(step.probe, "a GPU cannot migrate pages on demand");
+    } else {
+      session_->record().probe(step.probe);
+      steps.push_back(std::move(step));
+    }
+  }
+  double weights = 0;
+  for (const Step& step : steps) weights += step.weight;
+  for (const Step& step : steps) {
+    const core::Seconds left =
+        total_ - std::chrono::milliseconds(200) - core::Seconds(world_->max(session_->elapsed().count()));
+    const core::TimePoint end =
+        core::now() + left * step.weight / std::exchange(weights, weights - step.weight);
+    session_->measure(step.probe, "measuring " + step.what, [&] { return step.measure(end); });
+  }
+}
+
+std::vector<core::Finding> GpuJob::rehearse() {
+  begin();
+  const std::string problem = choice_.cuda ? oversubscription_problem() : "";
+  if (problem.empty()) return {};
+  return {{"too_large", core::Severity::warn, "The run would be refused: " + problem + "."}};
+}
+
+}  // namespace stallmap::gpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpu/bench.hpp"
+#include "probe/probe.hpp"
+#include "world/world.hpp"
+
+namespace stallmap::gpu {
+
+/// Times the trials of one probe on this rank's GPU, and collects their samples. It makes no collective calls,
+/// so each rank goes by its own clock.
+class TrialRunner {
+ public:
+  /// `gpu` names the GPU in errors.
+  TrialRunner(world::World& world, std::string gpu) : world_(&world), gpu_(std::move(gpu)) {}
+
+  /// Samples the trial until `end`, and at least once. Returns its best time for a launch. Throws a
+  /// MeasurementError if its results are wrong.
+  core::Seconds run(Trial& trial, const std::string& test, std::size_t parameter, core::TimePoint end);
+
+  /// `parameter` says what the column of that name holds.
+  [[nodiscard]] probe::Result result(const char* parameter) const;
+
+ private:
+  void await(const device::Event& event);
+
+  world::World* world_;
+  std::string gpu_;
+  std::vector<core::GpuSampleRow> samples_;
+};
+
+}  // namespace stallmap::gpu
