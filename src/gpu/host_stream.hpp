@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/units.hpp"
 #include "probe/probe.hpp"
 #include "world/placement.hpp"
 

@@ -43,6 +43,11 @@ if(CUFILE_INCLUDE_DIR)
     LIBRARIES simulated_cudart)
 endif()
 
+if(NVML_INCLUDE_DIR)
+  stallmap_stand_in(nvml NAME nvidia-ml VERSION 1 EXPORTS "nvml*;" INCLUDES ${NVML_INCLUDE_DIR}
+    LIBRARIES simulated_cudart)
+endif()
+
 # The loops that stand in for the GPU must be well ahead of the model. Kernels hold pragmas for nvcc.
 file(GLOB twins CONFIGURE_DEPENDS cudart/twins/*.cpp)
 set_source_files_properties(${twins} cublas/gemm.cpp nccl/reduce.cpp PROPERTIES

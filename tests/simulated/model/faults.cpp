@@ -34,6 +34,7 @@ constexpr Known kKnown[] = {
     {"old_driver", 11080},
     {"start_error", 802},  // from every CUDA call
     {"architecture", 70},
+    {"fabric", 1},  // no fault: the clique of a multi-node NVLink fabric
     {"nccl_version", 21403},
     {"late_nccl", 0.2},  // seconds before a non-blocking call takes effect
     // The value is how many such operations go well first.
