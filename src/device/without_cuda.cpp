@@ -1,4 +1,5 @@
 #include "core/error.hpp"
+#include "device/copier.hpp"
 #include "device/device.hpp"
 
 namespace stallmap::device {
@@ -9,6 +10,14 @@ CudaSurvey survey_cuda() {
 }
 
 std::unique_ptr<Device> open_cuda(int /*ordinal*/) {
+  throw core::UsageError(survey_cuda().problem);
+}
+
+std::vector<VisibleGpu> visible_gpus() {
+  return {};
+}
+
+std::shared_ptr<Copier> open_copier(int /*ordinal*/) {
   throw core::UsageError(survey_cuda().problem);
 }
 

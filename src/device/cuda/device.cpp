@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "core/error.hpp"
+#include "device/cuda/identity.hpp"
 #include "device/cuda/trainer.hpp"
 
 namespace stallmap::device {
@@ -20,27 +21,6 @@ std::string uuid_text(const cudaUUID_t& uuid) {
     ++position;
   }
   return text;
-}
-
-Description identify(int ordinal) {
-  cudaDeviceProp properties{};
-  cuda::check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
-  if (properties.major < 8) {
-    throw core::UsageError(fmt::format(
-        "the {} is sm_{}{}, and stallmap needs sm_80 or later; --device emulated still measures the rest",
-        properties.name, properties.major, properties.minor));
-  }
-  int driver = 0;
-  int runtime = 0;
-  cuda::check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
-  cuda::check(cudaRuntimeGetVersion(&runtime), "cudaRuntimeGetVersion");
-  // The stand-ins for tests give themselves away, so that their timings cannot pass for a GPU's.
-  return {std::string_view(properties.name).starts_with("Simulated") ? "simulated" : "cuda",
-          properties.name,
-          uuid_text(properties.uuid),
-          fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
-                      properties.pciDeviceID),
-          {{"cuda_driver", version_text(driver)}, {"cuda_runtime", version_text(runtime)}}};
 }
 
 class CudaDevice final : public Device {
@@ -68,6 +48,27 @@ class CudaDevice final : public Device {
 };
 
 }  // namespace
+
+Description identify(int ordinal) {
+  cudaDeviceProp properties{};
+  cuda::check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
+  if (properties.major < 8) {
+    throw core::UsageError(fmt::format(
+        "the {} is sm_{}{}, and stallmap needs sm_80 or later; --device emulated still measures the rest",
+        properties.name, properties.major, properties.minor));
+  }
+  int driver = 0;
+  int runtime = 0;
+  cuda::check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  cuda::check(cudaRuntimeGetVersion(&runtime), "cudaRuntimeGetVersion");
+  // The stand-ins for tests give themselves away, so that their timings cannot pass for a GPU's.
+  return {std::string_view(properties.name).starts_with("Simulated") ? "simulated" : "cuda",
+          properties.name,
+          uuid_text(properties.uuid),
+          fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
+                      properties.pciDeviceID),
+          {{"cuda_driver", version_text(driver)}, {"cuda_runtime", version_text(runtime)}}};
+}
 
 CudaSurvey survey_cuda() {
   using State = CudaSurvey::State;

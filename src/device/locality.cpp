@@ -1,0 +1,65 @@
+#include "device/locality.hpp"
+
+#include <fmt/core.h>
+#include <linux/mempolicy.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <charconv>
+#include <climits>
+#include <cstring>
+#include <filesystem>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+
+namespace stallmap::device {
+namespace {
+
+/// A preference, since a binding would get the job killed on a full node. Containers may refuse the call.
+void prefer_node(void* memory, core::Bytes size, std::size_t node) {
+  constexpr std::size_t kBits = sizeof(unsigned long) * CHAR_BIT;
+  std::array<unsigned long, 1024 / kBits> mask{};
+  if (node >= mask.size() * kBits) return;
+  mask[node / kBits] = 1UL << (node % kBits);
+  ::syscall(SYS_mbind, memory, size, MPOL_PREFERRED, mask.data(), mask.size() * kBits + 1, 0U);
+}
+
+int node_of(const std::byte* address) {
+  int node = -1;
+  return ::syscall(SYS_get_mempolicy, &node, nullptr, 0UL, address, MPOL_F_NODE | MPOL_F_ADDR) == 0 ? node : -1;
+}
+
+}  // namespace
+
+PciPlace pci_place(const std::string& pci_address, const std::string& root) {
+  const std::string folder = root + "/sys/bus/pci/devices/" + pci_address;
+  PciPlace place;
+  const std::string node = core::read_kernel_file(folder + "/numa_node");
+  std::from_chars(node.data(), node.data() + node.size(), place.numa_node);
+  std::error_code ignored;
+  const std::string parent = std::filesystem::canonical(folder, ignored).parent_path();
+  if (const std::size_t top = parent.find("/pci", root.size()); top != std::string::npos)
+    place.bridges = parent.substr(top + 1);
+  return place;
+}
+
+HostMemory allocate_near(core::Bytes size, int numa_node) {
+  // The heap could hand back pages that were placed before.
+  void* mapped = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) {
+    throw core::UsageError(fmt::format("cannot get {} of host memory: {}; ask for more, or lower --size",
+                                       core::format_size(static_cast<double>(size)), core::errno_text(errno)));
+  }
+  const std::shared_ptr<std::byte> memory(static_cast<std::byte*>(mapped),
+                                          [size](std::byte* start) { ::munmap(start, size); });
+  // Small pages overrun an IOMMU's cache.
+  ::madvise(mapped, size, MADV_HUGEPAGE);
+  if (numa_node >= 0) prefer_node(mapped, size, static_cast<std::size_t>(numa_node));
+  std::memset(mapped, 0, size);
+  const int first = node_of(memory.get());
+  return {{memory, Region::Kind::pageable}, first == node_of(memory.get() + size - 1) ? first : -1};
+}
+
+}  // namespace stallmap::device

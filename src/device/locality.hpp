@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "device/copier.hpp"
+
+// Where a GPU sits in its node, and host memory beside it. Needs no CUDA.
+namespace stallmap::device {
+
+struct PciPlace {
+  /// The root complex and the bridges above the device: "pci0000:15/0000:15:01.0/0000:16:00.0". Empty if
+  /// unknown.
+  std::string bridges;
+  int numa_node = -1;
+};
+
+PciPlace pci_place(const std::string& pci_address, const std::string& root = "");
+
+struct HostMemory {
+  Region region;
+  int numa_node = -1;  ///< where the pages really are; -1 if unknown or on several
+};
+
+/// Pageable memory, already touched. It is on `numa_node` where the job may use that node and it has room.
+HostMemory allocate_near(core::Bytes size, int numa_node);
+
+}  // namespace stallmap::device
