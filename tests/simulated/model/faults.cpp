@@ -54,6 +54,8 @@ constexpr Known kKnown[] = {
     {"no_driver", 0},
     {"no_peer", 0},  // both ways
     {"no_ipc", 0},   // as behind a device cgroup
+    {"no_imex", 0},
+    {"no_fabric_calls", 0},
     {"no_concurrent_managed", 0},
     {"no_pinning", 0},
     {"no_gds", 0},
