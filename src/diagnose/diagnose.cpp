@@ -2,12 +2,14 @@
 
 #include "diagnose/gpu_diagnosis.hpp"
 #include "diagnose/gpu_health.hpp"
+#include "diagnose/peer_diagnosis.hpp"
 #include "diagnose/run_diagnosis.hpp"
 
 namespace stallmap::diagnose {
 
 core::Diagnosis diagnose(const core::RunRecord& record) {
   const std::map<std::string, core::Diagnosis (*)(const core::RunRecord&)> judges{
+      {"peer", diagnose_peer},
       {"run", diagnose_run},
       {"gpu", diagnose_gpu},
   };

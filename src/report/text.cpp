@@ -69,6 +69,7 @@ std::string text_summary(const core::RunRecord& record, const core::Diagnosis& d
                          const std::string& results_path) {
   // A command's own part is one file and one line here.
   const std::map<std::string, std::string (*)(const core::RunRecord&, const core::Diagnosis&)> printers{
+      {"peer", peer_text},
       {"run", run_text},
       {"gpu", gpu_text},
   };

@@ -1,0 +1,97 @@
+#include "diagnose/peer_evidence.hpp"
+
+#include <fmt/core.h>
+
+#include "diagnose/gpu_health.hpp"
+
+namespace stallmap::diagnose {
+
+namespace word = core::peer_word;
+
+PeerEvidence::PeerEvidence(const core::RunRecord& record) : record_(&record) {
+  const core::ProbeRecord* found = record.find_probe(core::peer_probe::kPaths);
+  if (found == nullptr) return;
+  gpus = core::from_table<core::PeerGpuRow>(found->table("gpus"));
+  paths = core::from_table<core::PeerPathRow>(found->table("paths"));
+  for (std::size_t i = 0; i < paths.size(); ++i) path_index_[{paths[i].gpu, paths[i].peer}] = i;
+  for (const core::NodeRow& node : core::from_table<core::NodeRow>(record.nodes)) {
+    if (node.numa_nodes == 1) hosts_with_one_numa_node_.insert(node.host);
+  }
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const core::PeerGpuRow& row : gpus) {
+    if (!seen.emplace(row.host, row.uuid).second) repeats_.insert(row.gpu);
+  }
+  for (const core::ProbeRecord& probe : record.probes) add_figures(probe);
+  add_totals();
+}
+
+bool PeerEvidence::memory_is_near(const core::PeerGpuRow& gpu) const {
+  return hosts_with_one_numa_node_.contains(gpu.host) ||
+         (gpu.numa_node >= 0 && gpu.numa_node == gpu.memory_numa_node);
+}
+
+std::string PeerEvidence::host_link(const core::PeerGpuRow& gpu) const {
+  std::string link = word::kPcie;
+  if (gpu.max_pcie_generation > 0 && gpu.max_pcie_width > 0)
+    link += fmt::format(" Gen{} x{}", gpu.max_pcie_generation, gpu.max_pcie_width);
+  if (memory_is_near(gpu)) return link;
+  return link + (gpu.numa_node >= 0 && gpu.memory_numa_node >= 0 ? ", far memory" : ", NUMA node unknown");
+}
+
+std::string PeerEvidence::telemetry(const core::PeerGpuRow& gpu, const std::string& probe) const {
+  const auto ranks = core::from_table<core::RankRow>(record_->ranks);
+  const auto rank = static_cast<std::size_t>(gpu.rank);
+  if (rank < ranks.size() && ranks[rank].gpu_uuid != gpu.uuid)
+    return "Telemetry covers one GPU for each rank; start a rank for every GPU to see why.";
+  return GpuEvidence(*record_, probe).sentence(rank);
+}
+
+void PeerEvidence::add_figures(const core::ProbeRecord& probe) {
+  std::map<std::tuple<core::CopyTest, std::int64_t, std::int64_t, std::int64_t>, std::size_t> places;
+  for (const core::CopyRow& row : core::from_table<core::CopyRow>(probe.table("copies"))) {
+    if (!(row.seconds > 0 && row.least_seconds > 0)) continue;
+    const core::PeerGpuRow& own = gpu(row.gpu);
+    const auto [place, is_new] = places.try_emplace({row, row.gpu, row.peer, row.bytes}, figures.size());
+    if (is_new)
+      figures.push_back({{row, probe.name, own.host, own.uuid, row.gpu, row.peer, "", "", row.bytes}});
+    CopyFigure& figure = figures[place->second];
+    figure.seconds = std::fmin(figure.seconds, row.seconds);
+    if (row.measure == word::kBandwidth) {
+      figure.bytes_per_s = static_cast<double>(row.bytes) / figure.seconds;
+      figure.best = std::fmax(figure.best, static_cast<double>(row.bytes) / row.least_seconds);
+    }
+    if (const auto path = path_index_.find({row.gpu, row.peer}); path != path_index_.end()) {
+      figure.path = paths[path->second].path;
+      figure.link = paths[path->second].link;
+    } else {
+      figure.path = row.memory == word::kPageable ? word::kStaged : "direct";
+      figure.link = row.peer < 0 ? host_link(own) : word::kSameGpu;
+    }
+  }
+}
+
+void PeerEvidence::add_totals() {
+  std::map<std::tuple<std::string, core::CopyTest, std::string, std::int64_t>, std::size_t> places;
+  for (const CopyFigure& figure : figures) {
+    const bool fan = figure.test == core::peer_probe::kFan;
+    if (!fan && figure.test != core::peer_probe::kAtOnce) continue;
+    const std::int64_t centre = !fan ? -1 : (figure.load == word::kOneToAll ? figure.gpu : figure.peer);
+    const auto [place, is_new] = places.try_emplace({figure.test, figure, figure.host, centre}, totals.size());
+    if (is_new) {
+      totals.push_back({{figure, figure.test, figure.host, fan ? gpu(centre).uuid : "", centre, -1, figure.path,
+                         figure.link, figure.bytes, NAN, 0},
+                        0});
+    }
+    CopyFigure& total = totals[place->second];
+    total.bytes_per_s += figure.bytes_per_s;
+    total.best += figure.best;
+    if (total.link != figure.link) total.link = "mixed";
+    if (total.path != figure.path) total.path = "mixed";
+  }
+}
+
+std::string rate_text(double bytes_per_s) {
+  return core::format_number(bytes_per_s / 1e9) + " GB/s";
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/diagnosis.hpp"
+#include "core/peer_rows.hpp"
+
+namespace stallmap::diagnose {
+
+struct CopyFigure : core::CopyRateRow {
+  /// The rate of its fastest sample. A disturbance slows some samples, and a fault slows all.
+  double best = NAN;
+  /// The rate of its class, once it has been judged.
+  double reference = NAN;
+
+  /// The ends of the data's way, of which one is -1 for the host.
+  [[nodiscard]] std::int64_t from() const { return operation == core::peer_word::kRead ? peer : gpu; }
+  [[nodiscard]] std::int64_t to() const { return operation == core::peer_word::kRead ? gpu : peer; }
+};
+
+/// A record of `peer`, unpacked.
+class PeerEvidence {
+ public:
+  explicit PeerEvidence(const core::RunRecord& record);
+
+  [[nodiscard]] const core::PeerGpuRow& gpu(std::int64_t number) const {
+    return gpus.at(static_cast<std::size_t>(number));
+  }
+  /// Whether an earlier row is the same GPU, under another rank. It must not count as a peer of itself.
+  [[nodiscard]] bool is_repeat(std::int64_t number) const { return repeats_.contains(number); }
+  /// Whether its host buffers could have been on no better NUMA node.
+  [[nodiscard]] bool memory_is_near(const core::PeerGpuRow& gpu) const;
+  /// What the GPU's telemetry shows during a probe, as a sentence.
+  [[nodiscard]] std::string telemetry(const core::PeerGpuRow& gpu, const std::string& probe) const;
+  [[nodiscard]] bool simulated() const { return core::text_of(record_->settings, "device") == "simulated"; }
+
+  std::vector<core::PeerGpuRow> gpus;
+  std::vector<core::PeerPathRow> paths;
+  /// Of a figure that was taken twice, the better.
+  std::vector<CopyFigure> figures;
+  /// The sums of copies that ran at once: for each node in at_once, and for each GPU at the centre of a fan.
+  std::vector<CopyFigure> totals;
+
+ private:
+  void add_figures(const core::ProbeRecord& probe);
+  void add_totals();
+  [[nodiscard]] std::string host_link(const core::PeerGpuRow& gpu) const;
+
+  const core::RunRecord* record_;
+  std::map<std::pair<std::int64_t, std::int64_t>, std::size_t> path_index_;
+  std::set<std::string> hosts_with_one_numa_node_;
+  std::set<std::int64_t> repeats_;
+};
+
+/// "55.3 GB/s".
+std::string rate_text(double bytes_per_s);
+
+}  // namespace stallmap::diagnose

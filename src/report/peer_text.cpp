@@ -1,0 +1,153 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/peer_rows.hpp"
+#include "core/statistics.hpp"
+#include "core/text.hpp"
+#include "report/layout.hpp"
+#include "report/text.hpp"
+
+namespace stallmap::report {
+namespace {
+
+namespace word = core::peer_word;
+namespace name = core::peer_probe;
+using Figure = core::CopyRateRow;
+using Rows = std::vector<std::vector<std::string>>;
+
+double shown(const Figure& figure) {
+  return figure.measure == word::kLatency ? figure.seconds * 1e6 : figure.bytes_per_s / 1e9;
+}
+
+/// The median, with the range if that is worth a look.
+std::string spread(const std::vector<double>& values) {
+  if (values.empty()) return "";
+  const auto [least, most] = std::minmax_element(values.begin(), values.end());
+  const std::string median = core::format_number(core::low_median(values));
+  if (*least > 0.97 * *most) return median;
+  return fmt::format("{} ({}-{})", median, core::format_number(*least), core::format_number(*most));
+}
+
+std::string host_direction(const Figure& figure) {
+  return (figure.operation == word::kRead ? "to GPU, " : "to host, ") + figure.memory;
+}
+
+std::string label(const Figure& figure) {
+  if (figure.test == name::kLocal) return "within a GPU";
+  const bool host = figure.memory != word::kGpu;
+  const std::string ends = host ? "host" : (figure.test == name::kFabric ? "fabric" : "peer");
+  if (figure.measure == word::kLatency) return ends + " latency, us";
+  std::string text = host ? host_direction(figure) : ends + " " + figure.operation;
+  if (figure.test == name::kAtOnce) text += ", node total";
+  if (figure.load == word::kBothWays) text += ", both ways";
+  if (figure.test == name::kFan) text += figure.load == word::kOneToAll ? ", one to all" : ", all to one";
+  return text;
+}
+
+std::string overview(const std::vector<Figure>& figures) {
+  using Key = std::pair<std::string, std::string>;
+  std::vector<Key> order;
+  std::map<Key, std::map<std::string, std::vector<double>>> values;
+  for (const Figure& figure : figures) {
+    const bool staged = figure.path == word::kStaged && figure.memory == word::kGpu;
+    const Key key{label(figure), staged ? "staged through the host" : figure.link};
+    if (!values.contains(key)) order.push_back(key);
+    values[key][figure.engine].push_back(shown(figure));
+  }
+  if (order.empty()) return "";
+  Rows rows{{"GB/s each way: median (range)", "copy engine", "kernel", "link"}};
+  for (const Key& key : order)
+    rows.push_back(
+        {key.first, spread(values[key][word::kCopyEngine]), spread(values[key][word::kKernel]), key.second});
+  return "\n" + columns(rows, "<<<<");
+}
+
+std::string by_size(const std::vector<Figure>& figures) {
+  std::map<std::string, std::map<std::int64_t, std::vector<double>>> values;
+  std::set<std::int64_t> sizes;
+  for (const Figure& figure : figures) {
+    if (figure.test != name::kSizes) continue;
+    values[host_direction(figure)][figure.bytes].push_back(shown(figure));
+    sizes.insert(figure.bytes);
+  }
+  if (sizes.empty()) return "";
+  Rows rows{{"GB/s by size: median"}};
+  for (const std::int64_t size : sizes) rows.front().push_back(core::format_size(static_cast<double>(size)));
+  for (auto& [direction, series] : values) {
+    rows.push_back({direction});
+    for (const std::int64_t size : sizes)
+      rows.back().push_back(series[size].empty() ? "" : core::format_number(core::low_median(series[size])));
+  }
+  return "\n" + columns(rows, "<" + std::string(sizes.size(), '>'));
+}
+
+/// One node's plain copies: the node with the figure that is furthest below its class.
+std::string matrix(const std::vector<core::PeerGpuRow>& gpus, const std::vector<Figure>& figures) {
+  std::map<std::pair<std::int64_t, std::int64_t>, std::string> cells;
+  const Figure* worst = nullptr;
+  for (const Figure& figure : figures) {
+    const bool reads = figure.operation == word::kRead;
+    const bool wanted =
+        figure.test == name::kHost ? figure.memory == word::kPinned : figure.test == name::kPairs && !reads;
+    if (!wanted || figure.measure != word::kBandwidth || figure.engine != word::kCopyEngine ||
+        figure.load != word::kAlone)
+      continue;
+    cells[{reads ? figure.peer : figure.gpu, reads ? figure.gpu : figure.peer}] =
+        core::format_number(shown(figure)) + (figure.path == word::kStaged ? "*" : "");
+    if (worst == nullptr || figure.of_class < std::fmin(worst->of_class, 2)) worst = &figure;
+  }
+  if (worst == nullptr) return "";
+  std::vector<std::int64_t> ends;
+  for (const core::PeerGpuRow& gpu : gpus) {
+    if (gpu.host == worst->host) ends.push_back(gpu.gpu);
+  }
+  if (ends.size() < 2) return "";
+  if (cells.begin()->first.first < 0) ends.push_back(-1);
+  Rows rows{{"", ""}};
+  for (const std::int64_t from : ends) {
+    rows.front().push_back(from < 0 ? "host" : std::to_string(from));
+    rows.push_back({rows.front().back(), from < 0 ? "" : gpus.at(static_cast<std::size_t>(from)).pci_address});
+    for (const std::int64_t to : ends)
+      rows.back().push_back(cells.contains({from, to}) ? cells[{from, to}] : "-");
+  }
+  const std::string table = columns(rows, "><" + std::string(ends.size(), '>'));
+  return fmt::format("\n  GB/s on {} from row to column, by copy engine{}\n{}", worst->host,
+                     table.find('*') != std::string::npos ? " (* staged through the host)" : "", table);
+}
+
+std::string paths_taken(const std::vector<core::PeerPathRow>& paths,
+                        const std::vector<core::PeerTestRow>& tests) {
+  std::map<std::string, int> counts;
+  for (const core::PeerPathRow& path : paths) ++counts[path.path];
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [path, count] : counts) parts.push_back(fmt::format("{} {}", count, path));
+  std::string text = parts.empty() ? "" : "Paths from GPU to GPU: " + core::join(parts, ", ") + ".\n";
+  for (const core::PeerTestRow& test : tests) {
+    if (test.status == core::probe_status::kSkipped)
+      text += fmt::format("Skipped {}: {}.\n", test.test, test.reason);
+  }
+  return text.empty() ? "" : "\n" + text;
+}
+
+}  // namespace
+
+std::string peer_text(const core::RunRecord& /*record*/, const core::Diagnosis& diagnosis) {
+  if (diagnosis.tables.empty()) return "";
+  const auto copies = core::from_table<Figure>(diagnosis.tables.at("copies"));
+  std::vector<Figure> summed_up;
+  std::copy_if(copies.begin(), copies.end(), std::back_inserter(summed_up), [](const Figure& figure) {
+    return figure.test != name::kSizes && figure.test != name::kAtOnce && figure.test != name::kFan;
+  });
+  for (Figure& total : core::from_table<Figure>(diagnosis.tables.at("totals")))
+    summed_up.push_back(std::move(total));
+  return diagnosis.headline + "\n" +
+         matrix(core::from_table<core::PeerGpuRow>(diagnosis.tables.at("gpus")), copies) + overview(summed_up) +
+         by_size(copies) +
+         paths_taken(core::from_table<core::PeerPathRow>(diagnosis.tables.at("paths")),
+                     core::from_table<core::PeerTestRow>(diagnosis.tables.at("tests")));
+}
+
+}  // namespace stallmap::report
