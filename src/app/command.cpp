@@ -6,6 +6,7 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> table{
       run_command(),
       gpu_command(),
+      peer_command(),
       report_command(),
   };
   return table;

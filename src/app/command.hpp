@@ -51,6 +51,7 @@ std::vector<std::string> command_names();
 
 Command run_command();
 Command gpu_command();
+Command peer_command();
 Command report_command();
 
 }  // namespace stallmap::app
