@@ -5,6 +5,7 @@
 
 #include "collectives/nccl/library.hpp"
 #include "core/packing.hpp"
+#include "device/cuda/release.hpp"
 #include "device/cuda/runtime.hpp"
 
 namespace stallmap::collectives {
@@ -21,7 +22,7 @@ class NcclCommunicator final : public Communicator {
   /// The abort ends a kernel that waits for a missing peer. It must come before any cudaFree, which would wait
   /// for that kernel; `in_use_` keeps the buffers until then.
   ~NcclCommunicator() override {
-    if (handle_ != nullptr) nccl_.abort(handle_);
+    if (handle_ != nullptr) cuda::release([abort = nccl_.abort, handle = handle_] { abort(handle); });
   }
 
   /// Collective. Apart from the constructor so that the destructor runs if it fails.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/error.hpp"
+#include "device/cuda/release.hpp"
 
 namespace stallmap::device::cuda {
 
@@ -19,7 +20,7 @@ Blas::Blas()
 }
 
 Blas::~Blas() {
-  destroy_(handle_);
+  release([destroy = destroy_, handle = handle_] { destroy(handle); });
 }
 
 void Blas::multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size,

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/error.hpp"
+#include "device/cuda/release.hpp"
 
 namespace stallmap::device::cuda {
 namespace {
@@ -38,22 +39,6 @@ void copy_and_finish(void* to, const void* from, core::Bytes size, cudaMemcpyKin
   check(cudaStreamSynchronize(stream.get()), "cudaStreamSynchronize");
 }
 
-struct PinnedBuffer : core::Immovable {
-  explicit PinnedBuffer(core::Bytes size) : buffer(size) {
-    std::memset(buffer.data(), 0, buffer.size());
-    const cudaError_t code = cudaHostRegister(buffer.data(), buffer.size(), cudaHostRegisterDefault);
-    if (code == cudaErrorMemoryAllocation) {
-      static_cast<void>(cudaGetLastError());
-      throw core::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory or a smaller batch",
-                                         core::format_size(static_cast<double>(size))));
-    }
-    check(code, "cudaHostRegister");
-  }
-  ~PinnedBuffer() { cudaHostUnregister(buffer.data()); }
-
-  core::AlignedBuffer buffer;
-};
-
 }  // namespace
 
 std::string explain(cudaError_t code) {
@@ -82,7 +67,7 @@ Stream::Stream(Priority priority) {
 }
 
 Stream::~Stream() {
-  cudaStreamDestroy(stream_);
+  release([stream = stream_] { cudaStreamDestroy(stream); });
 }
 
 StreamEvent::StreamEvent() {
@@ -90,7 +75,7 @@ StreamEvent::StreamEvent() {
 }
 
 StreamEvent::~StreamEvent() {
-  cudaEventDestroy(event_);
+  release([event = event_] { cudaEventDestroy(event); });
 }
 
 void StreamEvent::record(const Stream& stream, core::TimePoint expected) {
@@ -132,7 +117,7 @@ DeviceMemory::DeviceMemory(core::Bytes size) : size_(size) {
 }
 
 DeviceMemory::~DeviceMemory() {
-  cudaFree(data_);
+  release([data = data_] { cudaFree(data); });
 }
 
 void DeviceMemory::write(core::Bytes offset, std::span<const std::byte> from) {
@@ -144,8 +129,16 @@ void DeviceMemory::read(core::Bytes offset, std::span<std::byte> into) const {
 }
 
 std::shared_ptr<core::AlignedBuffer> allocate_pinned(core::Bytes size) {
-  const auto pinned = std::make_shared<PinnedBuffer>(size);
-  return {pinned, &pinned->buffer};
+  const auto buffer = std::make_shared<core::AlignedBuffer>(size);
+  std::memset(buffer->data(), 0, buffer->size());
+  const cudaError_t code = cudaHostRegister(buffer->data(), buffer->size(), cudaHostRegisterDefault);
+  if (code == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());
+    throw core::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory or a smaller batch",
+                                       core::format_size(static_cast<double>(size))));
+  }
+  check(code, "cudaHostRegister");
+  return {buffer.get(), [buffer](auto*) { release([buffer] { cudaHostUnregister(buffer->data()); }); }};
 }
 
 }  // namespace stallmap::device::cuda
