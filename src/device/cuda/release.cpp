@@ -25,9 +25,10 @@ class Releases {
     const std::chrono::seconds patience(std::uncaught_exceptions() > 0 ? 1 : 5);
     std::unique_lock lock(mutex_);
     queue_.push_back(std::move(free));
-    if (queue_.size() > 1) return;  // an earlier one is overdue
-    std::thread([this] { work(); }).detach();
-    if (!emptied_.wait_for(lock, patience, [&] { return queue_.empty(); })) ::on_exit(leave_if_stuck, this);
+    if (queue_.size() == 1) std::thread([this] { work(); }).detach();
+    if (overdue_ || emptied_.wait_for(lock, patience, [&] { return queue_.empty(); })) return;
+    overdue_ = true;
+    ::on_exit(leave_if_stuck, this);
   }
 
  private:
@@ -40,6 +41,7 @@ class Releases {
       free = nullptr;
       lock.lock();
     }
+    overdue_ = false;
     emptied_.notify_all();
   }
 
@@ -55,6 +57,7 @@ class Releases {
   std::mutex mutex_;
   std::condition_variable emptied_;
   std::deque<std::function<void()>> queue_;
+  bool overdue_ = false;
 };
 
 }  // namespace
