@@ -52,3 +52,28 @@ endif()
 file(GLOB twins CONFIGURE_DEPENDS cudart/twins/*.cpp)
 set_source_files_properties(${twins} cublas/gemm.cpp nccl/reduce.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-semantic-interposition;-fno-strict-aliasing;-Wno-unknown-pragmas")
+
+# Tests that the stand-ins refuse what they should, and that planted faults strike.
+set(checks "")
+set(stand_ins simulated_cudart)
+foreach(part order misuse rates faults cublas nccl cufile)
+  if(TARGET simulated_${part})
+    list(APPEND stand_ins simulated_${part})
+  elseif(part MATCHES "nccl|cufile")
+    continue()
+  endif()
+  list(APPEND checks checks/${part}_test.cpp)
+endforeach()
+add_library(simulated_launches OBJECT checks/launches.cu)
+target_link_libraries(simulated_launches PRIVATE simulated_model)
+stallmap_test_program(simulated_test SOURCES checks/main.cpp ${checks}
+  LIBRARIES simulated_launches ${stand_ins} simulated_model)
+if(TARGET simulated_nccl)
+  target_include_directories(simulated_test SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+endif()
+if(TARGET simulated_cufile)
+  target_include_directories(simulated_test SYSTEM PRIVATE ${CUFILE_INCLUDE_DIR})
+endif()
+add_test(NAME simulated COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-gpus 4 $<TARGET_FILE:simulated_test> --gtest_brief=1)
+set_tests_properties(simulated PROPERTIES TIMEOUT ${suite_timeout_seconds}
+  ENVIRONMENT STALLMAP_BUILD=${PROJECT_BINARY_DIR})

@@ -75,14 +75,17 @@ ncclUniqueId start_root() {
   return id;
 }
 
-void join(Mesh& mesh, const ncclUniqueId& id, int ranks, int gpu) {
+Member own_member(int gpu) {
+  const char* host = std::getenv("NCCL_HOSTID");
+  return {{}, std::hash<std::string>()(host != nullptr ? host : host_name()), gpu, version()};
+}
+
+void join(Mesh& mesh, const ncclUniqueId& id, int ranks, Member own) {
   Id theirs{};
   std::memcpy(&theirs, id.internal, sizeof theirs);
   demand(theirs.root.sin_family == AF_INET, ncclInvalidArgument, "the id is not from ncclGetUniqueId");
   mesh.listener = Socket::listen();
-  const char* host = std::getenv("NCCL_HOSTID");
-  const Member own{mesh.listener.address(), std::hash<std::string>()(host != nullptr ? host : host_name()), gpu,
-                   version()};
+  own.address = mesh.listener.address();
   const CheckIn check_in{own, theirs.token, mesh.rank, ranks};
   const Socket root = Socket::connect(theirs.root);
   root.send_all(&check_in, sizeof check_in, mesh.aborted);

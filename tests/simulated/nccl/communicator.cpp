@@ -104,7 +104,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId c
     made->blocking = blocks(config, true);
     made->mesh.rank = rank;
     ncclComm_t own = *comm = publish(std::move(made));
-    return own->start([=] { join(own->mesh, commId, nranks, own->gpu); });
+    return own->start([=, member = own_member(own->gpu)] { join(own->mesh, commId, nranks, member); });
   });
 }
 
