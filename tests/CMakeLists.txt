@@ -14,7 +14,7 @@ endif()
 string(JOIN " " mpi_command ${MPIEXEC_EXECUTABLE} ${mpi_flags} ${MPIEXEC_NUMPROC_FLAG})
 
 # The code under test is optimised; optimising the tests too would only triple their build time.
-add_compile_options(-O0)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 link_libraries(stallmap_warnings)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
@@ -75,6 +75,7 @@ endforeach()
 if(STALLMAP_HAS_cuda)
   add_subdirectory(simulated)
 endif()
+add_subdirectory(conformance)
 
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DLAYERS=${STALLMAP_LAYERS}"
   -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_includes.cmake)

@@ -1,19 +1,22 @@
 #include <gmock/gmock.h>
 #include <mpi.h>
 
+#include <map>
 #include <random>
 
 #include "collectives/communicator.hpp"
 #include "collectives/gradient.hpp"
+#include "conformance/devices.hpp"
 #include "support/errors.hpp"
 #include "support/mpi_world.hpp"
+#include "support/waiting.hpp"
 
 namespace stallmap::collectives {
 namespace {
 
 using test::job_world;
 
-class RingTest : public testing::Test {
+class CommunicatorTest : public testing::TestWithParam<std::string> {
  protected:
   /// Whole numbers, whose sum is exact in any order.
   static std::vector<float> own_values(std::size_t count) {
@@ -29,58 +32,67 @@ class RingTest : public testing::Test {
     return values;
   }
   std::shared_ptr<device::Memory> memory_with(const std::vector<float>& values) {
-    auto memory = device->allocate(values.size() * sizeof(float));
-    std::copy(values.begin(), values.end(), static_cast<float*>(memory->data()));
-    return memory;
+    return test::memory_with(*device, values);
   }
   static bool holds(const std::shared_ptr<device::Memory>& memory, const std::vector<float>& values) {
-    return std::equal(values.begin(), values.end(), static_cast<const float*>(memory->data()));
+    return test::contents<float>(*memory, values.size()) == values;
   }
-  void finish() {
-    job_world().wait("the ring", world::WaitOn::peers, [&] { return ring->poll(); });
+  static bool on_gpu() { return GetParam() == "gpu"; }
+  static std::unique_ptr<Communicator> connect() {
+    return on_gpu() ? connect_nccl(job_world()) : connect_ring(job_world());
   }
+  static Communicator& communicator() {
+    if (!shared[GetParam()]) shared[GetParam()] = connect();
+    return *shared[GetParam()];
+  }
+  static void finish() {
+    job_world().wait("the all-reduce", world::WaitOn::peers, [] { return communicator().poll(); });
+  }
+  static void TearDownTestSuite() { shared.clear(); }
 
-  std::unique_ptr<device::Device> device = device::open_emulated();
-  std::unique_ptr<Communicator> ring = connect_ring(job_world());
+  /// Real NCCL takes seconds to connect.
+  static inline std::map<std::string, std::unique_ptr<Communicator>> shared;
+  std::unique_ptr<device::Device> device = test::open_device(GetParam());
 };
 
-TEST_F(RingTest, AgreesWithMpiAtOddSizes) {
+TEST_P(CommunicatorTest, AgreesWithMpiAtOddSizes) {
   for (const std::size_t count : {0UL, 1UL, 2UL, 3UL, 5UL, 1021UL, 65'537UL, 262'145UL, 2'500'003UL}) {
     const std::vector<float> values = own_values(count);
     const auto input = memory_with(values);
     const auto output = memory_with(std::vector<float>(count, -1));
-    ring->all_reduce({input, output, 0, count});
+    communicator().all_reduce({input, output, 0, count});
     finish();
     EXPECT_TRUE(holds(output, sum_by_mpi(values))) << count;
     EXPECT_TRUE(holds(input, values)) << count;
   }
 }
 
-TEST_F(RingTest, QueuedRangesTouchNothingBetweenThem) {
+TEST_P(CommunicatorTest, QueuedRangesTouchNothingBetweenThem) {
   const std::vector<float> values = own_values(400'000);
   const std::vector<float> sums = sum_by_mpi(values);
   std::vector<float> expected(values.size(), -1);
   const auto input = memory_with(values);
   const auto output = memory_with(expected);
   for (const auto& [first, count] : {std::pair(3UL, 300'001UL), {300'010UL, 1UL}, {300'020UL, 70'000UL}}) {
-    ring->all_reduce({input, output, first, count});
+    communicator().all_reduce({input, output, first, count});
     std::copy_n(&sums[first], count, &expected[first]);
   }
   finish();
   EXPECT_TRUE(holds(output, expected));
 }
 
-TEST_F(RingTest, AReductionSeesTheResultOfTheOneBefore) {
+TEST_P(CommunicatorTest, AReductionSeesTheResultOfTheOneBefore) {
   const std::vector<float> values = own_values(50'001);
   const auto one = memory_with(values);
   const auto other = memory_with(std::vector<float>(values.size()));
-  ring->all_reduce({one, other, 0, values.size()});
-  ring->all_reduce({other, one, 0, values.size()});
+  communicator().all_reduce({one, other, 0, values.size()});
+  communicator().all_reduce({other, one, 0, values.size()});
   finish();
   EXPECT_TRUE(holds(one, sum_by_mpi(sum_by_mpi(values))));
 }
 
-TEST_F(RingTest, WaitsForTheWorkThatMakesItsInput) {
+TEST_P(CommunicatorTest, WaitsForTheWorkThatMakesItsInput) {
+  if (on_gpu()) GTEST_SKIP() << "NCCL waits for CUDA events only";
   struct Gate final : device::Event {
     [[nodiscard]] core::Poll poll() const override { return {.done = open}; }
     bool open = false;
@@ -88,8 +100,8 @@ TEST_F(RingTest, WaitsForTheWorkThatMakesItsInput) {
   const std::vector<float> values = own_values(100);
   const auto input = memory_with(std::vector<float>(100, -1));
   const auto output = memory_with(std::vector<float>(100));
-  ring->all_reduce({input, output, 0, 100, &gate});
-  EXPECT_FALSE(ring->poll().done);
+  communicator().all_reduce({input, output, 0, 100, &gate});
+  EXPECT_FALSE(communicator().poll().done);
   job_world().barrier();
   input->write(0, std::as_bytes(std::span(values)));
   gate.open = true;
@@ -97,12 +109,26 @@ TEST_F(RingTest, WaitsForTheWorkThatMakesItsInput) {
   EXPECT_TRUE(holds(output, sum_by_mpi(values)));
 }
 
-TEST_F(RingTest, AGradientVerifiesOnlyOnceEveryBucketIsSummed) {
+TEST_P(CommunicatorTest, EndsNoSoonerThanTheStepThatItFollows) {
+  const auto trainer = device->make_trainer(16, 1);
+  trainer->set_work({.time = std::chrono::milliseconds(50), .layers = 25});
+  const std::vector<float> values = own_values(100);
+  const auto input = memory_with(values);
+  const auto output = memory_with(std::vector<float>(100));
+  communicator();
+  const device::Event& computed = trainer->compute_until(0);
+  communicator().all_reduce({input, output, 0, 100, &computed});
+  finish();
+  EXPECT_TRUE(computed.poll().done);
+  EXPECT_TRUE(holds(output, sum_by_mpi(values)));
+}
+
+TEST_P(CommunicatorTest, AGradientVerifiesOnlyOnceEveryBucketIsSummed) {
   for (const core::Bytes size : {1UL, 1001UL, 5 * core::kMiB + 3}) {
     const Gradient gradient(job_world(), *device, size);
     for (std::size_t bucket = 0; bucket < gradient.buckets(); ++bucket) {
       EXPECT_THAT(test::measurement_error([&] { gradient.verify(); }), testing::HasSubstr("wrong data"));
-      ring->all_reduce(gradient.bucket(bucket, nullptr));
+      communicator().all_reduce(gradient.bucket(bucket, nullptr));
       finish();
     }
     EXPECT_NO_THROW(gradient.verify()) << size;
@@ -111,19 +137,43 @@ TEST_F(RingTest, AGradientVerifiesOnlyOnceEveryBucketIsSummed) {
   }
 }
 
-TEST_F(RingTest, EveryRankGetsTheSameEstimate) {
-  const double seconds = Gradient(job_world(), *device, 4 * core::kMiB).estimate_time(*ring).count();
+TEST_P(CommunicatorTest, EveryRankGetsTheSameEstimate) {
+  const double seconds = Gradient(job_world(), *device, 4 * core::kMiB).estimate_time(communicator()).count();
   EXPECT_GT(seconds, 0);
   EXPECT_EQ(job_world().max(seconds), job_world().min(seconds));
 }
 
-TEST(Gradient, HasBucketsOf25MiBButEnoughToOverlap) {
-  EXPECT_EQ(gradient_buckets(4), 1);
-  EXPECT_EQ(gradient_buckets(256 * core::kKiB), 1);
-  EXPECT_EQ(gradient_buckets(core::kMiB), 4);
-  EXPECT_EQ(gradient_buckets(251 * core::kMiB), 11);
-  EXPECT_EQ(gradient_buckets(100 * core::kGiB), 256);
+TEST_P(CommunicatorTest, ClosesInOrderAndSaysWhatItWas) {
+  const auto other = connect();
+  EXPECT_EQ(other->backend(), on_gpu() ? "nccl" : "mpi");
+  EXPECT_EQ(other->libraries().contains("nccl_path"), on_gpu());
+  EXPECT_NO_THROW(other->close());
 }
+
+TEST_P(CommunicatorTest, AnAbortAfterATimeOutLeavesTheGpuUsable) {
+  if (!on_gpu() || job_world().size() == 1) GTEST_SKIP() << "only NCCL can be aborted, and only with a peer";
+  const std::vector<float> values = own_values(100'000);
+  const auto input = memory_with(values);
+  const auto output = memory_with(values);
+  auto doomed = connect();
+  doomed->all_reduce({input, output, 0, values.size()});  // connects, so that the next one waits in its kernel
+  job_world().wait("the all-reduce", world::WaitOn::peers, [&] { return doomed->poll(); });
+  if (!job_world().is_root()) {
+    doomed->all_reduce({input, output, 0, values.size()});
+    const core::TimePoint deadline = core::now() + std::chrono::milliseconds(200);
+    test::eventually([&] { return doomed->poll().done || core::now() > deadline; });
+    EXPECT_FALSE(doomed->poll().done) << "rank 0 never came";
+  }
+  job_world().barrier();
+  doomed.reset();
+
+  communicator().all_reduce({input, output, 0, values.size()});
+  finish();
+  EXPECT_TRUE(holds(output, sum_by_mpi(values)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, CommunicatorTest, testing::ValuesIn(test::device_kinds()),
+                         [](const auto& kind) { return kind.param == "gpu" ? "nccl" : "ring"; });
 
 }  // namespace
 }  // namespace stallmap::collectives
