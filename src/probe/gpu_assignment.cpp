@@ -17,7 +17,9 @@ struct Matching {
     for (const bool displace : {false, true}) {
       for (std::size_t ordinal = 0; ordinal < gpus.size(); ++ordinal) {
         const auto owner = owners.find(gpus[ordinal]);
-        if (owner != owners.end() && !(displace && tried.insert(gpus[ordinal]).second && place(owner->second, tried))) continue;
+        if (owner != owners.end() &&
+            !(displace && tried.insert(gpus[ordinal]).second && place(owner->second, tried)))
+          continue;
         owners[gpus[ordinal]] = rank;
         ordinals[rank] = static_cast<int>(ordinal);
         return true;
@@ -33,7 +35,8 @@ std::vector<int> assign_gpus(const std::vector<std::vector<std::string>>& visibl
   Matching matching{&visible, std::vector<int>(visible.size())};
   for (std::size_t rank = 0; rank < visible.size(); ++rank) {
     std::set<std::string> tried;
-    if (!matching.place(rank, tried) && !visible[rank].empty()) matching.ordinals[rank] = static_cast<int>(rank % visible[rank].size());
+    if (!matching.place(rank, tried) && !visible[rank].empty())
+      matching.ordinals[rank] = static_cast<int>(rank % visible[rank].size());
   }
   return matching.ordinals;
 }

@@ -77,7 +77,10 @@ struct World::State {
     if (const auto signal = take_stop_signal()) {
       throw Recall{{Report::Kind::signal, core::ExitStatus::interrupted, *signal}};
     }
-    if (roll_call.alarm_raised()) throw Recall{if_recalled()};
+    // A rank that is about to meet the same error gets a moment to, or the error would be put down to the hosts
+    // that met it first.
+    if (!recall_at && roll_call.alarm_raised()) recall_at = now + std::chrono::milliseconds(200);
+    if (recall_at && now >= *recall_at) throw Recall{if_recalled()};
     if (tick && now >= next_tick) {
       next_tick = now + std::chrono::milliseconds(250);
       tick();
@@ -97,6 +100,7 @@ struct World::State {
   std::function<void()> tick;
   core::TimePoint next_attention;
   core::TimePoint next_tick;
+  std::optional<core::TimePoint> recall_at;
   std::vector<std::shared_ptr<void>> abandoned;
   bool hosts_known = false;
 };

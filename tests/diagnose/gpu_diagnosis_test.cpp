@@ -13,7 +13,12 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr core::GpuSpecRow kH100{.visible_gpus = 1, .architecture = 90, .sms = 132, .bus_bits = 5120, .sm_clock_hz = 1.83e9, .memory_clock_hz = 2.619e9};
+constexpr core::GpuSpecRow kH100{.visible_gpus = 1,
+                                 .architecture = 90,
+                                 .sms = 132,
+                                 .bus_bits = 5120,
+                                 .sm_clock_hz = 1.83e9,
+                                 .memory_clock_hz = 2.619e9};
 constexpr core::GpuSpecRow kA100{.architecture = 80, .sms = 108, .sm_clock_hz = 1.41e9};
 
 TEST(GpuPeaks, MatchTheDataSheets) {
@@ -44,7 +49,8 @@ core::Diagnosis judge(const std::vector<Gpu>& gpus) {
   std::vector<core::GpuSampleRow> gemm;
   for (std::size_t i = 0; i < gpus.size(); ++i) {
     const auto rank = ranks[i].rank = specs[i].rank = static_cast<std::int64_t>(i);
-    std::tie(ranks[i].host, ranks[i].gpu_uuid, ranks[i].gpu_name) = std::tuple(fmt::format("n{}", i), fmt::format("GPU-{}", i), gpus[i].model);
+    std::tie(ranks[i].host, ranks[i].gpu_uuid, ranks[i].gpu_name) =
+        std::tuple(fmt::format("n{}", i), fmt::format("GPU-{}", i), gpus[i].model);
     stream.push_back({rank, "triad", 1, 1, gpus[i].triad, 1});
     for (const double rate : gpus[i].gemm) gemm.push_back({rank, "sustained", 8192, 1, rate, 1});
   }
@@ -58,7 +64,8 @@ core::Diagnosis judge(const std::vector<Gpu>& gpus) {
 
 std::vector<std::string> found(const std::vector<Gpu>& gpus) {
   std::vector<std::string> lines;
-  for (const core::Finding& finding : judge(gpus).findings) lines.push_back(name_of(finding.severity) + " " + finding.kind + " " + finding.device);
+  for (const core::Finding& finding : judge(gpus).findings)
+    lines.push_back(name_of(finding.severity) + " " + finding.kind + " " + finding.device);
   return lines;
 }
 

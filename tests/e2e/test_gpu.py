@@ -33,14 +33,20 @@ def test_host_memory_is_measured_without_a_gpu():
     assert result["text"] == "No GPU was tested, only host memory."
     assert attributes("r.h5", "probes/stream")["status"] == "skipped"
     found = tables("r.h5")
-    assert found["probes/host_stream/ranks"].query("test == 'triad'").threads.sum() == found["nodes"].job_cpus[0]
+    assert (
+        found["probes/host_stream/ranks"].query("test == 'triad'").threads.sum() == found["nodes"].job_cpus[0]
+    )
 
 
 @simulated
 def test_healthy_gpus_give_the_models_rates(healthy):
-    assert [finding["kind"] for finding in healthy["findings"] if finding["kind"] != "not_tested"] == ["simulated"]
+    assert [finding["kind"] for finding in healthy["findings"] if finding["kind"] != "not_tested"] == [
+        "simulated"
+    ]
     assert "no figure below is a measurement" in healthy["printed"]
-    assert values(healthy, "stream") == pytest.approx(dict.fromkeys(["copy", "scale", "add", "triad"], 500e6), rel=0.1)
+    assert values(healthy, "stream") == pytest.approx(
+        dict.fromkeys(["copy", "scale", "add", "triad"], 500e6), rel=0.1
+    )
     assert {row["peak"] for row in healthy["results"] if row["probe"] == "stream"} == {540e6}
     for precision, rate in {"fp64": 0.4e9, "fp32": 0.5e9, "tf32": 1e9, "bf16": 2e9}.items():
         assert values(healthy, f"gemm_{precision}")["sustained"] == pytest.approx(rate, rel=0.1)
@@ -48,7 +54,9 @@ def test_healthy_gpus_give_the_models_rates(healthy):
 
 @simulated
 def test_sweeps_show_the_cache_the_sectors_and_the_latency(healthy):
-    by_set, by_stride, in_flight = (values(healthy, probe, "parameter") for probe in ("working_set", "stride", "in_flight"))
+    by_set, by_stride, in_flight = (
+        values(healthy, probe, "parameter") for probe in ("working_set", "stride", "in_flight")
+    )
     assert by_set[128 << 10] > 2 * by_set[4 << 20]
     assert by_stride[4] == pytest.approx(8 * by_stride[32], rel=0.2)
     assert in_flight[8192] == pytest.approx(8 * in_flight[1024], rel=0.2)
@@ -84,8 +92,19 @@ def test_each_fault_is_named_with_its_evidence():
     faults = "throttle=0.6@*:0 ecc_uncorrected@*:1 nvlink_errors@*:1 mig@*:2 gpu_lost@*:3"
     result = summary_on_gpus(*GPU, "--output", "r.h5", gpus=5, ranks=4, faults=faults, status=1)
     uuids = list(tables("r.h5")["ranks"].gpu_uuid)
-    named = {(finding["kind"], uuids.index(finding["device"])) for finding in result["findings"] if finding["device"] in uuids}
-    assert named == {("slow_gpu", 0), ("gpu_throttled", 0), ("ecc_errors", 1), ("nvlink_errors", 1), ("mig", 2), ("gpu_lost", 3)}
+    named = {
+        (finding["kind"], uuids.index(finding["device"]))
+        for finding in result["findings"]
+        if finding["device"] in uuids
+    }
+    assert named == {
+        ("slow_gpu", 0),
+        ("gpu_throttled", 0),
+        ("ecc_errors", 1),
+        ("nvlink_errors", 1),
+        ("mig", 2),
+        ("gpu_lost", 3),
+    }
     assert "SM clock was 600 MHz" in findings(result, "slow_gpu")[0]["text"]
     assert "hw_thermal" in findings(result, "slow_gpu")[0]["text"]
     assert any("had no rank" in finding["text"] for finding in findings(result, "not_tested"))
@@ -120,7 +139,9 @@ def test_oversubscription_is_checked_before_anything_runs():
 
 
 @simulated
-@pytest.mark.parametrize(("flops", "moved", "bound", "seconds"), [("20M", "400K", "arithmetic", 0.04), ("1M", "5M", "memory", 0.042)])
+@pytest.mark.parametrize(
+    ("flops", "moved", "bound", "seconds"), [("20M", "400K", "arithmetic", 0.04), ("1M", "5M", "memory", 0.042)]
+)
 def test_run_measures_g_for_fixed_work_and_says_what_binds_it(photos, flops, moved, bound, seconds):
     work = ["--flops-per-sample", flops, "--device-bytes-per-sample", moved, "--batch-size", "4"]
     result = summary_on_gpus("run", *work, "--data", photos, "--prep", "none", "--time", "4s", ranks=1)
@@ -128,12 +149,23 @@ def test_run_measures_g_for_fixed_work_and_says_what_binds_it(photos, flops, mov
     assert result["workload"]["step_seconds"] == pytest.approx(seconds, rel=0.25)
     if result["verdict"]["limiter"] == "gpu":
         assert result["gpu_bound"] == bound
-    share = attributes(result["results_file"], "probes/gpu")["memory_seconds"] / result["workload"]["step_seconds"]
+    share = (
+        attributes(result["results_file"], "probes/gpu")["memory_seconds"] / result["workload"]["step_seconds"]
+    )
     assert (share > 0.5) == (bound == "memory")
 
 
 def test_fixed_work_needs_a_gpu_or_a_step_time():
-    work = ["run", "--dry-run", "--device", "emulated", "--flops-per-sample", "1e9", "--device-bytes-per-sample", "1M"]
+    work = [
+        "run",
+        "--dry-run",
+        "--device",
+        "emulated",
+        "--flops-per-sample",
+        "1e9",
+        "--device-bytes-per-sample",
+        "1M",
+    ]
     assert "give --step-time" in errors(launch([PROGRAM, *work]))[0]
     assert summary(*work, "--step-time", "7ms")["workload"]["step_seconds"] == 0.007
 

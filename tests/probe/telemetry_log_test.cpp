@@ -11,7 +11,8 @@ TEST(TelemetryLog, WhatWasNeverReadIsAbsent) {
   TelemetryLog log(4);
   log.add(Seconds(1), {});
   const core::TelemetryRow row = log.summary({}, {}, Seconds(2));
-  for (const double value : {row.power_w, row.peak_power_w, row.energy_j, row.throttled_share, row.ecc_corrected, row.pcie_width}) {
+  for (const double value :
+       {row.power_w, row.peak_power_w, row.energy_j, row.throttled_share, row.ecc_corrected, row.pcie_width}) {
     EXPECT_TRUE(std::isnan(value));
   }
 }
@@ -19,11 +20,14 @@ TEST(TelemetryLog, WhatWasNeverReadIsAbsent) {
 TEST(TelemetryLog, ALongProbeKeepsItsPeakAndStaysWithinTheCap) {
   TelemetryLog log(10);
   for (int i = 0; i < 5000; ++i) {
-    log.add(Seconds(i), {{.power_w = i < 500 ? 50.0 : 300.0}, i == 4001 ? 700 : 0.0, {"power_cap"}, i % 4 == 0 ? 1.0 : 0.0});
+    log.add(
+        Seconds(i),
+        {{.power_w = i < 500 ? 50.0 : 300.0}, i == 4001 ? 700 : 0.0, {"power_cap"}, i % 4 == 0 ? 1.0 : 0.0});
   }
   core::TelemetryRow before;
   core::TelemetryRow after;
-  std::tie(before.energy_j, after.energy_j, before.ecc_corrected, after.ecc_corrected) = std::tuple(100, 350, 9, 2);
+  std::tie(before.energy_j, after.energy_j, before.ecc_corrected, after.ecc_corrected) =
+      std::tuple(100, 350, 9, 2);
   const core::TelemetryRow row = log.summary(before, after, Seconds(5000));
   EXPECT_EQ(row.power_w, 300);
   EXPECT_EQ(row.peak_power_w, 700);

@@ -22,7 +22,8 @@ TEST(Telemetry, NvmlThatHangsCostsOnlyTheTelemetry) {
   for (int probe = 0; probe < 2; ++probe) {
     const Result result = telemetry.watch(world, [] { return Result{"done", {}, {}}; });
     EXPECT_EQ(result.backend, "done");
-    EXPECT_EQ(core::from_table<core::TelemetryRow>(result.tables.at("telemetry")).at(0).problem, "NVML did not answer");
+    EXPECT_EQ(core::from_table<core::TelemetryRow>(result.tables.at("telemetry")).at(0).problem,
+              "NVML did not answer");
   }
   world.set_timeout(timeout);
   *released = true;
