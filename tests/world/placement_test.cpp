@@ -32,7 +32,13 @@ TEST(Placement, RanksDivideTheQuotaThatTheyShare) {
 
 TEST(Placement, RanksOfANodeNeedNotBeNeighbours) {
   EXPECT_THAT(share_out({{"a", {0}}, {"b", {0}}, {"a", {1}}}),
-              ElementsAre(FieldsAre(0, 2, 2, 2, 1), FieldsAre(0, 1, 1, 2, 1), FieldsAre(1, 2, 2, 2, 1)));
+              ElementsAre(FieldsAre(0, 2, 2, 2, 1, 0, 1), FieldsAre(0, 1, 1, 2, 1, 0, 1),
+                          FieldsAre(1, 2, 2, 2, 1, 0, 1)));
+}
+
+TEST(Placement, RanksOnTheSameCpusTakeTurns) {
+  EXPECT_THAT(share_out({{"a", {0, 1}}, {"a", {0, 1}}}),
+              ElementsAre(FieldsAre(0, 2, 2, 1, 1, 0, 2), FieldsAre(1, 2, 2, 1, 1, 1, 2)));
 }
 
 TEST(Route, IsASpanningTree) {
