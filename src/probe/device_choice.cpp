@@ -6,6 +6,9 @@
 
 #include "core/files.hpp"
 #include "core/host_list.hpp"
+#include "core/packing.hpp"
+#include "device/copier.hpp"
+#include "probe/gpu_assignment.hpp"
 
 namespace stallmap::probe {
 namespace {
@@ -26,6 +29,22 @@ void refuse_shared_gpus(const std::vector<core::RankRow>& ranks) {
   }
 }
 
+/// Collective.
+int own_ordinal(world::World& world, const std::vector<std::string>& uuids) {
+  std::vector<std::vector<std::string>> visible;
+  std::string own;
+  for (const std::string& uuid : uuids) own += core::pack_text(world.host() + " " + uuid);
+  for (const std::string& packed : world.gather(own)) {
+    visible.emplace_back();
+    for (core::Unpacker fields(packed); !fields.empty();) visible.back().emplace_back(fields.take_text());
+  }
+  std::string ordinals;
+  for (const int ordinal : assign_gpus(visible)) ordinals += core::pack(ordinal);
+  ordinals = world.broadcast(ordinals);
+  return core::Unpacker(std::string_view(ordinals).substr(sizeof(int) * static_cast<std::size_t>(world.rank())))
+      .take<int>();
+}
+
 }  // namespace
 
 DeviceChoice choose_device(world::World& world, DeviceWish wish) {
@@ -34,7 +53,7 @@ DeviceChoice choose_device(world::World& world, DeviceWish wish) {
   const device::CudaSurvey survey = device::survey_cuda();
   const bool any_gpu = world.max(survey.state == State::ready ? 1 : 0) > 0;
   const bool any_hidden = world.max(survey.state == State::none_visible ? 1 : 0) > 0;
-  if (survey.state == State::ready) return {true, survey.gpus};
+  if (survey.state == State::ready) return {true};
   if (wish == DeviceWish::cuda)
     throw core::UsageError("--device cuda: " + survey.problem + ", or use --device emulated");
   if (survey.state == State::broken)
@@ -48,8 +67,15 @@ DeviceChoice choose_device(world::World& world, DeviceWish wish) {
 std::unique_ptr<device::Device> open_device(Session& session, const DeviceChoice& choice,
                                             world::Placement& placement) {
   if (!choice.cuda) return device::open_emulated();
-  // Where Slurm shows each rank only its own GPU, that one is number 0.
-  auto gpu = device::open_cuda(static_cast<int>(placement.rank.local_rank % choice.visible_gpus));
+  std::vector<int> ordinals;
+  std::vector<std::string> uuids;
+  for (const device::VisibleGpu& visible : device::visible_gpus()) {
+    ordinals.push_back(visible.ordinal);
+    uuids.push_back(visible.description.uuid);
+  }
+  const auto place = static_cast<std::size_t>(own_ordinal(session.world(), uuids));
+  // If none can be driven, opening the first says why.
+  auto gpu = device::open_cuda(ordinals.empty() ? 0 : ordinals.at(place));
   const device::Description description = gpu->describe();
   session.record().settings["device"] = description.kind;
   session.record().environment.insert(description.libraries.begin(), description.libraries.end());

@@ -13,7 +13,7 @@ enum class DeviceWish { automatic, cuda, emulated };
 
 struct DeviceChoice {
   bool cuda = false;
-  int visible_gpus = 0;
+
   /// Why the device is emulated, if that may surprise.
   std::string caveat{};
 };

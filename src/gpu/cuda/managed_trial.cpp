@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <exception>
 
+#include "device/cuda/release.hpp"
 #include "gpu/cuda/cuda_trial.hpp"
 
 namespace stallmap::gpu {
@@ -27,8 +27,7 @@ cudaError_t prefetch(const void* memory, core::Bytes size, int device, cudaStrea
 
 struct FreeManaged {
   void operator()(std::byte* memory) const {
-    // cudaFree waits for the GPU, which may be what has just timed out.
-    if (std::uncaught_exceptions() == 0) cudaFree(memory);
+    cuda::release([memory] { cudaFree(memory); });
   }
 };
 
