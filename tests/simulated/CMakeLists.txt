@@ -53,6 +53,11 @@ file(GLOB twins CONFIGURE_DEPENDS cudart/twins/*.cpp)
 set_source_files_properties(${twins} cublas/gemm.cpp nccl/reduce.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-semantic-interposition;-fno-strict-aliasing;-Wno-unknown-pragmas")
 
+option(STALLMAP_COVERAGE "Count the lines of GPU code that run; tests/simulated/coverage sets it" OFF)
+if(STALLMAP_COVERAGE)
+  include(coverage.cmake)
+endif()
+
 # Tests that the stand-ins refuse what they should, and that planted faults strike.
 set(checks "")
 set(stand_ins simulated_cudart)
