@@ -15,7 +15,7 @@ constexpr std::size_t kLargestGemm = 8192;
 
 StepWork work_for(const WorkAmount& amount) {
   constexpr double kLeastLayers = 32;
-  constexpr double kLargestPass = 0x1p30;
+  constexpr double kLargestPass = 0x1p32;
   constexpr double kBytesForFloat = 12;  // two reads and a write
   if (amount.flops > 1e18 || amount.bytes > 1e15)
     throw core::UsageError(

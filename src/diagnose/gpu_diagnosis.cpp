@@ -86,17 +86,20 @@ void add_slow_parts(const core::RunRecord& record, const Results& results, std::
   }
 }
 
-void add_shortfalls(const Results& results, std::vector<Finding>& findings) {
+void add_shortfalls(const core::RunRecord& record, const Results& results, std::vector<Finding>& findings) {
   std::set<std::pair<std::string, std::string>> told;
   for (const GpuResultRow& row : results) {
     const double least = row.probe == name::kStream ? kLeastOfMemoryPeak : kLeastOfGemmPeak;
     if (!is_judged(row) || !(row.fleet_median < least * row.peak) || !told.emplace(row.model, row.probe).second)
       continue;
+    const auto ranks = core::from_table<core::RankRow>(record.ranks);
+    const auto first = std::find_if(ranks.begin(), ranks.end(),
+                                    [&](const core::RankRow& rank) { return rank.gpu_uuid == row.device; });
     findings.push_back(
         {"below_peak", Severity::warn,
-         fmt::format("{} on the median {} reaches only {} of its theoretical peak; check clock settings, power "
-                     "limits and other processes.",
-                     label_of(row), row.model, core::format_percent(row.fleet_median / row.peak))});
+         fmt::format("{} on the median {} reaches only {} of its theoretical peak. Of the first such GPU: {}",
+                     label_of(row), row.model, core::format_percent(row.fleet_median / row.peak),
+                     GpuEvidence(record, row.probe).clocks(static_cast<std::size_t>(first - ranks.begin())))});
   }
 }
 
@@ -172,7 +175,7 @@ core::Diagnosis diagnose_gpu(const core::RunRecord& record) {
                           {"least_of_gemm_peak", kLeastOfGemmPeak}};
   const Results results = gpu_results(record);
   add_slow_parts(record, results, diagnosis.findings);
-  add_shortfalls(results, diagnosis.findings);
+  add_shortfalls(record, results, diagnosis.findings);
   add_untested(record, results, diagnosis.findings);
   diagnosis.tables = {{"results", core::to_table(results)},
                       {"roofline", core::to_table(rooflines(record, results))}};

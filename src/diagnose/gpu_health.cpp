@@ -63,7 +63,10 @@ void add_faults(const core::RankRow& rank, const History& history, std::vector<c
   if (history.nvlink_errors > 0)
     add("nvlink_errors", Severity::warn, fmt::format("NVLink errors rose by {}", history.nvlink_errors));
   if (const TelemetryRow& row = history.most_throttled; row.throttled_share > 0) {
-    add("gpu_throttled", Severity::warn,
+    // A healthy GPU can touch its thermal limit for a moment.
+    const bool brief = row.throttled_share < 0.1 && row.throttle_reasons.find("hw_") == std::string::npos &&
+                       row.throttle_reasons.find("brake") == std::string::npos;
+    add("gpu_throttled", brief ? Severity::info : Severity::warn,
         fmt::format("the clock was throttled ({}) in {} of a probe's readings", row.throttle_reasons,
                     core::format_percent(row.throttled_share)));
   }
@@ -95,6 +98,17 @@ double GpuEvidence::best_of_model(std::size_t rank, double TelemetryRow::*metric
   return best;
 }
 
+std::string GpuEvidence::clocks(std::size_t rank) const {
+  const TelemetryRow* own = row(rank);
+  if (own == nullptr || std::isnan(own->sm_clock_hz)) return "There is no telemetry to say why.";
+  const std::string reasons = std::isnan(own->throttled_share) ? "unknown"
+                              : own->throttle_reasons.empty()  ? "none"
+                                                               : own->throttle_reasons;
+  return fmt::format("The SM clock was {} of {}, the power {} W of {} W; throttle reasons: {}.",
+                     megahertz(own->sm_clock_hz), megahertz(own->max_sm_clock_hz),
+                     core::format_number(own->power_w), core::format_number(own->power_limit_w), reasons);
+}
+
 std::string GpuEvidence::sentence(std::size_t rank) const {
   const TelemetryRow* own = row(rank);
   if (own == nullptr || std::isnan(own->sm_clock_hz)) return "There is no telemetry to say why.";
@@ -118,9 +132,7 @@ std::string GpuEvidence::sentence(std::size_t rank) const {
   if (pcie_loaded_ && narrow_pcie(*own)) signs.push_back(pcie_text(*own));
   if (own->ecc_corrected > 0 || own->ecc_uncorrected > 0) signs.emplace_back("it had memory errors");
   if (own->nvlink_errors > 0) signs.emplace_back("it had NVLink errors");
-  if (signs.empty())
-    return fmt::format("Its telemetry shows no cause: the SM clock was {}, with no throttling.",
-                       megahertz(own->sm_clock_hz));
+  if (signs.empty()) return "Its telemetry shows no cause. " + clocks(rank);
   return fmt::format("Telemetry: {}.", core::join(signs, "; "));
 }
 

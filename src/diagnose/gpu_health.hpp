@@ -21,6 +21,8 @@ class GpuEvidence {
   /// A sentence on what could make this rank's GPU slow (clocks, throttling, heat, the PCIe link, errors), or
   /// that nothing shows, or that there is no telemetry.
   [[nodiscard]] std::string sentence(std::size_t rank) const;
+  /// A sentence on its clock and power against their limits.
+  [[nodiscard]] std::string clocks(std::size_t rank) const;
   /// Null if the probe has none.
   [[nodiscard]] const core::TelemetryRow* row(std::size_t rank) const {
     return rank < rows_.size() ? &rows_[rank] : nullptr;

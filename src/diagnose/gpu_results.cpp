@@ -56,12 +56,13 @@ void add_gpu_probe(const core::RunRecord& record, const core::ProbeRecord& probe
     while (end < samples.size() && key(samples[end]) == key(samples[first])) ++end;
     const auto rank = static_cast<std::size_t>(samples[first].rank);
     const core::RankRow& gpu = ranks.at(rank);
+    const bool in_l2 = probe.name == name::kWorkingSet && samples[first].parameter <= specs.at(rank).l2_bytes;
     const bool slice = gpu.gpu_name.find("MIG") != std::string::npos ||
                        (telemetry.row(rank) != nullptr && telemetry.row(rank)->mig == 1);
     results.push_back({gpu.host, gpu.gpu_uuid, gpu.gpu_name, probe.name, samples[first].test,
                        samples[first].parameter, rate_of(std::span(samples).subspan(first, end - first)),
                        probe.name.starts_with(name::kGemm) ? "FLOP/s" : "bytes/s",
-                       slice ? NAN : peak_of(probe.name, specs.at(rank), gpu.gpu_name)});
+                       slice || in_l2 ? NAN : peak_of(probe.name, specs.at(rank), gpu.gpu_name)});
   }
 }
 

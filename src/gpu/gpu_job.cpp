@@ -10,6 +10,9 @@ namespace {
 
 namespace name = core::gpu_probe;
 
+/// A probe that had no time would time only its launches, and call a healthy GPU slow. Better to overrun.
+constexpr core::Seconds kLeastForWeight = std::chrono::milliseconds(20);
+
 /// What the node could still give, by the kernel's estimate.
 double available_memory() {
   const std::string text = core::read_kernel_file("/proc/meminfo");
@@ -111,6 +114,13 @@ void GpuJob::run() {
         throw core::UsageError(problem);
     });
   }
+  // CUDA and cuBLAS can take seconds to start.
+  if (const core::Seconds set_up(world_->max(session_->elapsed().count()));
+      choice_.cuda && total_ - set_up < std::chrono::seconds(3)) {
+    throw core::UsageError(fmt::format(
+        "--time {} is too short, since setting up took {}; give --time {}s or more",
+        core::format_duration(total_), core::format_duration(set_up), std::ceil(set_up.count() + 10)));
+  }
   const bool migrates = choice_.cuda && world_->min(static_cast<double>(bench_->spec().pages_on_demand)) > 0;
   for (Step& step : gpu_steps()) {
     if (!choice_.cuda) {
@@ -128,7 +138,8 @@ void GpuJob::run() {
     const core::Seconds left =
         total_ - std::chrono::milliseconds(200) - core::Seconds(world_->max(session_->elapsed().count()));
     const core::TimePoint end =
-        core::now() + left * step.weight / std::exchange(weights, weights - step.weight);
+        core::now() + std::max(left * step.weight / std::exchange(weights, weights - step.weight),
+                               kLeastForWeight * step.weight);
     session_->measure(step.probe, "measuring " + step.what, [&] { return step.measure(end); });
   }
 }

@@ -73,7 +73,9 @@ probe::Result measure_managed(Bench& bench, TrialRunner runner, core::TimePoint 
                  next_end(end, left--));
     }
   }
-  return runner.result("bytes of managed memory");
+  probe::Result result = runner.result("bytes of managed memory");
+  result.parameters["pcie_loaded"] = std::int64_t{1};
+  return result;
 }
 
 probe::Result measure_gemm(world::World& world, Bench& bench, TrialRunner runner, core::TimePoint end,

@@ -62,10 +62,10 @@ Result Telemetry::watch(world::World& world, const std::function<Result()>& prob
     return ready();
   };
   // The counters must be read before the work begins, or its first errors would be missed.
-  const bool prompt = await([&] { return watch->begun || sampler.finished(); });
+  await([&] { return watch->begun || sampler.finished(); });
   Result result = probe();
   sampler.request_stop();
-  hung_ = hung_ || !(prompt ? await([&] { return sampler.finished(); }) : sampler.finished());
+  hung_ = hung_ || !(watch->begun ? await([&] { return sampler.finished(); }) : sampler.finished());
 
   core::TelemetryRow summary;
   std::vector<core::TelemetrySampleRow> samples;

@@ -89,7 +89,7 @@ def test_telemetry_is_stored_and_what_is_missing_is_not_zero(healthy):
 
 @simulated
 def test_each_fault_is_named_with_its_evidence():
-    faults = "throttle=0.6@*:0 ecc_uncorrected@*:1 nvlink_errors@*:1 mig@*:2 gpu_lost@*:3"
+    faults = "throttle=0.6@*:0 ecc_uncorrected@*:1 nvlink_errors@*:1 pcie_width@*:1 mig@*:2 gpu_lost@*:3"
     result = summary_on_gpus(*GPU, "--output", "r.h5", gpus=5, ranks=4, faults=faults, status=1)
     uuids = list(tables("r.h5")["ranks"].gpu_uuid)
     named = {
@@ -102,6 +102,7 @@ def test_each_fault_is_named_with_its_evidence():
         ("gpu_throttled", 0),
         ("ecc_errors", 1),
         ("nvlink_errors", 1),
+        ("narrow_pcie", 1),
         ("mig", 2),
         ("gpu_lost", 3),
     }
