@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/job_settings.hpp"
 #include "app/measure.hpp"
 #include "collectives/peer_job.hpp"
 #include "core/text.hpp"
@@ -38,6 +39,8 @@ core::Bytes parse_copy_size(const std::string& text) {
 }
 
 std::unique_ptr<probe::Job> make_job(probe::Session& session, const formats::Settings& settings) {
+  if (device_wish(settings) == probe::DeviceWish::emulated)
+    throw core::UsageError("peer needs a GPU, and --device emulated has no links to measure");
   collectives::PeerRequest request{
       .time = settings.duration("time").value_or(kUsualTime),
       .tests = settings.parsed("tests", parse_tests).value_or(std::set<std::string>{}),
@@ -59,7 +62,8 @@ Command peer_command() {
         "Some of " + core::join(test_names(), ", ") + ", with commas (default: all that apply)"},
        {"size", "SIZE", "The size of a copy (default: up to 256M, as memory and --time allow)"},
        {"gpus", "visible|own",
-        "visible (the default) measures every GPU that a rank sees. own measures one for each rank"}}};
+        "visible (the default) measures every GPU that a rank sees. own measures one for each rank"},
+       {"device", "auto|cuda", "Both need a GPU on every rank"}}};
   return {.name = "peer",
           .summary = "Measure and judge copies from GPU to GPU, and between host and GPU",
           .operands = {},

@@ -198,6 +198,7 @@ def test_a_dry_run_sizes_the_buffers_and_measures_nothing():
     ("words", "faults", "text"),
     [
         (["--tests", "pair"], "", "did you mean pairs"),
+        (["--device", "emulated"], "", "needs a GPU"),
         (["--size", "1000"], "", "multiple of 4K"),
         (["--size", "1G"], "", "lower --size"),
         (["--tests", "fabric"], "", "one node"),
