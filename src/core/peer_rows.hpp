@@ -112,6 +112,9 @@ struct CopyTest {
   std::string memory;
   std::string load;
 
+  /// The test of a row that extends it.
+  [[nodiscard]] const CopyTest& how() const { return *this; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 of a defaulted comparison for a pointer
   auto operator<=>(const CopyTest&) const = default;
 };
 

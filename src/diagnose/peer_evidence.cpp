@@ -53,7 +53,7 @@ void PeerEvidence::add_figures(const core::ProbeRecord& probe) {
     const core::PeerGpuRow& own = gpu(row.gpu);
     const auto [place, is_new] = places.try_emplace({row, row.gpu, row.peer, row.bytes}, figures.size());
     if (is_new)
-      figures.push_back({{row, probe.name, own.host, own.uuid, row.gpu, row.peer, "", "", row.bytes}});
+      figures.push_back({{row.how(), probe.name, own.host, own.uuid, row.gpu, row.peer, "", "", row.bytes}});
     CopyFigure& figure = figures[place->second];
     figure.seconds = std::fmin(figure.seconds, row.seconds);
     if (row.measure == word::kBandwidth) {
@@ -78,8 +78,8 @@ void PeerEvidence::add_totals() {
     const std::int64_t centre = !fan ? -1 : (figure.load == word::kOneToAll ? figure.gpu : figure.peer);
     const auto [place, is_new] = places.try_emplace({figure.test, figure, figure.host, centre}, totals.size());
     if (is_new) {
-      totals.push_back({{figure, figure.test, figure.host, fan ? gpu(centre).uuid : "", centre, -1, figure.path,
-                         figure.link, figure.bytes, NAN, 0},
+      totals.push_back({{figure.how(), figure.test, figure.host, fan ? gpu(centre).uuid : "", centre, -1,
+                         figure.path, figure.link, figure.bytes, NAN, 0},
                         0});
     }
     CopyFigure& total = totals[place->second];

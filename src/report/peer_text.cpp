@@ -25,7 +25,7 @@ double shown(const Figure& figure) {
 std::string spread(const std::vector<double>& values) {
   if (values.empty()) return "";
   const auto [least, most] = std::minmax_element(values.begin(), values.end());
-  const std::string median = core::format_number(core::low_median(values));
+  std::string median = core::format_number(core::low_median(values));
   if (*least > 0.97 * *most) return median;
   return fmt::format("{} ({}-{})", median, core::format_number(*least), core::format_number(*most));
 }
@@ -83,17 +83,20 @@ std::string by_size(const std::vector<Figure>& figures) {
   return "\n" + columns(rows, "<" + std::string(sizes.size(), '>'));
 }
 
+bool is_plain(const Figure& figure) {
+  if (figure.measure != word::kBandwidth || figure.engine != word::kCopyEngine || figure.load != word::kAlone)
+    return false;
+  return figure.test == name::kHost ? figure.memory == word::kPinned
+                                    : figure.test == name::kPairs && figure.operation == word::kWrite;
+}
+
 /// One node's plain copies: the node with the figure that is furthest below its class.
 std::string matrix(const std::vector<core::PeerGpuRow>& gpus, const std::vector<Figure>& figures) {
   std::map<std::pair<std::int64_t, std::int64_t>, std::string> cells;
   const Figure* worst = nullptr;
   for (const Figure& figure : figures) {
+    if (!is_plain(figure)) continue;
     const bool reads = figure.operation == word::kRead;
-    const bool wanted =
-        figure.test == name::kHost ? figure.memory == word::kPinned : figure.test == name::kPairs && !reads;
-    if (!wanted || figure.measure != word::kBandwidth || figure.engine != word::kCopyEngine ||
-        figure.load != word::kAlone)
-      continue;
     cells[{reads ? figure.peer : figure.gpu, reads ? figure.gpu : figure.peer}] =
         core::format_number(shown(figure)) + (figure.path == word::kStaged ? "*" : "");
     if (worst == nullptr || figure.of_class < std::fmin(worst->of_class, 2)) worst = &figure;
