@@ -8,7 +8,7 @@
 #include "collectives/peer_paths.hpp"
 #include "collectives/peer_roster.hpp"
 #include "collectives/peer_round.hpp"
-#include "core/text.hpp"
+#include "core/statistics.hpp"
 
 namespace stallmap::collectives {
 namespace {
@@ -18,6 +18,7 @@ namespace name = core::peer_probe;
 /// Several times any GPU's L2 cache, and a copy of over half a millisecond on NVLink 4.
 constexpr core::Bytes kUsualCapacity = 256 * core::kMiB;
 constexpr core::Bytes kFirstTimingSize = core::kMiB;
+constexpr std::size_t kPairsTried = 8;
 /// A source and an inbox, each twice: pinned and pageable on the host, plain and for the fabric on the GPU.
 constexpr double kBuffers = 4;
 
@@ -165,21 +166,34 @@ void PeerJob::skip(const std::string& test) {
   }));
 }
 
-core::Bytes PeerJob::settle_size(const std::vector<Round>& rounds, core::Seconds duration) {
-  if (request_.size) return *request_.size;
-  const core::Bytes size = std::min(kFirstTimingSize, rig_->capacity);
-  Round first = rounds.front();
-  for (Flow& flow : first) flow.bytes = 0;
+double PeerJob::try_round(Round round, core::Bytes size) {
+  std::erase_if(round, [](const Flow& flow) { return flow.test.measure == core::peer_word::kLatency; });
+  for (Flow& flow : round) flow.bytes = 0;
   double rate = 0;
-  for (const core::CopyRow& row : run_round(*world_, rig_, first, size, {}))
+  for (const core::CopyRow& row : run_round(*world_, rig_, round, size, {}))
     rate = std::max(rate, static_cast<double>(size) / std::max(row.least_seconds, 1e-9));
-  // The fastest sets it, so that one sick link does not change what the others are measured with.
-  return copy_size_for(world_->max(rate), duration, rig_->capacity);
+  // The fastest node sets it, so that one sick link does not change what the others are measured with.
+  return world_->max(rate);
+}
+
+core::Bytes PeerJob::settle_size(const std::string& test, const std::vector<Round>& rounds,
+                                 core::Seconds duration) {
+  if (request_.size) return *request_.size;
+  const double first = try_round(rounds.front(), std::min(kFirstTimingSize, rig_->capacity));
+  const core::Bytes size = copy_size_for(first, duration, rig_->capacity);
+  if (test != name::kPairs) return size;
+  // The first pair may have a bridge, and be ten times as fast as most.
+  std::vector rates{first};
+  for (std::size_t i = 1; i < std::min(rounds.size(), kPairsTried); ++i) {
+    if (const double rate = try_round(rounds[i], std::max(size / 8, kLeastCopySize)); rate > 0)
+      rates.push_back(rate);
+  }
+  return copy_size_for(core::low_median(rates), duration, rig_->capacity);
 }
 
 probe::Result PeerJob::measure(const std::string& test, std::vector<Round> rounds, Pace& pace) {
   const double weight = weight_of(test);
-  const core::Bytes size = settle_size(rounds, pace.duration(agreed_elapsed(), 1));
+  const core::Bytes size = settle_size(test, rounds, pace.duration(agreed_elapsed(), 1));
   // A sweep is in order of size, and stops at the size for which there is time.
   const auto needed = std::find_if(rounds.rbegin(), rounds.rend(), [&](const Round& round) {
     return !round.empty() && round.front().bytes <= size;

@@ -34,7 +34,9 @@ class PeerJob final : public probe::Job {
   [[nodiscard]] bool wants_host() const;
   core::Seconds agreed_elapsed();
   void skip(const std::string& test);
-  core::Bytes settle_size(const std::vector<Round>& rounds, core::Seconds duration);
+  /// A quick rate, which is not recorded.
+  double try_round(Round round, core::Bytes size);
+  core::Bytes settle_size(const std::string& test, const std::vector<Round>& rounds, core::Seconds duration);
   probe::Result measure(const std::string& test, std::vector<Round> rounds, Pace& pace);
 
   probe::Session* session_;
