@@ -38,12 +38,16 @@ std::string PeerEvidence::host_link(const core::PeerGpuRow& gpu) const {
   return link + (gpu.numa_node >= 0 && gpu.memory_numa_node >= 0 ? ", far memory" : ", NUMA node unknown");
 }
 
-std::string PeerEvidence::telemetry(const core::PeerGpuRow& gpu, const std::string& probe) const {
+std::string PeerEvidence::telemetry(const core::PeerGpuRow& gpu, const CopyFigure& figure) const {
   const auto ranks = core::from_table<core::RankRow>(record_->ranks);
   const auto rank = static_cast<std::size_t>(gpu.rank);
   if (rank < ranks.size() && ranks[rank].gpu_uuid != gpu.uuid)
     return "Telemetry covers one GPU for each rank; start a rank for every GPU to see why.";
-  return GpuEvidence(*record_, probe).sentence(rank);
+  // The state of a PCIe link counts only where it is known to have been under load.
+  const core::ProbeRecord* host = record_->find_probe(core::peer_probe::kHost);
+  const bool from_host = figure.link.starts_with(word::kPcie) && host != nullptr &&
+                         core::number_of(host->parameters, "pcie_loaded") == 1;
+  return GpuEvidence(*record_, from_host ? host->name : figure.test).sentence(rank);
 }
 
 void PeerEvidence::add_figures(const core::ProbeRecord& probe) {

@@ -31,8 +31,8 @@ class PeerEvidence {
   [[nodiscard]] bool is_repeat(std::int64_t number) const { return repeats_.contains(number); }
   /// Whether its host buffers could have been on no better NUMA node.
   [[nodiscard]] bool memory_is_near(const core::PeerGpuRow& gpu) const;
-  /// What the GPU's telemetry shows during a probe, as a sentence.
-  [[nodiscard]] std::string telemetry(const core::PeerGpuRow& gpu, const std::string& probe) const;
+  /// What the GPU's telemetry says of a slow figure, as a sentence.
+  [[nodiscard]] std::string telemetry(const core::PeerGpuRow& gpu, const CopyFigure& figure) const;
   [[nodiscard]] bool simulated() const { return core::text_of(record_->settings, "device") == "simulated"; }
 
   std::vector<core::PeerGpuRow> gpus;

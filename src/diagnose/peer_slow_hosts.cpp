@@ -37,16 +37,16 @@ Finding of_gpu(const PeerEvidence& evidence, const std::vector<CopyFigure>& slow
   const bool both = slow.size() > 1;
   const bool to_gpu = example.operation == word::kRead;
   const bool near = evidence.memory_is_near(gpu);
-  return {"slow_link",
-          near ? Severity::fail : Severity::warn,
-          fmt::format("Copies {} {} are slow: {} against {} for its class ({}){}. {}",
-                      both ? "between the host and" : (to_gpu ? "from the host to" : "to the host from"),
-                      gpu_label(gpu), rate_text(example.bytes_per_s), rate_text(example.reference),
-                      example.link, near ? "" : "; the place of its buffers could explain it",
-                      evidence.telemetry(gpu, example.test)),
-          {gpu.host},
-          gpu.uuid,
-          both ? "both" : (to_gpu ? "receive" : "send")};
+  return {
+      "slow_link",
+      near ? Severity::fail : Severity::warn,
+      fmt::format("Copies {} {} are slow: {} against {} for its class ({}){}. {}",
+                  both ? "between the host and" : (to_gpu ? "from the host to" : "to the host from"),
+                  gpu_label(gpu), rate_text(example.bytes_per_s), rate_text(example.reference), example.link,
+                  near ? "" : "; the place of its buffers could explain it", evidence.telemetry(gpu, example)),
+      {gpu.host},
+      gpu.uuid,
+      both ? "both" : (to_gpu ? "receive" : "send")};
 }
 
 /// Catches what no comparison can: a lone GPU, or a fleet that is slow throughout.
@@ -70,7 +70,7 @@ void add_under_pcie(const PeerEvidence& evidence, const Figures& sound, std::vec
            "state, the IOMMU, and other load on the node. {}",
            core::format_percent(peer_threshold::kLeastOfPcie), core::counted(slow.size(), "GPU"),
            core::host_list(hosts), gpu_label(gpu), rate_text(example.bytes_per_s), rate_text(pcie_rate(gpu)),
-           evidence.telemetry(gpu, example.test)),
+           evidence.telemetry(gpu, example)),
        hosts, slow.size() == 1 ? gpu.uuid : ""});
 }
 

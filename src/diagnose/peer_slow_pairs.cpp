@@ -137,7 +137,7 @@ class Judge {
             fmt::format("The GPU at {} on {} is slow {} all its {} peers: {}. {}", gpu.pci_address, gpu.host,
                         both ? "with" : (sends ? "in sending to" : "in receiving from"),
                         slow.example.link == word::kUnknown ? "direct" : family_of(slow.example.link),
-                        figures(slow), evidence_->telemetry(gpu, slow.example.test)),
+                        figures(slow), evidence_->telemetry(gpu, slow.example)),
             {gpu.host},
             gpu.uuid,
             both ? "both" : (sends ? "send" : "receive")};
@@ -150,8 +150,8 @@ class Judge {
     const core::PeerGpuRow& to = evidence_->gpu(both ? std::max(example.gpu, example.peer) : example.to());
     std::vector hosts{from.host};
     if (to.host != from.host) hosts.push_back(to.host);
-    const std::string first = evidence_->telemetry(from, example.test);
-    const std::string second = evidence_->telemetry(to, example.test);
+    const std::string first = evidence_->telemetry(from, example);
+    const std::string second = evidence_->telemetry(to, example);
     return {"slow_path",
             severity(slow),
             fmt::format("Copies {} {} {} {} are slow: {}. {}", both ? "between" : "from", gpu_label(from),
