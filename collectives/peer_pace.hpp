@@ -13,8 +13,9 @@ class Pace {
 
   /// How long a round of this weight should copy.
   [[nodiscard]] core::Seconds duration(core::Seconds now, double weight) const;
-  /// Whether another round would end in time.
-  [[nodiscard]] bool has_room(core::Seconds now) const { return now + last_round_ < end_; }
+  /// Whether another round may begin. The plan runs to the very end, so asking for room to spare would drop its
+  /// last rounds.
+  [[nodiscard]] bool has_room(core::Seconds now) const { return now < end_ + 3 * last_round_; }
 
   void note_round(double weight, core::Seconds planned, core::Seconds took);
   void drop(double weight) { weight_left_ -= weight; }

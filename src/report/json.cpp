@@ -27,8 +27,10 @@ Json rows_of(const core::Table& table) {
       for (std::size_t row = 0; row < values.size(); ++row) {
         if constexpr (std::is_same_v<Value, std::string>) {
           rows[row][column.name] = text_or_null(values[row]);
-        } else {
+        } else if (std::is_floating_point_v<Value> || values[row] != -1) {
           rows[row][column.name] = values[row];
+        } else {
+          rows[row][column.name] = nullptr;
         }
       }
     };

@@ -89,7 +89,11 @@ void StreamEvent::hold_up(const Stream& stream) const {
 
 core::Poll StreamEvent::poll() const {
   const cudaError_t code = cudaEventQuery(event_);
-  if (code == cudaErrorNotReady) return core::Poll::not_before(expected_);
+  if (code == cudaErrorNotReady) {
+    // It must not be taken for the next launch's error.
+    static_cast<void>(cudaGetLastError());
+    return core::Poll::not_before(expected_);
+  }
   check(code, "work on the GPU");
   return {.done = true};
 }
