@@ -16,7 +16,7 @@ class Releases {
  public:
   /// One for the process, like the driver's own state, and never freed, since its thread may never end.
   static Releases& all() {
-    static auto& releases = *new Releases();
+    static auto& releases = *new Releases();  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
     return releases;
   }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cuda_runtime_api.h>
+
 #include <vector>
 
 #include "simulated/cudart/timeline.hpp"
@@ -46,7 +48,7 @@ Demand demand_of(int gpu, const Cost& cost, Time when);
 
 /// Queues a kernel, of the product or of a library. A bad range poisons the GPU once the kernel's turn comes.
 /// `flip` names the fault that corrupts the first range written.
-void enqueue_kernel(struct CUstream_st* stream, const char* flip, const Cost& cost, std::function<void()> work,
+void enqueue_kernel(cudaStream_t stream, const char* flip, const Cost& cost, std::function<void()> work,
                     std::function<void(Demand&, Time)> adjust = {});
 
 }  // namespace stallmap::simulated

@@ -53,11 +53,8 @@ class Mesh {
   std::atomic<bool> aborted = false;
 
  private:
-  struct Key {
-    int peer;
-    Channel channel;
-    auto operator<=>(const Key&) const = default;
-  };
+  using Key = std::pair<int, Channel>;  ///< the peer comes first
+
   /// Null while the sender has not connected.
   const Socket* socket_for(Channel channel, const Transfer& transfer);
   [[nodiscard]] double seconds_for(const std::vector<Transfer>& transfers) const;
