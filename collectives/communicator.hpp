@@ -26,6 +26,9 @@ class Communicator : core::Immovable {
   virtual ~Communicator() = default;
 
   virtual void all_reduce(Reduction reduction) = 0;
+  /// Sends the range of the input to `partner`, which must do the same, and receives its range into the output.
+  /// Only when nothing else is in flight.
+  virtual void exchange(int partner, const Reduction& range) = 0;
   /// Done when all that was asked for is complete on this rank.
   virtual core::Poll poll() = 0;
   /// Collective. The orderly end.

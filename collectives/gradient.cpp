@@ -65,6 +65,11 @@ Reduction Gradient::bucket(std::size_t index, const device::Event* after) const 
   return {own_, sum_, edge(index), edge(index + 1) - edge(index), after};
 }
 
+Reduction Gradient::first_part(double share) const {
+  return {own_, sum_, 0,
+          std::clamp<std::size_t>(static_cast<std::size_t>(share * static_cast<double>(count_)), 1, count_)};
+}
+
 core::Seconds Gradient::estimate_time(Communicator& communicator) const {
   const auto reduce = [&](std::size_t count) {
     const core::Stopwatch watch;

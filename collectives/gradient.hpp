@@ -18,6 +18,9 @@ class Gradient {
   [[nodiscard]] std::size_t buckets() const { return buckets_; }
   [[nodiscard]] Reduction bucket(std::size_t index, const device::Event* after) const;
 
+  /// That share of the whole, and at least one number.
+  [[nodiscard]] Reduction first_part(double share) const;
+
   /// Collective. Reduces ever larger parts for a moment, which also makes the connections, and returns the
   /// time that the whole would take. On a slow network the whole could take longer than the job has.
   core::Seconds estimate_time(Communicator& communicator) const;

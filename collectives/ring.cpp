@@ -16,6 +16,7 @@ constexpr std::size_t kInFlight = 32;
 struct Send {
   const float* from;
   int count;
+  int peer;
   std::size_t needs_received;  ///< it passes on what that many receives have brought
   MPI_Request request = MPI_REQUEST_NULL;
 };
@@ -24,6 +25,7 @@ struct Receive {
   float* into;
   const float* own;  ///< this rank's term of the sum; null when the finished sums go round
   int count;
+  int peer;
   std::size_t needs_sent;  ///< it overwrites what that many sends have read
   MPI_Request request = MPI_REQUEST_NULL;
 };
@@ -63,6 +65,16 @@ class Ring final : public Communicator {
 
   void all_reduce(Reduction reduction) override { queued_.push_back(std::move(reduction)); }
 
+  void exchange(int partner, const Reduction& range) override {
+    in_use_.push_back(range);
+    for (std::size_t first = range.first; first < range.first + range.count; first += kSegmentFloats) {
+      const auto count = static_cast<int>(std::min(kSegmentFloats, range.first + range.count - first));
+      sends_.waiting.push_back({static_cast<const float*>(range.input->data()) + first, count, partner, 0});
+      receives_.waiting.push_back(
+          {static_cast<float*>(range.output->data()) + first, nullptr, count, partner, 0});
+    }
+  }
+
   core::Poll poll() override {
     core::Poll input{.done = true};
     while (!queued_.empty() && may_overlap(queued_.front())) {
@@ -101,6 +113,8 @@ class Ring final : public Communicator {
     const auto ranks = static_cast<std::size_t>(world_->size());
     if (ranks == 1) std::copy_n(input, reduction.count, output);
 
+    const int next = (world_->rank() + 1) % world_->size();
+    const int previous = (world_->rank() + world_->size() - 1) % world_->size();
     const std::size_t segments = core::divide_up(core::divide_up(reduction.count, ranks), kSegmentFloats);
     const auto piece = [&](std::size_t round, std::size_t segment) {
       const std::size_t chunk = (static_cast<std::size_t>(world_->rank()) + 2 * ranks - round) % ranks;
@@ -112,31 +126,29 @@ class Ring final : public Communicator {
       for (std::size_t segment = 0; segment < segments; ++segment) {
         const std::size_t before = sends_.planned();
         const auto [out_at, out_count] = piece(round, segment);
-        sends_.waiting.push_back(round == 0 ? Send{input + out_at, out_count, 0}
-                                            : Send{output + out_at, out_count, before + 1 - segments});
+        sends_.waiting.push_back(round == 0 ? Send{input + out_at, out_count, next, 0}
+                                            : Send{output + out_at, out_count, next, before + 1 - segments});
         const auto [in_at, in_count] = piece(round + 1, segment);
         receives_.waiting.push_back({output + in_at, round < ranks - 1 ? input + in_at : nullptr, in_count,
-                                     round >= ranks ? before + 1 - (ranks - 1) * segments : 0});
+                                     previous, round >= ranks ? before + 1 - (ranks - 1) * segments : 0});
       }
     }
   }
 
   /// Whether a transfer was retired.
   bool transfer() {
-    const int next = (world_->rank() + 1) % world_->size();
-    const int previous = (world_->rank() + world_->size() - 1) % world_->size();
     for (Receive* in = nullptr;
          (in = receives_.next_to_post()) != nullptr && in->needs_sent <= sends_.retired;) {
       world::check_mpi(
-          MPI_Irecv(in->into, in->count, MPI_FLOAT, previous, world::tag::kRing, MPI_COMM_WORLD, &in->request),
+          MPI_Irecv(in->into, in->count, MPI_FLOAT, in->peer, world::tag::kRing, MPI_COMM_WORLD, &in->request),
           "MPI_Irecv");
       ++receives_.posted;
     }
     for (Send* out = nullptr;
          (out = sends_.next_to_post()) != nullptr && out->needs_received <= receives_.retired;) {
-      world::check_mpi(
-          MPI_Isend(out->from, out->count, MPI_FLOAT, next, world::tag::kRing, MPI_COMM_WORLD, &out->request),
-          "MPI_Isend");
+      world::check_mpi(MPI_Isend(out->from, out->count, MPI_FLOAT, out->peer, world::tag::kRing, MPI_COMM_WORLD,
+                                 &out->request),
+                       "MPI_Isend");
       ++sends_.posted;
     }
     const std::size_t retired = sends_.retired + receives_.retired;

@@ -32,10 +32,12 @@ FileData ColdReader::read(const std::string& path, const core::Workers::StopFlag
 
 int ColdReader::attempt(const std::string& path, const core::Workers::StopFlag& stop, FileData& data) {
   constexpr core::Bytes kLargestRead = 4 * core::kMiB;
+  const core::TimePoint began = core::now();
   const core::FileDescriptor file(path, O_RDONLY | (data.direct ? O_DIRECT : 0));
   if (!file.valid()) return file.error();
   struct stat status {};
   if (::fstat(file.get(), &status) != 0) return errno;
+  data.open_time = core::now() - began;
   data.file_size = static_cast<core::Bytes>(status.st_size);
   if (data.file_size > kLargestSample) return 0;
   // This needs no privilege, and whether it worked is judged from the kernel's counters.
@@ -55,6 +57,7 @@ int ColdReader::attempt(const std::string& path, const core::Workers::StopFlag& 
     }
     if (got > 0) data.bytes_read = std::min(data.file_size, data.bytes_read + static_cast<core::Bytes>(got));
   } while (data.bytes_read < data.file_size && !stop);
+  data.whole_time = core::now() - began;
   data.stored_bytes = std::min(data.direct ? data.bytes_read : core::round_up(data.bytes_read, 4 * core::kKiB),
                                static_cast<core::Bytes>(status.st_blocks) * 512);
   return 0;

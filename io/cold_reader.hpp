@@ -25,6 +25,8 @@ struct FileData {
   core::Bytes bytes_read = 0;    ///< less than the file if it is too large or the read was stopped
   core::Bytes stored_bytes = 0;  ///< see ReadEvidence
   bool direct = false;
+  core::Seconds open_time{};
+  core::Seconds whole_time{};
 
   [[nodiscard]] std::span<const std::byte> bytes() const {
     return {buffer ? buffer->data() : nullptr, bytes_read};

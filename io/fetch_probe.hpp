@@ -13,4 +13,9 @@ namespace stallmap::io {
 core::FetchRow measure_fetch(world::World& world, core::Seconds duration, const std::shared_ptr<Shard>& shard,
                              int threads, std::optional<core::SamplesPerSecond> pace);
 
+/// The body of those threads, for a caller that does something else meanwhile.
+core::Workers::Body read_and_discard(const std::shared_ptr<Shard>& shard,
+                                     const std::shared_ptr<ReadLedger>& ledger, int threads,
+                                     std::optional<core::SamplesPerSecond> pace);
+
 }  // namespace stallmap::io

@@ -27,6 +27,8 @@ std::optional<FileData> Shard::read(std::size_t file, const core::Workers::StopF
 
 void ReadLedger::Entry::add(const FileData& data) {
   ++own_.files;
+  own_.open_seconds += data.open_time.count();
+  own_.read_seconds += data.whole_time.count();
   own_.file_bytes += static_cast<std::int64_t>(data.file_size);
   own_.bytes += static_cast<std::int64_t>(data.bytes_read);
   stored_bytes_ += data.stored_bytes;
@@ -36,10 +38,15 @@ void ReadLedger::Entry::add(const FileData& data) {
 ReadLedger::Entry::~Entry() {
   const core::Seconds wall = watch_.wall();
   const std::optional<core::Bytes> kernel_end = kernel_read_bytes();
+  const double cpu_wait = (core::thread_cpu_wait() - cpu_wait_start_).count();
   const std::lock_guard lock(ledger_->mutex_);
   core::FetchRow& total = ledger_->total_;
   ++total.threads;
-  total.seconds += wall.count();
+  // Where the threads share a bandwidth they end one after another, and their mean would flatter it.
+  total.seconds = std::max(total.seconds, wall.count());
+  total.open_seconds += own_.open_seconds;
+  total.read_seconds += own_.read_seconds;
+  total.cpu_wait_seconds = (total.threads > 1 ? total.cpu_wait_seconds : 0) + cpu_wait;
   total.cpu_seconds += watch_.cpu().count();
   total.paced_seconds += own_.paced_seconds;
   total.files += own_.files;
@@ -58,7 +65,7 @@ core::FetchRow ReadLedger::row(int rank, const FileSystem& file_system) const {
   const std::lock_guard lock(mutex_);
   core::FetchRow row = total_;
   row.rank = rank;
-  row.seconds /= static_cast<double>(row.threads);
+
   row.paced_seconds /= static_cast<double>(row.threads);
   const bool all_direct = direct_files_ == row.files;
   row.method = all_direct ? "direct" : (direct_files_ == 0 ? "evict" : "mixed");

@@ -44,6 +44,7 @@ class ReadLedger {
    private:
     ReadLedger* ledger_;
     core::Stopwatch watch_;
+    core::Seconds cpu_wait_start_ = core::thread_cpu_wait();
     std::optional<core::Bytes> kernel_start_ = kernel_read_bytes();
     core::FetchRow own_;
     core::Bytes stored_bytes_ = 0;

@@ -16,6 +16,10 @@ build_packages=(
   libjpeg-dev libpng-dev
 )
 test_packages=(libgtest-dev libgmock-dev python3-h5py python3-pytest python3-pil python3-pandas iproute2:ip)
+# For the test cluster, which only root can bring up.
+if ((EUID == 0)); then
+  test_packages+=(e2fsprogs:mkfs.ext4 libfuse3-dev sshfs:sshfs socat:socat openssh-sftp-server munge:munged slurm-wlm:slurmctld)
+fi
 
 say() { echo "${0##*/}: $*" >&2; }
 

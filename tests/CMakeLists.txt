@@ -82,3 +82,5 @@ add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DLA
 add_test(NAME layers.can_fail COMMAND ${CMAKE_COMMAND} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/layers
   -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_includes_test.cmake)
 set_tests_properties(layers layers.can_fail PROPERTIES TIMEOUT 60)
+
+add_subdirectory(cluster)

@@ -42,6 +42,20 @@ class NcclCommunicator final : public Communicator {
     issue();
   }
 
+  void exchange(int partner, const Reduction& range) override {
+    in_use_.push_back(range);
+    // Outside a group, two sends would wait for each other.
+    nccl_.check(nccl_.group_start(), "ncclGroupStart", handle_);
+    nccl_.check(nccl_.send(static_cast<const float*>(range.input->data()) + range.first, range.count,
+                           ncclFloat32, partner, handle_, stream_.get()),
+                "ncclSend", handle_);
+    nccl_.check(nccl_.receive(static_cast<float*>(range.output->data()) + range.first, range.count, ncclFloat32,
+                              partner, handle_, stream_.get()),
+                "ncclRecv", handle_);
+    nccl_.check(nccl_.group_end(), "ncclGroupEnd", handle_);
+    issuing_ = true;
+  }
+
   core::Poll poll() override {
     const bool advanced = issue();
     if (issuing_ || !queued_.empty()) return {.advanced = advanced, .slack = kSlack};

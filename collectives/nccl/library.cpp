@@ -17,6 +17,10 @@ Library::Library() : file("libnccl.so.2", "put NCCL's lib folder on LD_LIBRARY_P
   file.bind(destroy, "ncclCommDestroy");
   file.bind(abort, "ncclCommAbort");
   file.bind(all_reduce, "ncclAllReduce");
+  file.bind(send, "ncclSend");
+  file.bind(receive, "ncclRecv");
+  file.bind(group_start, "ncclGroupStart");
+  file.bind(group_end, "ncclGroupEnd");
   file.bind(get_error_string, "ncclGetErrorString");
   file.bind(get_last_error, "ncclGetLastError");
   check(get_version(&version), "ncclGetVersion");

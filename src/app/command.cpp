@@ -4,10 +4,7 @@ namespace stallmap::app {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> table{
-      run_command(),
-      gpu_command(),
-      peer_command(),
-      report_command(),
+      run_command(), gpu_command(), peer_command(), report_command(), whatif_command(),
   };
   return table;
 }

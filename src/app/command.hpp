@@ -53,5 +53,6 @@ Command run_command();
 Command gpu_command();
 Command peer_command();
 Command report_command();
+Command whatif_command();
 
 }  // namespace stallmap::app

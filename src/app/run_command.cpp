@@ -24,6 +24,7 @@ pipeline::Request read_request(const formats::Settings& settings) {
   request.prep =
       settings.parsed("prep", [](const std::string& name) { return prep::stage_kind(name).name; }).value_or("");
   request.read_threads = static_cast<int>(settings.integer("read-threads", 1, kMostThreads).value());
+  request.prefetch = static_cast<std::size_t>(settings.integer("prefetch", 1, 1024).value());
   request.prep_threads = settings.integer("prep-threads", 1, kMostThreads);
   request.read_method = static_cast<io::ReadMethod>(settings.choice("read-method", read_methods()).value_or(0));
   request.device = device_wish(settings);
@@ -43,6 +44,8 @@ std::unique_ptr<probe::Job> make_job(probe::Session& session, const formats::Set
   }
   request.sample_work = read_sample_work(settings, session.record().settings);
   request.step_time_given = step_time_given(settings);
+  if (const auto observed = settings.parsed("observed-rate", core::parse_amount))
+    session.record().settings["observed_samples_per_s"] = *observed;
   const auto whole = [](auto value) { return static_cast<std::int64_t>(value); };
   session.record().settings.insert(
       {{"workload", settings.text("workload").value()},
@@ -52,6 +55,7 @@ std::unique_ptr<probe::Job> make_job(probe::Session& session, const formats::Set
        {"gradient_bytes", whole(request.gradient_size)},
        {"overlap", whole(request.overlap)},
        {"read_threads", whole(request.read_threads)},
+       {"prefetch", whole(request.prefetch)},
        {"read_method", read_methods().at(static_cast<std::size_t>(request.read_method))},
        {"seed", whole(request.seed)},
        {"saturate", whole(request.saturate)}});
@@ -66,6 +70,8 @@ Command run_command() {
       {device_option(),
        {"read-method", "auto|direct|evict",
         "How reads avoid the page cache. auto (the default) is direct I/O, or eviction where that is refused"},
+       {"observed-rate", "SAMPLES/S",
+        "Your real job's rate over all ranks. If this run's differs by over 15%, it says so first"},
        {"saturate", "",
         "Read flat out on over 16 nodes too, where F otherwise stops at four times the GPUs' demand"},
        {"seed", "N", "Fixes the order of the files and the crops (default: a new one, which is stored)"}}};

@@ -43,6 +43,16 @@ void print_error(const std::string& message) {
   print_to_stderr("stallmap: error: " + core::printable(core::trim(message)) + "\n");
 }
 
+core::Diagnosis unless_damaged(const std::string& path, const std::function<core::Diagnosis()>& diagnose) {
+  try {
+    return diagnose();
+  } catch (const core::Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw core::UsageError(path + " is damaged: " + error.what());
+  }
+}
+
 std::vector<Option> summary_options() {
   return {{"json", "FILE", "Also write the summary as JSON. With -, it goes to standard output, alone"},
           {"force", "", "Replace output files that exist"}};

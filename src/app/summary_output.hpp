@@ -13,6 +13,9 @@ namespace stallmap::app {
 void print_out(const std::string& text);
 void print_error(const std::string& message);
 
+/// A record that contradicts itself is bad input: the file at `path` is damaged.
+core::Diagnosis unless_damaged(const std::string& path, const std::function<core::Diagnosis()>& diagnose);
+
 /// --json and --force.
 std::vector<Option> summary_options();
 

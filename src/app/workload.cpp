@@ -22,6 +22,7 @@ step-time: 36ms
 gradient-size: 102228128
 overlap: on
 read-threads: 8
+prefetch: 2
 )";
 
 std::vector<formats::Setting> read_workload_file(world::World& world, const std::string& path) {
@@ -89,6 +90,7 @@ OptionGroup workload_options() {
        {"prep", "STAGE",
         "image: decode, crop, resize to 224, flip and normalise. none: only batch (default: image for images)"},
        {"read-threads", "N", "Reading threads on each rank (default 8)", 0, true},
+       {"prefetch", "N", "Batches that are read ahead of prep (default 2)"},
        {"prep-threads", "N", "Prep threads on each rank (default: the rank's share of its CPUs)", 0, true}}};
 }
 

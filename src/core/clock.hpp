@@ -21,6 +21,9 @@ inline Seconds thread_cpu_time() {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+/// How long the calling thread has been ready to run and had no CPU. NaN if the kernel does not count that.
+Seconds thread_cpu_wait();
+
 /// Wall and CPU time since construction. Use it on one thread only.
 class Stopwatch {
  public:

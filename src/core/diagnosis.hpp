@@ -72,6 +72,13 @@ struct Verdict {
   Limit limit;
   std::vector<Limit> also;
   std::string text;
+  std::string property{};  ///< what of the limiter binds, such as "latency"; empty if that is not known
+};
+
+struct Remedy {
+  std::string cost;  ///< "free", "repair", "buy", or "none" where the advice is to do nothing
+  std::string text;
+  SamplesPerSecond samples_per_s = NAN;
 };
 
 struct SteadyState {
@@ -106,6 +113,7 @@ struct Diagnosis {
   std::optional<Verdict> verdict;
   std::optional<SteadyState> steady_state;
   std::vector<WhatIf> what_if;
+  std::vector<Remedy> remedies;
   std::vector<Blame> blame;
   /// The leading sentence of a command that has no verdict.
   std::string headline;

@@ -49,7 +49,7 @@ std::vector<Field<FetchRow>> FetchRow::fields() {
   return {
       {"rank", "", "MPI rank", &FetchRow::rank},
       {"threads", "count", "Reading threads", &FetchRow::threads},
-      {"seconds", "s", "How long a thread ran, on average", &FetchRow::seconds},
+      {"seconds", "s", "Until the last thread had ended", &FetchRow::seconds},
       {"files", "count", "Files opened as samples", &FetchRow::files},
       {"file_bytes", "bytes", "Their whole size", &FetchRow::file_bytes},
       {"bytes", "bytes", "Bytes read; the end of the probe can cut a file short", &FetchRow::bytes},
@@ -60,6 +60,10 @@ std::vector<Field<FetchRow>> FetchRow::fields() {
        &FetchRow::kernel_bytes},
       {"cached_fraction", "fraction", "Share of the bytes that the page cache served; NaN if unprovable",
        &FetchRow::cached_fraction},
+      {"read_seconds", "s", "Time for the files, summed over threads", &FetchRow::read_seconds},
+      {"open_seconds", "s", "The part of it spent opening them", &FetchRow::open_seconds},
+      {"cpu_wait_seconds", "s", "Time that the threads were ready and had no CPU; NaN if unknown",
+       &FetchRow::cpu_wait_seconds},
   };
 }
 
@@ -71,6 +75,16 @@ std::vector<Field<PrepRow>> PrepRow::fields() {
       {"samples", "count", "Samples prepared", &PrepRow::samples},
       {"bytes", "bytes", "Their stored size", &PrepRow::bytes},
       {"cpu_seconds", "s", "CPU time of the prep threads", &PrepRow::cpu_seconds},
+  };
+}
+
+std::vector<Field<LinkRow>> LinkRow::fields() {
+  return {
+      {"rank", "", "MPI rank", &LinkRow::rank},
+      {"partner", "", "The other rank", &LinkRow::partner},
+      {"repeat", "", "Which of the pair's exchanges", &LinkRow::repeat},
+      {"bytes", "bytes", "Sent, and as many received", &LinkRow::bytes},
+      {"seconds", "s", "Until both were done on this rank", &LinkRow::seconds},
   };
 }
 

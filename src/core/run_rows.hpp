@@ -19,7 +19,18 @@ inline constexpr const char* kPrep = "prep";
 inline constexpr const char* kFetch = "fetch";
 inline constexpr const char* kGpuNetworkPrep = "gpu_network_prep";
 inline constexpr const char* kPipeline = "pipeline";
+// The trials, which run only where they could tell something.
+inline constexpr const char* kFetchNetwork = "fetch_network";
+inline constexpr const char* kLinks = "links";
+inline constexpr const char* kOverlapped = "overlapped";
+inline constexpr const char* kMoreReaders = "more_readers";
+inline constexpr const char* kMorePrepThreads = "more_prep_threads";
+inline constexpr const char* kOnePrepThread = "one_prep_thread";
+inline constexpr const char* kDeeperPrefetch = "deeper_prefetch";
 }  // namespace run_probe
+
+/// How many times as deep the prefetch is in its trial.
+inline constexpr std::size_t kDeeperPrefetch = 16;
 
 /// The share of a step that precedes the backward pass, during which no gradient is ready.
 inline constexpr double kForwardShare = 1.0 / 3;
@@ -41,6 +52,9 @@ struct FetchRow {
   std::string method;
   std::int64_t kernel_bytes = -1;
   double cached_fraction = NAN;
+  double read_seconds = 0;
+  double open_seconds = 0;
+  double cpu_wait_seconds = NAN;
 
   static constexpr const char* kDescription = "What each rank read, and the state of the page cache";
   static std::vector<Field<FetchRow>> fields();
@@ -56,6 +70,17 @@ struct PrepRow {
 
   static constexpr const char* kDescription = "What each rank prepared, from the same samples in memory";
   static std::vector<Field<PrepRow>> fields();
+};
+
+struct LinkRow {
+  std::int64_t rank = 0;
+  std::int64_t partner = 0;
+  std::int64_t repeat = 0;
+  std::int64_t bytes = 0;
+  double seconds = 0;
+
+  static constexpr const char* kDescription = "Exchanges between ranks of two nodes, both ways at once";
+  static std::vector<Field<LinkRow>> fields();
 };
 
 struct SkippedRow {

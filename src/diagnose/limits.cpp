@@ -5,6 +5,7 @@
 #include "core/statistics.hpp"
 #include "diagnose/peers.hpp"
 #include "diagnose/rates.hpp"
+#include "diagnose/run_links.hpp"
 #include "diagnose/run_thresholds.hpp"
 
 namespace stallmap::diagnose {
@@ -73,7 +74,7 @@ std::vector<std::string> culprits(const RunEvidence& evidence, const QueueModel&
     hosts = costs.above(threshold::kSlowGpu * median / costs.typical);
     return hosts.empty() ? costs.above(0) : hosts;
   }
-  if (hosts.empty() || resource == Resource::gpu) return hosts;
+  if (hosts.empty() || resource == Resource::gpu || resource == Resource::network) return hosts;
   const HostCosts costs = host_costs(evidence, model, resource);
   QueueModel mended = model;
   for (std::size_t rank = 0; rank < mended.ranks.size(); ++rank) {
@@ -89,7 +90,11 @@ std::vector<std::string> culprits(const RunEvidence& evidence, const QueueModel&
 }  // namespace
 
 std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueModel& model, Resource resource) {
-  if (resource == Resource::network) return {};
+  if (resource == Resource::network) {
+    std::vector<std::string> hosts;
+    for (const auto& entry : slow_links(evidence)) hosts.push_back(entry.first);
+    return hosts;
+  }
   const HostCosts in_pipeline = host_costs(evidence, model, resource);
   const HostCosts alone(evidence.ranks, batch_seconds_alone(evidence, resource));
   const double slow = slow_ratio(resource);
@@ -133,11 +138,14 @@ std::vector<core::Limit> limits_of(const RunEvidence& evidence, const QueueModel
   return limits;
 }
 
-core::WhatIf what_if(const RunEvidence& evidence, const FittedModel& model, Resource resource, double factor) {
+Prediction predict(const RunEvidence& evidence, const FittedModel& model, const Scale& change) {
   const double step = evidence.pipeline.value().step_seconds;
-  const auto rate = [&](const Scale& before, double speed) {
-    return evidence.job_rate(step) * model.queues.step_seconds(before) /
-           model.queues.step_seconds(before.times(resource, 1 / speed));
+  // The change, to the power `yield`, on top of `before`.
+  const auto rate = [&](const Scale& before, double yield) {
+    Scale after = change;
+    for (const Resource resource : core::kResources)
+      after[resource] = before[resource] * std::pow(change[resource], yield);
+    return evidence.job_rate(step) * model.queues.step_seconds(before) / model.queues.step_seconds(after);
   };
   // A stall that is hidden today is known less well than the one that shows, and decides how much of the gain
   // is had.
@@ -145,18 +153,20 @@ core::WhatIf what_if(const RunEvidence& evidence, const FittedModel& model, Reso
   Scale slower;
   Scale faster;
   for (const Resource other : {Resource::storage, Resource::cpu, Resource::network}) {
-    if (other == resource) continue;
+    if (change[other] != 1) continue;
     slower[other] = doubt;
     faster[other] = 1 / doubt;
   }
-  const double expected = rate({}, factor);
-  const auto [low, high] =
-      std::minmax({expected, rate(slower, factor), rate(faster, factor), rate({}, std::pow(factor, 0.92))});
-  const double noise =
-      0.01 + 2 * core::standard_error(each(evidence.steps.front(), &core::StepCosts::step_seconds)) / step;
-  return {resource,           factor,
-          expected,           low / (1 + noise),
-          high * (1 + noise), limiter_of(model.queues, Scale().times(resource, 1 / factor))};
+  const double expected = rate({}, 1);
+  const auto [low, high] = std::minmax({expected, rate(slower, 1), rate(faster, 1), rate({}, 0.92)});
+  const double noise = 0.01 + 2 * evidence.step_error() / step;
+  return {expected, low / (1 + noise), high * (1 + noise)};
+}
+
+core::WhatIf what_if(const RunEvidence& evidence, const FittedModel& model, Resource resource, double factor) {
+  const Scale change = Scale().times(resource, 1 / factor);
+  const Prediction rate = predict(evidence, model, change);
+  return {resource, factor, rate.samples_per_s, rate.low, rate.high, limiter_of(model.queues, change)};
 }
 
 }  // namespace stallmap::diagnose

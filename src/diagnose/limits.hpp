@@ -16,6 +16,13 @@ std::vector<core::Limit> limits_of(const RunEvidence& evidence, const QueueModel
 std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueModel& model,
                                     core::Resource resource);
 
+struct Prediction {
+  core::SamplesPerSecond samples_per_s;
+  core::SamplesPerSecond low;
+  core::SamplesPerSecond high;
+};
+
+Prediction predict(const RunEvidence& evidence, const FittedModel& model, const Scale& change);
 core::WhatIf what_if(const RunEvidence& evidence, const FittedModel& model, core::Resource resource,
                      double factor);
 

@@ -7,8 +7,10 @@
 #include "core/text.hpp"
 #include "diagnose/limits.hpp"
 #include "diagnose/rates.hpp"
+#include "diagnose/remedies.hpp"
 #include "diagnose/run_findings.hpp"
 #include "diagnose/run_gpus.hpp"
+#include "diagnose/run_links.hpp"
 #include "diagnose/run_thresholds.hpp"
 #include "diagnose/sentence.hpp"
 
@@ -72,11 +74,19 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
   diagnosis.time_share = share;
   diagnosis.blame = blame(evidence);
   add_slow_gpus(evidence, diagnosis.findings);
+  add_network_findings(evidence, diagnosis.findings);
   for (const Resource resource : {Resource::storage, Resource::cpu}) {
     const std::vector<std::string> hosts = slow_hosts(evidence, model.queues, resource);
     if (!hosts.empty()) diagnosis.findings.push_back(slow_host_finding(evidence, resource, hosts));
   }
 
+  if (share.busy < threshold::kHealthyBusy &&
+      ladder.whole - ladder.busy < threshold::kStallStandardErrors * evidence.step_error()) {
+    diagnosis.verdict = no_verdict(fmt::format(
+        "the steps lost {} of their time, but to so few long ones that it may be chance; give a longer --time",
+        core::format_percent(1 - share.busy)));
+    return;
+  }
   if (const double missed = std::abs(model.queues.step_seconds() / ladder.whole - 1);
       share.busy < threshold::kHealthyBusy && missed > threshold::kMostUnexplained) {
     diagnosis.verdict = no_verdict(
@@ -105,7 +115,31 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
   }
   if (limits.front().limiter == Resource::gpu) add_gpu_bound(evidence, ladder.busy, diagnosis);
   diagnosis.verdict = {limits.front(), {limits.begin() + 1, limits.end()}, ""};
+  add_remedies(evidence, model, diagnosis);
   diagnosis.verdict->text = verdict_sentence(evidence, diagnosis);
+}
+
+/// What limits a job that is not the user's says little about theirs, so that comes first.
+void check_against_observed(const core::RunRecord& record, core::Diagnosis& diagnosis) {
+  const double observed = core::number_of(record.settings, "observed_samples_per_s");
+  const double excess = diagnosis.end_to_end / observed - 1;
+  if (std::isnan(excess) || !diagnosis.verdict) return;
+  const std::string rates =
+      fmt::format("it made {} samples/s, and you observed {}", core::format_number(diagnosis.end_to_end),
+                  core::format_number(observed));
+  if (std::abs(excess) <= threshold::kReproduced) {
+    diagnosis.findings.push_back(
+        {"reproduced", core::Severity::info, "This run reproduces your job: " + rates + "."});
+    return;
+  }
+  const std::string text =
+      fmt::format("This run does not reproduce your job: {}, so what follows may not hold for it.", rates);
+  diagnosis.verdict->text = text + " " + diagnosis.verdict->text;
+  diagnosis.findings.push_back(
+      {"not_reproduced", core::Severity::warn,
+       text + (excess > 0
+                   ? " Your loader or your step may cost more than was assumed."
+                   : " Your data may be cached, or your step or your loader cheaper than was assumed.")});
 }
 
 }  // namespace
@@ -124,6 +158,7 @@ core::Diagnosis diagnose_run(const core::RunRecord& record) {
   } else if (core::number_of(record.settings, "dry_run") != 1) {
     diagnosis.verdict = no_verdict(missing);
   }
+  check_against_observed(record, diagnosis);
   for (core::Finding& finding : method_findings(evidence, diagnosis))
     diagnosis.findings.push_back(std::move(finding));
   return diagnosis;

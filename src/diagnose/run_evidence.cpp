@@ -75,6 +75,14 @@ RunEvidence::RunEvidence(const core::RunRecord& run)
       gpu_network_prep(rung_of(run, name::kGpuNetworkPrep)),
       pipeline(rung_of(run, name::kPipeline)),
       pipeline_reads(by_rank<core::FetchRow>(run, name::kPipeline, "reads")),
+      links(rows_of<core::LinkRow>(run, name::kLinks, "pairs")),
+      fetch_network(rung_of(run, name::kFetchNetwork)),
+      reads_beside_network(by_rank<core::FetchRow>(run, name::kFetchNetwork, "reads")),
+      overlapped(rung_of(run, name::kOverlapped)),
+      deeper_prefetch(rung_of(run, name::kDeeperPrefetch)),
+      more_readers(by_rank<core::FetchRow>(run, name::kMoreReaders, "ranks")),
+      more_prep_threads(by_rank<core::PrepRow>(run, name::kMorePrepThreads, "ranks")),
+      one_prep_thread(by_rank<core::PrepRow>(run, name::kOnePrepThread, "ranks")),
       sample_bytes(core::number_of(run.settings, "sample_bytes")) {
   if (pipeline) steps = steps_by_rank(run);
   double files = 0;
@@ -99,6 +107,10 @@ core::SamplesPerSecond RunEvidence::job_rate(double step_seconds) const {
   return std::isfinite(rate) ? rate : NAN;
 }
 
+double RunEvidence::step_error() const {
+  return core::standard_error(each(steps.at(0), &core::StepCosts::step_seconds));
+}
+
 double RunEvidence::cpu_capacity(std::size_t rank) const {
   const double allowance = ranks.at(rank).cpu_allowance;
   if (prep.empty()) return allowance;
@@ -110,7 +122,8 @@ double RunEvidence::cpu_capacity(std::size_t rank) const {
 
 bool RunEvidence::fetch_is_cpu_bound(std::size_t rank) const {
   const core::FetchRow& alone = fetch.at(rank);
-  return alone.cpu_seconds / alone.seconds >= run_threshold::kCpuSaturated * cpu_capacity(rank);
+  return alone.cpu_seconds + alone.cpu_wait_seconds > run_threshold::kCpuSaturated * alone.read_seconds ||
+         alone.cpu_seconds / alone.seconds >= run_threshold::kCpuSaturated * cpu_capacity(rank);
 }
 
 bool RunEvidence::cpu_saturated(std::size_t rank) const {

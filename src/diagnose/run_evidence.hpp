@@ -39,12 +39,24 @@ struct RunEvidence {
   std::optional<Rung> pipeline;
   std::vector<core::FetchRow> pipeline_reads;
   std::vector<std::vector<core::StepCosts>> steps;  ///< the pipeline's, by rank; all of one length
+  // The trials.
+  std::vector<core::LinkRow> links;
+  std::optional<Rung> fetch_network;
+  std::vector<core::FetchRow> reads_beside_network;
+  std::optional<Rung> overlapped;
+  std::optional<Rung> deeper_prefetch;
+  std::vector<core::FetchRow> more_readers;
+  std::vector<core::PrepRow> more_prep_threads;
+  std::vector<core::PrepRow> one_prep_thread;
   /// The mean size of the files that were read.
   double sample_bytes;
 
   /// NaN if the probe or the parameter is absent.
   [[nodiscard]] double parameter(const char* probe, const char* name) const;
   [[nodiscard]] core::SamplesPerSecond job_rate(double step_seconds) const;
+
+  /// The standard error of the pipeline's step time.
+  [[nodiscard]] double step_error() const;
 
   /// The CPUs that a rank really gets: its allowance, or less where prep was seen to get less.
   [[nodiscard]] double cpu_capacity(std::size_t rank) const;

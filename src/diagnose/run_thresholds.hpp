@@ -16,6 +16,12 @@ inline constexpr double kCpuSaturated = 0.85;
 inline constexpr double kStarved = 0.1;
 inline constexpr double kMostCached = 0.5;
 inline constexpr double kMostUnexplained = 0.15;
+inline constexpr double kInterference = 0.4;
+inline constexpr double kMoreThreadsGain = 1.35;
+inline constexpr double kFreeGain = 1.05;
+inline constexpr double kMemoryBound = 1.35;
+inline constexpr double kReproduced = 0.15;
+inline constexpr double kStallStandardErrors = 1.5;
 inline constexpr double kFitsInMemory = 0.8;
 inline constexpr std::int64_t kLeastSteps = 3;
 
@@ -31,6 +37,12 @@ inline core::Attributes all() {
           {"starved", kStarved},
           {"most_cached", kMostCached},
           {"most_unexplained", kMostUnexplained},
+          {"interference", kInterference},
+          {"more_threads_gain", kMoreThreadsGain},
+          {"free_gain", kFreeGain},
+          {"memory_bound", kMemoryBound},
+          {"reproduced", kReproduced},
+          {"stall_standard_errors", kStallStandardErrors},
           {"fits_in_memory", kFitsInMemory},
           {"least_steps", kLeastSteps}};
 }

@@ -1,5 +1,7 @@
 #include "pipeline/ladder.hpp"
 
+#include <utility>
+
 #include "io/fetch_probe.hpp"
 
 namespace stallmap::pipeline {
@@ -12,16 +14,19 @@ constexpr core::Seconds kEnding = std::chrono::milliseconds(200);
 
 }  // namespace
 
-Ladder::Ladder(probe::Session& session, const Request& request, const Sizes& sizes, Rig& rig, int nodes)
+Ladder::Ladder(probe::Session& session, const Request& request, const Sizes& sizes, Rig& rig,
+               const world::Placement& placement)
     : session_(&session),
       world_(&session.world()),
       request_(&request),
       sizes_(&sizes),
       rig_(&rig),
-      nodes_(nodes) {}
+      nodes_(placement.nodes),
+      trials_(session.world(), request, rig, placement) {}
 
 void Ladder::climb(core::Seconds total, const StageTimes& stages) {
   stages_ = stages;
+  total_ = total;
   std::vector<std::string> remaining = run_phases();
   if (!rig_->communicator) {
     for (const char* phase : {name::kNetwork, name::kGpuNetwork}) {
@@ -30,13 +35,76 @@ void Ladder::climb(core::Seconds total, const StageTimes& stages) {
     }
   }
   for (; !remaining.empty(); remaining.erase(remaining.begin())) {
-    const core::Seconds elapsed(world_->max(session_->elapsed().count()));
-    if (const auto budget = next_budget(remaining, stages_, total - elapsed - kEnding)) {
+    if (remaining.front() == name::kGpuNetworkPrep) run_trials();
+    if (const auto budget = next_budget(remaining, stages_, time_left())) {
       run_phase(remaining.front(), *budget);
     } else {
       session_->skip(remaining.front(), "the pipeline needed its time");
     }
   }
+}
+
+core::Seconds Ladder::time_left() const {
+  return total_ - core::Seconds(world_->max(session_->elapsed().count())) - kEnding;
+}
+
+void Ladder::attempt(const char* name, const std::string& what,
+                     const std::function<probe::Result(core::Seconds)>& trial) {
+  if (const auto time = trial_time(total_, time_left(), stages_)) {
+    session_->measure(name, "trying " + what, [&] { return trial(*time); });
+  } else {
+    session_->skip(name, "the pipeline needed its time");
+  }
+}
+
+void Ladder::run_trials() {
+  const core::Seconds step = std::max(synchronous_, stages_.compute);
+  const auto steps_for = [](core::Seconds time, core::Seconds sample) {
+    return probe::Budget{time, time + 2 * sample, 2, 1, sample};
+  };
+  if (step > 1.08 * stages_.compute) {
+    if (nodes_ >= 3)
+      attempt(name::kLinks, "each node's link", [&](core::Seconds time) {
+        return trials_.links(2 * time, stages_.reduce, session_->record().ranks);
+      });
+    StepParts parts = compute_and_reduce();
+    parts.overlap = true;
+    if (!request_->overlap)
+      attempt(name::kOverlapped, "the step with overlap",
+              [&](core::Seconds time) { return run_steps(steps_for(time, step), parts); });
+  }
+  if (stages_.fetch > 0.8 * step) {
+    attempt(name::kMoreReaders, "more read threads", [&](core::Seconds time) {
+      return trials_.more_readers(time, stages_.fetch / request_->batch_size);
+    });
+  }
+  if (stages_.prep > 0.8 * step) {
+    if (world_->max(trials_.possible_prep_threads() - rig_->prep->threads) > 0) {
+      attempt(name::kMorePrepThreads, "more prep threads",
+              [&](core::Seconds time) { return trials_.more_prep_threads(time); });
+    }
+    if (world_->min(rig_->prep->threads) * world_->size() >= 4 * nodes_) {
+      attempt(name::kOnePrepThread, "prep on one thread",
+              [&](core::Seconds time) { return trials_.one_prep_thread(time); });
+    }
+  }
+  if (nodes_ > 1) {
+    attempt(name::kFetchNetwork, "reads and the all-reduce together",
+            [&](core::Seconds time) { return reduce_beside_reads(steps_for(time, stages_.reduce)); });
+  }
+}
+
+probe::Result Ladder::reduce_beside_reads(const probe::Budget& budget) {
+  const auto ledger = std::make_shared<io::ReadLedger>();
+  core::Workers readers(request_->read_threads,
+                        io::read_and_discard(rig_->shard, ledger, request_->read_threads, read_pace()));
+  StepParts parts = compute_and_reduce();
+  parts.trainer = nullptr;
+  parts.readers = &readers;
+  probe::Result result = run_steps(budget, parts);
+  result.tables["reads"] =
+      core::to_table(std::vector{ledger->row(world_->rank(), io::file_system_of(rig_->shard->path(0)))});
+  return result;
 }
 
 void Ladder::run_phase(const std::string& name, const probe::Budget& budget) {
@@ -50,9 +118,13 @@ void Ladder::run_phase(const std::string& name, const probe::Budget& budget) {
             [&] { return run_steps(budget, parts, &stages_.compute); });
   } else if (name == name::kNetwork) {
     parts.trainer = nullptr;
-    measure("N, the all-reduce", [&] { return run_steps(budget, parts, &stages_.reduce); });
+    measure("N, the all-reduce", [&] {
+      probe::Result result = run_steps(budget, parts, &stages_.reduce);
+      result.parameters["latency_seconds"] = trials_.reduce_latency().count();
+      return result;
+    });
   } else if (name == name::kGpuNetwork) {
-    measure("the step with its all-reduce", [&] { return run_steps(budget, parts); });
+    measure("the step with its all-reduce", [&] { return run_steps(budget, parts, &synchronous_); });
   } else if (name == name::kPrep) {
     measure("P, prep", [&] { return prep_alone(budget); });
   } else if (name == name::kFetch) {
@@ -60,15 +132,33 @@ void Ladder::run_phase(const std::string& name, const probe::Budget& budget) {
   } else if (name == name::kGpuNetworkPrep) {
     measure("the pipeline on samples in memory", [&] { return with_prep(budget, nullptr, nullptr); });
   } else {
-    measure("the whole pipeline", [&] { return whole_pipeline(budget); });
+    may_try_prefetch_ = budget.target > 80 * budget.expected_sample;
+    measure("the whole pipeline", [&] { return whole_pipeline(budget, sizes_->read_ahead_files); });
+    if (!bursty_) return;
+    session_->measure(name::kDeeperPrefetch, "trying a deeper prefetch", [&] {
+      const core::Seconds time = time_left();
+      return whole_pipeline({time, time * 1.1, 1, 2, budget.expected_sample},
+                            core::kDeeperPrefetch * sizes_->read_ahead_files);
+    });
   }
 }
 
 probe::Result Ladder::run_steps(const probe::Budget& budget, const StepParts& parts, core::Seconds* step_time) {
   StepRunner runner(*world_, parts);
-  const bool warmed_up = probe::sample_in_lockstep(*world_, budget, runner);
+  const double first_part = std::exchange(may_try_prefetch_, false) ? 0.7 : 1;
+  const bool warmed_up = probe::sample_in_lockstep(*world_, budget.part(first_part), runner);
+  if (first_part < 1) {
+    // Waiting for reads that keep up on average means that they come in bursts. The rest of the time then goes
+    // to a trial.
+    const core::StepSummaryRow mean = runner.log().summary();
+    const bool waits = std::min(mean.data_wait_seconds, mean.starved_seconds) > 0.08 * mean.step_seconds;
+    bursty_ = world_->max(waits && stages_.fetch.count() < 0.8 * mean.step_seconds ? 1 : 0) > 0;
+    if (!bursty_) probe::sample_in_lockstep(*world_, budget.part(1 - first_part), runner);
+  }
   runner.drain();
+  if (parts.readers != nullptr) parts.readers->request_stop();
   if (parts.batcher != nullptr) probe::finish(*world_, parts.batcher->workers(), "prep");
+  if (parts.readers != nullptr) probe::finish(*world_, *parts.readers, "a read");
   if (parts.communicator != nullptr) {
     rig_->gradient->verify();
     rig_->gradient->clear();
@@ -98,14 +188,16 @@ probe::Result Ladder::prep_alone(const probe::Budget& budget) {
           {{"ranks", core::to_table(std::vector{row})}}};
 }
 
-probe::Result Ladder::fetch_alone(const probe::Budget& budget) {
+std::optional<core::SamplesPerSecond> Ladder::read_pace() const {
   // A large job that reads flat out would disturb everyone else on the file system.
   constexpr int kMostNodesFlatOut = 16;
   constexpr double kTimesDemand = 4;
-  std::optional<core::SamplesPerSecond> pace;
-  if (nodes_ > kMostNodesFlatOut && !request_->saturate) {
-    pace = kTimesDemand * static_cast<double>(request_->batch_size) / request_->step_time.count();
-  }
+  if (nodes_ <= kMostNodesFlatOut || request_->saturate) return std::nullopt;
+  return kTimesDemand * static_cast<double>(request_->batch_size) / request_->step_time.count();
+}
+
+probe::Result Ladder::fetch_alone(const probe::Budget& budget) {
+  const std::optional<core::SamplesPerSecond> pace = read_pace();
   const core::FetchRow row =
       io::measure_fetch(*world_, budget.target, rig_->shard, request_->read_threads, pace);
   stages_.fetch = core::Seconds(world_->max(row.seconds / std::max(static_cast<double>(row.files), 1.0))) *
@@ -114,7 +206,7 @@ probe::Result Ladder::fetch_alone(const probe::Budget& budget) {
 }
 
 probe::Result Ladder::with_prep(const probe::Budget& budget, const std::shared_ptr<io::ReadAhead>& files,
-                                const core::Workers* readers) {
+                                core::Workers* readers) {
   Batcher batcher(rig_->prep, request_->batch_size, sizes_->ring_batches, files);
   StepParts parts = compute_and_reduce();
   parts.batcher = &batcher;
@@ -124,14 +216,13 @@ probe::Result Ladder::with_prep(const probe::Budget& budget, const std::shared_p
   return result;
 }
 
-probe::Result Ladder::whole_pipeline(const probe::Budget& budget) {
+probe::Result Ladder::whole_pipeline(const probe::Budget& budget, std::size_t read_ahead_files) {
   // The queues start empty on every rank at once, since full ones would flatter a short run.
-  const auto files = std::make_shared<io::ReadAhead>(rig_->shard, sizes_->read_ahead_files);
+  const auto files = std::make_shared<io::ReadAhead>(rig_->shard, read_ahead_files);
   core::Workers readers(request_->read_threads,
                         [files](int /*index*/, const auto& stop) { files->fill(stop); });
   probe::Result result = with_prep(budget, files, &readers);
-  probe::finish(*world_, readers, "a read");
-  result.parameters["read_ahead_files"] = static_cast<std::int64_t>(sizes_->read_ahead_files);
+  result.parameters["read_ahead_files"] = static_cast<std::int64_t>(read_ahead_files);
   result.tables["reads"] = core::to_table(
       std::vector{files->ledger().row(world_->rank(), io::file_system_of(rig_->shard->path(0)))});
   return result;

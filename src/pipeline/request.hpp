@@ -22,6 +22,7 @@ struct Request {
   bool overlap = true;
   std::string prep;  ///< empty: go by the files
   int read_threads = 1;
+  std::size_t prefetch = 2;  ///< batches
   std::optional<int> prep_threads;
   io::ReadMethod read_method = io::ReadMethod::automatic;
   probe::DeviceWish device = probe::DeviceWish::automatic;

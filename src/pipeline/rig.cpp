@@ -9,7 +9,7 @@ namespace stallmap::pipeline {
 Sizes::Sizes(const Request& request, const prep::StageKind& stage, core::Bytes mean_file_size, double cpus)
     : prep_threads(request.prep_threads.value_or(std::max(1, static_cast<int>(std::ceil(cpus - 0.01))))),
       ring_batches(ring_depth(prep_threads, request.batch_size)),
-      read_ahead_files(2 * std::max(request.batch_size, static_cast<std::size_t>(prep_threads))),
+      read_ahead_files(request.prefetch * std::max(request.batch_size, static_cast<std::size_t>(prep_threads))),
       tensor(stage.tensor_size(mean_file_size)),
       batch(tensor * request.batch_size) {
   const auto file = static_cast<double>(mean_file_size);

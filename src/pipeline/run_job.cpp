@@ -30,7 +30,7 @@ void RunJob::run() {
   const StageTimes stages = build(rig, data, sizes);
   const core::Seconds total = settle_time(stages);
   store(data);
-  Ladder(*session_, request_, sizes, rig, placement_.nodes).climb(total, stages);
+  Ladder(*session_, request_, sizes, rig, placement_).climb(total, stages);
   store(data);
   if (rig.communicator) world_->agree("closing the communicator", [&] { rig.communicator->close(); });
 }

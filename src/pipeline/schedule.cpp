@@ -32,14 +32,14 @@ struct Phase {
 std::array<Phase, 7> phases(const StageTimes& stages) {
   const Seconds synchronous = stages.compute + stages.reduce;
   const Seconds with_prep = std::max(synchronous, stages.prep);
-  return {{{name::kGpu, 5, 1, 1, stages.compute},
-           {name::kNetwork, 6, 0, 1, stages.reduce},
-           {name::kGpuNetwork, 10, 1, 2, synchronous},
-           {name::kPrep, 13, 0, 0, {}},
+  return {{{name::kGpu, 3, 1, 1, stages.compute},
+           {name::kNetwork, 5, 0, 1, stages.reduce},
+           {name::kGpuNetwork, 8, 1, 2, synchronous},
+           {name::kPrep, 9, 0, 0, {}},
            // Others use the same storage, so it is read flat out for a few seconds only.
-           {name::kFetch, 13, 0, 0, {}, std::chrono::seconds(5)},
-           {name::kGpuNetworkPrep, 18, 1, 2, with_prep},
-           {name::kPipeline, 35, 2, 4, std::max(with_prep, stages.fetch)}}};
+           {name::kFetch, 11, 0, 0, {}, std::chrono::seconds(5)},
+           {name::kGpuNetworkPrep, 15, 1, 2, with_prep},
+           {name::kPipeline, 49, 2, 4, std::max(with_prep, stages.fetch)}}};
 }
 
 Seconds total_need(const std::vector<Phase>& plan) {
@@ -122,6 +122,13 @@ std::optional<probe::Budget> next_budget(const std::vector<std::string>& remaini
   // The last phase has no later one to take the time from.
   const Seconds limit = target + (plan.size() == 1 ? target / 8 : spare);
   return probe::Budget{target, limit, phase.least, phase.warm_up, phase.sample};
+}
+
+std::optional<Seconds> trial_time(Seconds total, Seconds left, const StageTimes& stages) {
+  const Seconds time = std::clamp<Seconds>(total / 32, std::chrono::milliseconds(250), std::chrono::seconds(3));
+  // A trial can run on for a few steps.
+  const Seconds after = left - std::max(time, 3 * (stages.compute + stages.reduce));
+  return after > 12 * phases(stages).back().sample && after > 0.3 * total ? std::optional(time) : std::nullopt;
 }
 
 }  // namespace stallmap::pipeline

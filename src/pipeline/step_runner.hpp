@@ -17,7 +17,7 @@ struct StepParts {
   std::size_t buckets = 1;
   bool overlap = true;
   Batcher* batcher = nullptr;  ///< only with a trainer
-  const core::Workers* readers = nullptr;
+  core::Workers* readers = nullptr;
 };
 
 /// Drives one rank's steps from the main thread: wait for the batch, compute, all-reduce. Whenever it waits, it

@@ -15,6 +15,10 @@ struct Budget {
   int least_samples = 1;
   int warm_up_samples = 0;
   core::Seconds expected_sample{};  ///< a guess, used until one has been timed
+
+  [[nodiscard]] Budget part(double share) const {
+    return {target * share, limit * share, least_samples, warm_up_samples, expected_sample};
+  }
 };
 
 /// What a probe returns on each rank. A probe only measures: `diagnose` judges and `report` prints.

@@ -75,7 +75,7 @@ std::string json_summary(const core::RunRecord& record, const core::Diagnosis& d
                {"device", attribute(record.settings, "device")},
                {"ranks", count(record.ranks)},
                {"nodes", count(record.nodes)}};
-  if (record.command == "run") add_run_keys(summary, record, diagnosis);
+  if (record.command == "run" || record.command == "whatif") add_run_keys(summary, record, diagnosis);
   if (!diagnosis.headline.empty()) summary["text"] = core::printable(diagnosis.headline);
   for (const auto& [name, table] : diagnosis.tables) summary[name] = rows_of(table);
   if (dry_run) {

@@ -13,7 +13,7 @@ Json limit_of(const core::Limit& limit) {
 Json workload_of(const core::Attributes& settings) {
   Json workload{{"name", attribute(settings, "workload")}};
   for (const char* name : {"data", "batch_size", "sample_bytes", "step_seconds", "gradient_bytes", "prep",
-                           "read_threads", "prep_threads"}) {
+                           "read_threads", "prefetch", "prep_threads"}) {
     workload[name] = attribute(settings, name);
   }
   workload["overlap"] = core::number_of(settings, "overlap") == 1;
@@ -29,6 +29,7 @@ Json shares_of(const core::TimeShare& share) {
 Json verdict_of(const core::Verdict& verdict) {
   Json json = limit_of(verdict.limit);
   json["text"] = core::printable(verdict.text);
+  json["property"] = text_or_null(verdict.property);
   json["also"] = Json::array();
   for (const core::Limit& other : verdict.also) json["also"].push_back(limit_of(other));
   return json;
@@ -51,6 +52,11 @@ void add_run_keys(Json& summary, const core::RunRecord& record, const core::Diag
   summary["time_share"] = diagnosis.time_share ? shares_of(*diagnosis.time_share) : Json();
   summary["steady_state"] = diagnosis.steady_state ? limit_of(diagnosis.steady_state->limit) : Json();
   if (diagnosis.steady_state) summary["steady_state"]["samples_per_s"] = diagnosis.steady_state->samples_per_s;
+  summary["remedies"] = Json::array();
+  for (const core::Remedy& remedy : diagnosis.remedies)
+    summary["remedies"].push_back({{"cost", remedy.cost},
+                                   {"text", core::printable(remedy.text)},
+                                   {"samples_per_s", remedy.samples_per_s}});
   summary["what_if"] = Json::array();
   for (const core::WhatIf& row : diagnosis.what_if) {
     summary["what_if"].push_back({{"resource", name_of(row.resource)},

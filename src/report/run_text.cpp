@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/run_rows.hpp"
 #include "core/text.hpp"
 #include "report/layout.hpp"
@@ -49,6 +51,22 @@ std::string stage_table(const core::RunRecord& record, const core::Diagnosis& di
   return columns(rows, "<><<<");
 }
 
+std::string remedies_text(const core::Diagnosis& diagnosis) {
+  if (diagnosis.remedies.empty()) return "";
+  std::string property = diagnosis.verdict.value_or(core::Verdict{}).property;
+  std::replace(property.begin(), property.end(), '_', ' ');
+  std::string text =
+      property.empty() ? "What to do:\n" : fmt::format("What to do (the limit is in {}):\n", property);
+  for (const core::Remedy& remedy : diagnosis.remedies) {
+    const bool gain = remedy.cost == "free" && !std::isnan(remedy.samples_per_s);
+    text += fmt::format(
+        "  {}{}\n", remedy.text,
+        gain ? fmt::format(" That is free, and would give about {} samples/s.", rate_text(remedy.samples_per_s))
+             : "");
+  }
+  return text + "\n";
+}
+
 std::string method_line(const core::RunRecord& record, const core::Diagnosis& diagnosis) {
   const auto number = [&](const char* name) { return core::number_of(record.settings, name); };
   std::vector<std::string> parts{fmt::format("Batches of {}", number("batch_size"))};
@@ -72,8 +90,8 @@ std::string method_line(const core::RunRecord& record, const core::Diagnosis& di
 }  // namespace
 
 std::string run_text(const core::RunRecord& record, const core::Diagnosis& diagnosis) {
-  return fmt::format("{}\n\n{}\n{}", diagnosis.verdict.value_or(core::Verdict{}).text,
-                     stage_table(record, diagnosis), method_line(record, diagnosis));
+  return fmt::format("{}\n\n{}\n{}{}", diagnosis.verdict.value_or(core::Verdict{}).text,
+                     stage_table(record, diagnosis), remedies_text(diagnosis), method_line(record, diagnosis));
 }
 
 }  // namespace stallmap::report

@@ -71,6 +71,7 @@ std::string text_summary(const core::RunRecord& record, const core::Diagnosis& d
   const std::map<std::string, std::string (*)(const core::RunRecord&, const core::Diagnosis&)> printers{
       {"peer", peer_text},
       {"run", run_text},
+      {"whatif", what_if_text},
       {"gpu", gpu_text},
   };
   std::string text;

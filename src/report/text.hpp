@@ -13,6 +13,7 @@ std::string text_summary(const core::RunRecord& record, const core::Diagnosis& d
 /// Each gives the part above the findings, for one command.
 std::string peer_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
 std::string run_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
+std::string what_if_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
 std::string gpu_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
 
 }  // namespace stallmap::report

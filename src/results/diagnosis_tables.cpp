@@ -99,6 +99,16 @@ core::Table what_ifs(const core::Diagnosis& diagnosis) {
       .table();
 }
 
+core::Table remedies(const core::Diagnosis& diagnosis) {
+  using core::Remedy;
+  return Columns("What to do, with the free changes first", diagnosis.remedies)
+      .add("cost", "", "free, repair, buy or none", &Remedy::cost)
+      .add("text", "", "For people; the wording may change", &Remedy::text)
+      .add("samples_per_s", "samples/s", "The predicted rate; for a purchase, with twice the resource",
+           &Remedy::samples_per_s)
+      .table();
+}
+
 core::Table blame(const core::Diagnosis& diagnosis) {
   using core::Blame;
   return Columns("Who came to the all-reduce last, and why", diagnosis.blame)
@@ -128,6 +138,7 @@ core::Table findings(const core::Diagnosis& diagnosis) {
 void write_diagnosis(const Handle& group, const core::Diagnosis& diagnosis) {
   write_attributes(
       group, {{"text", diagnosis.verdict ? diagnosis.verdict->text : diagnosis.headline},
+              {"property", diagnosis.verdict.value_or(core::Verdict{}).property},
               {"gpu_bound", diagnosis.gpu_bound},
               {"cached_fraction", diagnosis.cached_fraction},
               {"steady_samples_per_s", diagnosis.steady_state.value_or(core::SteadyState{}).samples_per_s}});
@@ -136,6 +147,7 @@ void write_diagnosis(const Handle& group, const core::Diagnosis& diagnosis) {
     write_table(group, "shares", shares(diagnosis));
     write_table(group, "limits", limits(diagnosis));
     write_table(group, "what_if", what_ifs(diagnosis));
+    write_table(group, "remedies", remedies(diagnosis));
     write_table(group, "blame", blame(diagnosis));
   }
   for (const auto& [name, table] : diagnosis.tables) write_table(group, name, table);

@@ -9,8 +9,8 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "support")]
 
-from cluster.nodes import Cluster  # noqa: E402
-from program import PROGRAM, launch  # noqa: E402
+from cluster.nodes import Cluster
+from program import PROGRAM, launch
 
 GRADIENT = 8 << 20
 

@@ -209,6 +209,76 @@ TEST_F(RunDiagnosis, BindingIsCuredByAFlag) {
   EXPECT_THAT(verdict.text, HasSubstr("launcher flag"));
 }
 
+TEST_F(RunDiagnosis, AHealthyJobNeedsNothingBought) {
+  judge();
+  ASSERT_EQ(found.remedies.size(), 1U);
+  EXPECT_THAT(found.remedies[0].text, HasSubstr("Buy nothing"));
+}
+
+TEST_F(RunDiagnosis, ATrialTellsLatencyFromBandwidthAndTheFreeCureComesFirst) {
+  run.set_all(&NodeCosts::fetch, 0.030);
+  const auto with_trial = [&](double seconds) {
+    core::RunRecord record = run.record();
+    SyntheticRun trial;
+    trial.set_all(&NodeCosts::fetch, seconds);
+    record.probes.push_back(trial.record().probe("fetch"));
+    record.probes.back().name = "more_readers";
+    found = diagnose(record);
+    return found.verdict.value_or(verdict).property;
+  };
+  EXPECT_EQ(with_trial(0.029), "bandwidth");
+  EXPECT_EQ(found.remedies.at(0).cost, "buy");
+  EXPECT_EQ(with_trial(0.015), "latency");
+  EXPECT_EQ(found.remedies.at(0).cost, "free");
+  EXPECT_NEAR(found.remedies[0].samples_per_s, 40 / 0.015, 10);
+}
+
+TEST_F(RunDiagnosis, PrepThatCostsMoreAmongManyThreadsIsShortOfMemoryBandwidth) {
+  run.set_all(&NodeCosts::prep, 0.030);
+  for (const auto& [seconds, property] : {std::pair(0.028, "cores"), {0.012, "memory_bandwidth"}}) {
+    core::RunRecord record = run.record();
+    SyntheticRun alone;
+    alone.set_all(&NodeCosts::prep, seconds);
+    record.probes.push_back(alone.record().probe("prep"));
+    record.probes.back().name = "one_prep_thread";
+    EXPECT_EQ(diagnose(record).verdict.value_or(verdict).property, property);
+  }
+}
+
+TEST_F(RunDiagnosis, ASlowLinkIsNamedAndItsOnlyPartnerIsNot) {
+  run.nodes.resize(5);
+  run.reduce = 0.030;
+  core::RunRecord record = run.record();
+  record.settings["gradient_bytes"] = 1e6;
+  std::vector<core::LinkRow> rows;
+  for (const auto& [one, other] : {std::pair(0, 1), {2, 3}, {1, 2}, {3, 4}, {0, 2}, {1, 3}}) {
+    rows.push_back({one, other, 0, 1'000'000, one == 3 || other == 3 ? 0.018 : 0.002});
+    rows.push_back({other, one, 0, 1'000'000, 0.002});
+  }
+  record.probe("links").status = core::probe_status::kPassed;
+  record.probe("links").tables["pairs"] = core::to_table(rows);
+  EXPECT_THAT(diagnose(record).verdict.value_or(verdict).limit.hosts, ElementsAre("n3"));
+}
+
+TEST_F(RunDiagnosis, AnObservedRateThatDiffersComesFirst) {
+  core::RunRecord record = run.record();
+  record.settings["observed_samples_per_s"] = 3700.0;
+  EXPECT_THAT(diagnose(record).verdict.value_or(verdict).text, testing::StartsWith("The GPU"));
+  record.settings["observed_samples_per_s"] = 3000.0;
+  EXPECT_THAT(diagnose(record).verdict.value_or(verdict).text,
+              testing::StartsWith("This run does not reproduce your job"));
+}
+
+TEST_F(RunDiagnosis, OneLongStepIsNoVerdict) {
+  core::RunRecord record = run.record();
+  auto steps = core::from_table<core::StepRow>(record.probe("pipeline").table("steps"));
+  auto means = core::from_table<core::StepSummaryRow>(record.probe("pipeline").table("summary"));
+  for (core::StepRow& row : steps) row.step_seconds += row.step == 7 ? 0.5 : 0;
+  for (core::StepSummaryRow& row : means) row.step_seconds += 0.01;
+  record.probe("pipeline").tables = {{"steps", core::to_table(steps)}, {"summary", core::to_table(means)}};
+  EXPECT_THAT(diagnose(record).verdict.value_or(verdict).text, HasSubstr("may be chance"));
+}
+
 TEST_F(RunDiagnosis, CachedReadsGiveNoVerdict) {
   run.cached_fraction = 0.9;
   judge();

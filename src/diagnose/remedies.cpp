@@ -1,0 +1,187 @@
+#include "diagnose/remedies.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/host_list.hpp"
+#include "core/statistics.hpp"
+#include "diagnose/limits.hpp"
+#include "diagnose/run_thresholds.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Resource;
+namespace threshold = run_threshold;
+
+double seconds_per_byte(const core::FetchRow& row) {
+  return row.seconds / static_cast<double>(row.bytes);
+}
+
+double seconds_per_sample(const core::PrepRow& row) {
+  return row.seconds / static_cast<double>(row.samples);
+}
+
+/// The job's rate in the trial over its rate before; NaN if there was no trial.
+template <class Row>
+double speed_up(const std::vector<Row>& before, const std::vector<Row>& trial, double (*cost)(const Row&)) {
+  return core::maximum(each(before, cost)) / core::maximum(each(trial, cost));
+}
+
+class Adviser {
+ public:
+  Adviser(const RunEvidence& evidence, const FittedModel& model, core::Diagnosis& diagnosis)
+      : evidence_(&evidence), model_(&model), diagnosis_(&diagnosis), verdict_(&diagnosis.verdict.value()) {}
+
+  void storage() {
+    const double gain = speed_up(evidence_->fetch, evidence_->more_readers, seconds_per_byte);
+    const auto costs = each(evidence_->fetch, seconds_per_byte);
+    const core::FetchRow& slowest = evidence_->fetch.at(
+        static_cast<std::size_t>(std::max_element(costs.begin(), costs.end()) - costs.begin()));
+    if (slowest.open_seconds > 0.5 * slowest.read_seconds && !std::isnan(gain)) {
+      verdict_->property = "metadata";
+    } else if (!std::isnan(gain)) {
+      verdict_->property = gain > threshold::kMoreThreadsGain ? "latency" : "bandwidth";
+    }
+    if (gain > threshold::kMoreThreadsGain) {
+      free(fmt::format("Read with {} threads on each rank: in a trial F was {:.1f} times as high.",
+                       evidence_->more_readers.front().threads, gain),
+           scaled(Resource::storage, gain));
+    }
+    prefetch();
+    if (verdict_->property == "metadata") {
+      free("Pack the samples into large files: opening them takes most of a read's time.", NAN);
+    }
+    buy(Resource::storage, verdict_->property == "bandwidth"  ? "storage with more read bandwidth"
+                           : verdict_->property == "latency"  ? "storage with a lower latency"
+                           : verdict_->property == "metadata" ? "a faster metadata server"
+                                                              : "faster storage");
+  }
+
+  void cpu() {
+    const double gain = speed_up(evidence_->prep, evidence_->more_prep_threads, seconds_per_sample);
+    if (gain > threshold::kMoreThreadsGain) {
+      const bool unbound = evidence_->parameter(core::run_probe::kMorePrepThreads, "unbound") == 1;
+      free(fmt::format(
+               "{} {} prep threads on each rank: in a trial P was {:.1f} times as high.",
+               unbound ? "Unbind the ranks (srun --cpus-per-task=N, or mpirun --bind-to none) and run" : "Run",
+               evidence_->more_prep_threads.front().threads, gain),
+           scaled(Resource::cpu, gain));
+    }
+    verdict_->property = threads_slow_each_other() ? "memory_bandwidth" : "cores";
+    buy(Resource::cpu, verdict_->property == "cores" ? "more cores for each GPU"
+                                                     : "more memory bandwidth (more cores would gain little)");
+  }
+
+  void network() {
+    const double latency = evidence_->parameter(core::run_probe::kNetwork, "latency_seconds");
+    const double whole = evidence_->network.value().step_seconds;
+    // NCCL reduces the buckets one after another, and the ring all at once.
+    const double turns = evidence_->emulated ? 1 : static_cast<double>(model_->queues.buckets);
+    if (!std::isnan(latency)) verdict_->property = turns * latency > 0.5 * whole ? "latency" : "bandwidth";
+    if (evidence_->overlapped && evidence_->gpu_network.value().step_seconds >
+                                     threshold::kFreeGain * evidence_->overlapped->step_seconds) {
+      QueueModel overlapped = model_->queues;
+      overlapped.overlap = true;
+      free(fmt::format("Overlap the all-reduce with the backward pass: in a trial the step was {} shorter.",
+                       core::format_percent(1 - evidence_->overlapped->step_seconds /
+                                                    evidence_->gpu_network.value().step_seconds)),
+           rate_of(overlapped));
+    }
+    buy(Resource::network, verdict_->property == "latency"
+                               ? "a network with a lower latency, or else take fewer and larger steps"
+                               : "a network with more bandwidth");
+  }
+
+  void gpu() {
+    verdict_->property = diagnosis_->gpu_bound;
+    if (!verdict_->limit.hosts.empty()) return buy(Resource::gpu, "");
+    diagnosis_->remedies.push_back({"none",
+                                    "Buy nothing for storage, CPUs or the network: the GPUs hardly wait.",
+                                    diagnosis_->end_to_end});
+  }
+
+ private:
+  [[nodiscard]] double scaled(Resource resource, double factor) const {
+    return what_if(*evidence_, *model_, resource, factor).samples_per_s;
+  }
+  [[nodiscard]] double rate_of(const QueueModel& changed) const {
+    return diagnosis_->end_to_end * model_->queues.step_seconds() / changed.step_seconds();
+  }
+
+  void free(const std::string& text, double rate) {
+    if (!(rate < threshold::kFreeGain * diagnosis_->end_to_end))
+      diagnosis_->remedies.push_back({"free", text, rate});
+  }
+
+  /// A short trial can miss the pauses by luck, so the replay of the recorded ones must agree with it.
+  void prefetch() {
+    if (!evidence_->deeper_prefetch || !(evidence_->pipeline.value().step_seconds >
+                                         threshold::kFreeGain * evidence_->deeper_prefetch->step_seconds))
+      return;
+    QueueModel deeper = model_->queues;
+    deeper.read_ahead_batches *= core::kDeeperPrefetch;
+    free(fmt::format("Prefetch {} batches: the reads are fast enough but come in bursts, and in a trial that "
+                     "rode them out.",
+                     deeper.read_ahead_batches),
+         rate_of(deeper));
+  }
+
+  void buy(Resource resource, const std::string& what) {
+    const core::WhatIf& doubled = diagnosis_->what_if.at(static_cast<std::size_t>(resource));
+    const bool free_is_enough = std::any_of(
+        diagnosis_->remedies.begin(), diagnosis_->remedies.end(),
+        [&](const core::Remedy& remedy) { return remedy.samples_per_s >= 0.9 * doubled.samples_per_s; });
+    if (free_is_enough) {
+      diagnosis_->remedies.push_back({"none", "Buy nothing before you have tried that.", NAN});
+    } else if (const std::vector<std::string>& hosts = verdict_->limit.hosts; !hosts.empty()) {
+      constexpr std::array kParts{"storage", "CPUs", "network link", "GPUs"};
+      diagnosis_->remedies.push_back(
+          {"repair",
+           fmt::format("Have the {} of {} checked, and leave it out meanwhile (--exclude={}).",
+                       kParts.at(static_cast<std::size_t>(resource)), core::host_list(hosts),
+                       core::host_list(hosts)),
+           NAN});
+    } else if (doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) {
+      diagnosis_->remedies.push_back({"none",
+                                      "Buy nothing for this stall alone: another would take its place at once.",
+                                      doubled.samples_per_s});
+    } else {
+      diagnosis_->remedies.push_back({"buy", fmt::format("Get {}.", what), doubled.samples_per_s});
+    }
+  }
+
+  /// Whether a sample costs much more CPU time among many threads than alone. Two threads of one core slow each
+  /// other too.
+  [[nodiscard]] bool threads_slow_each_other() const {
+    std::vector<double> ratios;
+    for (const core::PrepRow& alone : evidence_->one_prep_thread) {
+      const auto rank = static_cast<std::size_t>(alone.rank);
+      const core::PrepRow& all = evidence_->prep[rank];
+      if (alone.samples == 0) continue;
+      const double allowed = all.threads > evidence_->ranks[rank].cores ||
+                                     evidence_->nodes.front().job_cpus > evidence_->nodes.front().cores
+                                 ? 1.6
+                                 : 1;
+      ratios.push_back(all.cpu_seconds / static_cast<double>(all.samples) /
+                       (alone.cpu_seconds / static_cast<double>(alone.samples)) / allowed);
+    }
+    return core::low_median(ratios) > threshold::kMemoryBound;
+  }
+
+  const RunEvidence* evidence_;
+  const FittedModel* model_;
+  core::Diagnosis* diagnosis_;
+  core::Verdict* verdict_;
+};
+
+}  // namespace
+
+void add_remedies(const RunEvidence& evidence, const FittedModel& model, core::Diagnosis& diagnosis) {
+  constexpr std::array kAdvice{&Adviser::storage, &Adviser::cpu, &Adviser::network, &Adviser::gpu};
+  (Adviser(evidence, model, diagnosis).*
+   kAdvice.at(static_cast<std::size_t>(diagnosis.verdict.value().limit.limiter.value())))();
+}
+
+}  // namespace stallmap::diagnose

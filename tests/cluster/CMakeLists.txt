@@ -1,0 +1,5 @@
+pkg_check_modules(fuse IMPORTED_TARGET fuse3)
+if(fuse_FOUND)
+  add_executable(slow_fs slow_fs.cpp)
+  target_link_libraries(slow_fs PRIVATE PkgConfig::fuse Threads::Threads)
+endif()

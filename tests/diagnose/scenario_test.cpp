@@ -1,0 +1,65 @@
+#include "diagnose/scenario.hpp"
+
+#include <gmock/gmock.h>
+
+#include "core/what_if_rows.hpp"
+#include "support/errors.hpp"
+#include "synthetic_run.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Resource;
+using test::NodeCosts;
+
+class WhatIf : public testing::Test {
+ protected:
+  WhatIf() {
+    run.set_all(&NodeCosts::fetch, 0.040);
+    run.set_all(&NodeCosts::prep, 0.020);
+  }
+  template <class Row = core::ScenarioRow>
+  std::vector<Row> rows(const char* table = "what_if") {
+    return core::from_table<Row>(explore(run.record(), scenario).tables.at(table));
+  }
+  test::SyntheticRun run;
+  Scenario scenario;
+};
+
+TEST_F(WhatIf, ChangesAreGivenAloneAndTogether) {
+  scenario.factors[Resource::storage] = 8;
+  scenario.factors[Resource::cpu] = 1.6;
+  const auto found = rows();
+  ASSERT_EQ(found.size(), 3U);
+  EXPECT_NEAR(found[0].samples_per_s, 2000, 10);
+  EXPECT_NEAR(found[1].samples_per_s, 1000, 5);
+  EXPECT_NEAR(found[2].samples_per_s, 3200, 16);
+}
+
+TEST_F(WhatIf, ACacheRangesFromThePageCacheToTheIdeal) {
+  scenario.cached = 0.4;
+  const core::ScenarioRow row = rows().at(0);
+  EXPECT_NEAR(row.samples_per_s, 1000 / 0.84, 6);
+  EXPECT_NEAR(row.high, 1000 / 0.6, 30);
+}
+
+TEST_F(WhatIf, MoreNodesMayOrMayNotGetMoreFromASharedServer) {
+  scenario.nodes = 16;
+  const core::ScenarioRow row = rows().at(0);
+  EXPECT_EQ(row.extrapolated, 1);
+  EXPECT_NEAR(row.samples_per_s, 1000, 10);
+  EXPECT_NEAR(row.high, 4000, 80);
+  run.nodes.resize(1);
+  EXPECT_THAT(test::usage_error([&] { return rows(); }), testing::HasSubstr("one node"));
+}
+
+TEST_F(WhatIf, TheLeastThatRemovesEachStall) {
+  const auto least = rows<core::LeastRow>("least");
+  EXPECT_NEAR(least.at(0).factor, 4 / 1.02, 0.03);
+  EXPECT_NEAR(least.at(1).factor, 2 / 1.02, 0.02);
+  EXPECT_EQ(least.at(2).factor, 1);
+  EXPECT_NEAR(least.at(4).factor, 0.745, 0.005);
+}
+
+}  // namespace
+}  // namespace stallmap::diagnose
