@@ -110,7 +110,8 @@ std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueMode
         evidence.starved_seconds(rank) > threshold::kStarved * evidence.pipeline.value().step_seconds;
     const bool clear =
         beyond_noise && costs.size() >= 8 && mean > slow * in_pipeline.typical &&
-        mean - in_pipeline.typical > threshold::kHostStandardErrors * core::standard_error(costs);
+        (mean - in_pipeline.typical > threshold::kHostStandardErrors * core::standard_error(costs) ||
+         (resource == Resource::storage && mean > threshold::kPausingHost * in_pipeline.typical));
     if ((in_both || clear) && in_pipeline.by_host.size() > 1) hosts.push_back(host);
   }
   std::sort(hosts.begin(), hosts.end());

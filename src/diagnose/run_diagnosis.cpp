@@ -80,7 +80,12 @@ void attribute(const RunEvidence& evidence, core::Diagnosis& diagnosis) {
     if (!hosts.empty()) diagnosis.findings.push_back(slow_host_finding(evidence, resource, hosts));
   }
 
-  if (share.busy < threshold::kHealthyBusy &&
+  const bool shown_alone =
+      std::any_of(core::kResources.begin(), core::kResources.end(), [&](Resource resource) {
+        return diagnosis.alone[resource].samples_per_s <
+               threshold::kHealthyBusy * evidence.job_rate(ladder.busy);
+      });
+  if (!shown_alone && share.busy < threshold::kHealthyBusy &&
       ladder.whole - ladder.busy < threshold::kStallStandardErrors * evidence.step_error()) {
     diagnosis.verdict = no_verdict(fmt::format(
         "the steps lost {} of their time, but to so few long ones that it may be chance; give a longer --time",

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <stdexcept>
 
 #include "core/statistics.hpp"
@@ -58,6 +59,21 @@ std::vector<std::vector<core::StepCosts>> steps_by_rank(const core::RunRecord& r
   return steps;
 }
 
+/// Ranks that share CPUs or a quota get unequal parts of them in a short probe, so they are taken together.
+std::vector<double> capacities_of(const std::vector<core::RankRow>& ranks,
+                                  const std::vector<core::PrepRow>& prep) {
+  std::map<std::pair<std::string, std::string>, std::vector<double>> obtained;
+  for (std::size_t rank = 0; rank < prep.size(); ++rank)
+    obtained[{ranks[rank].host, ranks[rank].cpu_list}].push_back(prep[rank].cpu_seconds / prep[rank].seconds);
+  std::vector<double> capacities = each(ranks, &core::RankRow::cpu_allowance);
+  for (std::size_t rank = 0; rank < prep.size(); ++rank) {
+    const double cpus = core::mean(obtained[{ranks[rank].host, ranks[rank].cpu_list}]);
+    if (cpus > 0 && cpus < 0.9 * std::min(static_cast<double>(prep[rank].threads), capacities[rank]))
+      capacities[rank] = cpus;
+  }
+  return capacities;
+}
+
 }  // namespace
 
 RunEvidence::RunEvidence(const core::RunRecord& run)
@@ -84,6 +100,7 @@ RunEvidence::RunEvidence(const core::RunRecord& run)
       more_prep_threads(by_rank<core::PrepRow>(run, name::kMorePrepThreads, "ranks")),
       one_prep_thread(by_rank<core::PrepRow>(run, name::kOnePrepThread, "ranks")),
       sample_bytes(core::number_of(run.settings, "sample_bytes")) {
+  capacities = capacities_of(ranks, prep);
   if (pipeline) steps = steps_by_rank(run);
   double files = 0;
   double bytes = 0;
@@ -112,12 +129,7 @@ double RunEvidence::step_error() const {
 }
 
 double RunEvidence::cpu_capacity(std::size_t rank) const {
-  const double allowance = ranks.at(rank).cpu_allowance;
-  if (prep.empty()) return allowance;
-  const core::PrepRow& alone = prep.at(rank);
-  const double obtained = alone.cpu_seconds / alone.seconds;
-  return obtained > 0 && obtained < 0.9 * std::min(static_cast<double>(alone.threads), allowance) ? obtained
-                                                                                                  : allowance;
+  return capacities.at(rank);
 }
 
 bool RunEvidence::fetch_is_cpu_bound(std::size_t rank) const {

@@ -50,6 +50,7 @@ struct RunEvidence {
   std::vector<core::PrepRow> one_prep_thread;
   /// The mean size of the files that were read.
   double sample_bytes;
+  std::vector<double> capacities;  ///< see cpu_capacity()
 
   /// NaN if the probe or the parameter is absent.
   [[nodiscard]] double parameter(const char* probe, const char* name) const;

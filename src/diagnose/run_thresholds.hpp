@@ -22,6 +22,7 @@ inline constexpr double kFreeGain = 1.05;
 inline constexpr double kMemoryBound = 1.35;
 inline constexpr double kReproduced = 0.15;
 inline constexpr double kStallStandardErrors = 1.5;
+inline constexpr double kPausingHost = 3;
 inline constexpr double kFitsInMemory = 0.8;
 inline constexpr std::int64_t kLeastSteps = 3;
 
@@ -43,6 +44,7 @@ inline core::Attributes all() {
           {"memory_bound", kMemoryBound},
           {"reproduced", kReproduced},
           {"stall_standard_errors", kStallStandardErrors},
+          {"pausing_host", kPausingHost},
           {"fits_in_memory", kFitsInMemory},
           {"least_steps", kLeastSteps}};
 }

@@ -62,16 +62,12 @@ void Ladder::run_trials() {
   const auto steps_for = [](core::Seconds time, core::Seconds sample) {
     return probe::Budget{time, time + 2 * sample, 2, 1, sample};
   };
-  if (step > 1.08 * stages_.compute) {
-    if (nodes_ >= 3)
-      attempt(name::kLinks, "each node's link", [&](core::Seconds time) {
-        return trials_.links(2 * time, stages_.reduce, session_->record().ranks);
-      });
-    StepParts parts = compute_and_reduce();
-    parts.overlap = true;
-    if (!request_->overlap)
-      attempt(name::kOverlapped, "the step with overlap",
-              [&](core::Seconds time) { return run_steps(steps_for(time, step), parts); });
+  // The most useful come first, since the time may not reach to all.
+  const bool exposed = step > 1.08 * stages_.compute;
+  if (exposed && nodes_ >= 3) {
+    attempt(name::kLinks, "each node's link", [&](core::Seconds time) {
+      return trials_.links(2 * time, stages_.reduce, session_->record().ranks);
+    });
   }
   if (stages_.fetch > 0.8 * step) {
     attempt(name::kMoreReaders, "more read threads", [&](core::Seconds time) {
@@ -87,6 +83,12 @@ void Ladder::run_trials() {
       attempt(name::kOnePrepThread, "prep on one thread",
               [&](core::Seconds time) { return trials_.one_prep_thread(time); });
     }
+  }
+  if (exposed && !request_->overlap) {
+    StepParts parts = compute_and_reduce();
+    parts.overlap = true;
+    attempt(name::kOverlapped, "the step with overlap",
+            [&](core::Seconds time) { return run_steps(steps_for(time, step), parts); });
   }
   if (nodes_ > 1) {
     attempt(name::kFetchNetwork, "reads and the all-reduce together",

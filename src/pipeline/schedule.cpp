@@ -35,10 +35,11 @@ std::array<Phase, 7> phases(const StageTimes& stages) {
   return {{{name::kGpu, 3, 1, 1, stages.compute},
            {name::kNetwork, 5, 0, 1, stages.reduce},
            {name::kGpuNetwork, 8, 1, 2, synchronous},
-           {name::kPrep, 9, 0, 0, {}},
+           // Prep that is far from limiting needs only a rough figure.
+           {name::kPrep, stages.prep < stages.compute / 20 ? 3.0 : 9.0, 0, 0, {}},
            // Others use the same storage, so it is read flat out for a few seconds only.
            {name::kFetch, 11, 0, 0, {}, std::chrono::seconds(5)},
-           {name::kGpuNetworkPrep, 15, 1, 2, with_prep},
+           {name::kGpuNetworkPrep, stages.prep < stages.compute / 20 ? 6.0 : 15.0, 1, 2, with_prep},
            {name::kPipeline, 49, 2, 4, std::max(with_prep, stages.fetch)}}};
 }
 
@@ -128,7 +129,7 @@ std::optional<Seconds> trial_time(Seconds total, Seconds left, const StageTimes&
   const Seconds time = std::clamp<Seconds>(total / 32, std::chrono::milliseconds(250), std::chrono::seconds(3));
   // A trial can run on for a few steps.
   const Seconds after = left - std::max(time, 3 * (stages.compute + stages.reduce));
-  return after > 12 * phases(stages).back().sample && after > 0.3 * total ? std::optional(time) : std::nullopt;
+  return after > 12 * phases(stages).back().sample && after > 0.45 * total ? std::optional(time) : std::nullopt;
 }
 
 }  // namespace stallmap::pipeline

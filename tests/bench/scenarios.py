@@ -1,6 +1,6 @@
 """Seeded random scenarios for the scoreboard. Each one's truth follows from how it is built.
 
-A severity is how many times as long as the GPU's step the faulty stage takes. All are chosen to cost 15% or more.
+A severity is the faulty stage's time over the GPU's step. All are chosen to cost 15% or more.
 """
 
 import random
@@ -63,7 +63,7 @@ class Scenario:
         self.limiter, self.culprits = limiter, [f"node{node}" for node in nodes]
 
     def setup(self, doubled=False):
-        """The faults and the step time; or the same with the limiting resource really twice as fast on every node."""
+        """The faults and the step time, if `doubled` with the limiting resource really twice as fast."""
         twice = self.limiter if doubled else None
         changes = {
             ("storage", "disk"): lambda rate: 2 * rate,
@@ -86,7 +86,7 @@ class Scenario:
 
 
 class Builder:
-    """Each public method builds one kind of scenario. `prep_seconds` is what a photograph costs this machine."""
+    """Each public method builds one kind of scenario. `prep_seconds` is a photograph's cost here."""
 
     def __init__(self, seed, prep_seconds):
         self._chance = chance = random.Random(seed)
@@ -205,7 +205,7 @@ class Builder:
         s.blame("cpu", node)
 
     def trap_page_cache(self):
-        # The few files were just written, so they are all in the page cache, and the run goes round them many times.
+        # The few files were just written, so all are in the page cache, and the run wraps round them.
         self._s.data = "few"
         self.storage_all_nodes()
 

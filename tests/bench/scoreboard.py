@@ -143,8 +143,9 @@ def main():
         by_kind[case.kind].append(score)
         said = f"{result['verdict']['limiter']} {result['verdict']['hosts']}" if result else "refused"
         predicted = "" if error is None else f"{error:+.1%}{'' if inside else ' outside'}"
+        mark = "right" if right else f"WRONG, not {case.limiter} {case.culprits}"
         print(
-            f"{seed} {case.kind}, {case.nodes} nodes: {'right' if right else f'WRONG, not {case.culprits}'}: {said} {predicted}",
+            f"{seed} {case.kind}, {case.nodes} nodes: {mark}: {said} {predicted}",
             file=sys.stderr,
         )
 

@@ -25,7 +25,8 @@ class Storage:
         size = sum(file.stat().st_size + 8192 for file in self._folder.rglob("*")) * 5 // 4 + (16 << 20)
         try:
             box.shell(
-                f"cd {box.folder}; truncate -s {size} image; mkfs.ext4 -q -O ^has_journal -b 4096 -i 4096 image\n"
+                f"cd {box.folder}; truncate -s {size} image\n"
+                "mkfs.ext4 -q -O ^has_journal -b 4096 -i 4096 image\n"
                 f"mount -o loop image disk; cp -rL '{self._folder}' disk/data; sync -f disk"
             )
         except RuntimeError as error:

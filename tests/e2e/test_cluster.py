@@ -44,7 +44,7 @@ def named(result):
 
 
 def test_one_slow_disk(diagnose):
-    result = diagnose(3, ["disk=40e6", "disk=1.75e6@1"])
+    result = diagnose(3, ["disk=40e6", "disk=1.75e6@1"], "--time", "10s")
     assert named(result) == ("storage", ["node1"], "bandwidth")
     assert result["samples_per_s"]["end_to_end"] == pytest.approx(3 * 1.75e6 / FILE, rel=0.25)
     assert not findings(result, "interference")
@@ -54,7 +54,7 @@ def test_one_slow_disk(diagnose):
 
 
 def test_latency_is_cured_by_threads_for_free(diagnose):
-    result = diagnose(2, ["latency=0.016"], "--read-threads", "1")
+    result = diagnose(2, ["latency=0.016"], "--read-threads", "1", "--time", "10s")
     assert named(result) == ("storage", [], "latency")
     assert [remedy["cost"] for remedy in result["remedies"]] == ["free", "none"]
 
@@ -66,7 +66,7 @@ def test_one_link_that_is_slow_one_way(diagnose):
 
 
 def test_reads_over_the_all_reduces_link_interfere(diagnose):
-    result = diagnose(2, ["link=100", "network_storage=1"], "--gradient-size", "512K", "--time", "12s")
+    result = diagnose(2, ["link=100", "network_storage=1"], "--gradient-size", "512K", "--time", "16s")
     assert findings(result, "interference")
 
 

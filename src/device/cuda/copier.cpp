@@ -8,6 +8,7 @@
 #include "device/cuda/copy_launches.hpp"
 #include "device/cuda/fabric_memory.hpp"
 #include "device/cuda/identity.hpp"
+#include "device/cuda/release.hpp"
 #include "device/locality.hpp"
 
 namespace stallmap::device {
@@ -61,8 +62,10 @@ class CudaCopier final : public Copier {
               .no_peer_access = code == cudaErrorPeerAccessUnsupported || code == cudaErrorTooManyPeers};
     }
     const auto close = [ordinal = ordinal_](std::byte* start) {
-      cudaSetDevice(ordinal);
-      cudaIpcCloseMemHandle(start);
+      release([=] {
+        cudaSetDevice(ordinal);
+        cudaIpcCloseMemHandle(start);
+      });
     };
     return {Region{{static_cast<std::byte*>(address), close}}};
   }
@@ -76,8 +79,10 @@ class CudaCopier final : public Copier {
     }
     check(code, "cudaHostRegister");
     const auto unpin = [ordinal = ordinal_, pages = host.start](std::byte* start) {
-      cudaSetDevice(ordinal);
-      cudaHostUnregister(start);
+      release([ordinal, pages, start] {
+        cudaSetDevice(ordinal);
+        cudaHostUnregister(start);
+      });
     };
     return {{host.start.get(), unpin}, Region::Kind::pinned};
   }
