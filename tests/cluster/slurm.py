@@ -1,6 +1,7 @@
 """A real Slurm on the cluster, with its own configuration, key and sockets."""
 
 import os
+import re
 import subprocess
 import time
 
@@ -79,12 +80,21 @@ class Slurm:
     def output(self, *words):
         return subprocess.run(self.command(*words), capture_output=True, text=True, check=False).stdout
 
-    def _await(self, condition):
-        deadline = time.monotonic() + 60
+    def job(self, number):
+        """The fields of `scontrol show job`."""
+        return dict(re.findall(r"(\S+?)=(\S*)", self.output("scontrol", "show", "job", number)))
+
+    def wait(self, number):
+        """Until the job has left its nodes."""
+        busy = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING")
+        self._await(lambda: self.job(number)["JobState"] not in busy, f"job {number} did not end")
+
+    def _await(self, condition, complaint="Slurm did not start"):
+        deadline = time.monotonic() + 90
         while not condition():
             if time.monotonic() > deadline:
                 raise RuntimeError(
-                    "Slurm did not start:\n" + "".join(log.read_text() for log in self.folder.glob("*.log"))
+                    f"{complaint}:\n" + "".join(log.read_text() for log in self.folder.glob("*.log"))
                 )
             time.sleep(0.1)
 
