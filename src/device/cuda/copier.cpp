@@ -62,7 +62,7 @@ class CudaCopier final : public Copier {
               .no_peer_access = code == cudaErrorPeerAccessUnsupported || code == cudaErrorTooManyPeers};
     }
     const auto close = [ordinal = ordinal_](std::byte* start) {
-      release([=] {
+      cuda::release([=] {
         cudaSetDevice(ordinal);
         cudaIpcCloseMemHandle(start);
       });
@@ -79,7 +79,7 @@ class CudaCopier final : public Copier {
     }
     check(code, "cudaHostRegister");
     const auto unpin = [ordinal = ordinal_, pages = host.start](std::byte* start) {
-      release([ordinal, pages, start] {
+      cuda::release([ordinal, pages, start] {
         cudaSetDevice(ordinal);
         cudaHostUnregister(start);
       });
