@@ -40,7 +40,8 @@ class Sandbox:
         if os.geteuid() != 0:
             raise Unavailable("the test cluster needs root")
         require("unshare", "nsenter", "ip", "tc")
-        self.folder = Path(tempfile.mkdtemp(prefix="cluster-"))
+        # Not in $TMPDIR: Slurm's sockets go here, and a socket's path must be short.
+        self.folder = Path(tempfile.mkdtemp(prefix="cluster-", dir="/tmp"))
         self.folder.chmod(0o755)
         (self.folder / "cgroups").touch()
         self._services = []

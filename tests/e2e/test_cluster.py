@@ -70,17 +70,16 @@ def test_reads_over_the_all_reduces_link_interfere(diagnose):
     assert findings(result, "interference")
 
 
-def test_command_runs_on_two_rails_under_slurm_and_leaves_nothing_when_killed(tmp_path):
+def test_command_runs_on_two_rails_under_slurm_and_leaves_nothing_when_killed():
     words = ["--nodes", "2", "--rails", "2", "--fault", "cpu=0.5@1", "--launcher", "srun", "--"]
-    script = "ls /sys/class/net > $(hostname).tmp; mv $(hostname).tmp $(hostname); sleep 600"
-    with start(
-        [ROOT / "tests/cluster/run", *words, "sh", "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}
-    ) as job:
+    script = "h=$(hostname); echo $SLURM_CONF $(ls /sys/class/net) > $h.tmp; mv $h.tmp $h; sleep 600"
+    with start([ROOT / "tests/cluster/run", *words, "sh", "-c", script]) as job:
         wait_for(lambda: job.poll() is not None or (Path("node0").exists() and Path("node1").exists()))
         if job.returncode == 77:
             raise Unavailable(job.stderr.read())
-        assert {"eth0", "eth1"} <= set(Path("node1").read_text().split())
-        (folder,) = tmp_path.glob("cluster-*")
+        config, *interfaces = Path("node1").read_text().split()
+        assert {"eth0", "eth1"} <= set(interfaces)
+        folder = Path(config).parents[1]
         groups = [Path(line) for line in (folder / "cgroups").read_text().split()]
         assert groups[0].is_dir()
         job.kill()
