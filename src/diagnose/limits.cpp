@@ -112,7 +112,9 @@ std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueMode
         beyond_noise && costs.size() >= 8 && mean > slow * in_pipeline.typical &&
         (mean - in_pipeline.typical > threshold::kHostStandardErrors * core::standard_error(costs) ||
          (resource == Resource::storage && mean > threshold::kPausingHost * in_pipeline.typical));
-    if ((in_both || clear) && in_pipeline.by_host.size() > 1) hosts.push_back(host);
+    // A stage that takes next to no time is all noise.
+    const bool material = mean > threshold::kMaterial * model.ranks[rank].front().compute;
+    if ((in_both || clear) && material && in_pipeline.by_host.size() > 1) hosts.push_back(host);
   }
   std::sort(hosts.begin(), hosts.end());
   hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
@@ -161,7 +163,9 @@ Prediction predict(const RunEvidence& evidence, const FittedModel& model, const 
   const double expected = rate({}, 1);
   const auto [low, high] = std::minmax({expected, rate(slower, 1), rate(faster, 1), rate({}, 0.92)});
   const double noise = 0.01 + 2 * evidence.step_error() / step;
-  return {expected, low / (1 + noise), high * (1 + noise)};
+  const double ceiling =
+      evidence.job_rate(core::low_median(batch_seconds_alone(evidence, Resource::gpu)) * change[Resource::gpu]);
+  return {expected, low / (1 + noise), std::min(high * (1 + noise), std::max(ceiling, expected))};
 }
 
 core::WhatIf what_if(const RunEvidence& evidence, const FittedModel& model, Resource resource, double factor) {

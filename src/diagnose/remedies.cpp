@@ -53,10 +53,12 @@ class Adviser {
     if (verdict_->property == "metadata") {
       free("Pack the samples into large files: opening them takes most of a read's time.", NAN);
     }
-    buy(Resource::storage, verdict_->property == "bandwidth"  ? "storage with more read bandwidth"
-                           : verdict_->property == "latency"  ? "storage with a lower latency"
-                           : verdict_->property == "metadata" ? "a faster metadata server"
-                                                              : "faster storage");
+    buy(Resource::storage,
+        verdict_->property == "bandwidth"
+            ? "storage with more read bandwidth (a cap on operations a second looks the same)"
+        : verdict_->property == "latency"  ? "storage with a lower latency"
+        : verdict_->property == "metadata" ? "a faster metadata server"
+                                           : "faster storage");
   }
 
   void cpu() {
@@ -69,17 +71,17 @@ class Adviser {
                evidence_->more_prep_threads.front().threads, gain),
            scaled(Resource::cpu, gain));
     }
+    if (!evidence_->why_skipped(core::run_probe::kOnePrepThread).empty())
+      return buy(Resource::cpu,
+                 "more CPU for each GPU; a longer --time would tell cores from memory bandwidth");
     verdict_->property = threads_slow_each_other() ? "memory_bandwidth" : "cores";
     buy(Resource::cpu, verdict_->property == "cores" ? "more cores for each GPU"
                                                      : "more memory bandwidth (more cores would gain little)");
   }
 
   void network() {
-    const double latency = evidence_->parameter(core::run_probe::kNetwork, "latency_seconds");
-    const double whole = evidence_->network.value().step_seconds;
-    // NCCL reduces the buckets one after another, and the ring all at once.
-    const double turns = evidence_->emulated ? 1 : static_cast<double>(model_->queues.buckets);
-    if (!std::isnan(latency)) verdict_->property = turns * latency > 0.5 * whole ? "latency" : "bandwidth";
+    if (const double latency = evidence_->latency_share(); !std::isnan(latency))
+      verdict_->property = latency > 0.5 ? "latency" : "bandwidth";
     if (evidence_->overlapped && evidence_->gpu_network.value().step_seconds >
                                      threshold::kFreeGain * evidence_->overlapped->step_seconds) {
       QueueModel overlapped = model_->queues;
@@ -89,6 +91,10 @@ class Adviser {
                                                     evidence_->gpu_network.value().step_seconds)),
            rate_of(overlapped));
     }
+    if (evidence_->links.empty() && evidence_->nodes.size() > 1 && verdict_->property != "latency") {
+      free("Rule out one bad link before buying: run on three nodes or more, with enough --time to test each.",
+           NAN);
+    }
     buy(Resource::network, verdict_->property == "latency"
                                ? "a network with a lower latency, or else take fewer and larger steps"
                                : "a network with more bandwidth");
@@ -96,13 +102,50 @@ class Adviser {
 
   void gpu() {
     verdict_->property = diagnosis_->gpu_bound;
+    const bool waits_for_copies = std::all_of(
+        evidence_->pipeline.value().ranks.begin(), evidence_->pipeline.value().ranks.end(),
+        [](const core::StepCosts& mean) { return mean.copy_wait_seconds > 0.05 * mean.step_seconds; });
+    if (!verdict_->limit.hosts.empty() && waits_for_copies) {
+      return free(
+          "Send smaller batches to the GPUs, such as bytes in place of floats: every GPU waits for its copies. "
+          "stallmap peer checks the links.",
+          NAN);
+    }
     if (!verdict_->limit.hosts.empty()) return buy(Resource::gpu, "");
     diagnosis_->remedies.push_back({"none",
                                     "Buy nothing for storage, CPUs or the network: the GPUs hardly wait.",
                                     diagnosis_->end_to_end});
   }
 
+  /// The further limiters: their hosts, and the gain from doubling them all.
+  void others() {
+    Scale together = Scale().times(verdict_->limit.limiter.value(), 0.5);
+    for (const core::Limit& other : verdict_->also) {
+      if (!other.hosts.empty()) repair(other.limiter.value(), other.hosts);
+      together = together.times(other.limiter.value(), 0.5);
+    }
+    if (verdict_->also.empty()) return;
+    const double rate = predict(*evidence_, *model_, together).samples_per_s;
+    diagnosis_->remedies.push_back(
+        {"buy",
+         fmt::format(
+             "Mend these stalls together: with each resource doubled, the job would make about {} samples/s.",
+             core::format_number(rate)),
+         rate});
+  }
+
  private:
+  void repair(Resource resource, const std::vector<std::string>& hosts) {
+    constexpr std::array kParts{"storage", "CPUs", "network link", "GPUs"};
+    const std::string list = core::host_list(hosts);
+    const bool others_remain = hosts.size() < evidence_->nodes.size();
+    diagnosis_->remedies.push_back(
+        {"repair",
+         fmt::format("Have the {} of {} checked{}.", kParts.at(static_cast<std::size_t>(resource)), list,
+                     others_remain ? ", and leave it out meanwhile (--exclude=" + list + ")" : ""),
+         NAN});
+  }
+
   [[nodiscard]] double scaled(Resource resource, double factor) const {
     return what_if(*evidence_, *model_, resource, factor).samples_per_s;
   }
@@ -136,13 +179,7 @@ class Adviser {
     if (free_is_enough) {
       diagnosis_->remedies.push_back({"none", "Buy nothing before you have tried that.", NAN});
     } else if (const std::vector<std::string>& hosts = verdict_->limit.hosts; !hosts.empty()) {
-      constexpr std::array kParts{"storage", "CPUs", "network link", "GPUs"};
-      diagnosis_->remedies.push_back(
-          {"repair",
-           fmt::format("Have the {} of {} checked, and leave it out meanwhile (--exclude={}).",
-                       kParts.at(static_cast<std::size_t>(resource)), core::host_list(hosts),
-                       core::host_list(hosts)),
-           NAN});
+      repair(resource, hosts);
     } else if (doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) {
       diagnosis_->remedies.push_back({"none",
                                       "Buy nothing for this stall alone: another would take its place at once.",
@@ -180,8 +217,9 @@ class Adviser {
 
 void add_remedies(const RunEvidence& evidence, const FittedModel& model, core::Diagnosis& diagnosis) {
   constexpr std::array kAdvice{&Adviser::storage, &Adviser::cpu, &Adviser::network, &Adviser::gpu};
-  (Adviser(evidence, model, diagnosis).*
-   kAdvice.at(static_cast<std::size_t>(diagnosis.verdict.value().limit.limiter.value())))();
+  Adviser adviser(evidence, model, diagnosis);
+  (adviser.*kAdvice.at(static_cast<std::size_t>(diagnosis.verdict.value().limit.limiter.value())))();
+  adviser.others();
 }
 
 }  // namespace stallmap::diagnose

@@ -124,6 +124,17 @@ core::SamplesPerSecond RunEvidence::job_rate(double step_seconds) const {
   return std::isfinite(rate) ? rate : NAN;
 }
 
+double RunEvidence::latency_share() const {
+  // NCCL reduces the buckets one after another, and the ring all at once.
+  const double turns = emulated ? 1 : parameter(name::kNetwork, "buckets");
+  return turns * parameter(name::kNetwork, "latency_seconds") / network.value_or(Rung{}).step_seconds;
+}
+
+std::string RunEvidence::why_skipped(const char* probe) const {
+  const core::ProbeRecord* found = record->find_probe(probe);
+  return found != nullptr && found->status == core::probe_status::kSkipped ? found->reason : "";
+}
+
 double RunEvidence::step_error() const {
   return core::standard_error(each(steps.at(0), &core::StepCosts::step_seconds));
 }

@@ -56,6 +56,10 @@ struct RunEvidence {
   [[nodiscard]] double parameter(const char* probe, const char* name) const;
   [[nodiscard]] core::SamplesPerSecond job_rate(double step_seconds) const;
 
+  /// The share of the all-reduce's time that a gradient of one number would take too; NaN if unknown.
+  [[nodiscard]] double latency_share() const;
+  /// Why a trial that was called for did not run; empty if it ran or was not needed.
+  [[nodiscard]] std::string why_skipped(const char* probe) const;
   /// The standard error of the pipeline's step time.
   [[nodiscard]] double step_error() const;
 

@@ -147,6 +147,15 @@ std::vector<Finding> method_findings(const RunEvidence& evidence, const core::Di
                      core::counted(static_cast<std::size_t>(evidence.prep.front().threads), "thread"),
                      core::format_number(evidence.ranks.front().cpu_allowance))});
   }
+  std::vector<std::string> untried;
+  for (const char* trial :
+       {core::run_probe::kLinks, core::run_probe::kMoreReaders, core::run_probe::kMorePrepThreads,
+        core::run_probe::kOnePrepThread, core::run_probe::kOverlapped, core::run_probe::kFetchNetwork}) {
+    if (!evidence.why_skipped(trial).empty()) untried.emplace_back(trial);
+  }
+  if (!untried.empty())
+    findings.push_back({"not_tested", Severity::info,
+                        fmt::format("--time left no room for these trials: {}.", core::join(untried, ", "))});
   add_skipped_files(evidence, findings);
   add_cache_finding(evidence, diagnosis, findings);
   if (evidence.network && evidence.nodes.size() == 1) {

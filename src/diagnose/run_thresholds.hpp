@@ -23,6 +23,7 @@ inline constexpr double kMemoryBound = 1.35;
 inline constexpr double kReproduced = 0.15;
 inline constexpr double kStallStandardErrors = 1.5;
 inline constexpr double kPausingHost = 3;
+inline constexpr double kMaterial = 0.1;
 inline constexpr double kFitsInMemory = 0.8;
 inline constexpr std::int64_t kLeastSteps = 3;
 
@@ -45,6 +46,7 @@ inline core::Attributes all() {
           {"reproduced", kReproduced},
           {"stall_standard_errors", kStallStandardErrors},
           {"pausing_host", kPausingHost},
+          {"material", kMaterial},
           {"fits_in_memory", kFitsInMemory},
           {"least_steps", kLeastSteps}};
 }

@@ -103,22 +103,20 @@ class Explorer {
     }
     const auto before = static_cast<double>(evidence_.ranks.size());
     const double after = before * growth;
-    const double latency = std::fmin(evidence_.parameter(core::run_probe::kNetwork, "latency_seconds") /
-                                         evidence_.network.value().step_seconds,
-                                     1);
+    const double latency = std::fmin(evidence_.latency_share(), 1);
     const double traffic = (1 - latency) * ((after - 1) / after) / ((before - 1) / before);
     const double ring = traffic + latency * (after - 1) / (before - 1);
     worst[Resource::network] *= ring;
     expected[Resource::network] *= ring;
     best[Resource::network] *= traffic + latency * std::log2(after) / std::log2(before);
     const core::ProbeRecord* data = evidence_.record->find_probe(core::run_probe::kData);
-    constexpr std::array kLocal{"ext4", "xfs", "btrfs", "zfs", "tmpfs", "overlay"};
+    constexpr std::array kLocal{"ext4", "xfs", "btrfs", "zfs", "tmpfs"};
     const bool local =
         data != nullptr &&
         std::find(kLocal.begin(), kLocal.end(), core::text_of(data->parameters, "file_system")) != kLocal.end();
-    if (local) return;
+    // A local file system can lie on shared block storage, so it moves only the expected figure.
     (growth > 1 ? worst : best)[Resource::storage] *= growth;
-    if (growth > 1) expected[Resource::storage] *= growth;
+    if (growth > 1 && !local) expected[Resource::storage] *= growth;
   }
 
   RunEvidence evidence_;

@@ -50,7 +50,8 @@ core::Seconds Ladder::time_left() const {
 
 void Ladder::attempt(const char* name, const std::string& what,
                      const std::function<probe::Result(core::Seconds)>& trial) {
-  if (const auto time = trial_time(total_, time_left(), stages_)) {
+  // Without the links, a network verdict would have no host.
+  if (const auto time = trial_time(total_, time_left(), stages_, std::string_view(name) == name::kLinks)) {
     session_->measure(name, "trying " + what, [&] { return trial(*time); });
   } else {
     session_->skip(name, "the pipeline needed its time");

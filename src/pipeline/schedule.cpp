@@ -125,11 +125,12 @@ std::optional<probe::Budget> next_budget(const std::vector<std::string>& remaini
   return probe::Budget{target, limit, phase.least, phase.warm_up, phase.sample};
 }
 
-std::optional<Seconds> trial_time(Seconds total, Seconds left, const StageTimes& stages) {
+std::optional<Seconds> trial_time(Seconds total, Seconds left, const StageTimes& stages, bool essential) {
   const Seconds time = std::clamp<Seconds>(total / 32, std::chrono::milliseconds(250), std::chrono::seconds(3));
   // A trial can run on for a few steps.
   const Seconds after = left - std::max(time, 3 * (stages.compute + stages.reduce));
-  return after > 12 * phases(stages).back().sample && after > 0.45 * total ? std::optional(time) : std::nullopt;
+  const Seconds kept = std::max(12 * phases(stages).back().sample, 0.45 * total) * (essential ? 0.6 : 1);
+  return after > kept ? std::optional(time) : std::nullopt;
 }
 
 }  // namespace stallmap::pipeline

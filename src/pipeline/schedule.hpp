@@ -36,7 +36,9 @@ core::Seconds default_time(const StageTimes& stages);
 std::optional<probe::Budget> next_budget(const std::vector<std::string>& remaining, const StageTimes& stages,
                                          core::Seconds left);
 
-/// The time for one trial. Nothing if the pipeline could not spare it.
-std::optional<core::Seconds> trial_time(core::Seconds total, core::Seconds left, const StageTimes& stages);
+/// The time for one trial. Nothing if the pipeline could not spare it, which it must sooner for an `essential`
+/// one.
+std::optional<core::Seconds> trial_time(core::Seconds total, core::Seconds left, const StageTimes& stages,
+                                        bool essential);
 
 }  // namespace stallmap::pipeline

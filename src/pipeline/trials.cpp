@@ -58,6 +58,8 @@ class Unbound : core::Immovable {
 }  // namespace
 
 int link_partner(int round, int node, int nodes) {
+  // The last of 5, 9, ... nodes would otherwise meet only one other.
+  if (round == 3) return nodes % 4 != 1 ? -1 : node == 0 ? nodes - 1 : node == nodes - 1 ? 0 : -1;
   const int shifted = (node + nodes - 1) % nodes;
   const int partner = round == 0 ? node ^ 1 : round == 1 ? shifted ^ 1 : node ^ 2;
   if (partner >= nodes) return -1;
@@ -73,7 +75,7 @@ probe::Result Trials::links(core::Seconds time, core::Seconds reduce_time, const
           .take<Partners>();
   // An all-reduce takes about as long as two exchanges of the whole gradient over the slowest link.
   const double share =
-      std::min(2 * (time / (kLinkRounds * kRepeats)) / reduce_time /
+      std::min(2 * (time / (3 * kRepeats)) / reduce_time /
                    static_cast<double>(world_->max(static_cast<double>(placement_->node.ranks))),
                1.0);
   const collectives::Reduction part = rig_->gradient->first_part(share);

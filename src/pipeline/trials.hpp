@@ -14,7 +14,7 @@ class Trials {
   Trials(world::World& world, const Request& request, Rig& rig, const world::Placement& placement)
       : world_(&world), request_(&request), rig_(&rig), placement_(&placement) {}
 
-  /// Each node exchanges part of the gradient with up to three others, over the all-reduce's own transport.
+  /// Each node exchanges part of the gradient with a few others, over the all-reduce's own transport.
   probe::Result links(core::Seconds time, core::Seconds reduce_time, const core::Table& ranks);
   /// `file_time` is the slowest rank's, at the usual number of threads.
   probe::Result more_readers(core::Seconds time, core::Seconds file_time);
@@ -37,7 +37,7 @@ class Trials {
   const world::Placement* placement_;
 };
 
-inline constexpr int kLinkRounds = 3;
+inline constexpr int kLinkRounds = 4;
 
 /// The node that `node` of `nodes` meets in a round, or -1. Partners are near each other in the job, and so
 /// mostly under one switch: a thin uplink must not pass for a host's link.

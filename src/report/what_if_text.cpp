@@ -38,8 +38,9 @@ std::string what_if_text(const core::RunRecord& record, const core::Diagnosis& d
           "The cache's figure is the page cache's, and its range reaches up to a cache that never evicts.\n";
     if (row.resource == "nodes")
       notes +=
-          "Other node counts were not measured: the batch on each rank stays, and more switches and stragglers "
-          "are unknown.\n";
+          "Other node counts were not measured. The batch on each rank stays, the range runs from shared "
+          "storage at its limit\nto storage that grows with the nodes, and more switches and stragglers are "
+          "unknown.\n";
   }
   std::vector<std::vector<std::string>> least;
   for (const core::LeastRow& row : core::from_table<core::LeastRow>(diagnosis.tables.at("least"))) {

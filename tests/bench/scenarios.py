@@ -219,7 +219,7 @@ class Builder:
         self.storage_all_nodes()
 
     def trap_waiting_ranks_spin(self):
-        # One rank's neighbour waits most of the time, under the same quota.
+        # Two ranks share each quota, so one that spun while it waited would take the other's CPU.
         s = self._s
         s.nodes, s.ranks_per_node = self._chance.randint(2, 3), 2
         s.plant("cpu", 2 * self._photos(0.2) / self._severity)

@@ -5,9 +5,11 @@ Results files are kept in FOLDER, and a run that is there is not repeated. They 
 """
 
 import argparse
+import math
 import statistics
 import sys
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "support")]
@@ -38,44 +40,60 @@ def measure(case, data, output, time, doubled=False):
             case.gradient,
         ]
         partial = output.with_suffix(".partial")
-        done = launch(
-            cluster.mpirun(
-                *program,
-                *words,
-                *case.options,
-                "--time",
-                time,
-                "--output",
-                partial,
-                "--force",
-                ranks_per_node=case.ranks_per_node,
-            )
+        line = cluster.mpirun(
+            *program,
+            *words,
+            *case.options,
+            "--time",
+            time,
+            "--output",
+            partial,
+            "--force",
+            ranks_per_node=case.ranks_per_node,
         )
-    # A run that fails is a miss, and is not tried again.
-    if partial.exists():
+        try:
+            done = launch(line)
+            failure = done.stderr if done.returncode != 0 else None
+        except AssertionError as hang:
+            failure = str(hang)
+    # A run that fails or hangs is a miss, and is not tried again.
+    if failure is None:
         partial.rename(output)
     else:
-        output.write_text(done.stderr)
+        output.write_text(failure)
 
 
 def diagnosed(file):
-    return summary("report", file) if file.read_bytes().startswith(b"\x89HDF") else None
+    result = summary("report", file) if file.read_bytes().startswith(b"\x89HDF") else None
+    return result if result and result["status"] == "complete" else None
+
+
+@dataclass
+class Score:
+    right: bool = False
+    innocent_named: bool = False  # by the verdict or by any finding
+    error: float = math.inf  # of the what-if; infinite if there is none
+    inside: bool = False
+    width: float = math.inf
 
 
 def judge(case, result, truth):
-    """Whether the verdict is right, the what-if's relative error, and whether its range holds the truth."""
     if result is None:
-        return False, None, None
+        return Score()
     verdict = result["verdict"]
-    if case.kind.startswith("healthy"):
-        blamed = verdict["hosts"] or any(finding["hosts"] for finding in result["findings"])
-        return not blamed, None, None
-    right = (verdict["limiter"], verdict["hosts"]) == (case.limiter, case.culprits)
+    planted = {f"node{node}" for name, _, nodes in case.faults for node in nodes if name != "latency"}
+    named = [verdict, *verdict["also"], *(f for f in result["findings"] if f["kind"] != "cpu_binding")]
+    score = Score(
+        (verdict["limiter"], verdict["hosts"]) == (case.limiter, case.culprits),
+        any(set(entry["hosts"]) - planted for entry in named),
+    )
     rate = truth and truth["samples_per_s"]["end_to_end"]
     for row in result["what_if"]:
         if row["resource"] == case.limiter and rate:
-            return right, row["samples_per_s"] / rate - 1, row["low"] <= rate <= row["high"]
-    return right, None, None
+            score.error = abs(row["samples_per_s"] / rate - 1)
+            score.inside = row["low"] <= rate <= row["high"]
+            score.width = (row["high"] - row["low"]) / 2 / row["samples_per_s"]
+    return score
 
 
 def prep_seconds(folder):
@@ -100,16 +118,16 @@ def prep_seconds(folder):
 
 
 def table_row(name, scores):
-    errors = sorted(abs(error) for _, error, _ in scores if error is not None)
-    cells = [name, f"{sum(right for right, _, _ in scores)} of {len(scores)}", "", "", ""]
-    if errors:
-        inside = sum(bool(inside) for _, _, inside in scores)
-        cells[2:] = (
-            f"{statistics.median(errors):.1%}",
-            f"{errors[-(-9 * len(errors) // 10) - 1]:.1%}",
-            f"{inside} of {len(errors)}",
-        )
-    return "| " + " | ".join(cells) + " |"
+    def count(what):
+        return sum(getattr(score, what) for score in scores)
+
+    cells = [name.replace("_", " "), len(scores), count("right"), count("innocent_named"), "", "", "", ""]
+    if "healthy" not in name:
+        errors = sorted(score.error for score in scores)
+        shares = statistics.median(errors), errors[math.ceil(0.9 * len(errors)) - 1]
+        width = statistics.median(score.width for score in scores)
+        cells[4:] = *(f"{share:.1%}" for share in shares), count("inside"), f"±{width:.0%}"
+    return "| " + " | ".join(map(str, cells)).replace("inf%", "none") + " |"
 
 
 def main():
@@ -139,27 +157,17 @@ def main():
             if not file.exists():
                 measure(case, folder / "data", file, options.time, bool(doubled))
         result = diagnosed(files[0])
-        right, error, inside = score = judge(case, result, diagnosed(files[-1]))
+        score = judge(case, result, diagnosed(files[1]) if files[1:] else None)
         by_kind[case.kind].append(score)
-        said = f"{result['verdict']['limiter']} {result['verdict']['hosts']}" if result else "refused"
-        predicted = "" if error is None else f"{error:+.1%}{'' if inside else ' outside'}"
-        mark = "right" if right else f"WRONG, not {case.limiter} {case.culprits}"
-        print(
-            f"{seed} {case.kind}, {case.nodes} nodes: {mark}: {said} {predicted}",
-            file=sys.stderr,
-        )
+        said = f"{result['verdict']['limiter']} {result['verdict']['hosts']}" if result else "nothing"
+        print(f"{seed} {case.kind}, {case.nodes} nodes: said {said}: {score}", file=sys.stderr)
 
-    print(
-        "| Scenario | Right | What-if error, median | 90th percentile | Truth in range |\n|---|---|---|---|---|"
-    )
+    print("| Scenario | Runs | Right | Innocent host named | What-if error, median | 90th percentile ", end="")
+    print("| Truth in range | Range, median |\n" + "|---" * 8 + "|")
     for kind, scores in by_kind.items():
-        print(table_row(kind.replace("_", " "), scores))
-    print(
-        table_row(
-            "**all with a fault**",
-            [score for kind, scores in by_kind.items() if not kind.startswith("healthy") for score in scores],
-        )
-    )
+        print(table_row(kind, scores))
+    if faulty := [score for kind, scores in by_kind.items() if "healthy" not in kind for score in scores]:
+        print(table_row("**all with a fault**", faulty))
 
 
 if __name__ == "__main__":

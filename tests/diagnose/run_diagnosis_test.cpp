@@ -105,6 +105,7 @@ TEST_F(RunDiagnosis, ThinNetwork) {
   judge();
   EXPECT_EQ(verdict.limit.limiter, Resource::network);
   EXPECT_THAT(verdict.also, IsEmpty());
+  EXPECT_THAT(found.remedies.at(0).text, HasSubstr("Rule out one bad link"));
   EXPECT_NEAR(doubled(Resource::network), 25, 0.05);
 }
 
@@ -141,6 +142,15 @@ TEST_F(RunDiagnosis, ExposedCopiesNeverGetTheHealthyAnswer) {
   judge();
   EXPECT_EQ(verdict.limit.limiter, Resource::gpu);
   EXPECT_THAT(verdict.limit.hosts, ElementsAre("n0", "n1", "n2", "n3"));
+  EXPECT_THAT(found.remedies.at(0).text, HasSubstr("copies"));
+}
+
+TEST_F(RunDiagnosis, AStageThatTakesNoTimeBlamesNobody) {
+  run.set_all(&NodeCosts::prep, 0.00001);
+  run.nodes[1].prep = 0.00003;
+  judge();
+  EXPECT_THAT(hosts_of("slow_cpu"), ElementsAre("no such finding"));
+  EXPECT_LE(found.what_if.at(0).high, 4000.001);
 }
 
 TEST_F(RunDiagnosis, TwoThatBindTogetherAreBothNamed) {
@@ -152,6 +162,7 @@ TEST_F(RunDiagnosis, TwoThatBindTogetherAreBothNamed) {
   EXPECT_EQ(verdict.also[0].limiter, Resource::cpu);
   EXPECT_THAT(verdict.also[0].hosts, ElementsAre("n1"));
   EXPECT_THAT(verdict.text, HasSubstr("together with CPU prep on n1"));
+  EXPECT_THAT(found.remedies.at(1).text, HasSubstr("CPUs of n1"));
 }
 
 TEST_F(RunDiagnosis, RankThatDrewLargeFilesIsNotSlow) {
