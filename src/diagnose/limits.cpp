@@ -113,7 +113,11 @@ std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueMode
         (mean - in_pipeline.typical > threshold::kHostStandardErrors * core::standard_error(costs) ||
          (resource == Resource::storage && mean > threshold::kPausingHost * in_pipeline.typical));
     // A stage that takes next to no time is all noise.
-    const bool material = mean > threshold::kMaterial * model.ranks[rank].front().compute;
+    const core::StepCosts& own = evidence.pipeline.value().ranks[rank];
+    const double stage = resource == Resource::cpu
+                             ? (own.prep_cpu_seconds + own.fetch_cpu_seconds) / evidence.cpu_capacity(rank)
+                             : mean;
+    const bool material = stage > threshold::kMaterial * own.compute_seconds;
     if ((in_both || clear) && material && in_pipeline.by_host.size() > 1) hosts.push_back(host);
   }
   std::sort(hosts.begin(), hosts.end());
