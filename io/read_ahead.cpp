@@ -4,13 +4,14 @@ namespace stallmap::io {
 
 void ReadAhead::fill(const core::Workers::StopFlag& stop) {
   ReadLedger::Entry entry(ledger_);
+  core::CpuLaps cpu;
   while (!stop) {
     const std::size_t file = shard_->order.next();
-    const core::Stopwatch watch;
+    const core::TimePoint began = core::now();
     std::optional<FileData> data = shard_->read(file, stop);
     if (!data) continue;
     entry.add(*data);
-    FetchedFile fetched{shard_->files[file], std::move(*data), watch.wall(), watch.cpu()};
+    FetchedFile fetched{shard_->files[file], std::move(*data), core::now() - began, cpu.lap()};
 
     std::unique_lock lock(mutex_);
     const auto room = [&] { return queue_.size() < capacity_ && queued_bytes_ < kLargestSample; };

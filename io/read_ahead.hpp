@@ -37,8 +37,8 @@ class ReadAhead {
   std::size_t capacity_;
   ReadLedger ledger_;
   std::mutex mutex_;
-  std::condition_variable has_room_;
-  std::condition_variable has_file_;
+  std::condition_variable_any has_room_;
+  std::condition_variable_any has_file_;
   std::deque<FetchedFile> queue_;
   core::Bytes queued_bytes_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <ctime>
+#include <utility>
 
 namespace stallmap::core {
 
@@ -33,6 +34,18 @@ class Stopwatch {
  private:
   TimePoint wall_start_ = now();
   Seconds cpu_start_ = thread_cpu_time();
+};
+
+/// Splits a thread's CPU time into laps with no gaps, so that what it spends between pieces of work counts too.
+class CpuLaps {
+ public:
+  Seconds lap() {
+    const Seconds before = std::exchange(last_, thread_cpu_time());
+    return last_ - before;
+  }
+
+ private:
+  Seconds last_ = thread_cpu_time();
 };
 
 }  // namespace stallmap::core

@@ -24,9 +24,9 @@ constexpr std::array<CostField, 13> kCosts{{
      &StepCosts::main_cpu_seconds},
     {"batch_bytes", "bytes", "Stored size of the files behind the batch", &StepCosts::batch_bytes},
     {"fetch_seconds", "s", "Time in the batch's reads, summed over threads", &StepCosts::fetch_seconds},
-    {"fetch_cpu_seconds", "s", "CPU time of those reads", &StepCosts::fetch_cpu_seconds},
+    {"fetch_cpu_seconds", "s", "CPU time of those reads, with their hand-over", &StepCosts::fetch_cpu_seconds},
     {"prep_seconds", "s", "Time in the batch's prep, summed over threads", &StepCosts::prep_seconds},
-    {"prep_cpu_seconds", "s", "CPU time of that prep", &StepCosts::prep_cpu_seconds},
+    {"prep_cpu_seconds", "s", "CPU time of that prep, with its hand-over", &StepCosts::prep_cpu_seconds},
     {"starved_seconds", "s", "Time that prep waited for the batch's reads, summed over threads",
      &StepCosts::starved_seconds},
 }};

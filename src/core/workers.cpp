@@ -7,7 +7,7 @@
 namespace stallmap::core {
 
 struct Workers::State {
-  StopFlag stop = false;
+  std::stop_source stop;
   std::mutex mutex;
   std::condition_variable returned;
   std::size_t done = 0;
@@ -18,10 +18,10 @@ Workers::Workers(int count, const Body& body) : state_(std::make_shared<State>()
   const auto run = [state = state_, body](int index) {
     std::exception_ptr error;
     try {
-      body(index, state->stop);
+      body(index, {state->stop.get_token()});
     } catch (...) {
       error = std::current_exception();
-      state->stop = true;
+      state->stop.request_stop();
     }
     const std::lock_guard lock(state->mutex);
     if (!state->error) state->error = std::move(error);
@@ -42,7 +42,7 @@ Workers::~Workers() {
 }
 
 void Workers::request_stop() {
-  state_->stop = true;
+  state_->stop.request_stop();
 }
 
 bool Workers::finished() const {

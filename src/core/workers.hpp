@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <thread>
 #include <vector>
 
@@ -18,7 +19,11 @@ namespace stallmap::core {
 /// it. The body must therefore own all that it touches, through shared pointers.
 class Workers : Immovable {
  public:
-  using StopFlag = std::atomic<bool>;
+  /// True once the workers are to stop.
+  struct StopFlag {
+    std::stop_token token;
+    operator bool() const { return token.stop_requested(); }  // NOLINT(google-explicit-constructor)
+  };
   using Body = std::function<void(int index, const StopFlag& stop)>;
 
   Workers(int count, const Body& body);
@@ -36,11 +41,12 @@ class Workers : Immovable {
   std::vector<std::thread> threads_;
 };
 
-/// A worker's wait on a condition. Returns false once `stop` is set, which it notices without being notified.
+/// A worker's wait on a condition. Returns false once `stop` is set. It does not poll, since idle threads that
+/// woke would use up a small CPU quota.
 template <class Condition>
-bool wait_unless_stopped(std::condition_variable& changed, std::unique_lock<std::mutex>& lock,
+bool wait_unless_stopped(std::condition_variable_any& changed, std::unique_lock<std::mutex>& lock,
                          const Workers::StopFlag& stop, Condition condition) {
-  while (!stop && !condition()) changed.wait_for(lock, std::chrono::milliseconds(25));
+  changed.wait(lock, stop.token, condition);
   return !stop;
 }
 

@@ -97,6 +97,15 @@ std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueMode
   }
   const HostCosts in_pipeline = host_costs(evidence, model, resource);
   const HostCosts alone(evidence.ranks, batch_seconds_alone(evidence, resource));
+  const HostCosts prep_wall(
+      evidence.ranks, each(evidence.pipeline.value().ranks, [&](const core::StepSummaryRow& mean) {
+        const auto threads = static_cast<double>(evidence.prep[static_cast<std::size_t>(mean.rank)].threads);
+        const double at_once =
+            std::min(threads, std::ceil(evidence.ranks[static_cast<std::size_t>(mean.rank)].cpu_allowance));
+        return std::max(mean.prep_seconds / at_once,
+                        cpu_seconds(mean) / evidence.ranks[static_cast<std::size_t>(mean.rank)].cpu_allowance) /
+               mean.batch_bytes;
+      }));
   const double slow = slow_ratio(resource);
   std::vector<std::string> hosts;
   for (std::size_t rank = 0; rank < model.ranks.size(); ++rank) {
@@ -118,7 +127,10 @@ std::vector<std::string> slow_hosts(const RunEvidence& evidence, const QueueMode
                              ? (own.prep_cpu_seconds + own.fetch_cpu_seconds) / evidence.cpu_capacity(rank)
                              : mean;
     const bool material = stage > threshold::kMaterial * own.compute_seconds;
-    if ((in_both || clear) && material && in_pipeline.by_host.size() > 1) hosts.push_back(host);
+    // Ranks that share cores get unequal parts of them in a short probe, so prep must be slow in the pipeline
+    // too.
+    const bool confirmed = resource != Resource::cpu || prep_wall.ratio(host) > std::sqrt(slow);
+    if ((in_both || clear) && confirmed && material && in_pipeline.by_host.size() > 1) hosts.push_back(host);
   }
   std::sort(hosts.begin(), hosts.end());
   hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
@@ -166,7 +178,7 @@ Prediction predict(const RunEvidence& evidence, const FittedModel& model, const 
   }
   const double expected = rate({}, 1);
   const auto [low, high] = std::minmax({expected, rate(slower, 1), rate(faster, 1), rate({}, 0.92)});
-  const double noise = 0.01 + 2 * evidence.step_error() / step;
+  const double noise = 0.025 + 1.3 * evidence.step_error() / step;
   const double ceiling =
       evidence.job_rate(core::low_median(batch_seconds_alone(evidence, Resource::gpu)) * change[Resource::gpu]);
   return {expected, low / (1 + noise), std::min(high * (1 + noise), std::max(ceiling, expected))};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/statistics.hpp"
 #include "diagnose/rates.hpp"
 #include "diagnose/run_thresholds.hpp"
 
@@ -9,6 +10,36 @@ namespace stallmap::diagnose {
 namespace {
 
 using core::Resource;
+
+/// The CPUs that a rank's main thread uses just by waiting.
+double polling_cpus(const RunEvidence& evidence, std::size_t rank) {
+  const core::StepCosts& idle = evidence.gpu.value().ranks[rank];
+  const core::StepCosts& busy = evidence.pipeline.value().ranks[rank];
+  return std::min(idle.main_cpu_seconds / idle.step_seconds, busy.main_cpu_seconds / busy.step_seconds);
+}
+
+/// When a quota runs out, the thread that drives the step stops with the rest. While that rank waits for data
+/// the delay costs nothing, but it would show once more CPU had ended the wait. The rank that came last to the
+/// all-reduce waited for no one, so what it spent there beyond the all-reduce's own time is this delay.
+double hidden_delay(const RunEvidence& evidence) {
+  if (!evidence.gpu_network) return 0;
+  const auto& ranks = evidence.pipeline.value().ranks;
+  const auto last = std::min_element(ranks.begin(), ranks.end(), [](const auto& one, const auto& other) {
+    return one.reduce_wait_seconds < other.reduce_wait_seconds;
+  });
+  const auto rank = static_cast<std::size_t>(last - ranks.begin());
+  if (!evidence.cpu_saturated(rank) || std::isnan(evidence.ranks[rank].cpu_quota)) return 0;
+  double least = 0;
+  for (std::size_t step = 0; step < evidence.steps[rank].size(); ++step) {
+    least -= core::maximum(each(evidence.steps, [&](const auto& own) {
+      return own[step].data_wait_seconds + own[step].copy_wait_seconds + own[step].compute_seconds -
+             own[step].step_seconds;
+    }));
+  }
+  least /= static_cast<double>(evidence.steps[rank].size());
+  return std::max(
+      least - (evidence.gpu_network->step_seconds - evidence.gpu_network->ranks[rank].compute_seconds), 0.0);
+}
 
 std::vector<Service> services_of(const RunEvidence& evidence, std::size_t rank, double fetch_alone) {
   const core::StepCosts& mean = evidence.pipeline.value().ranks[rank];
@@ -28,12 +59,13 @@ std::vector<Service> services_of(const RunEvidence& evidence, std::size_t rank, 
   // noise.
   const bool short_of_cores = cpu_seconds(mean) / capacity > mean.prep_seconds / prep_threads;
   const double read_share = short_of_cores ? mean.fetch_cpu_seconds / cpu_seconds(mean) : 0;
+  const double polling_share = short_of_cores ? std::min(polling_cpus(evidence, rank) / capacity, 0.25) : 0;
   std::vector<Service> services;
   services.reserve(evidence.steps[rank].size());
   for (const core::StepCosts& step : evidence.steps[rank]) {
     services.push_back({slower_than_alone ? step.fetch_seconds * per_thread : per_byte * step.batch_bytes,
                         short_of_cores ? cpu_seconds(step) / capacity : step.prep_seconds / prep_threads,
-                        step.copy_wait_seconds, step.compute_seconds, read_share});
+                        step.copy_wait_seconds, step.compute_seconds, read_share, polling_share});
   }
   return services;
 }
@@ -86,6 +118,7 @@ FittedModel fit_model(const RunEvidence& evidence, const LadderTimes& ladder, co
     fit_network(model, ladder.slowest_gpu + share.stall[Resource::network] * ladder.whole);
   }
   model.host_overhead = ladder.device - ladder.slowest_gpu;
+  model.throttle_delay = hidden_delay(evidence);
 
   const double replayed = model.step_seconds();
   const double with_storage = model.step_seconds(Scale().without(Resource::cpu));

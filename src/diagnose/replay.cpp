@@ -88,16 +88,17 @@ double QueueModel::step_seconds(const Scale& scale) const {
       const double copy = scale.gpus_alike ? 0 : service.copy * scale[Resource::gpu];
       const double compute =
           (scale.gpus_alike ? median_compute[batch % steps] : service.compute) * scale[Resource::gpu];
+      const double cpu_scale = scale[Resource::cpu] * (1 - service.polling_share) /
+                               (1 - service.polling_share * std::min(scale[Resource::cpu], 2.0));
       const double start =
-          copy + loaders[rank].start(
-                     batch, service.fetch * scale[Resource::storage] * (1 - scale.cached),
-                     service.cpu * scale[Resource::cpu] * (1 - scale.cached * service.read_share), end);
+          copy + loaders[rank].start(batch, service.fetch * scale[Resource::storage] * (1 - scale.cached),
+                                     service.cpu * cpu_scale * (1 - scale.cached * service.read_share), end);
       first_ready = std::max(first_ready, start + first_share * compute);
       last_ready = std::max(last_ready, start + compute);
     }
     // Buckets become ready at an even pace, so the first or the last one decides when the all-reduce ends.
     end = std::max(first_ready + reduce_time, last_ready + reduce_time / static_cast<double>(buckets)) +
-          host_overhead * scale[Resource::cpu];
+          (host_overhead + throttle_delay * std::min(scale[Resource::cpu], 1.0)) * scale[Resource::cpu];
   }
   return (end - warm) / static_cast<double>(pass);
 }

@@ -13,6 +13,9 @@ struct Service {
   double copy = 0;  ///< the part that is not hidden
   double compute = 0;
   double read_share = 0;  ///< the share of `cpu` that cold reads cost
+  /// The share of the rank's CPU that polling takes, however long the step. More CPU shrinks it, so twice the
+  /// CPU can give more than twice the prep.
+  double polling_share = 0;
 };
 
 /// How many times as long each resource takes as it did in the run.
@@ -35,6 +38,8 @@ struct QueueModel {
   std::vector<std::vector<Service>> ranks;  ///< by rank, then step; all of one length
   double reduce = 0;                        ///< the whole all-reduce
   double host_overhead = 0;                 ///< CPU time that each step waits for
+  /// What a spent CPU quota adds to a step. Twice the CPU halves both how often it comes and how long it lasts.
+  double throttle_delay = 0;
   std::size_t buckets = 1;
   bool overlap = true;
   std::size_t read_ahead_batches = 2;

@@ -23,6 +23,7 @@ struct Batcher::Ring {
   void work(int thread, const core::Workers::StopFlag& stop) {
     const std::unique_ptr<prep::Stage> stage =
         setup->stage->make(setup->seed + static_cast<std::uint64_t>(thread));
+    core::CpuLaps cpu;
     std::unique_lock lock(mutex);
     while (core::wait_unless_stopped(has_room, lock, stop,
                                      [&] { return begun / batch_size < released + slots.size(); })) {
@@ -36,6 +37,7 @@ struct Batcher::Ring {
               fmt::format("{} files in a row could not be decoded; has the data changed?", flawed));
         }
       }
+      costs.prep_cpu_seconds = cpu.lap().count();
       lock.lock();
       slots[place / batch_size].costs.add(costs, 1);
       ++slots[place / batch_size].filled;
@@ -46,10 +48,9 @@ struct Batcher::Ring {
   bool try_sample(prep::Stage& stage, std::span<std::byte> tensor, const core::Workers::StopFlag& stop,
                   core::StepCosts& costs) {
     const auto prepare = [&](std::span<const std::byte> bytes, std::string_view name) {
-      const core::Stopwatch watch;
+      const core::TimePoint began = core::now();
       const prep::Flaw flaw = stage.run(bytes, tensor);
-      costs.prep_seconds += watch.wall().count();
-      costs.prep_cpu_seconds += watch.cpu().count();
+      costs.prep_seconds += (core::now() - began).count();
       costs.batch_bytes += static_cast<double>(bytes.size());
       if (flaw != prep::Flaw::none) setup->skipped->add(name_of(flaw), name);
       return flaw == prep::Flaw::none;
@@ -71,7 +72,7 @@ struct Batcher::Ring {
   std::size_t batch_size;
   std::atomic<std::size_t> next_held = 0;
   std::mutex mutex;
-  std::condition_variable has_room;
+  std::condition_variable_any has_room;
   std::vector<Slot> slots;
   std::size_t begun = 0;     ///< samples
   std::size_t released = 0;  ///< batches

@@ -2,6 +2,8 @@
 
 #include <hwloc.h>
 #include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -139,6 +141,26 @@ void bind_this_thread(const std::vector<int>& cpus) {
   for (const int cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), size, mask.data());
   if (::sched_setaffinity(0, size, mask.data()) != 0)
     throw core::MeasurementError("cannot bind a thread to its CPUs: " + core::errno_text(errno));
+}
+
+void wake_promptly() {
+  // The default slack of 50 us would be added to every step.
+  ::prctl(PR_SET_TIMERSLACK, 1000UL);
+  // From Linux 6.12 a thread may ask for a short time slice, which lets it preempt others when it wakes. Older
+  // kernels ignore the request. Older C libraries declare neither the call nor its argument.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t slice_ns, deadline, period;
+  } wish{};
+  if (::syscall(SYS_sched_getattr, 0, &wish, sizeof wish, 0) != 0 || wish.policy != SCHED_OTHER ||
+      wish.nice < 0)
+    return;
+  wish.flags = 1;  // SCHED_FLAG_RESET_ON_FORK: new threads get the usual slice
+  wish.slice_ns = 100'000;
+  ::syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
 std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf) {

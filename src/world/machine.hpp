@@ -28,6 +28,10 @@ std::vector<CpuPlace> locate_cpus(const std::vector<int>& cpus);
 /// Throws a MeasurementError if the thread may not run there.
 void bind_this_thread(const std::vector<int>& cpus);
 
+/// Asks the kernel to run this thread as soon as its sleeps end, even if prep threads fill the cores. Its share
+/// of the CPU stays the same.
+void wake_promptly();
+
 /// The ports under `sysfs`/class, without their host. `slurm_leaf` is given to a port only if it is the
 /// node's only one: Slurm names one switch for a node, but each rail has its own.
 std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf);

@@ -1,6 +1,5 @@
 #include "world/world.hpp"
 
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,6 +10,7 @@
 #include "core/statistics.hpp"
 #include "world/backoff.hpp"
 #include "world/exchange.hpp"
+#include "world/machine.hpp"
 #include "world/mpi_check.hpp"
 #include "world/mpi_start.hpp"
 #include "world/roll_call.hpp"
@@ -107,8 +107,7 @@ struct World::State {
 
 World::World(core::Seconds timeout) : state_(std::make_unique<State>(timeout)) {
   catch_stop_signals();
-  // The default slack of 50 us would be added to every step.
-  ::prctl(PR_SET_TIMERSLACK, 1000UL);
+  wake_promptly();
 }
 
 World::~World() = default;

@@ -1,6 +1,6 @@
 """Seeded random scenarios for the scoreboard. Each one's truth follows from how it is built.
 
-A severity is the faulty stage's time over the GPU's step. All are chosen to cost 15% or more.
+A severity is the faulty stage's time over the GPU's step. The mildest, 1.18, costs 15% of the throughput.
 """
 
 import random
@@ -38,6 +38,7 @@ class Scenario:
     step: float
     limiter: str = "gpu"
     culprits: list = field(default_factory=list)
+    limiting_property: str | None = None  # None where more than one would be right
     data: str = "files"
     batch: int = BATCH
     gradient: int = 64 << 10
@@ -59,7 +60,10 @@ class Scenario:
     def plant(self, name, value, nodes=()):
         self.faults.append((name, value, list(nodes)))
 
-    def blame(self, limiter, *nodes):
+    def blame(self, limiter, *nodes, what=None):
+        self.limiting_property = what or {"storage": "bandwidth", "cpu": "cores", "network": "bandwidth"}.get(
+            limiter
+        )
         self.limiter, self.culprits = limiter, [f"node{node}" for node in nodes]
 
     def setup(self, doubled=False):
@@ -91,7 +95,7 @@ class Builder:
     def __init__(self, seed, prep_seconds):
         self._chance = chance = random.Random(seed)
         self._prep_seconds = prep_seconds
-        self._severity = chance.uniform(1.4, 2.8)
+        self._severity = 1.18 * (2.8 / 1.18) ** chance.random()
         self._s = Scenario("", chance.randint(2, 8), chance.uniform(0.06, 0.09))
         self._s.plant("link", 800)
 
@@ -138,8 +142,8 @@ class Builder:
     def storage_latency(self):
         s = self._s
         s.options += ["--read-threads", 2]
-        s.plant(self._chance.choice(["latency", "metadata"]), 2 * self._severity * s.step / s.batch)
-        s.blame("storage")
+        s.plant(what := self._chance.choice(["latency", "metadata"]), 2 * self._severity * s.step / s.batch)
+        s.blame("storage", what=what)
 
     def starved_cpu(self):
         need = self._photos(min(0.4, 1.2 / self._s.nodes))
@@ -179,6 +183,7 @@ class Builder:
         s.plant("pause", (self._chance.uniform(10, 12) * s.step, 8 * s.batch), [node := self._node()])
         s.plant("latency", 0.002, [other for other in range(s.nodes) if other != node])
         s.blame("storage", node)
+        s.limiting_property = None
 
     def two_faults(self):
         s = self._s
@@ -205,8 +210,11 @@ class Builder:
         s.blame("cpu", node)
 
     def trap_page_cache(self):
-        # The few files were just written, so all are in the page cache, and the run wraps round them.
-        self._s.data = "few"
+        # The files were just written, so all are in the page cache, and the run wraps round them.
+        if self._chance.random() < 0.5:
+            self._s.data = "few"
+        else:
+            self._s.options += ["--read-method", "evict"]
         self.storage_all_nodes()
 
     def trap_full_queues(self):

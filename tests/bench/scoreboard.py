@@ -21,6 +21,10 @@ from gpus import WITH_GPUS
 from program import PROGRAM, launch, summary
 from scenarios import scenario, write_data
 
+LEAST_COST = 0.15
+COLUMNS = ["Scenario", "Runs", "Right", "Innocent host named", "Wrong property"]
+COLUMNS += ["What-if error, median", "90th percentile", "Truth in range", "Range, median"]
+
 
 def measure(case, data, output, time, doubled=False):
     planted, step = case.setup(doubled)
@@ -72,6 +76,8 @@ def diagnosed(file):
 class Score:
     right: bool = False
     innocent_named: bool = False  # by the verdict or by any finding
+    wrong_property: bool = False  # saying none is not wrong
+    cost: float = 1  # the share of the throughput that was lost
     error: float = math.inf  # of the what-if; infinite if there is none
     inside: bool = False
     width: float = math.inf
@@ -86,6 +92,11 @@ def judge(case, result, truth):
     score = Score(
         (verdict["limiter"], verdict["hosts"]) == (case.limiter, case.culprits),
         any(set(entry["hosts"]) - planted for entry in named),
+        case.limiting_property is not None and verdict["property"] not in (None, case.limiting_property),
+        1
+        - (result["samples_per_s"]["end_to_end"] or 0)
+        * case.step
+        / (case.nodes * case.ranks_per_node * case.batch),
     )
     rate = truth and truth["samples_per_s"]["end_to_end"]
     for row in result["what_if"]:
@@ -121,12 +132,17 @@ def table_row(name, scores):
     def count(what):
         return sum(getattr(score, what) for score in scores)
 
-    cells = [name.replace("_", " "), len(scores), count("right"), count("innocent_named"), "", "", "", ""]
+    cells = [name.replace("_", " "), len(scores), count("right"), count("innocent_named"), *[""] * 5]
     if "healthy" not in name:
         errors = sorted(score.error for score in scores)
         shares = statistics.median(errors), errors[math.ceil(0.9 * len(errors)) - 1]
         width = statistics.median(score.width for score in scores)
-        cells[4:] = *(f"{share:.1%}" for share in shares), count("inside"), f"±{width:.0%}"
+        cells[4:] = (
+            count("wrong_property"),
+            *(f"{share:.1%}" for share in shares),
+            count("inside"),
+            f"±{width:.0%}",
+        )
     return "| " + " | ".join(map(str, cells)).replace("inf%", "none") + " |"
 
 
@@ -135,14 +151,14 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--time", default="7s", help="of each run")
+    parser.add_argument("--time", default="10s", help="of each run")
     parser.add_argument("--kinds", nargs="*", help="only those whose names begin so")
     parser.add_argument("--stored", action="store_true", help="score what is there, and run nothing")
     options = parser.parse_args()
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     cost = prep_seconds(folder)
-    by_kind = defaultdict(list)
+    by_kind, mild = defaultdict(list), []
     for seed in range(options.first_seed, options.first_seed + options.count):
         case = scenario(seed, cost)
         files = [
@@ -158,16 +174,18 @@ def main():
                 measure(case, folder / "data", file, options.time, bool(doubled))
         result = diagnosed(files[0])
         score = judge(case, result, diagnosed(files[1]) if files[1:] else None)
-        by_kind[case.kind].append(score)
+        too_mild = score.cost < LEAST_COST and "healthy" not in case.kind
+        (mild if too_mild else by_kind[case.kind]).append(score)
         said = f"{result['verdict']['limiter']} {result['verdict']['hosts']}" if result else "nothing"
         print(f"{seed} {case.kind}, {case.nodes} nodes: said {said}: {score}", file=sys.stderr)
 
-    print("| Scenario | Runs | Right | Innocent host named | What-if error, median | 90th percentile ", end="")
-    print("| Truth in range | Range, median |\n" + "|---" * 8 + "|")
+    print("| " + " | ".join(COLUMNS) + " |\n" + "|---" * len(COLUMNS) + "|")
     for kind, scores in by_kind.items():
         print(table_row(kind, scores))
     if faulty := [score for kind, scores in by_kind.items() if "healthy" not in kind for score in scores]:
         print(table_row("**all with a fault**", faulty))
+    if mild:
+        print(table_row(f"faults that cost under {LEAST_COST:.0%}", mild))
 
 
 if __name__ == "__main__":
