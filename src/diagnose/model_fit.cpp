@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/statistics.hpp"
 #include "diagnose/rates.hpp"
 #include "diagnose/run_thresholds.hpp"
 
@@ -16,29 +15,6 @@ double polling_cpus(const RunEvidence& evidence, std::size_t rank) {
   const core::StepCosts& idle = evidence.gpu.value().ranks[rank];
   const core::StepCosts& busy = evidence.pipeline.value().ranks[rank];
   return std::min(idle.main_cpu_seconds / idle.step_seconds, busy.main_cpu_seconds / busy.step_seconds);
-}
-
-/// When a quota runs out, the thread that drives the step stops with the rest. While that rank waits for data
-/// the delay costs nothing, but it would show once more CPU had ended the wait. The rank that came last to the
-/// all-reduce waited for no one, so what it spent there beyond the all-reduce's own time is this delay.
-double hidden_delay(const RunEvidence& evidence) {
-  if (!evidence.gpu_network) return 0;
-  const auto& ranks = evidence.pipeline.value().ranks;
-  const auto last = std::min_element(ranks.begin(), ranks.end(), [](const auto& one, const auto& other) {
-    return one.reduce_wait_seconds < other.reduce_wait_seconds;
-  });
-  const auto rank = static_cast<std::size_t>(last - ranks.begin());
-  if (!evidence.cpu_saturated(rank) || std::isnan(evidence.ranks[rank].cpu_quota)) return 0;
-  double least = 0;
-  for (std::size_t step = 0; step < evidence.steps[rank].size(); ++step) {
-    least -= core::maximum(each(evidence.steps, [&](const auto& own) {
-      return own[step].data_wait_seconds + own[step].copy_wait_seconds + own[step].compute_seconds -
-             own[step].step_seconds;
-    }));
-  }
-  least /= static_cast<double>(evidence.steps[rank].size());
-  return std::max(
-      least - (evidence.gpu_network->step_seconds - evidence.gpu_network->ranks[rank].compute_seconds), 0.0);
 }
 
 std::vector<Service> services_of(const RunEvidence& evidence, std::size_t rank, double fetch_alone) {
@@ -118,7 +94,6 @@ FittedModel fit_model(const RunEvidence& evidence, const LadderTimes& ladder, co
     fit_network(model, ladder.slowest_gpu + share.stall[Resource::network] * ladder.whole);
   }
   model.host_overhead = ladder.device - ladder.slowest_gpu;
-  model.throttle_delay = hidden_delay(evidence);
 
   const double replayed = model.step_seconds();
   const double with_storage = model.step_seconds(Scale().without(Resource::cpu));

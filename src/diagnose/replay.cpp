@@ -98,7 +98,7 @@ double QueueModel::step_seconds(const Scale& scale) const {
     }
     // Buckets become ready at an even pace, so the first or the last one decides when the all-reduce ends.
     end = std::max(first_ready + reduce_time, last_ready + reduce_time / static_cast<double>(buckets)) +
-          (host_overhead + throttle_delay * std::min(scale[Resource::cpu], 1.0)) * scale[Resource::cpu];
+          host_overhead * scale[Resource::cpu];
   }
   return (end - warm) / static_cast<double>(pass);
 }

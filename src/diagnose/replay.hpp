@@ -38,8 +38,6 @@ struct QueueModel {
   std::vector<std::vector<Service>> ranks;  ///< by rank, then step; all of one length
   double reduce = 0;                        ///< the whole all-reduce
   double host_overhead = 0;                 ///< CPU time that each step waits for
-  /// What a spent CPU quota adds to a step. Twice the CPU halves both how often it comes and how long it lasts.
-  double throttle_delay = 0;
   std::size_t buckets = 1;
   bool overlap = true;
   std::size_t read_ahead_batches = 2;

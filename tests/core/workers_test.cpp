@@ -14,7 +14,7 @@ TEST(Workers, EachRunsUntilStopped) {
   const auto indices = std::make_shared<std::atomic<int>>(0);
   Workers workers(3, [indices](int index, const Workers::StopFlag& stop) {
     *indices |= 1 << index;
-    eventually([&] { return stop.load(); });
+    eventually([&] { return static_cast<bool>(stop); });
   });
   EXPECT_TRUE(eventually([&] { return *indices == 0b111; }));
   EXPECT_FALSE(workers.finished());
@@ -26,7 +26,7 @@ TEST(Workers, AnErrorReachesTheOwnerAndStopsTheRest) {
   const auto stopped = std::make_shared<std::atomic<bool>>(false);
   const Workers workers(2, [stopped](int index, const Workers::StopFlag& stop) {
     if (index == 1) throw MeasurementError("bad sector");
-    *stopped = eventually([&] { return stop.load(); });
+    *stopped = eventually([&] { return static_cast<bool>(stop); });
   });
   EXPECT_EQ(test::measurement_error([&] { return eventually([&] { return workers.finished(); }); }),
             "bad sector");

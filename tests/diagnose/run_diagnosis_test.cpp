@@ -290,6 +290,15 @@ TEST_F(RunDiagnosis, OneLongStepIsNoVerdict) {
   EXPECT_THAT(diagnose(record).verdict.value_or(verdict).text, HasSubstr("may be chance"));
 }
 
+TEST_F(RunDiagnosis, AnUnequalShareOfSharedCoresInTheShortProbeNamesNoHost) {
+  core::RunRecord record = run.record();
+  auto alone = core::from_table<core::PrepRow>(record.probe("prep").table("ranks"));
+  alone[1].seconds *= 1.5;
+  record.probe("prep").tables["ranks"] = core::to_table(alone);
+  found = diagnose(record);
+  EXPECT_THAT(hosts_of("slow_cpu"), ElementsAre("no such finding"));
+}
+
 TEST_F(RunDiagnosis, CachedReadsGiveNoVerdict) {
   run.cached_fraction = 0.9;
   judge();

@@ -40,7 +40,7 @@ TEST_F(WhatIf, ACacheRangesFromThePageCacheToTheIdeal) {
   scenario.cached = 0.4;
   const core::ScenarioRow row = rows().at(0);
   EXPECT_NEAR(row.samples_per_s, 1000 / 0.84, 6);
-  EXPECT_NEAR(row.high, 1000 / 0.6, 30);
+  EXPECT_NEAR(row.high, 1.025 * 1000 / 0.6, 30);
 }
 
 TEST_F(WhatIf, MoreNodesMayOrMayNotGetMoreFromASharedServer) {
@@ -48,7 +48,7 @@ TEST_F(WhatIf, MoreNodesMayOrMayNotGetMoreFromASharedServer) {
   const core::ScenarioRow row = rows().at(0);
   EXPECT_EQ(row.extrapolated, 1);
   EXPECT_NEAR(row.samples_per_s, 1000, 10);
-  EXPECT_NEAR(row.high, 4000, 80);
+  EXPECT_NEAR(row.high, 1.025 * 4000, 80);
   run.nodes.resize(1);
   EXPECT_THAT(test::usage_error([&] { return rows(); }), testing::HasSubstr("one node"));
 }

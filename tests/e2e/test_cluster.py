@@ -12,6 +12,7 @@ from cluster.cgroups import Cgroups
 from cluster.sandbox import Unavailable
 from cluster.storage import Storage
 from program import PROGRAM, ROOT, findings, finish, launch, start, summary, wait_for
+from results_file import probe_status
 
 FILE = 32 << 10
 RUN = ["run", "--device", "emulated", "--batch-size", "8", "--step-time", "50ms", "--time", "8s", "--json", "-"]
@@ -121,3 +122,16 @@ def test_scoreboard_builds_every_kind_of_scenario():
     assert (
         int(subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path})) > 20
     )
+
+
+def test_overlap_is_the_free_cure_for_an_exposed_all_reduce(diagnose):
+    result = diagnose(2, ["link=400"], "--gradient-size", "1M", "--overlap", "off", "--time", "10s")
+    assert named(result) == ("network", [], "bandwidth")
+    assert result["remedies"][0]["cost"] == "free"
+    assert "Overlap the all-reduce" in result["remedies"][0]["text"]
+
+
+def test_a_deeper_prefetch_is_tried_when_reads_come_in_bursts(diagnose):
+    result = diagnose(2, ["pause=0.3/320"], "--step-time", "20ms", "--time", "12s", "--output", "r.h5")
+    assert result["verdict"]["limiter"] == "storage"
+    assert probe_status("r.h5", "deeper_prefetch") == "passed"

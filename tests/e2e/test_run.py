@@ -177,3 +177,26 @@ def test_terminal_gets_a_bar(photos):
     assert job.returncode == 0
     assert re.search(rb"\r\x1b\[K\[#+\.+\]", shown)
     assert Path(os.listdir()[0]).suffix == ".h5"
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+def test_trials_of_more_threads_and_of_one(photos):
+    words = [
+        "run",
+        *LIGHT,
+        "--data",
+        photos,
+        "--batch-size",
+        16,
+        "--step-time",
+        "2ms",
+        "--time",
+        "6s",
+        "--force",
+        "--output",
+        "r.h5",
+    ]
+    summary(*words, "--prep-threads", 1)
+    assert tables("r.h5")["probes/more_prep_threads/ranks"].threads[0] >= 2
+    assert summary(*words, "--prep-threads", 4)["verdict"]["property"] in ("cores", "memory_bandwidth")
+    assert tables("r.h5")["probes/one_prep_thread/ranks"].threads.tolist() == [1]

@@ -57,6 +57,13 @@ def test_slow_gpu_is_named_and_a_limited_link_limits_nccl(run, make_cluster):
     assert tables("r.h5")["ranks"].gpu_uuid.nunique() == 3
 
 
+def test_slow_link_is_named_through_nccl(run, make_cluster):
+    cluster = make_cluster(3, link_mbit=400)
+    cluster.fabric.limit_link(2, 80)
+    result = json.loads(on_cluster(cluster, run, "").stdout)
+    assert (result["verdict"]["limiter"], result["verdict"]["hosts"]) == ("network", ["node2"])
+
+
 def test_hung_gpu_is_named_and_not_the_nodes_whose_nccl_it_breaks(run, make_cluster):
     done = on_cluster(make_cluster(2), [*run, "--timeout", "2s"], "hang=300@node0")
     assert "error: node0: timed out waiting for the GPU while measuring" in only_error(done, 3)

@@ -53,7 +53,7 @@ class RealCache : public testing::Test {
     }
     return ledger.row(0, file_system);
   }
-  static FileData cold(Shard& shard) { return shard.read(0, false).value(); }
+  static FileData cold(Shard& shard) { return shard.read(0, {}).value(); }
 
   test::TempFolder folder;
   FileSystem file_system = file_system_of(folder.path());

@@ -26,7 +26,7 @@ TEST(ColdReader, ReadsEveryByteAtAwkwardSizes) {
     const std::string bytes = noise(size);
     const std::string path = folder.write("file", bytes);
     for (const ReadMethod method : {ReadMethod::automatic, ReadMethod::evict}) {
-      const FileData data = ColdReader(method).read(path, false);
+      const FileData data = ColdReader(method).read(path, {});
       EXPECT_EQ(data.file_size, size);
       EXPECT_TRUE(std::ranges::equal(data.bytes(), std::as_bytes(std::span(bytes)))) << size;
       EXPECT_FALSE(data.direct && method == ReadMethod::evict);
@@ -37,15 +37,15 @@ TEST(ColdReader, ReadsEveryByteAtAwkwardSizes) {
 TEST(ColdReader, ARefusalOfDirectIoFallsBackUnlessItWasAskedFor) {
   const std::string refuses = "/proc/self/stat";
   ColdReader automatic(ReadMethod::automatic);
-  EXPECT_FALSE(automatic.read(refuses, false).direct);
-  EXPECT_THAT(test::usage_error([&] { return ColdReader(ReadMethod::direct).read(refuses, false); }),
+  EXPECT_FALSE(automatic.read(refuses, {}).direct);
+  EXPECT_THAT(test::usage_error([&] { return ColdReader(ReadMethod::direct).read(refuses, {}); }),
               HasSubstr("refuses direct I/O; use --read-method evict"));
 }
 
 TEST(ColdReader, AnErrorNamesTheFile) {
   const test::TempFolder folder;
   EXPECT_EQ(
-      test::measurement_error([&] { return ColdReader(ReadMethod::automatic).read(folder / "gone", false); }),
+      test::measurement_error([&] { return ColdReader(ReadMethod::automatic).read(folder / "gone", {}); }),
       "cannot read " + folder / "gone" + ": No such file or directory");
 }
 
@@ -53,7 +53,9 @@ TEST(ColdReader, StopsInsideALongFileAndDoesNotCountHoles) {
   const test::TempFolder folder;
   const std::string path = folder.write("sparse", "");
   std::filesystem::resize_file(path, 100 * core::kMiB);
-  const FileData data = ColdReader(ReadMethod::automatic).read(path, true);
+  std::stop_source stopped;
+  stopped.request_stop();
+  const FileData data = ColdReader(ReadMethod::automatic).read(path, {stopped.get_token()});
   EXPECT_EQ(data.file_size, 100 * core::kMiB);
   EXPECT_EQ(data.bytes_read, 4 * core::kMiB);
   EXPECT_LT(data.stored_bytes, core::kMiB);

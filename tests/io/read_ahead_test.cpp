@@ -28,7 +28,7 @@ TEST(ReadAhead, DeliversAnEpochAndCountsWhatCannotBeASample) {
   for (int epoch = 0; epoch < 2; ++epoch) {
     std::set<std::string> found;
     for (int file = 0; file < 3; ++file) {
-      const FetchedFile fetched = files->take(false).value();
+      const FetchedFile fetched = files->take({}).value();
       found.insert(
           std::string(fetched.name) + "=" +
           std::string(reinterpret_cast<const char*>(fetched.data.bytes().data()), fetched.data.bytes_read));
@@ -43,7 +43,7 @@ TEST(ReadAhead, ReadsNoFurtherThanItsCapacity) {
   const test::TempFolder folder;
   const auto files = std::make_shared<ReadAhead>(test::make_shard(folder, {"a", "b"}), 3);
   core::Workers readers(2, filling(files));
-  EXPECT_TRUE(files->take(false));
+  EXPECT_TRUE(files->take({}));
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   readers.request_stop();
   ASSERT_TRUE(test::eventually([&] { return readers.finished(); }));
@@ -52,7 +52,9 @@ TEST(ReadAhead, ReadsNoFurtherThanItsCapacity) {
 
 TEST(ReadAhead, TakeGivesUpWhenStopped) {
   const test::TempFolder folder;
-  EXPECT_FALSE(ReadAhead(test::make_shard(folder, {"a"}), 1).take(true));
+  std::stop_source stopped;
+  stopped.request_stop();
+  EXPECT_FALSE(ReadAhead(test::make_shard(folder, {"a"}), 1).take({stopped.get_token()}));
 }
 
 TEST(ReadAhead, FilesThatHaveAllBecomeEmptyAreAnError) {
@@ -69,7 +71,7 @@ TEST(Shard, OneSampleAmongManyEmptyFilesIsEnough) {
   contents[4] = "a";
   const auto shard = test::make_shard(folder, contents);
   int samples = 0;
-  for (int turn = 0; turn < 1000; ++turn) samples += shard->read(shard->order.next(), false) ? 1 : 0;
+  for (int turn = 0; turn < 1000; ++turn) samples += shard->read(shard->order.next(), {}) ? 1 : 0;
   EXPECT_EQ(samples, 100);
 }
 

@@ -95,7 +95,7 @@ TEST(Sampling, ThreadsRunForTheDurationWhileTheMainOneSleeps) {
   const auto stopped = std::make_shared<std::atomic<int>>(0);
   const core::Stopwatch watch;
   run_threads(job_world(), 300ms, 3, "a test", [stopped](int, const core::Workers::StopFlag& stop) {
-    if (test::eventually([&] { return stop.load(); })) ++*stopped;
+    if (test::eventually([&] { return static_cast<bool>(stop); })) ++*stopped;
   });
   EXPECT_EQ(*stopped, 3);
   EXPECT_GE(watch.wall().count(), 0.3);
