@@ -1,7 +1,6 @@
 #include "collectives/communicator.hpp"
 
 #include <deque>
-#include <optional>
 
 #include "collectives/nccl/library.hpp"
 #include "core/packing.hpp"
@@ -127,16 +126,7 @@ class NcclCommunicator final : public Communicator {
 }  // namespace
 
 std::unique_ptr<Communicator> connect_nccl(world::World& world) {
-  // No rank may enter NCCL's set-up, and wait there, unless all can.
-  std::optional<nccl::Library> library;
-  world.agree("loading NCCL", [&] {
-    const int version = library.emplace().version;
-    if (version < world.max(version)) {
-      throw core::UsageError("its NCCL, " + core::text_of(library->describe(), "nccl") +
-                             ", is older than its peers'; give every node the same LD_LIBRARY_PATH");
-    }
-  });
-  auto communicator = std::make_unique<NcclCommunicator>(world, library.value());
+  auto communicator = std::make_unique<NcclCommunicator>(world, nccl::load_everywhere(world));
   world.agree("connecting NCCL", [&] { communicator->connect(); });
   return communicator;
 }

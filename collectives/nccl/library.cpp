@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <optional>
+
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -17,6 +19,10 @@ Library::Library() : file("libnccl.so.2", "put NCCL's lib folder on LD_LIBRARY_P
   file.bind(destroy, "ncclCommDestroy");
   file.bind(abort, "ncclCommAbort");
   file.bind(all_reduce, "ncclAllReduce");
+  file.bind(all_gather, "ncclAllGather");
+  file.bind(reduce_scatter, "ncclReduceScatter");
+  file.bind(broadcast, "ncclBroadcast");
+  file.bind(create_premultiplied_sum, "ncclRedOpCreatePreMulSum");
   file.bind(send, "ncclSend");
   file.bind(receive, "ncclRecv");
   file.bind(group_start, "ncclGroupStart");
@@ -38,6 +44,18 @@ void Library::check(ncclResult_t result, const char* call, ncclComm_t communicat
 core::Attributes Library::describe() const {
   return {{"nccl", fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100)},
           {"nccl_path", file.path()}};
+}
+
+Library load_everywhere(world::World& world) {
+  std::optional<Library> library;
+  world.agree("loading NCCL", [&] {
+    const int version = library.emplace().version;
+    if (version < world.max(version)) {
+      throw core::UsageError("its NCCL, " + core::text_of(library->describe(), "nccl") +
+                             ", is older than its peers'; give every node the same LD_LIBRARY_PATH");
+    }
+  });
+  return library.value();
 }
 
 }  // namespace stallmap::collectives::nccl

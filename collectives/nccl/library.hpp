@@ -4,6 +4,7 @@
 
 #include "core/record.hpp"
 #include "core/shared_library.hpp"
+#include "world/world.hpp"
 
 namespace stallmap::collectives::nccl {
 
@@ -26,6 +27,10 @@ struct Library {
   decltype(&ncclCommDestroy) destroy = nullptr;
   decltype(&ncclCommAbort) abort = nullptr;
   decltype(&ncclAllReduce) all_reduce = nullptr;
+  decltype(&ncclAllGather) all_gather = nullptr;
+  decltype(&ncclReduceScatter) reduce_scatter = nullptr;
+  decltype(&ncclBroadcast) broadcast = nullptr;
+  decltype(&ncclRedOpCreatePreMulSum) create_premultiplied_sum = nullptr;
   decltype(&ncclSend) send = nullptr;
   decltype(&ncclRecv) receive = nullptr;
   decltype(&ncclGroupStart) group_start = nullptr;
@@ -33,5 +38,8 @@ struct Library {
   decltype(&ncclGetErrorString) get_error_string = nullptr;
   decltype(&ncclGetLastError) get_last_error = nullptr;
 };
+
+/// Collective. No rank may enter NCCL's set-up, and wait there, unless all can.
+Library load_everywhere(world::World& world);
 
 }  // namespace stallmap::collectives::nccl

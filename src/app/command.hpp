@@ -37,6 +37,10 @@ struct Command {
   core::ExitStatus (*offline)(const formats::Settings&) = nullptr;
   /// Whether a finding of severity `fail` makes the exit status 1.
   bool judges = false;
+  /// Whether its results are the times of MPI's own calls.
+  bool times_mpi = false;
+  /// Sets what MPI reads only when it starts. It gets the command line alone.
+  void (*before_mpi)(const formats::Settings&) = nullptr;
 
   /// Null if the command has no such option.
   [[nodiscard]] const Option* find(const std::string& option) const;
@@ -50,6 +54,8 @@ const Command* find_command(const std::string& name);
 std::vector<std::string> command_names();
 
 Command run_command();
+Command collective_command();
+Command links_command();
 Command gpu_command();
 Command peer_command();
 Command report_command();

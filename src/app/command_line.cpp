@@ -36,7 +36,11 @@ std::string see_help(const Command& command) {
   return fmt::format("see stallmap {} --help", command.name);
 }
 
-std::vector<po::option> split_options(const Command& command, const std::vector<std::string>& arguments) {
+std::vector<po::option> split_options(const Command& command, std::vector<std::string> arguments) {
+  // nccl-tests writes --warmup_iters.
+  for (std::string& word : arguments) {
+    if (word.starts_with("--")) std::replace(word.begin(), std::find(word.begin(), word.end(), '='), '_', '-');
+  }
   // An abbreviation that works today would break a script when a like option is added.
   constexpr int kStyle = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
   const po::options_description described = describe(command);
@@ -66,7 +70,8 @@ std::vector<formats::Setting> parse_command_line(const Command& command,
       if (option.original_tokens.size() > 1 && value.starts_with("--")) {
         throw core::UsageError(fmt::format("{} needs a value, but is followed by {}", flag, value));
       }
-      settings.push_back({option.string_key, value, flag});
+      const std::string& typed = option.original_tokens.front();
+      settings.push_back({option.string_key, value, typed.starts_with("--") ? flag : typed.substr(0, 2)});
     } else if (operands < command.operands.size()) {
       const std::string& name = command.operands[operands++];
       settings.push_back({name, value, name});

@@ -20,6 +20,8 @@ namespace {
 constexpr core::Seconds kUsualTimeout = std::chrono::seconds(60);
 
 core::Seconds timeout_of(const formats::Settings& settings) {
+  if (const auto seconds = settings.integer("timeout-seconds", 0, 1'000'000'000); seconds > 0)
+    return core::Seconds(*seconds);
   return settings
       .parsed("timeout",
               [](const std::string& text) {
@@ -31,13 +33,15 @@ core::Seconds timeout_of(const formats::Settings& settings) {
       .value_or(kUsualTimeout);
 }
 
-/// The time-out covers the start of MPI, but a bad option can be reported just once only after that start.
-core::Seconds first_timeout(const Command& command, const std::vector<std::string>& arguments) {
+/// Prepares for the start of MPI, and returns the time-out for it. A bad option can be reported just once only
+/// after that start.
+core::Seconds before_mpi(const Command& command, const std::vector<std::string>& arguments) {
   // Starting takes a few seconds on a healthy cluster.
   constexpr core::Seconds kLeastToStart = std::chrono::seconds(10);
   try {
     formats::Settings settings;
     settings.add(parse_command_line(command, arguments));
+    if (command.before_mpi != nullptr) command.before_mpi(settings);
     return std::max(timeout_of(settings), kLeastToStart);
   } catch (const core::UsageError&) {
     return kUsualTimeout;
@@ -55,6 +59,11 @@ class Measurement {
       : command_(&command), world_(&world), session_(world, started) {}
 
   core::ExitStatus run(const std::vector<std::string>& words) {
+    world_->on_last_resort([this](const world::JobError& failure) {
+      session_.end(failure);
+      print_error(failure.what());
+      return world_->is_root() ? conclude(failure.status()) : failure.status();
+    });
     std::optional<core::Error> error;
     try {
       world_->agree("starting", [&] {
@@ -65,6 +74,7 @@ class Measurement {
     } catch (const world::JobError& failure) {
       error = failure;
     }
+    if (!error) error = session_.late_error();
     session_.end(error);
     job_.reset();
     if (error && world_->speaks()) print_error(error->what());
@@ -102,6 +112,7 @@ class Measurement {
     const IfItExists if_named =
         settings.flag("force").value_or(false) ? IfItExists::replace : IfItExists::refuse;
     summary_ = SummaryOutput(settings, path);
+    session_.print_with([this](const std::string& lines) { summary_.print_early(lines); });
     try {
       const core::OutputFile file(path, named ? if_named : IfItExists::choose_another_name, "--output");
       if (!dry_run_) session_.save_to(file);
@@ -164,7 +175,7 @@ OptionGroup common_options(const std::string& time_help) {
 
 core::ExitStatus measure(const Command& command, const std::vector<std::string>& words) {
   const core::TimePoint started = core::now();
-  world::World world(first_timeout(command, {words.begin() + 2, words.end()}));
+  world::World world(before_mpi(command, {words.begin() + 2, words.end()}), command.times_mpi);
   const core::ExitStatus status = Measurement(command, world, started).run(words);
   return world.leave(status);
 }

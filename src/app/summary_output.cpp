@@ -53,6 +53,10 @@ core::Diagnosis unless_damaged(const std::string& path, const std::function<core
   }
 }
 
+bool json_takes_stdout(const formats::Settings& settings) {
+  return settings.text("json") == "-" || settings.text("json") == "/dev/stdout";
+}
+
 std::vector<Option> summary_options() {
   return {{"json", "FILE", "Also write the summary as JSON. With -, it goes to standard output, alone"},
           {"force", "", "Replace output files that exist"}};
@@ -60,7 +64,7 @@ std::vector<Option> summary_options() {
 
 SummaryOutput::SummaryOutput(const formats::Settings& settings, const std::string& results_path)
     : json_path_(settings.text("json").value_or("")) {
-  if (json_path_ == "/dev/stdout") json_path_ = "-";
+  if (json_takes_stdout(settings)) json_path_ = "-";
   if (json_path_.empty() || json_path_ == "-" || is_stream(json_path_)) return;
   if (!results_path.empty() && core::same_file(json_path_, results_path)) {
     throw core::UsageError(fmt::format("--json {} is the results file; give it another name", json_path_));
@@ -72,9 +76,14 @@ SummaryOutput::SummaryOutput(const formats::Settings& settings, const std::strin
   json_file_.emplace(json_path_, replaceable ? IfItExists::replace : IfItExists::refuse, "--json");
 }
 
+void SummaryOutput::print_early(const std::string& lines) {
+  table_printed_ = true;
+  json_path_ == "-" ? print_to_stderr(lines) : print_out(lines);
+}
+
 void SummaryOutput::write(const core::RunRecord& record, const core::Diagnosis& diagnosis,
                           const std::string& results_path) {
-  const std::string text = report::text_summary(record, diagnosis, results_path);
+  const std::string text = report::text_summary(record, diagnosis, results_path, table_printed_);
   const std::string json = json_path_.empty() ? "" : report::json_summary(record, diagnosis, results_path);
   if (json_path_ == "-") {
     print_to_stderr(text);

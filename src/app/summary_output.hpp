@@ -18,6 +18,7 @@ core::Diagnosis unless_damaged(const std::string& path, const std::function<core
 
 /// --json and --force.
 std::vector<Option> summary_options();
+bool json_takes_stdout(const formats::Settings& settings);
 
 /// Where the summary goes: text on standard output, and JSON where --json says.
 class SummaryOutput {
@@ -29,7 +30,11 @@ class SummaryOutput {
 
   void write(const core::RunRecord& record, const core::Diagnosis& diagnosis, const std::string& results_path);
 
+  /// Prints part of the table that a command shows while it measures. write() then leaves that table out.
+  void print_early(const std::string& lines);
+
  private:
+  bool table_printed_ = false;
   std::string json_path_;
   std::optional<core::OutputFile> json_file_;
 };

@@ -13,7 +13,9 @@
 namespace stallmap::core {
 
 FileDescriptor::FileDescriptor(const std::string& path, int flags)
-    : descriptor_(::open(path.c_str(), flags | O_CLOEXEC, 0666)), error_(descriptor_ < 0 ? errno : 0) {}
+    : FileDescriptor(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+
+FileDescriptor::FileDescriptor(int descriptor) : descriptor_(descriptor), error_(descriptor_ < 0 ? errno : 0) {}
 
 int FileDescriptor::write_all(std::string_view bytes) const {
   while (!bytes.empty()) {

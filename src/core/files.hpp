@@ -16,6 +16,8 @@ class FileDescriptor : Immovable {
  public:
   /// open(2) with O_CLOEXEC. On failure valid() is false and error() holds errno.
   FileDescriptor(const std::string& path, int flags);
+  /// Takes over what a call such as socket(2) has just returned.
+  explicit FileDescriptor(int descriptor);
   ~FileDescriptor() { static_cast<void>(close()); }
 
   [[nodiscard]] int get() const { return descriptor_; }

@@ -47,4 +47,16 @@ std::vector<Field<PortRow>> PortRow::fields() {
   };
 }
 
+bool is_rdma(const PortRow& port) {
+  return !port.state.empty() && port.state.front() >= 'A' && port.state.front() <= 'Z';
+}
+
+bool is_up(const PortRow& port) {
+  return port.state == "ACTIVE" || port.state == "up";
+}
+
+std::string name_of(const PortRow& port) {
+  return is_rdma(port) ? port.device + ":" + std::to_string(port.port) : port.device;
+}
+
 }  // namespace stallmap::core

@@ -58,4 +58,10 @@ struct PortRow {
   static std::vector<Field<PortRow>> fields();
 };
 
+/// Whether it is a port of an RDMA device (InfiniBand, RoCE or EFA). Those state their states in capitals.
+bool is_rdma(const PortRow& port);
+bool is_up(const PortRow& port);
+/// "eth0", or "mlx5_0:1" as NCCL and UCX write it.
+std::string name_of(const PortRow& port);
+
 }  // namespace stallmap::core

@@ -13,7 +13,7 @@ struct Poll {
   /// Something moved: look again at once, and start the time-out afresh.
   bool advanced = false;
   /// The next sleep may last this share of the time since something last moved. A small share notices the
-  /// end sooner, and costs more CPU.
+  /// end sooner, and costs more CPU. With 0 the waiter only yields.
   double slack = 0.5;
   /// When the next change is expected, if that is known. The waiter is awake by then.
   TimePoint due = TimePoint::max();

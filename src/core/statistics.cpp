@@ -16,10 +16,15 @@ double maximum(std::span<const double> values) {
 }
 
 double low_median(std::vector<double> values) {
+  return percentile(std::move(values), 0.5);
+}
+
+double percentile(std::vector<double> values, double share) {
   if (values.empty()) return NAN;
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
+  const double place = std::ceil(share * static_cast<double>(values.size())) - 1;
+  const auto found = values.begin() + static_cast<std::ptrdiff_t>(std::max(place, 0.0));
+  std::nth_element(values.begin(), found, values.end());
+  return *found;
 }
 
 double standard_error(std::span<const double> series) {

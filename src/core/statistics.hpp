@@ -14,6 +14,9 @@ double maximum(std::span<const double> values);
 /// peers": of two nodes, the faster sets it, so that the slower cannot hide in an average.
 double low_median(std::vector<double> values);
 
+/// The least value that `share` of the values do not exceed.
+double percentile(std::vector<double> values, double share);
+
 /// The standard error of the mean of a time series. It is taken over the means of up to eight consecutive
 /// blocks, because neighbouring steps share queues and so are not independent. NaN for a single value.
 double standard_error(std::span<const double> series);

@@ -63,6 +63,7 @@ struct Description {
   std::string uuid{};
   std::string pci_address{};
   core::Attributes libraries{};  ///< versions and paths
+  int ordinal = -1;
 };
 
 class Device : core::Immovable {
@@ -72,6 +73,8 @@ class Device : core::Immovable {
   /// Whether the step is waited out and not computed, so that G is an input.
   [[nodiscard]] virtual bool emulated() const = 0;
 
+  /// What allocate() could still give. The host's memory is shared by the ranks of a node.
+  [[nodiscard]] virtual core::Bytes free_bytes() const = 0;
   virtual std::shared_ptr<Memory> allocate(core::Bytes size) = 0;
   /// Host memory that the device can copy from while it computes.
   virtual std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) = 0;

@@ -1,6 +1,9 @@
+#include <sys/mman.h>
+
 #include <cstring>
 #include <vector>
 
+#include "core/files.hpp"
 #include "core/run_rows.hpp"
 #include "device/device.hpp"
 
@@ -20,16 +23,23 @@ class TimedEvent final : public Event {
 
 class HostMemory final : public Memory {
  public:
-  explicit HostMemory(core::Bytes size) : buffer_(size) {}
-  [[nodiscard]] void* data() const override { return buffer_.data(); }
+  explicit HostMemory(core::Bytes size) : buffer_(size + kOffset) {
+    // Copies between processes pin every page, so large ones are faster.
+    ::madvise(buffer_.data(), buffer_.size(), MADV_HUGEPAGE);
+  }
+  [[nodiscard]] void* data() const override { return buffer_.data() + kOffset; }
   void write(core::Bytes offset, std::span<const std::byte> from) override {
-    std::memcpy(buffer_.data() + offset, from.data(), from.size());
+    std::memcpy(buffer_.data() + kOffset + offset, from.data(), from.size());
   }
   void read(core::Bytes offset, std::span<std::byte> into) const override {
-    std::memcpy(into.data(), buffer_.data() + offset, into.size());
+    std::memcpy(into.data(), buffer_.data() + kOffset + offset, into.size());
   }
 
  private:
+  /// MPI's temporary buffers begin just past a page boundary. Stores just before that place in another page
+  /// would
+  /// hold up its loads from them, and make a large reduction 40% slower.
+  static constexpr core::Bytes kOffset = 2048;
   core::AlignedBuffer buffer_;
 };
 
@@ -57,6 +67,14 @@ class EmulatedDevice final : public Device {
  public:
   [[nodiscard]] Description describe() const override { return {"emulated"}; }
   [[nodiscard]] bool emulated() const override { return true; }
+  [[nodiscard]] core::Bytes free_bytes() const override {
+    constexpr std::string_view kLabel = "MemAvailable:";
+    const std::string memory = core::read_kernel_file("/proc/meminfo");
+    const std::size_t label = memory.find(kLabel);
+    if (label == std::string::npos)
+      return static_cast<core::Bytes>(::sysconf(_SC_AVPHYS_PAGES)) * core::page_size();
+    return std::strtoull(memory.c_str() + label + kLabel.size(), nullptr, 10) * core::kKiB;
+  }
   std::shared_ptr<Memory> allocate(core::Bytes size) override { return std::make_shared<HostMemory>(size); }
   std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) override {
     auto buffer = std::make_shared<core::AlignedBuffer>(size);

@@ -1,7 +1,9 @@
 #include "diagnose/diagnose.hpp"
 
+#include "diagnose/collective_diagnosis.hpp"
 #include "diagnose/gpu_diagnosis.hpp"
 #include "diagnose/gpu_health.hpp"
+#include "diagnose/links_diagnosis.hpp"
 #include "diagnose/peer_diagnosis.hpp"
 #include "diagnose/run_diagnosis.hpp"
 
@@ -9,6 +11,8 @@ namespace stallmap::diagnose {
 
 core::Diagnosis diagnose(const core::RunRecord& record) {
   const std::map<std::string, core::Diagnosis (*)(const core::RunRecord&)> judges{
+      {"collective", diagnose_collective},
+      {"links", diagnose_links},
       {"peer", diagnose_peer},
       {"run", diagnose_run},
       {"gpu", diagnose_gpu},

@@ -34,6 +34,13 @@ void Session::announce(const std::string& text) {
   if (progress_) progress_->note(text);
 }
 
+void Session::print(const std::string& lines) {
+  if (progress_) progress_->clear();
+  world_->on_tick(nullptr);
+  progress_.reset();
+  if (print_) print_(lines);
+}
+
 void Session::prepare(const std::string& step, const std::function<void()>& work) {
   if (progress_) progress_->begin(step, elapsed());
   world_->agree(step, work);
@@ -52,6 +59,14 @@ void Session::store(const std::string& name, Result result) {
   stored.backend = std::move(result.backend);
   stored.parameters = std::move(result.parameters);
   for (auto& [table_name, table] : result.tables) stored.tables[table_name] = std::move(table);
+}
+
+void Session::append(const std::string& name, const std::map<std::string, core::Table>& tables) {
+  for (const auto& [table_name, rows] : tables) {
+    const auto [stored, added] = record_.probe(name).tables.try_emplace(table_name, rows);
+    if (!added) stored->second.append(rows);
+  }
+  if (core::now() > next_snapshot_) snapshot(nullptr);
 }
 
 void Session::skip(const std::string& name, const std::string& reason) {
@@ -87,7 +102,9 @@ void Session::discard_file() {
 void Session::snapshot(const core::Diagnosis* diagnosis) {
   if (!file_) return;
   record_.elapsed_seconds = elapsed().count();
+  const core::Stopwatch watch;
   file_->write(results::encode(record_, diagnosis));
+  next_snapshot_ = core::now() + std::max<core::Seconds>(std::chrono::seconds(5), 20 * watch.wall());
 }
 
 }  // namespace stallmap::probe

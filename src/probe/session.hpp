@@ -37,13 +37,24 @@ class Session : core::Immovable {
   void set_total_time(core::Seconds total);
   void announce(const std::string& text);
 
+  /// Rank 0 only. Where the lines of a table go that is printed while it is measured.
+  void print_with(std::function<void(const std::string&)> print) { print_ = std::move(print); }
+  /// Rank 0 only. It ends the progress display, which would get between the lines.
+  void print(const std::string& lines);
+
   /// Collective. Shows `step` as the progress, and agrees on `work`.
   void prepare(const std::string& step, const std::function<void()>& work);
   /// Collective. Saves a snapshot that marks the probe as running, runs it, and stores every rank's rows.
   void measure(const std::string& name, const std::string& step, const std::function<Result()>& probe);
   /// Collective. Adds every rank's rows to the probe's record, and marks it as passed.
   void store(const std::string& name, Result result);
+  /// Rank 0 only. Adds rows to those that the probe has, and saves now and then.
+  void append(const std::string& name, const std::map<std::string, core::Table>& tables);
   void skip(const std::string& name, const std::string& reason);
+
+  /// Rank 0 only. The job goes on to its end, and then fails with this error, which is no one host's.
+  void fail_at_end(const core::Error& error) { late_error_ = error; }
+  [[nodiscard]] const std::optional<core::Error>& late_error() const { return late_error_; }
 
   /// Marks the run, and the probe that was running, with how it ended.
   void end(const std::optional<core::Error>& error);
@@ -61,6 +72,9 @@ class Session : core::Immovable {
   std::optional<core::OutputFile> file_;
   std::optional<report::Progress> progress_;
   std::optional<Telemetry> telemetry_;
+  std::function<void(const std::string&)> print_;
+  core::TimePoint next_snapshot_;
+  std::optional<core::Error> late_error_;
 };
 
 }  // namespace stallmap::probe

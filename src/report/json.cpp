@@ -27,6 +27,8 @@ Json rows_of(const core::Table& table) {
       for (std::size_t row = 0; row < values.size(); ++row) {
         if constexpr (std::is_same_v<Value, std::string>) {
           rows[row][column.name] = text_or_null(values[row]);
+        } else if (column.units == "boolean") {
+          rows[row][column.name] = values[row] != 0;
         } else if (std::is_floating_point_v<Value> || values[row] != -1) {
           rows[row][column.name] = values[row];
         } else {

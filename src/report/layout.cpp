@@ -23,4 +23,12 @@ std::string columns(const std::vector<std::vector<std::string>>& rows, std::stri
   return text;
 }
 
+std::string number_text(double value) {
+  return std::isnan(value) ? "" : core::format_number(value);
+}
+
+std::string gigabytes(double bytes) {
+  return number_text(bytes / 1e9);
+}
+
 }  // namespace stallmap::report

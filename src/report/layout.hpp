@@ -4,10 +4,25 @@
 #include <string_view>
 #include <vector>
 
+#include "core/diagnosis.hpp"
+
 namespace stallmap::report {
+
+inline constexpr const char* kSimulatedNotice = "SIMULATED GPUs: no figure below is a measurement.\n";
 
 /// Rows of cells in columns two spaces apart. `alignment` has a '<' or a '>' for each column. A column with no
 /// text is left out, and a row may be short.
 std::string columns(const std::vector<std::vector<std::string>>& rows, std::string_view alignment);
+
+/// Both are empty for NaN.
+std::string number_text(double value);
+std::string gigabytes(double bytes);
+
+/// None if the diagnosis has no such table.
+template <class Row>
+std::vector<Row> rows_of(const core::Diagnosis& diagnosis, const std::string& table) {
+  const auto found = diagnosis.tables.find(table);
+  return found == diagnosis.tables.end() ? std::vector<Row>{} : core::from_table<Row>(found->second);
+}
 
 }  // namespace stallmap::report

@@ -4,8 +4,10 @@
 
 #include <set>
 
+#include "core/collective_rows.hpp"
 #include "core/inventory_rows.hpp"
 #include "core/text.hpp"
+#include "report/collective_table.hpp"
 #include "report/layout.hpp"
 
 namespace stallmap::report {
@@ -63,16 +65,22 @@ std::string ending(const core::RunRecord& record) {
   return "";
 }
 
+/// So that the parsers of nccl-tests' logs pass over it.
+std::string as_comments(std::string text) {
+  text.pop_back();
+  std::string comments;
+  for (const std::string& line : core::split(text, '\n')) comments += line.empty() ? "#\n" : "# " + line + "\n";
+  return comments;
+}
+
 }  // namespace
 
 std::string text_summary(const core::RunRecord& record, const core::Diagnosis& diagnosis,
-                         const std::string& results_path) {
+                         const std::string& results_path, bool table_printed) {
   // A command's own part is one file and one line here.
   const std::map<std::string, std::string (*)(const core::RunRecord&, const core::Diagnosis&)> printers{
-      {"peer", peer_text},
-      {"run", run_text},
-      {"whatif", what_if_text},
-      {"gpu", gpu_text},
+      {"collective", collective_text}, {"links", links_text}, {"peer", peer_text}, {"run", run_text},
+      {"whatif", what_if_text},        {"gpu", gpu_text},
   };
   std::string text;
   if (core::number_of(record.settings, "dry_run") == 1) {
@@ -80,12 +88,16 @@ std::string text_summary(const core::RunRecord& record, const core::Diagnosis& d
   } else if (printers.contains(record.command)) {
     text = printers.at(record.command)(record, diagnosis);
   }
-  if (core::text_of(record.settings, "device") == "simulated")
-    text = "SIMULATED GPUs: no figure below is a measurement.\n" + text;
+
   std::string notes = ending(record);
   for (const core::Finding& finding : diagnosis.findings)
     notes += fmt::format("{}: {}\n", name_of(finding.severity), finding.text);
-  return core::printable(text + (notes.empty() ? "" : "\n" + notes) + "\n" + footer(record, results_path));
+  text = core::printable(text + (notes.empty() ? "" : "\n" + notes) + "\n" + footer(record, results_path));
+  if (record.find_probe(core::collective_probe::kGroups) != nullptr) {
+    return (table_printed ? "" : collective_header(record) + collective_lines(diagnosis)) +
+           collective_footer(record, diagnosis) + as_comments(text);
+  }
+  return core::text_of(record.settings, "device") == "simulated" ? kSimulatedNotice + text : text;
 }
 
 }  // namespace stallmap::report

@@ -16,6 +16,7 @@ class Backoff {
       quiet_since_ = now;
       return;
     }
+    if (poll.slack == 0) return std::this_thread::yield();
     if (poll.due <= now) quiet_since_ = std::max(quiet_since_, poll.due);
     core::Seconds sleep = std::clamp((now - quiet_since_) * poll.slack, kShortest, kLongest);
     if (poll.due > now) sleep = std::min(sleep, poll.due - now);

@@ -19,7 +19,8 @@ Launch Launch::detect(const Lookup& variable) {
   };
   // mpirun comes first: inside a Slurm job its ranks inherit the variables of its daemons' step.
   if (const auto tasks = number("OMPI_COMM_WORLD_SIZE")) {
-    return {"mpirun", number("OMPI_COMM_WORLD_RANK").value_or(0), *tasks, true};
+    return {"mpirun", number("OMPI_COMM_WORLD_RANK").value_or(0), *tasks, true,
+            number("OMPI_COMM_WORLD_LOCAL_RANK").value_or(0)};
   }
   // A batch script has SLURM_NTASKS and SLURM_PROCID=0 too, but no step. The step of an interactive shell has
   // a number near 2^32, which is no int.
@@ -29,9 +30,11 @@ Launch Launch::detect(const Lookup& variable) {
   if (in_step && !variable("HYDI_CONTROL_FD")) {
     const bool connects = variable("PMIX_RANK") || variable("PMI_RANK") || variable("OMPI_MCA_pmix");
     return {"srun", number("SLURM_PROCID").value_or(0),
-            number("SLURM_STEP_NUM_TASKS").value_or(number("SLURM_NTASKS").value_or(1)), connects};
+            number("SLURM_STEP_NUM_TASKS").value_or(number("SLURM_NTASKS").value_or(1)), connects,
+            number("SLURM_LOCALID").value_or(0)};
   }
-  if (const auto tasks = number("PMI_SIZE")) return {"mpirun", number("PMI_RANK").value_or(0), *tasks, true};
+  if (const auto tasks = number("PMI_SIZE"))
+    return {"mpirun", number("PMI_RANK").value_or(0), *tasks, true, number("MPI_LOCALRANKID").value_or(0)};
   if (const auto task = number("PMIX_RANK")) return {"mpirun", *task, *task + 1, true};
   return {};
 }

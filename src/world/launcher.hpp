@@ -14,6 +14,8 @@ struct Launch {
   /// Whether the launcher offers MPI a way to find the other tasks.
   bool connects_tasks = false;
 
+  int local_task = 0;  ///< its place on its node
+
   using Lookup = std::function<std::optional<std::string>(const char* name)>;
   static Launch detect(const Lookup& variable);
   static Launch detect();

@@ -8,13 +8,10 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
-#include <filesystem>
 #include <memory>
 
 #include "core/aligned_buffer.hpp"
 #include "core/error.hpp"
-#include "core/files.hpp"
 #include "core/text.hpp"
 
 namespace stallmap::world {
@@ -40,50 +37,6 @@ std::vector<hwloc_obj_t> touching(const Topology& topology, hwloc_obj_type_t typ
     if (hwloc_bitmap_intersects(object->cpuset, cpus.get()) != 0) objects.push_back(object);
   }
   return objects;
-}
-
-double positive_or_nan(const std::string& text, double factor) {
-  const double number = std::strtod(text.c_str(), nullptr);
-  return number > 0 ? number * factor : NAN;
-}
-
-std::vector<core::PortRow> rdma_ports(const std::filesystem::path& folder) {
-  std::vector<core::PortRow> ports;
-  for (const std::string& device : core::names_in(folder)) {
-    for (const std::string& number : core::names_in(folder / device / "ports")) {
-      const auto read = [&](const char* name) {
-        return core::read_kernel_file(folder / device / "ports" / number / name);
-      };
-      core::PortRow& port = ports.emplace_back();
-      port.device = device;
-      port.port = std::strtol(number.c_str(), nullptr, 10);
-      port.link_layer = read("link_layer");
-      const std::string gid = read("gids/0");  // the subnet's prefix, then the GUID
-      port.guid = gid.substr(std::min<std::size_t>(gid.size(), 20));
-      const std::string state = read("state");  // "4: ACTIVE"
-      port.state = state.substr(state.find(' ') + 1);
-      port.bytes_per_s = positive_or_nan(read("rate"), 1e9 / 8);
-    }
-  }
-  return ports;
-}
-
-std::vector<core::PortRow> plain_ports(const std::filesystem::path& folder) {
-  std::vector<core::PortRow> ports;
-  for (const std::string& device : core::names_in(folder)) {
-    const auto read = [&](const char* name) { return core::read_kernel_file(folder / device / name); };
-    const auto has = [&](const char* name) { return ::access((folder / device / name).c_str(), F_OK) == 0; };
-    const bool ethernet = read("type") == "1";
-    const bool unused_and_virtual = !has("device") && read("operstate") != "up";
-    if (!ethernet || unused_and_virtual || has("bridge") || has("device/infiniband")) continue;
-    core::PortRow& port = ports.emplace_back();
-    port.device = device;
-    port.link_layer = "Ethernet";
-    port.guid = read("address");
-    port.state = read("operstate");
-    port.bytes_per_s = positive_or_nan(read("speed"), 1e6 / 8);
-  }
-  return ports;
 }
 
 }  // namespace
@@ -161,23 +114,6 @@ void wake_promptly() {
   wish.flags = 1;  // SCHED_FLAG_RESET_ON_FORK: new threads get the usual slice
   wish.slice_ns = 100'000;
   ::syscall(SYS_sched_setattr, 0, &wish, 0);
-}
-
-std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf) {
-  std::vector<core::PortRow> ports;
-  for (auto family : {rdma_ports(sysfs + "/class/infiniband"), plain_ports(sysfs + "/class/net")}) {
-    if (ports.empty() && family.size() == 1) family.front().leaf_switch = slurm_leaf;
-    std::int64_t rail = 0;
-    for (core::PortRow& port : family) port.rail = rail++;
-    ports.insert(ports.end(), family.begin(), family.end());
-  }
-  return ports;
-}
-
-std::string leaf_switch(const std::string& address, const std::string& pattern) {
-  const auto names = core::split(address, '.');
-  const auto kinds = core::split(pattern, '.');
-  return names.size() == kinds.size() && names.size() >= 2 ? names[names.size() - 2] : "";
 }
 
 }  // namespace stallmap::world

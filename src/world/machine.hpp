@@ -32,11 +32,4 @@ void bind_this_thread(const std::vector<int>& cpus);
 /// of the CPU stays the same.
 void wake_promptly();
 
-/// The ports under `sysfs`/class, without their host. `slurm_leaf` is given to a port only if it is the
-/// node's only one: Slurm names one switch for a node, but each rail has its own.
-std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf);
-
-/// The leaf switch in SLURM_TOPOLOGY_ADDR. Empty if there is none, or if a dot in a name makes it ambiguous.
-std::string leaf_switch(const std::string& address, const std::string& pattern);
-
 }  // namespace stallmap::world

@@ -39,13 +39,17 @@ void prepare_open_mpi(const Launch& launch) {
 
 }  // namespace
 
-Place start_mpi(Watchdog& watchdog) {
+Place start_mpi(Watchdog& watchdog, bool times_mpi) {
   watchdog.set_step("starting MPI");
   const Launch launch = Launch::detect();
-  if (mpi_library_version().starts_with("Open MPI")) prepare_open_mpi(launch);
+  const bool open_mpi = mpi_library_version().starts_with("Open MPI");
+  if (open_mpi) prepare_open_mpi(launch);
+  // At any higher level Open MPI takes locks, which add a third to a small message's time. It needs none while
+  // one thread makes all the calls, and nccl-tests runs NCCL's threads beside it at this level too.
+  const int level = open_mpi && times_mpi ? MPI_THREAD_SINGLE : MPI_THREAD_FUNNELED;
 
   int provided = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided), "MPI_Init_thread");
+  check_mpi(MPI_Init_thread(nullptr, nullptr, level, &provided), "MPI_Init_thread");
   check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
   Place place;
   check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &place.rank), "MPI_Comm_rank");
@@ -54,7 +58,7 @@ Place start_mpi(Watchdog& watchdog) {
     MPI_Finalize();
     throw core::UsageError(launch.unconnected_message());
   }
-  if (provided < MPI_THREAD_FUNNELED) {
+  if (provided < level) {
     MPI_Finalize();
     throw core::UsageError("this MPI library allows no threads; build stallmap with one that does");
   }

@@ -7,6 +7,7 @@
 #include "world/cgroup.hpp"
 #include "world/launcher.hpp"
 #include "world/machine.hpp"
+#include "world/ports.hpp"
 
 namespace stallmap::world {
 namespace {

@@ -40,7 +40,16 @@ JobError RollCall::lead(const Report& own, const std::string& step, core::Second
   const bool patient = std::all_of(reports_.begin(), reports_.end(), [](const auto& entry) {
     return entry.second.kind == Report::Kind::error || entry.second.kind == Report::Kind::nothing_to_tell;
   });
-  everyone_present_ = poll_for(patient ? std::max(timeout, kAnswerTime) : kAnswerTime, all_answered);
+  everyone_present_ = poll_for(kAnswerTime, all_answered);
+  std::map<int, Report> blocked;
+  if (!everyone_present_ && second_channel_) blocked = second_channel_();
+  const auto accounted_for = [&] {
+    everyone_present_ = all_answered();
+    std::erase_if(blocked, [&](const auto& entry) { return reports_.contains(entry.first); });
+    return reports_.size() + blocked.size() == hosts_.size();
+  };
+  poll_for(patient ? timeout - kAnswerTime : core::Seconds(0), accounted_for);
+  reports_.merge(blocked);
   JobError verdict = explain_failure(reports_, hosts_, step, timeout);
   tell_everyone(tag::kVerdict,
                 core::pack(verdict.status()) + core::pack(everyone_present_) + core::pack_text(verdict.what()));

@@ -27,6 +27,9 @@ class RollCall {
   /// Rank 0 needs every rank's host, the others only rank 0's.
   void set_hosts(std::vector<std::string> hosts) { hosts_ = std::move(hosts); }
 
+  /// Another way to hear from ranks that are inside a blocking call, and so are there but cannot answer.
+  void set_second_channel(std::function<std::map<int, Report>()> ask) { second_channel_ = std::move(ask); }
+
   /// Whether another rank has called for a roll call.
   bool alarm_raised();
   /// Collective, but returns without the ranks that are absent.
@@ -52,6 +55,7 @@ class RollCall {
   int size_;
   std::vector<std::string> hosts_;
   std::map<int, Report> reports_;
+  std::function<std::map<int, Report>()> second_channel_;
   std::optional<core::ExitStatus> farewell_;
   bool verdict_sent_ = false;  ///< by rank 0; the others learn it from the farewell
   bool everyone_present_ = true;

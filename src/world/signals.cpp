@@ -21,6 +21,13 @@ void handle(int number, void (*handler)(int)) {
   ::sigaction(number, &action, nullptr);
 }
 
+std::optional<std::string> signal_name(int caught) {
+  for (const auto& [number, name] : kStopSignals) {
+    if (number == caught) return name;
+  }
+  return std::nullopt;
+}
+
 bool ignored(int number) {
   struct sigaction action {};
   return ::sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
@@ -38,11 +45,11 @@ void catch_stop_signals() {
 }
 
 std::optional<std::string> take_stop_signal() {
-  const int caught = arrived.exchange(0);
-  for (const auto& [number, name] : kStopSignals) {
-    if (number == caught) return name;
-  }
-  return std::nullopt;
+  return signal_name(arrived.exchange(0));
+}
+
+std::optional<std::string> pending_stop_signal() {
+  return signal_name(arrived);
 }
 
 }  // namespace stallmap::world

@@ -11,5 +11,7 @@ void catch_stop_signals();
 
 /// The name of the stop signal that has arrived since the last call, if one has.
 std::optional<std::string> take_stop_signal();
+/// The same, but it stays to be taken.
+std::optional<std::string> pending_stop_signal();
 
 }  // namespace stallmap::world

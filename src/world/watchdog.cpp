@@ -41,13 +41,12 @@ void Watchdog::settle(core::ExitStatus status) {
 void Watchdog::watch() {
   std::unique_lock lock(mutex_);
   while (!wake_.wait_for(lock, std::chrono::milliseconds(200), [this] { return dismissed_; })) {
-    const core::Seconds silence = core::now().time_since_epoch() - core::Seconds(last_beat_);
-    if (silence < limit_) continue;
+    if (silence() < limit_) continue;
     if (!settled_) {
       // The main thread may hold stdio's lock.
       const std::string message =
           fmt::format("stallmap: {}: stuck for {} while {}; giving up. If it is only slow, raise --timeout\n",
-                      who_, core::format_duration(silence), step_);
+                      who_, core::format_duration(silence()), step_);
       [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, message.data(), message.size());
     }
     ::_exit(static_cast<int>(settled_.value_or(core::ExitStatus::failed)));

@@ -21,6 +21,9 @@ class Watchdog : core::Immovable {
   ~Watchdog();
 
   void beat() { last_beat_ = core::now().time_since_epoch().count(); }
+  [[nodiscard]] core::Seconds silence() const {
+    return core::now().time_since_epoch() - core::Seconds(last_beat_);
+  }
   void set_limit(core::Seconds limit);
   void set_step(std::string step);
   /// The job's outcome is settled, so a hang from now on ends the process with this status and no message.

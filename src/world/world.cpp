@@ -10,6 +10,7 @@
 #include "core/statistics.hpp"
 #include "world/backoff.hpp"
 #include "world/exchange.hpp"
+#include "world/lifeline.hpp"
 #include "world/machine.hpp"
 #include "world/mpi_check.hpp"
 #include "world/mpi_start.hpp"
@@ -47,10 +48,10 @@ core::Seconds watchdog_limit(core::Seconds timeout) {
 }  // namespace
 
 struct World::State {
-  explicit State(core::Seconds limit)
+  State(core::Seconds limit, bool times_mpi)
       : timeout(limit),
         watchdog(host, watchdog_limit(limit)),
-        place(start_mpi(watchdog)),
+        place(start_mpi(watchdog, times_mpi)),
         route(Route::balanced(place.rank, place.size)),
         roll_call(messenger, watchdog, place.rank, place.size) {}
 
@@ -79,7 +80,8 @@ struct World::State {
     }
     // A rank that is about to meet the same error gets a moment to, or the error would be put down to the hosts
     // that met it first.
-    if (!recall_at && roll_call.alarm_raised()) recall_at = now + std::chrono::milliseconds(200);
+    if (!recall_at && (roll_call.alarm_raised() || (lifeline && lifeline->alarmed())))
+      recall_at = now + std::chrono::milliseconds(200);
     if (recall_at && now >= *recall_at) throw Recall{if_recalled()};
     if (tick && now >= next_tick) {
       next_tick = now + std::chrono::milliseconds(250);
@@ -103,9 +105,11 @@ struct World::State {
   std::optional<core::TimePoint> recall_at;
   std::vector<std::shared_ptr<void>> abandoned;
   bool hosts_known = false;
+  Lifeline::LastResort last_resort;
+  std::optional<Lifeline> lifeline;
 };
 
-World::World(core::Seconds timeout) : state_(std::make_unique<State>(timeout)) {
+World::World(core::Seconds timeout, bool times_mpi) : state_(std::make_unique<State>(timeout, times_mpi)) {
   catch_stop_signals();
   wake_promptly();
 }
@@ -156,7 +160,9 @@ void World::agree(const std::string& step, const std::function<void()>& work) {
     throw;
   } catch (...) {
     state_->vote.reset();
-    const JobError verdict = state_->roll_call.hold(report_of_current_exception(), step, timeout());
+    const Report report = report_of_current_exception();
+    if (state_->lifeline) state_->lifeline->raise(report);
+    const JobError verdict = state_->roll_call.hold(report, step, timeout());
     state_->watchdog.set_step("stopping");
     throw JobError(verdict);
   }
@@ -188,6 +194,43 @@ void World::wait(std::string_view what, WaitOn on, const std::function<core::Pol
 
 void World::keep_alive() {
   state_->attend([] { return Report{}; });
+}
+
+void World::on_last_resort(std::function<core::ExitStatus(const JobError&)> conclude) {
+  state_->last_resort = std::move(conclude);
+}
+
+void World::open_lifeline() {
+  if (state_->lifeline) return;
+  const bool one_node = max(broadcast(host()) != host() ? 1 : 0) == 0;
+  Lifeline& lifeline =
+      state_->lifeline.emplace(state_->watchdog, rank(), broadcast(new_token()), one_node,
+                               [state = state_.get()](const JobError& error) {
+                                 return state->last_resort ? state->last_resort(error) : error.status();
+                               });
+  lifeline.start(all_gather(lifeline.card(host())));
+  barrier();
+  std::string silent;
+  const std::map<int, Report> heard = is_root() ? lifeline.call_roll() : std::map<int, Report>{};
+  for (int other = 1; is_root() && other < size(); ++other)
+    silent += heard.contains(other) ? "" : core::pack(other);
+  silent = broadcast(silent);
+  std::set<int> unheard;
+  for (core::Unpacker ranks(silent); !ranks.empty();) unheard.insert(ranks.take<int>());
+  if (unheard.erase(rank()) > 0) unheard.insert(0);
+  lifeline.set_unheard(unheard);
+  state_->roll_call.set_second_channel([&lifeline, unheard] {
+    std::map<int, Report> reports = lifeline.call_roll();
+    for (const int other : unheard) reports.try_emplace(other);
+    return reports;
+  });
+}
+
+void World::blocking(std::string_view what, const std::function<void(Pulse&)>& work) {
+  Pulse& pulse = state_->lifeline.value().enter(state_->step, what, timeout());
+  const std::unique_ptr<Lifeline, void (*)(Lifeline*)> leave(&*state_->lifeline,
+                                                             [](Lifeline* own) { own->leave(); });
+  work(pulse);
 }
 
 void World::barrier() {
@@ -229,6 +272,25 @@ core::Table World::gather(core::Table table) {
   return table;
 }
 
+std::vector<std::string> World::all_gather(std::string_view value) {
+  std::string packed;
+  for (const std::string& part : gather(value)) packed += core::pack_text(part);
+  packed = broadcast(std::move(packed));
+  std::vector<std::string> values;
+  for (core::Unpacker parts(packed); !parts.empty();) values.emplace_back(parts.take_text());
+  return values;
+}
+
+std::string World::swap(int partner, std::string value) {
+  state_->messenger.send(partner, tag::kSwap, std::move(value));
+  std::optional<Message> theirs;
+  wait("another node", WaitOn::peers, [&] {
+    if (!theirs) theirs = state_->messenger.receive(tag::kSwap);
+    return core::Poll{.done = theirs && state_->messenger.flushed(), .slack = 0.125};
+  });
+  return std::move(theirs.value().body);
+}
+
 double World::max(double value) {
   const auto number = [](const std::string& bytes) { return core::Unpacker(bytes).take<double>(); };
   const auto larger = [&](std::string& best, const std::string& other) {
@@ -263,7 +325,10 @@ core::ExitStatus World::leave(core::ExitStatus status) {
   status = state_->roll_call.farewell(status, timeout());
   state_->watchdog.settle(status);
   static_cast<void>(std::fflush(nullptr));
-  if (!state_->roll_call.everyone_present()) ::_exit(static_cast<int>(status));
+  if (!state_->roll_call.everyone_present()) {
+    if (state_->lifeline && is_root()) state_->lifeline->dismiss(status);
+    ::_exit(static_cast<int>(status));
+  }
   state_->watchdog.set_limit(2 * kAnswerTime);
   MPI_Finalize();
   return status;

@@ -10,6 +10,7 @@
 #include "core/poll.hpp"
 #include "core/table.hpp"
 #include "world/failure.hpp"
+#include "world/pulse.hpp"
 
 namespace stallmap::world {
 
@@ -22,7 +23,8 @@ enum class WaitOn { this_rank, peers };
 class World : core::Immovable {
  public:
   /// Starts MPI. Throws a UsageError if the launcher started several tasks and MPI does not join them.
-  explicit World(core::Seconds timeout);
+  /// `times_mpi` is for a job whose results are the times of MPI's own calls.
+  explicit World(core::Seconds timeout, bool times_mpi = false);
   ~World();
 
   [[nodiscard]] int rank() const;
@@ -45,6 +47,15 @@ class World : core::Immovable {
   /// For long local work: tells the watchdog that the rank is alive, and throws as wait() does.
   void keep_alive();
 
+  /// What to do if the job must end while this rank is inside blocking(): report, save, and return the exit
+  /// status. It runs on another thread.
+  void on_last_resort(std::function<core::ExitStatus(const JobError&)> conclude);
+  /// Collective. Prepares for blocking().
+  void open_lifeline();
+  /// Runs library calls that cannot be polled. `work` beats the pulse as it advances. If that stops for the
+  /// time-out, another thread names the absent ranks and ends the process.
+  void blocking(std::string_view what, const std::function<void(Pulse&)>& work);
+
   /// Collective.
   void barrier();
   /// Collective. Returns rank 0's value.
@@ -56,6 +67,10 @@ class World : core::Immovable {
   std::vector<std::string> gather(std::string_view value);
   /// Collective. Rank 0 gets every rank's rows, in rank order; the others get their own.
   core::Table gather(core::Table table);
+  /// Collective. Every rank's value, in rank order.
+  std::vector<std::string> all_gather(std::string_view value);
+  /// `partner` must call it too, and no other rank may be swapping with either. Returns the partner's value.
+  std::string swap(int partner, std::string value);
   /// Collective. Each returns the same on every rank.
   double max(double value);
   double min(double value) { return -max(-value); }

@@ -4,6 +4,7 @@ HELP = """faults (with no @NODE, on every node):
   link=MBIT            both directions of a node's link; send=MBIT and receive=MBIT for one
   uplink=MBIT          the link from these nodes' leaves to the spine
   cut=RAIL             a node's link is down
+  rdma=GBIT            no fault: sysfs shows each rail as an InfiniBand port of that rate
   disk=BYTES_PER_S     each node's read rate
   server=BYTES_PER_S   one read rate that the nodes share
   latency=SECONDS      a delay in every read; metadata=SECONDS for one in every open
@@ -35,6 +36,7 @@ def plant(cluster, storage, fault):
         "receive": lambda node: fabric.limit_link(node, float(value), "receive"),
         "uplink": lambda node: fabric.limit_uplink(fabric.leaves[node], float(value)),
         "cut": lambda node: fabric.cut_link(node, int(value)),
+        "rdma": lambda node: cluster.pose_as_rdma(node, value),
         "disk": lambda node: storage.limit_bandwidth([node], float(value)),
         "latency": lambda node: storage.add_latency(node, read=float(value)),
         "metadata": lambda node: storage.add_latency(node, open_file=float(value)),

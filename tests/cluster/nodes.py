@@ -93,6 +93,26 @@ class Cluster:
             box.write(f"{host}/holder", answer)
         self.fabric = Fabric(box, holders, leaves, rails)
         self.cgroups = Cgroups(box)
+        self.mpi_extras = {}  # settings over the usual ones
+
+    def pose_as_rdma(self, node, gbit):
+        """The node's sysfs shows each rail as an InfiniBand port too, which counts the same bytes."""
+        folder = self.sandbox.folder / self.hosts[node] / "class"
+        (folder / "net").mkdir(parents=True)
+        for rail in range(self.fabric.rails):
+            real = f"/sys/devices/virtual/net/eth{rail}"
+            (folder / f"net/eth{rail}").symlink_to(real)
+            port = folder / f"infiniband/mlx5_{rail}/ports/1"
+            (port / "hw_counters").mkdir(parents=True)
+            for name, text in {
+                "state": "4: ACTIVE",
+                "link_layer": "InfiniBand",
+                "rate": f"{gbit} Gb/sec",
+            }.items():
+                (port / name).write_text(text)
+            for name in ("tx_bytes", "rx_bytes"):
+                (port / "hw_counters" / name).symlink_to(f"{real}/statistics/{name}")
+        subprocess.run(self.on_node(node, "mount", "--bind", folder, "/sys/class"), check=True)
 
     def set_environment(self, node, line):
         """A line of bash that runs before all that is later started on the node."""
@@ -113,7 +133,7 @@ class Cluster:
             "btl_tcp_if_include": ",".join(subnet(rail) for rail in range(self.fabric.rails)),
             "oob_tcp_if_include": subnet(),
             "mpi_yield_when_idle": "0",
-        }
+        } | self.mpi_extras
 
     def mpirun(self, *words, ranks_per_node=1, bind_to="none"):
         """The command line. `ranks_per_node` is a number, or a list with one for each node."""

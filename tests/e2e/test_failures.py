@@ -3,10 +3,20 @@
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
-from program import LIGHT, command, errors, finish, on_each_rank, rank_statuses, start, summary, wait_for
+from program import (
+    LIGHT,
+    command,
+    errors,
+    finish,
+    on_each_rank,
+    rank_pid,
+    rank_statuses,
+    start,
+    summary,
+    wait_for,
+)
 from results_file import attributes, probe_status, tables
 
 RUN = ["run", *LIGHT, "--time", "30s", "--output", "r.h5"]
@@ -60,13 +70,7 @@ def test_killed_job_leaves_a_file_that_says_where(photos):
 def test_frozen_rank_is_named_and_the_job_ends(photos):
     with start(command(*RUN, "--data", photos, "--timeout", "3s", ranks=2)) as job:
         wait_for_probe("gpu")
-        children = [
-            pid for path in Path(f"/proc/{job.pid}/task").glob("*/children") for pid in path.read_text().split()
-        ]
-        (second,) = (
-            pid for pid in children if b"OMPI_COMM_WORLD_RANK=1\0" in Path(f"/proc/{pid}/environ").read_bytes()
-        )
-        os.kill(int(second), signal.SIGSTOP)
+        os.kill(rank_pid(job, 1), signal.SIGSTOP)
         done = finish(job, timeout=60)
     assert done.returncode == 3
     assert "(rank 1): stopped answering" in errors(done)[0]

@@ -84,3 +84,13 @@ def wait_for(condition, timeout=60):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def rank_pid(mpirun, rank):
+    """The process of one rank of a job on this node."""
+    children = [
+        pid for path in Path(f"/proc/{mpirun.pid}/task").glob("*/children") for pid in path.read_text().split()
+    ]
+    mark = f"OMPI_COMM_WORLD_RANK={rank}\0".encode()
+    (found,) = (pid for pid in children if mark in Path(f"/proc/{pid}/environ").read_bytes())
+    return int(found)

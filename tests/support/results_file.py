@@ -2,6 +2,7 @@
 
 import h5py
 import pandas as pd
+from program import ROOT
 
 
 def tables(path):
@@ -41,3 +42,9 @@ def probe_status(path, probe):
         return attributes(path, f"probes/{probe}")["status"]
     except (FileNotFoundError, KeyError):
         return None
+
+
+def undocumented(path, page):
+    """The names of the file's columns that neither that page of the manual nor results-file.md has."""
+    manual = "".join((ROOT / "docs" / name).read_text() for name in (page, "results-file.md"))
+    return {column for table in tables(path).values() for column in table if f"`{column}`" not in manual}

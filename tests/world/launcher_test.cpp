@@ -17,30 +17,30 @@ Launch detect(const std::map<std::string, std::string>& variables) {
 }
 
 TEST(Launcher, NoneByHand) {
-  EXPECT_THAT(detect({}), FieldsAre("", 0, 1, false));
+  EXPECT_THAT(detect({}), FieldsAre("", 0, 1, false, 0));
 }
 
 TEST(Launcher, ABatchScriptOrAnInteractiveShellIsNoLaunch) {
-  EXPECT_THAT(detect({{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}}), FieldsAre("", 0, 1, false));
+  EXPECT_THAT(detect({{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}}), FieldsAre("", 0, 1, false, 0));
   EXPECT_THAT(detect({{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}, {"SLURM_STEP_ID", "4294967290"}}),
-              FieldsAre("", 0, 1, false));
+              FieldsAre("", 0, 1, false, 0));
 }
 
 TEST(Launcher, SrunConnectsItsTasksOnlyWithPmi) {
   std::map<std::string, std::string> step{
       {"SLURM_STEP_ID", "0"}, {"SLURM_PROCID", "2"}, {"SLURM_STEP_NUM_TASKS", "4"}, {"SLURM_NTASKS", "8"}};
-  EXPECT_THAT(detect(step), FieldsAre("srun", 2, 4, false));
+  EXPECT_THAT(detect(step), FieldsAre("srun", 2, 4, false, 0));
   EXPECT_THAT(detect(step).unconnected_message(), HasSubstr("srun started 4 tasks"));
   EXPECT_THAT(detect(step).unconnected_message(), HasSubstr("--mpi=pmix"));
   step["PMIX_RANK"] = "2";
-  EXPECT_THAT(detect(step), FieldsAre("srun", 2, 4, true));
+  EXPECT_THAT(detect(step), FieldsAre("srun", 2, 4, true, 0));
 }
 
 TEST(Launcher, MpirunInsideSlurmIsMpirun) {
   EXPECT_THAT(detect({{"SLURM_STEP_ID", "0"}, {"OMPI_COMM_WORLD_SIZE", "16"}, {"OMPI_COMM_WORLD_RANK", "9"}}),
-              FieldsAre("mpirun", 9, 16, true));
+              FieldsAre("mpirun", 9, 16, true, 0));
   EXPECT_THAT(detect({{"SLURM_STEP_ID", "0"}, {"HYDI_CONTROL_FD", "5"}, {"PMI_SIZE", "4"}, {"PMI_RANK", "1"}}),
-              FieldsAre("mpirun", 1, 4, true));
+              FieldsAre("mpirun", 1, 4, true, 0));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "support/temp_folder.hpp"
 #include "world/exchange.hpp"
 #include "world/machine.hpp"
+#include "world/ports.hpp"
 
 namespace stallmap::world {
 namespace {

@@ -31,6 +31,12 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] Description describe() const override { return description_; }
   [[nodiscard]] bool emulated() const override { return false; }
+  [[nodiscard]] core::Bytes free_bytes() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    cuda::check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    return free;
+  }
   std::shared_ptr<Memory> allocate(core::Bytes size) override {
     return std::make_shared<cuda::DeviceMemory>(size);
   }
@@ -67,7 +73,8 @@ Description identify(int ordinal) {
           uuid_text(properties.uuid),
           fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
                       properties.pciDeviceID),
-          {{"cuda_driver", version_text(driver)}, {"cuda_runtime", version_text(runtime)}}};
+          {{"cuda_driver", version_text(driver)}, {"cuda_runtime", version_text(runtime)}},
+          ordinal};
 }
 
 CudaSurvey survey_cuda() {

@@ -36,6 +36,7 @@ constexpr Known kKnown[] = {
     {"architecture", 70},
     {"fabric", 1},  // no fault: the clique of a multi-node NVLink fabric
     {"nccl_version", 21403},
+    {"nccl_rdma", 1},    // no fault: NCCL's log names InfiniBand, and with 1 GPUDirect RDMA too
     {"late_nccl", 0.2},  // seconds before a non-blocking call takes effect
     // The value is how many such operations go well first.
     {"flip_kernel", 0},

@@ -18,7 +18,11 @@ class Ring {
   void run() {
     const Bytes output(static_cast<std::byte*>(task_.output), task_.output_size(*mesh_));
     const std::size_t input_size = task_.input_size(*mesh_);
-    const auto take_input = [&](Bytes into) { std::memmove(into.data(), task_.input, input_size); };
+    const auto take_input = [&](Bytes into) {
+      std::memmove(into.data(), task_.input, input_size);
+      for (std::size_t at = 0; task_.premultiplier && at < input_size; at += width_)
+        combine(&into[at], task_.premultiplier->data(), 1, task_.type, ncclProd);
+    };
     if (task_.kind == Kind::all_reduce) {
       take_input(output);
       reduce_scatter(output);

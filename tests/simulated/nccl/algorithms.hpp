@@ -2,6 +2,9 @@
 
 #include <nccl.h>
 
+#include <array>
+#include <optional>
+
 #include "simulated/nccl/mesh.hpp"
 
 namespace stallmap::simulated::nccl {
@@ -18,6 +21,7 @@ struct Task {
   cudaStream_t stream;
   ncclRedOp_t reduction = ncclSum;
   int peer = 0;  ///< or the root
+  std::optional<std::array<std::byte, 8>> premultiplier{};
 
   [[nodiscard]] bool is_collective() const { return kind != Kind::send && kind != Kind::receive; }
   [[nodiscard]] std::size_t input_size(const Mesh& mesh) const;

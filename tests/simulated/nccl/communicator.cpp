@@ -5,6 +5,7 @@
 #include "simulated/cudart/context.hpp"
 #include "simulated/nccl/bootstrap.hpp"
 #include "simulated/nccl/failure.hpp"
+#include "simulated/nccl/log.hpp"
 
 using namespace stallmap::simulated;
 using namespace stallmap::simulated::nccl;
@@ -97,6 +98,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int nranks, ncclUniqueId c
   return call([&] {
     *comm = nullptr;
     enter();
+    log_version();
     demand(rank >= 0 && rank < nranks, ncclInvalidArgument, "the rank is out of range");
     demand(!in_group(), ncclInvalidUsage, "set-up inside a group is not modelled");
     auto made = std::make_unique<ncclComm>();

@@ -14,6 +14,8 @@ struct ncclComm {
   void drain();
 
   stallmap::simulated::nccl::Mesh mesh;
+  /// The premultiplied sums, which are numbered from ncclNumOps.
+  std::vector<std::pair<ncclDataType_t, std::array<std::byte, 8>>> scalars;
   int gpu = 0;
   bool blocking = true;
   bool finalized = false;

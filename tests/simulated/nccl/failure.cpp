@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "simulated/cudart/context.hpp"
+#include "simulated/nccl/log.hpp"
 
 namespace stallmap::simulated::nccl {
 namespace {
@@ -21,6 +22,7 @@ void demand(bool condition, ncclResult_t code, const std::string& misuse) {
 }
 
 ncclResult_t note_error(const Error& error) {
+  log_warning(error.text);
   const std::lock_guard lock(forever<LastError>().mutex);
   forever<LastError>().text = error.text;
   return error.code;

@@ -6,6 +6,7 @@
 
 #include "simulated/model/gpu.hpp"
 #include "simulated/nccl/failure.hpp"
+#include "simulated/nccl/log.hpp"
 
 namespace stallmap::simulated::nccl {
 namespace {
@@ -84,6 +85,7 @@ const Socket* Mesh::socket_for(Channel channel, const Transfer& transfer) {
     Socket& socket = outgoing_[key];
     if (!socket.is_open()) {
       socket = Socket::connect(member(transfer.peer).address);
+      log_connection(*this, transfer.peer, true);
       const Key greeting{rank, channel};
       socket.send_all(&greeting, sizeof greeting, aborted);
     }
@@ -95,6 +97,7 @@ const Socket* Mesh::socket_for(Channel channel, const Transfer& transfer) {
     Key greeting{};
     socket.receive_all(&greeting, sizeof greeting, aborted);
     incoming_[greeting] = std::move(socket);
+    log_connection(*this, greeting.first, false);
   }
   return &incoming_[key];
 }

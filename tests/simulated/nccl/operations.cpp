@@ -94,9 +94,19 @@ void check(const Task& task) {
          ncclInvalidArgument, "the buffers overlap, but not as they must in place");
 }
 
-ncclResult_t submit(const Task& task) {
+void resolve_reduction(Task& task) {
+  const auto& scalars = ready(task.communicator).scalars;
+  const auto made = static_cast<std::size_t>(task.reduction - ncclNumOps);
+  if (task.reduction < ncclNumOps || made >= scalars.size()) return;
+  demand(scalars[made].first == task.type, ncclInvalidArgument, "the reduction was made for another type");
+  task.premultiplier = scalars[made].second;
+  task.reduction = ncclSum;
+}
+
+ncclResult_t submit(Task task) {
   ncclGroupStart();
   const ncclResult_t result = call([&] {
+    resolve_reduction(task);
     check(task);
     group.tasks.push_back(task);
     return ncclSuccess;
@@ -133,6 +143,18 @@ ncclResult_t ncclGroupEnd() {
       if (started != ncclSuccess) result = started;
     }
     return result;
+  });
+}
+
+ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t* op, void* scalar, ncclDataType_t datatype,
+                                      ncclScalarResidence_t residence, ncclComm_t comm) {
+  return call([&] {
+    demand(residence == ncclScalarHostImmediate, ncclInvalidUsage, "a scalar on the device is not modelled");
+    auto& scalars = ready(comm).scalars;
+    *op = static_cast<ncclRedOp_t>(ncclNumOps + static_cast<int>(scalars.size()));
+    std::copy_n(static_cast<const std::byte*>(scalar), width_of(datatype),
+                scalars.emplace_back(datatype, std::array<std::byte, 8>{}).second.begin());
+    return ncclSuccess;
   });
 }
 

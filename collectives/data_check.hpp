@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+
+#include "collectives/backend.hpp"
+
+namespace stallmap::collectives {
+
+struct Mismatch {
+  std::int64_t elements = 0;
+  std::int64_t first = -1;
+  int source = -1;  ///< the place in the group of the rank that sent the first; -1 for a reduction
+};
+
+/// Inputs whose result every rank can work out alone, and in whatever order the library reduces them.
+///
+/// They repeat with a prime period, so that making and checking them costs little more than a copy, and yet
+/// data that lands a power of two away is seen.
+class DataCheck {
+ public:
+  /// `seed` must be the same on all the group's ranks. `tick` is called between pieces of a large buffer.
+  DataCheck(const Call& call, const Group& group, std::uint64_t seed, std::function<void()> tick);
+
+  /// Writes the input, and an output in which every element is wrong.
+  void write(const Buffers& buffers, const Layout& layout) const;
+  [[nodiscard]] Mismatch compare(const Buffers& buffers, const Layout& layout);
+
+ private:
+  enum class Side { input, output };
+
+  void make_reduction();
+  /// The rank whose data an element of the output is.
+  [[nodiscard]] int source_of(std::size_t element) const;
+  /// An element's place in its side's table.
+  [[nodiscard]] std::size_t phase(Side side, std::size_t element) const;
+  /// visit(offset, values) for the side's whole buffer, in pieces.
+  void render(Side side, const std::function<void(core::Bytes, std::span<std::byte>)>& visit) const;
+
+  Call call_;
+  int rank_;
+  int ranks_;
+  std::uint64_t seed_;
+  std::function<void()> tick_;
+  core::Bytes width_;
+  core::Shape shape_;
+  std::vector<std::byte> input_;
+  std::vector<std::byte> output_;
+  std::vector<double> exact_;  ///< an average of floats, which is rounded on the way
+  double tolerance_ = 0;       ///< relative to it
+};
+
+}  // namespace stallmap::collectives

@@ -1,0 +1,242 @@
+#include "collectives/links_job.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "collectives/pairing.hpp"
+#include "collectives/rails.hpp"
+#include "core/text.hpp"
+
+namespace stallmap::collectives {
+namespace {
+
+namespace word = core::link_word;
+
+/// Over 2 ms at 400 Gbit/s, against which an acknowledgement's time is under 1%.
+constexpr core::Bytes kUsualCapacity = 128 * core::kMiB;
+constexpr int kMostNodesForAllPairs = 64;
+constexpr core::Seconds kShortestRound = std::chrono::milliseconds(100);
+
+}  // namespace
+
+LinksJob::LinksJob(probe::Session& session, LinksRequest request)
+    : session_(&session), world_(&session.world()), request_(std::move(request)) {}
+
+void LinksJob::run() {
+  if (const std::string problem = begin(); !problem.empty()) throw core::UsageError(problem);
+  const auto store_rails = [&] {
+    const bool root = world_->is_root();
+    session_->store(word::kRails, {"",
+                                   {},
+                                   {{"ports", core::to_table(root ? ports_ : decltype(ports_){})},
+                                    {"dead_paths", core::to_table(root ? dead_ : decltype(dead_){})}}});
+  };
+  store_rails();
+  std::vector<LinkPass> passes;
+  session_->prepare("checking the paths", [&] {
+    for (const std::string memory : {word::kHost, word::kGpu}) {
+      for (std::int64_t rail = 0;
+           rail < rails_ && (memory == word::kGpu ? gpu_ != nullptr : request_.from_host); ++rail) {
+        if (std::optional<LinkPass> pass = plan_pass(memory, rail)) passes.push_back(std::move(*pass));
+      }
+    }
+  });
+  store_rails();
+  session_->prepare("connecting the ranks", [&] { connect_wires(passes); });
+  measure(passes);
+  if (tap_)
+    session_->store(core::collective_probe::kTransport,
+                    {"nccl", {}, {{"ranks", core::to_table(std::vector{tap_->transport(world_->rank())})}}});
+  world_->agree("closing the connections", [&] {
+    for (const LinkPass& pass : passes) {
+      if (pass.wire) pass.wire->close();
+    }
+  });
+}
+
+std::vector<core::Finding> LinksJob::rehearse() {
+  const std::string problem = begin();
+  if (problem.empty()) return {};
+  return {{"cannot_run", core::Severity::warn, "The run would be refused: " + problem + "."}};
+}
+
+std::string LinksJob::begin() {
+  session_->set_total_time(request_.time);
+  core::Attributes& settings = session_->record().settings;
+  std::string problem;
+  session_->prepare("looking at the nodes", [&] {
+    placement_ = world::find_placement(*world_, session_->record());
+    const probe::DeviceChoice choice = probe::choose_device(*world_, request_.device);
+    settings["device"] = choice.cuda ? "cuda" : "emulated";
+    settings["device_caveat"] = choice.caveat;
+    if (choice.cuda) gpu_ = probe::open_device(*session_, choice, placement_);
+    ports_ = find_rails(*world_, placement_, request_.nics, placement_.rank.gpu_pci_address);
+    rails_ = std::ssize(ports_) / placement_.nodes;
+    settings["rails"] = rails_;
+    settings["rdma_rails"] = std::int64_t{!ports_.empty() && ports_.front().rdma == 1 ? 1 : 0};
+    problem = fit_into_memory();
+  });
+  if (placement_.nodes < 2)
+    return "links needs two nodes or more (srun --nodes=N); within one node, use stallmap peer";
+  if (request_.loaded && std::cmp_less(placement_.nodes, kLeastLoadedNodes))
+    return "--loaded needs four nodes or more: two that measure and two that load";
+  for (const std::string& name : request_.nics) {
+    if (std::none_of(ports_.begin(), ports_.end(),
+                     [&](const auto& port) { return port.nic == name || port.nic.starts_with(name + ":"); }))
+      return fmt::format(
+          "--nics: no two nodes have a port {} that is up, and that has an address if it is plain Ethernet",
+          name);
+  }
+  return rails_ == 0 ? "no two nodes have an RDMA port, or an Ethernet port with an IPv4 address, that is up"
+                     : problem;
+}
+
+std::string LinksJob::fit_into_memory() {
+  const double on_host =
+      std::min(static_cast<double>(host_->free_bytes()), static_cast<double>(placement_.node.memory_bytes)) /
+      static_cast<double>(placement_.node.ranks);
+  const double room = world_->min(gpu_ ? std::min(on_host, static_cast<double>(gpu_->free_bytes())) : on_host);
+  // Unasked, the two buffers take at most a sixteenth of what there is.
+  capacity_ = request_.size.value_or(
+      std::clamp(std::bit_floor(static_cast<core::Bytes>(room / 32)), 256 * core::kKiB, kUsualCapacity));
+  core::Attributes& settings = session_->record().settings;
+  settings["largest_transfer_bytes"] = static_cast<std::int64_t>(capacity_);
+  settings["memory_bytes_per_rank"] = 2 * static_cast<double>(capacity_);
+  settings["scratch_bytes_per_node"] = std::int64_t{0};
+  if (2 * static_cast<double>(capacity_) < 0.8 * room) return "";
+  return fmt::format("two buffers of {} do not fit into the {} that a rank has; lower --size",
+                     core::format_size(static_cast<double>(capacity_)), core::format_size(room));
+}
+
+std::optional<LinkPass> LinksJob::plan_pass(const std::string& memory, std::int64_t rail) {
+  std::map<int, core::RailPortRow> by_rank;
+  for (const core::RailPortRow& port : ports_) {
+    const std::int64_t driver = memory == word::kGpu ? port.gpu_rank : port.host_rank;
+    if (port.rail == rail && driver >= 0) by_rank[static_cast<int>(driver)] = port;
+  }
+  const auto skip = [&](const std::string& reason) {
+    session_->skip(core::link_probe(memory, rail), reason);
+    return std::nullopt;
+  };
+  if (by_rank.size() < 2)
+    return skip(fmt::format("a rank can be pinned to one NIC only, so start {} on each node",
+                            core::counted(static_cast<std::size_t>(rails_), "rank")));
+  LinkPass pass{memory};
+  for (const auto& [rank, port] : by_rank) {
+    pass.drivers.push_back(rank);
+    pass.ports.push_back(port);
+  }
+  pass.group = Group(pass.drivers, world_->rank());
+  const int nodes = static_cast<int>(pass.drivers.size());
+  const double passes = static_cast<double>(rails_) * (gpu_ && request_.from_host ? 2 : 1);
+  const bool all_fit =
+      nodes <= kMostNodesForAllPairs && passes * round_count(nodes) * kShortestRound < request_.time;
+  pass.rounds = spread_rounds(nodes);
+  if (request_.pairs == LinksRequest::Pairs::sparse ||
+      (request_.pairs == LinksRequest::Pairs::automatic && !all_fit))
+    pass.rounds.resize(static_cast<std::size_t>(sparse_round_count(nodes)));
+
+  const bool plain = pass.ports.front().rdma == 0;
+  // With one rail and no other port, MPI has no choice.
+  const bool only_port = world_->on_root([&] {
+    return std::string(session_->record().ports.rows() == ports_.size() && rails_ == 1 ? "yes" : "");
+  }) == "yes";
+  pass.path = memory == word::kGpu ? "nccl" : plain && !only_port ? "tcp" : "mpi";
+  if (plain) check_reach(pass);
+  if (memory == word::kGpu && !pass.dead.empty()) return skip("NCCL would hang on the paths that are dead");
+  session_->record().probe(core::link_probe(memory, rail)).reason = "the job ended first";
+  return pass;
+}
+
+void LinksJob::check_reach(LinkPass& pass) {
+  std::set<int> partners;
+  for (const int round : pass.group.ranks.empty() ? std::vector<int>{} : pass.rounds) {
+    if (const int place = partner_in(round, pass.group.place, pass.group.size()); place >= 0)
+      partners.insert(pass.drivers[static_cast<std::size_t>(place)]);
+  }
+  pass.dead = find_dead_pairs(*world_, pass.group, partners, pass.group.ranks.empty() ? "" : pass.own().nic);
+  std::map<std::string, std::int64_t> asked;
+  std::size_t pairs = 0;
+  for (const int round : pass.rounds) {
+    for (int place = 0; place < std::ssize(pass.drivers); ++place) {
+      const int other = partner_in(round, place, static_cast<int>(pass.drivers.size()));
+      asked[pass.ports[static_cast<std::size_t>(place)].host] += other >= 0 ? 1 : 0;
+      pairs += other > place ? 1 : 0;
+    }
+  }
+  // If MPI works on the only port and no echo came at all, a firewall stops UDP.
+  if (pass.dead.size() == pairs && pass.path == "mpi") pass.dead.clear();
+  const auto host_of = [&](int rank) {
+    return pass
+        .ports[static_cast<std::size_t>(std::lower_bound(pass.drivers.begin(), pass.drivers.end(), rank) -
+                                        pass.drivers.begin())]
+        .host;
+  };
+  if (pass.memory == word::kGpu && request_.from_host) return;
+  for (core::RailPortRow& port : ports_) {
+    if (port.rail == pass.ports.front().rail) port.partners_asked = asked[port.host];
+  }
+  for (const auto& [one, other] : pass.dead)
+    dead_.push_back({pass.ports.front().rail, host_of(one), host_of(other)});
+}
+
+void LinksJob::connect_wires(std::vector<LinkPass>& passes) {
+  LinkPass* own_gpu_pass = nullptr;
+  for (LinkPass& pass : passes) {
+    const bool takes_part = !pass.group.ranks.empty();
+    if (takes_part && !buffers_.contains(pass.memory))
+      buffers_[pass.memory] = Buffers::allocate(*world_, pass.memory == word::kGpu ? *gpu_ : *host_, capacity_);
+    const Buffers buffers = takes_part ? buffers_[pass.memory] : Buffers{};
+    const std::string nic = takes_part ? pass.own().nic : "";
+    if (pass.path == "mpi") pass.wire = open_mpi_wire(*world_, pass.group, buffers);
+    if (pass.path == "tcp")
+      pass.wire = connect_tcp_wire(*world_, pass.group, buffers, nic, world::interface_addresses()[nic]);
+    if (pass.path == "nccl" && takes_part) own_gpu_pass = &pass;
+  }
+  if (std::none_of(passes.begin(), passes.end(), [](const LinkPass& pass) { return pass.path == "nccl"; }))
+    return;
+  // No rank is on two rails, so all connect at once.
+  if (own_gpu_pass != nullptr) pin_nccl(own_gpu_pass->own());
+  tap_.emplace(request_.console);
+  session_->record().environment.merge(describe_nccl(*world_));
+  auto wire =
+      connect_nccl_wire(*world_, own_gpu_pass != nullptr ? own_gpu_pass->group : Group(), buffers_[word::kGpu]);
+  if (own_gpu_pass != nullptr) own_gpu_pass->wire = std::move(wire);
+}
+
+void LinksJob::measure(const std::vector<LinkPass>& passes) {
+  std::map<std::string, const LinkPass*> to_load;
+  for (const LinkPass& pass : passes) {
+    if (request_.loaded && pass.dead.empty() && pass.drivers.size() >= kLeastLoadedNodes)
+      to_load.emplace(pass.memory, &pass);
+  }
+  std::size_t probes = passes.size() + to_load.size();
+  const auto attempt = [&](const std::string& name, const std::string& step,
+                           const std::function<probe::Result(core::Seconds)>& probe) {
+    const core::Seconds left = 0.95 * request_.time - core::Seconds(world_->max(session_->elapsed().count()));
+    const core::Seconds share = left / static_cast<double>(probes--);
+    session_->record().probe(name).reason = left > kShortestRound ? "" : "--time ran out";
+    if (left > kShortestRound) session_->measure(name, step, [&] { return probe(share); });
+  };
+  for (const LinkPass& pass : passes) {
+    const core::RailPortRow& port = pass.ports.front();
+    attempt(core::link_probe(pass.memory, port.rail),
+            fmt::format("timing {} from {} memory", port.nic, pass.memory), [&](core::Seconds time) {
+              return measure_pairs(*world_, pass, time,
+                                   {capacity_, request_.size ? std::nullopt : std::optional(time)});
+            });
+  }
+  for (const auto& entry : to_load) {
+    const std::string& memory = entry.first;
+    attempt(core::loaded_probe(memory), fmt::format("loading the fabric from {} memory", memory),
+            [&](core::Seconds time) {
+              return measure_under_load(*world_, *entry.second, time, capacity_, [&](const Group& group) {
+                return (memory == word::kGpu ? connect_nccl_backend : connect_mpi_backend)(*world_, group,
+                                                                                           buffers_[memory]);
+              });
+            });
+  }
+}
+
+}  // namespace stallmap::collectives

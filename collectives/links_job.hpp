@@ -1,0 +1,55 @@
+#pragma once
+
+#include "collectives/link_pass.hpp"
+#include "collectives/log_tap.hpp"
+#include "probe/device_choice.hpp"
+#include "probe/job.hpp"
+
+namespace stallmap::collectives {
+
+struct LinksRequest {
+  enum class Pairs { automatic, all, sparse };
+  core::Seconds time{};
+  Pairs pairs = Pairs::automatic;
+  std::optional<core::Bytes> size{};
+  std::vector<std::string> nics{};
+  bool from_host = true;
+  bool loaded = false;
+  probe::DeviceWish device = probe::DeviceWish::automatic;  ///< emulated leaves GPU memory out
+  int console = 1;                                          ///< the file descriptor for what NCCL would print
+};
+
+/// The job of `links`: each rail in turn, from host memory and then from GPU memory.
+class LinksJob final : public probe::Job {
+ public:
+  LinksJob(probe::Session& session, LinksRequest request);
+
+  void run() override;
+  std::vector<core::Finding> rehearse() override;
+
+ private:
+  /// Each returns why the job cannot run, or nothing.
+  std::string begin();
+  std::string fit_into_memory();
+
+  /// Collective. Nothing, and the probe is marked as skipped, if the rail cannot be tested.
+  std::optional<LinkPass> plan_pass(const std::string& memory, std::int64_t rail);
+  void check_reach(LinkPass& pass);
+  void connect_wires(std::vector<LinkPass>& passes);
+  void measure(const std::vector<LinkPass>& passes);
+
+  probe::Session* session_;
+  world::World* world_;
+  LinksRequest request_;
+  world::Placement placement_;
+  std::unique_ptr<device::Device> host_ = device::open_emulated();
+  std::unique_ptr<device::Device> gpu_;
+  std::optional<LogTap> tap_;
+  std::vector<core::RailPortRow> ports_;
+  std::int64_t rails_ = 0;
+  core::Bytes capacity_ = 0;
+  std::map<std::string, Buffers> buffers_;  ///< by memory
+  std::vector<core::DeadPathRow> dead_;
+};
+
+}  // namespace stallmap::collectives

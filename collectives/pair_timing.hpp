@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+
+#include "collectives/wire.hpp"
+
+namespace stallmap::collectives {
+
+/// How large the transfers of a link test are.
+struct TransferSize {
+  core::Bytes most = 0;
+  /// They grow until one takes about this long. Without it they are all of the most.
+  std::optional<core::Seconds> duration;
+};
+
+/// Times transfers between this rank and one partner. Both make the same calls, and one of them `leads` each:
+/// it sends first, holds the clock, and gets the samples.
+class PairTimer {
+ public:
+  /// Meets the partner at that place in the group.
+  PairTimer(world::World& world, Wire& wire, const Group& group, int place);
+
+  /// Half round trips of 8 bytes, in seconds, for about that long.
+  std::vector<double> latencies(bool leads, core::Seconds duration);
+  /// One of them.
+  double latency(bool leads);
+
+  /// Finds the size, which warms the link up too.
+  core::Bytes settle_size(bool leads, const TransferSize& limits);
+  /// The times of transfers that follow each other at once, each until its acknowledgement.
+  std::vector<double> transfers(bool leads, core::Bytes size, int count);
+
+  [[nodiscard]] core::Bytes sent() const { return sent_; }
+  [[nodiscard]] core::Bytes received() const { return received_; }
+
+ private:
+  void exchange(bool leads, core::Bytes size, int count, bool spin);
+  /// Both get the leader's value.
+  template <class Value>
+  Value leaders(bool leads, Value value);
+
+  world::World* world_;
+  Wire* wire_;
+  int partner_;
+  bool fast_ = true;
+  core::Bytes sent_ = 0;
+  core::Bytes received_ = 0;
+};
+
+}  // namespace stallmap::collectives

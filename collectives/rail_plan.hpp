@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/inventory_rows.hpp"
+#include "core/link_rows.hpp"
+
+// Which ports form each rail, and which rank drives each. These are pure functions.
+namespace stallmap::collectives {
+
+struct NodeNics {
+  struct Driver {
+    int rank = 0;
+    std::string mpi_pin{};      ///< the port that its MPI was tied to; empty if none
+    std::string gpu_bridges{};  ///< the PCI path to its GPU
+  };
+  struct Nic {
+    core::PortRow port;
+    std::string bridges{};  ///< the PCI path to it
+  };
+  std::string host;
+  std::vector<Driver> ranks{};
+  std::vector<Nic> nics{};  ///< RDMA ports, and Ethernet ports that have an address
+};
+
+/// The ports that `links` is to test: those `named`, or else the RDMA ports if `rdma`, or else the others.
+/// A name matches a port ("mlx5_0:1") or all ports of a device ("mlx5_0").
+bool is_wanted(const core::PortRow& port, const std::vector<std::string>& named, bool rdma);
+
+/// A row for each node on each rail, in the order of the rails. A rail needs a port that is up on two nodes.
+/// Ports are matched by name, or by their order where the nodes name them differently.
+std::vector<core::RailPortRow> plan_rails(const std::vector<NodeNics>& nodes,
+                                          const std::vector<std::string>& named, bool gpus);
+
+}  // namespace stallmap::collectives

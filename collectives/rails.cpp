@@ -1,0 +1,102 @@
+#include "collectives/rails.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/files.hpp"
+#include "core/packing.hpp"
+#include "device/locality.hpp"
+#include "world/datagram.hpp"
+#include "world/launcher.hpp"
+#include "world/ports.hpp"
+
+namespace stallmap::collectives {
+namespace {
+
+constexpr const char* kUcxDevices = "UCX_NET_DEVICES";
+
+std::string bridges_to(const core::PortRow& port) {
+  std::error_code ignored;
+  const std::string folder = (is_rdma(port) ? "/sys/class/infiniband/" : "/sys/class/net/") + port.device;
+  const std::string address = std::filesystem::canonical(folder + "/device", ignored).filename();
+  return address.empty() ? "" : device::pci_place(address).bridges;
+}
+
+std::string pack_nics() {
+  const auto addresses = world::interface_addresses();
+  std::string bytes;
+  for (const core::PortRow& port : world::list_ports("/sys", "")) {
+    if (is_rdma(port) || addresses.contains(port.device))
+      bytes += core::pack_text(core::pack_rows(core::to_table(std::vector{port}))) +
+               core::pack_text(bridges_to(port));
+  }
+  return bytes;
+}
+
+template <class Row>
+std::vector<Row> unpack(std::string_view bytes) {
+  core::Table table = core::to_table(std::vector<Row>{});
+  core::Unpacker(bytes).take_rows(table);
+  return core::from_table<Row>(table);
+}
+
+}  // namespace
+
+void pin_mpi(const std::vector<std::string>& named) {
+  std::vector<core::PortRow> ports = world::list_ports("/sys", "");
+  std::erase_if(ports, [](const core::PortRow& port) { return !is_rdma(port) || !is_up(port); });
+  if (ports.size() < 2) return;
+  std::erase_if(ports, [&](const core::PortRow& port) { return !is_wanted(port, named, true); });
+  if (ports.empty()) return;
+  const auto place = static_cast<std::size_t>(world::Launch::detect().local_task);
+  ::setenv(kUcxDevices, name_of(ports[place % ports.size()]).c_str(), 1);
+}
+
+void pin_nccl(const core::RailPortRow& port) {
+  const auto set = [](const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); };
+  set("NCCL_PXN_DISABLE", "1");
+  set("NCCL_MNNVL_ENABLE", "0");
+  if (port.rdma == 1) {
+    set("NCCL_IB_HCA", "=" + port.nic);
+    set("NCCL_IB_MERGE_NICS", "0");
+  } else {
+    set("NCCL_NET", "Socket");
+    set("NCCL_SOCKET_IFNAME", "=" + port.nic);
+  }
+}
+
+std::vector<core::RailPortRow> find_rails(world::World& world, const world::Placement& placement,
+                                          const std::vector<std::string>& named,
+                                          const std::string& gpu_address) {
+  std::string pin = core::environment_variable(kUcxDevices).value_or("");
+  if (pin == "all" || pin.find(',') != std::string::npos) pin.clear();
+  const std::string own = core::pack_text(world.host()) + core::pack_text(pin) +
+                          core::pack_text(gpu_address.empty() ? "" : device::pci_place(gpu_address).bridges) +
+                          (placement.rank.local_rank == 0 ? pack_nics() : "");
+  std::vector<NodeNics> nodes;
+  std::map<std::string, std::size_t> places;
+  int rank = 0;
+  for (const std::string& bytes : world.gather(own)) {
+    core::Unpacker fields(bytes);
+    const auto [place, added] = places.try_emplace(std::string(fields.take_text()), nodes.size());
+    if (added) nodes.push_back({place->first});
+    NodeNics& node = nodes[place->second];
+    node.ranks.push_back({rank++, std::string(fields.take_text()), std::string(fields.take_text())});
+    while (!fields.empty())
+      node.nics.push_back({unpack<core::PortRow>(fields.take_text()).at(0), std::string(fields.take_text())});
+  }
+  return unpack<core::RailPortRow>(
+      world.broadcast(core::pack_rows(core::to_table(plan_rails(nodes, named, !gpu_address.empty())))));
+}
+
+core::PortRow own_port(const core::RailPortRow& port) {
+  for (core::PortRow& found : world::list_ports("/sys", "")) {
+    if (name_of(found) == port.nic) return std::move(found);
+  }
+  core::PortRow gone;
+  gone.device = port.nic;
+  gone.state = "absent";
+  return gone;
+}
+
+}  // namespace stallmap::collectives

@@ -1,0 +1,112 @@
+#include "collectives/sweep_timing.hpp"
+
+#include "world/mpi_check.hpp"
+
+namespace stallmap::collectives {
+namespace {
+
+constexpr std::size_t kMostSamples = 10'000;
+constexpr core::Seconds kLongOperation = std::chrono::milliseconds(1);
+constexpr const char* kWhat = "the collective";
+
+/// World::barrier() sleeps, so ranks leave it up to a millisecond apart.
+void tight_barrier() {
+  world::check_mpi(MPI_Barrier(MPI_COMM_WORLD), "MPI_Barrier");
+}
+
+class Timer {
+ public:
+  Timer(Backend& backend, const Loop& loop, world::Pulse& pulse)
+      : backend_(&backend), loop_(loop), pulse_(&pulse) {}
+
+  /// The shortest time that any rank took, which is the same on all.
+  core::Seconds first_operation() {
+    tight_barrier();
+    const core::TimePoint start = core::now();
+    backend_->issue(0);
+    backend_->wait(*pulse_);
+    double seconds = (core::now() - start).count();
+    world::check_mpi(MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD),
+                     "MPI_Allreduce");
+    pulse_->beat();
+    return core::Seconds(seconds);
+  }
+
+  /// Marks the last `sampled` iterations.
+  core::Seconds run(std::size_t iterations, std::size_t sampled) {
+    const bool apart = loop_.blocking == Blocking::untimed_barrier;
+    const std::size_t unmarked = iterations - sampled;
+    std::size_t marks = 0;
+    core::Seconds elapsed{};
+    tight_barrier();
+    core::TimePoint start = core::now();
+    for (std::size_t iteration = 0; iteration < iterations; ++iteration) {
+      if (iteration == unmarked || (apart && iteration > unmarked)) backend_->mark(marks++);
+      iterate(iteration);
+      if (iteration >= unmarked) backend_->mark(marks++);
+      pulse_->beat();
+      if (!apart) continue;
+      elapsed += core::now() - start;
+      tight_barrier();
+      start = core::now();
+    }
+    backend_->wait(*pulse_);
+    return apart ? elapsed : core::now() - start;
+  }
+
+ private:
+  void iterate(std::size_t iteration) {
+    if (loop_.batch == 1) {
+      backend_->issue(iteration);
+    } else {
+      backend_->begin_batch();
+      for (std::size_t turn = 0; turn < loop_.batch; ++turn, pulse_->beat())
+        backend_->issue(iteration * loop_.batch + turn);
+      backend_->end_batch();
+    }
+    if (loop_.blocking == Blocking::none) return;
+    backend_->wait(*pulse_);
+    if (loop_.blocking == Blocking::wait_and_barrier) tight_barrier();
+  }
+
+  Backend* backend_;
+  Loop loop_;
+  world::Pulse* pulse_;
+};
+
+}  // namespace
+
+LoopTimes time_loop(world::World& world, Backend& backend, const Loop& loop) {
+  const std::size_t sampled = std::min(loop.iterations, kMostSamples);
+  const std::size_t marks_apart = loop.blocking == Blocking::untimed_barrier ? 2 : 1;
+  backend.reserve_marks(marks_apart * sampled + 1);
+  LoopTimes times;
+  world.barrier();
+  world.blocking(kWhat, [&](world::Pulse& pulse) {
+    Timer timer(backend, loop, pulse);
+    const bool in_one = timer.first_operation() >= kLongOperation;
+    times.mean = timer.run(loop.iterations, in_one ? sampled : 0) / (loop.iterations * loop.batch);
+    if (!in_one) timer.run(sampled, sampled);
+    times.operations = 1 + (loop.iterations + (in_one ? 0 : sampled)) * loop.batch;
+    // A rank that went on to sleep would stop serving its peers' last transfers.
+    tight_barrier();
+  });
+  for (std::size_t sample = 0; sample < sampled; ++sample) {
+    const core::Seconds time = backend.between(marks_apart * sample, marks_apart * sample + 1);
+    times.samples.push_back(time.count() / static_cast<double>(loop.batch));
+  }
+  return times;
+}
+
+void run_untimed(world::World& world, Backend& backend, std::size_t operations) {
+  world.barrier();
+  world.blocking(kWhat, [&](world::Pulse& pulse) {
+    for (std::size_t turn = 0; turn < operations; ++turn, pulse.beat()) {
+      backend.issue(turn);
+      backend.wait(pulse);
+    }
+    tight_barrier();
+  });
+}
+
+}  // namespace stallmap::collectives

@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include "app/job_settings.hpp"
+#include "app/measure.hpp"
+#include "app/summary_output.hpp"
+#include "collectives/links_job.hpp"
+#include "collectives/rails.hpp"
+#include "core/text.hpp"
+
+namespace stallmap::app {
+namespace {
+
+constexpr core::Seconds kUsualTime = std::chrono::seconds(60);
+
+std::vector<std::string> nics_of(const formats::Settings& settings) {
+  std::vector<std::string> nics;
+  for (const std::string& name : core::split(settings.text("nics").value_or(""), ',')) {
+    if (!core::trim(name).empty()) nics.emplace_back(core::trim(name));
+  }
+  return nics;
+}
+
+core::Bytes parse_transfer_size(const std::string& text) {
+  const core::Bytes size = core::parse_size(text);
+  if (size < 4 * core::kKiB || size > core::kGiB)
+    throw core::UsageError(fmt::format("'{}' must be from 4K to 1G", text));
+  return size;
+}
+
+void before_mpi(const formats::Settings& settings) {
+  if (settings.choice("memory", {"both", "host", "gpu"}) != 2) collectives::pin_mpi(nics_of(settings));
+}
+
+std::unique_ptr<probe::Job> make_job(probe::Session& session, const formats::Settings& settings) {
+  const std::vector<std::string> memories{"both", "host", "gpu"};
+  const std::vector<std::string> schedules{"auto", "all", "sparse"};
+  const std::string& memory = memories.at(settings.choice("memory", memories).value_or(0));
+  const std::size_t schedule = settings.choice("pairs", schedules).value_or(0);
+  collectives::LinksRequest request{.time = settings.duration("time").value_or(kUsualTime),
+                                    .pairs = static_cast<collectives::LinksRequest::Pairs>(schedule),
+                                    .size = settings.parsed("size", parse_transfer_size),
+                                    .nics = nics_of(settings),
+                                    .from_host = memory != "gpu",
+                                    .loaded = settings.flag("loaded").value_or(false),
+                                    .device = device_wish(settings),
+                                    .console = json_takes_stdout(settings) ? STDERR_FILENO : STDOUT_FILENO};
+  if (memory == "gpu" && request.device == probe::DeviceWish::emulated)
+    throw core::UsageError("--memory gpu needs a GPU, which --device emulated rules out");
+  if (memory != "both")
+    request.device = memory == "gpu" ? probe::DeviceWish::cuda : probe::DeviceWish::emulated;
+  session.record().settings.insert({{"time_seconds", request.time.count()},
+                                    {"memory", memory},
+                                    {"pairs", schedules.at(schedule)},
+                                    {"nics", core::join(request.nics, ",")},
+                                    {"loaded", std::int64_t{request.loaded ? 1 : 0}}});
+  return std::make_unique<collectives::LinksJob>(session, std::move(request));
+}
+
+}  // namespace
+
+Command links_command() {
+  const OptionGroup method{
+      "Method",
+      {{"memory", "both|host|gpu",
+        "Where the data lies. both (the default) is host memory, and GPU memory if there are GPUs"},
+       {"nics", "LIST",
+        "The ports to test, such as mlx5_0,mlx5_1 or eth1 (default: the RDMA ports, or else the Ethernet "
+        "ports)"},
+       {"pairs", "auto|all|sparse",
+        "all takes n-1 rounds, and sparse about log n. auto (the default) is all up to 64 nodes, if --time "
+        "allows"},
+       {"size", "SIZE", "The size of a transfer (default: up to 128M, as each link's rate allows)"},
+       {"loaded", "",
+        "Also time latency and an all-reduce while most nodes send flat out. This disturbs other jobs"},
+       {"device", "auto|cuda|emulated", "cuda insists on GPUs, and emulated leaves them out"}}};
+  return {.name = "links",
+          .summary = "Measure and judge the links between nodes, by direction and by rail",
+          .operands = {},
+          .examples = {"srun --mpi=pmix --nodes=8 --ntasks-per-node=8 --gpus-per-node=8 stallmap links",
+                       "mpirun --map-by ppr:1:node stallmap links --memory host --loaded"},
+          .groups = {method, common_options("The most time for the whole command (default 60s)")},
+          .make_job = make_job,
+          .judges = true,
+          .times_mpi = true,
+          .before_mpi = before_mpi};
+}
+
+}  // namespace stallmap::app

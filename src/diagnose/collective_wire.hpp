@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/collective_results.hpp"
+#include "diagnose/collective_evidence.hpp"
+
+namespace stallmap::diagnose {
+
+/// What a sweep asked of the NICs, and what they and the NVLinks could give.
+class SweepWire {
+ public:
+  SweepWire(const core::RunRecord& record, const SweepLayout& layout, const std::vector<TimedLoop>& loops);
+
+  /// Sets the row's wire rate and ceiling, where they are known.
+  void complete(core::RateRow& row) const;
+  /// Empty where the counters saw less than must have passed, as those of some drivers lag.
+  [[nodiscard]] const std::vector<core::NicRateRow>& nics() const { return nics_; }
+
+ private:
+  struct Host {
+    double load = 0;  ///< the least that crosses its NICs one way, as a multiple of the size
+    double nics = 0;
+    double line_rate = 0;  ///< of all those together
+  };
+  void use_counters(const core::RunRecord& record, const std::vector<TimedLoop>& loops);
+  void use_inventory();
+
+  const SweepLayout* layout_;
+  std::vector<core::PortRow> ports_;
+  std::map<std::string, Host> hosts_;
+  std::vector<core::NicRateRow> nics_;
+  double nvlink_rate_ = NAN;
+};
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,141 @@
+#include "diagnose/link_health.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/host_list.hpp"
+#include "core/link_rows.hpp"
+#include "core/text.hpp"
+#include "diagnose/collective_evidence.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using core::Severity;
+namespace word = core::link_word;
+
+void add_ports_down(const std::vector<core::RailPortRow>& rail, std::vector<core::Finding>& findings) {
+  std::vector<std::string> down;
+  for (const core::RailPortRow& port : rail) {
+    if (port.state != "ACTIVE" && port.state != "up") down.push_back(port.host);
+  }
+  if (down.empty()) return;
+  // A port that most nodes do without is one that a few have in addition.
+  const bool usual = 2 * down.size() <= rail.size();
+  findings.push_back(
+      {usual ? "unreachable" : "rail_incomplete", usual ? Severity::fail : Severity::info,
+       fmt::format("{} is down or absent on {}, and up on {}.", rail.front().nic, core::host_list(down),
+                   core::counted(rail.size() - down.size(), "other node")),
+       usual ? down : std::vector<std::string>{}, rail.front().nic});
+}
+
+/// `heard` has the hosts that had an echo from some partner.
+void add_dead_paths(const std::vector<core::DeadPathRow>& dead, const std::set<std::string>& heard,
+                    const std::string& nic, std::vector<core::Finding>& findings) {
+  if (dead.empty()) return;
+  if (heard.empty()) {
+    findings.push_back({"unreachable",
+                        Severity::warn,
+                        fmt::format("No node heard another through {}. A firewall, or ports that are not meant "
+                                    "to meet, could explain it.",
+                                    nic),
+                        {},
+                        nic});
+    return;
+  }
+  std::set<std::string> cut_off;
+  for (const core::DeadPathRow& path : dead) {
+    for (const std::string& host : {path.source, path.target}) {
+      if (!heard.contains(host)) cut_off.insert(host);
+    }
+    if (!heard.contains(path.source) || !heard.contains(path.target)) continue;
+    findings.push_back({"unreachable",
+                        Severity::fail,
+                        fmt::format("{} and {} do not hear each other through {}, though both hear others.",
+                                    path.source, path.target, nic),
+                        {path.source, path.target},
+                        nic});
+  }
+  const std::vector<std::string> hosts(cut_off.begin(), cut_off.end());
+  if (!hosts.empty())
+    findings.push_back(
+        {"unreachable", Severity::fail,
+         fmt::format("No other node hears {} through {}, though the port is up.", core::host_list(hosts), nic),
+         hosts, nic});
+}
+
+/// These rise on a sound link that is merely full.
+bool is_congestion(const std::string& counter) {
+  const std::set<std::string> names{"port_xmit_wait", "rp_cnp_handled", "tcp_retransmissions",
+                                    "rx_dropped",     "tx_dropped",     "out_of_sequence"};
+  return names.contains(counter);
+}
+
+void add_counters(const core::RunRecord& record, std::vector<core::Finding>& findings) {
+  std::map<std::pair<std::string, std::string>, std::map<std::string, std::int64_t>> rises;
+  for (const core::ProbeRecord& probe : record.probes) {
+    for (const auto& row : core::from_table<core::CounterRiseRow>(probe.table("counters")))
+      rises[{row.host, row.nic}][row.counter] += row.increase;
+    for (const auto& use : core::from_table<core::PortUseRow>(
+             probe.name == word::kRails ? core::Table{} : probe.table("ports"))) {
+      if (use.state_after != use.state_before)
+        findings.push_back({"link_flapped",
+                            Severity::fail,
+                            fmt::format("{} on {} went from {} to {} during the test.", use.nic, use.host,
+                                        use.state_before, use.state_after),
+                            {use.host},
+                            use.nic});
+    }
+  }
+  for (const auto& [key, counters] : rises) {
+    const std::pair<std::string, std::string>& port = key;
+    std::vector<std::string> parts;
+    bool errors = false;
+    for (const auto& [counter, increase] : counters) {
+      parts.push_back(fmt::format("{} by {}", counter, increase));
+      errors = errors || !is_congestion(counter);
+    }
+    const auto named = std::find_if(findings.begin(), findings.end(), [&](const core::Finding& finding) {
+      return finding.kind == "slow_link" && finding.hosts.front() == port.first &&
+             finding.device == port.second;
+    });
+    if (named != findings.end())
+      named->text += " Meanwhile its counters rose: " + core::join(parts, ", ") + ".";
+    const bool flapped = counters.contains("link_downed") || counters.contains("carrier_changes");
+    if (!flapped && (!errors || named != findings.end())) continue;
+    findings.push_back({flapped ? "link_flapped" : "link_errors",
+                        flapped ? Severity::fail : Severity::warn,
+                        fmt::format("The counters of {} on {} rose during the test: {}.", port.second,
+                                    port.first, core::join(parts, ", ")),
+                        {port.first},
+                        port.second});
+  }
+}
+
+}  // namespace
+
+void add_link_health(const core::RunRecord& record, std::vector<core::Finding>& findings) {
+  std::map<std::int64_t, std::vector<core::RailPortRow>> rails;
+  for (const auto& port : stored_rows<core::RailPortRow>(record, word::kRails, "ports"))
+    rails[port.rail].push_back(port);
+  std::map<std::int64_t, std::vector<core::DeadPathRow>> dead;
+  for (const auto& path : stored_rows<core::DeadPathRow>(record, word::kRails, "dead_paths"))
+    dead[path.rail].push_back(path);
+  for (const auto& [rail, ports] : rails) {
+    add_ports_down(ports, findings);
+    std::map<std::string, std::int64_t> silences;
+    for (const core::DeadPathRow& path : dead[rail]) {
+      ++silences[path.source];
+      ++silences[path.target];
+    }
+    std::set<std::string> heard;
+    for (const core::RailPortRow& port : ports) {
+      if (port.partners_asked > silences[port.host]) heard.insert(port.host);
+    }
+    add_dead_paths(dead[rail], heard, ports.front().nic, findings);
+  }
+  add_counters(record, findings);
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,89 @@
+#include "diagnose/transports.hpp"
+
+#include <fmt/core.h>
+
+#include "core/collective_results.hpp"
+#include "core/host_list.hpp"
+#include "core/text.hpp"
+#include "diagnose/collective_evidence.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+bool is_socket(const std::string& network) {
+  return network.find("Socket") != std::string::npos;
+}
+
+std::map<std::string, core::TransportRow> by_host(const core::RunRecord& record) {
+  const auto ranks = core::from_table<core::RankRow>(record.ranks);
+  std::map<std::string, core::TransportRow> hosts;
+  for (const auto& own : stored_rows<core::TransportRow>(record, core::collective_probe::kTransport, "ranks")) {
+    core::TransportRow& all = hosts[ranks.at(static_cast<std::size_t>(own.rank)).host];
+    using Row = core::TransportRow;
+    for (auto count : {&Row::p2p, &Row::multi_node_nvlink, &Row::shm, &Row::net, &Row::gdr, &Row::gdr_possible})
+      all.*count += own.*count;
+    if (all.network.empty() || is_socket(own.network)) all.network = own.network;
+    if (all.nvls.empty() || own.nvls == "on") all.nvls = own.nvls;
+  }
+  return hosts;
+}
+
+core::HostTransportRow describe(const std::string& host, const core::TransportRow& used) {
+  std::vector<std::string> within;
+  if (used.p2p > 0) within.emplace_back("p2p");
+  if (used.shm > 0) within.emplace_back("shm");
+  std::vector<std::string> between;
+  if (used.multi_node_nvlink > 0) between.emplace_back("NVLink");
+  if (used.net > 0) between.push_back(used.network);
+  return {host, core::join(within, ","), core::join(between, ","),
+          used.net == 0  ? ""
+          : used.gdr > 0 ? "on"
+                         : "off",
+          used.nvls};
+}
+
+}  // namespace
+
+void add_transports(const core::RunRecord& record, core::Diagnosis& diagnosis) {
+  const auto hosts = by_host(record);
+  if (hosts.empty()) return;
+  std::set<std::string> with_rdma;
+  for (const core::PortRow& port : core::from_table<core::PortRow>(record.ports)) {
+    if (is_rdma(port) && is_up(port)) with_rdma.insert(port.host);
+  }
+  // A rail that `links` has pinned to an Ethernet port has sockets on purpose.
+  if (record.command == "links" && core::number_of(record.settings, "rdma_rails") != 1) with_rdma.clear();
+  std::vector<core::HostTransportRow> rows;
+  std::vector<std::string> on_sockets;
+  std::vector<std::string> staged;
+  std::vector<std::string> through_host;
+  bool gdr_possible = false;
+  for (const auto& [host, used] : hosts) {
+    rows.push_back(describe(host, used));
+    if (is_socket(used.network) && with_rdma.contains(host)) on_sockets.push_back(host);
+    if (used.net > 0 && used.gdr == 0 && !is_socket(used.network)) {
+      staged.push_back(host);
+      gdr_possible = gdr_possible || used.gdr_possible > 0;
+    }
+    if (used.shm > 0) through_host.push_back(host);
+  }
+  diagnosis.tables["transport"] = core::to_table(rows);
+  const auto add = [&](const char* kind, core::Severity severity, const std::vector<std::string>& where,
+                       const std::string& text) {
+    if (!where.empty())
+      diagnosis.findings.push_back(
+          {kind, severity, fmt::format("On {}, {}.", core::host_list(where), text), where});
+  };
+  add("socket_fallback", core::Severity::warn, on_sockets,
+      "NCCL used TCP sockets although an InfiniBand or RoCE port is up. Check NCCL_IB_DISABLE, NCCL_IB_HCA and "
+      "NCCL_NET, and that the job can see libibverbs and /dev/infiniband");
+  add("gpudirect_off", core::Severity::warn, staged,
+      std::string("NCCL staged its network traffic through host memory, without GPUDirect RDMA. ") +
+          (gdr_possible ? "The driver supports it, so check NCCL_NET_GDR_LEVEL, and that each GPU has a NIC on "
+                          "its PCIe switch"
+                        : "It needs the nvidia-peermem module or DMA-BUF, and neither was seen"));
+  add("shared_memory", core::Severity::info, through_host,
+      "some GPUs exchanged data through host memory and not directly; stallmap peer says why");
+}
+
+}  // namespace stallmap::diagnose

@@ -1,0 +1,198 @@
+#include "world/lifeline.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "core/host_list.hpp"
+#include "core/packing.hpp"
+#include "world/roll_call.hpp"
+#include "world/signals.hpp"
+
+namespace stallmap::world {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr char kQuestion = '?';
+constexpr char kAnswer = '=';
+constexpr char kAlarm = '!';
+constexpr char kDismissal = '.';
+constexpr std::size_t kLongestText = 1000;
+/// For a blocking call that is merely under way to end, so that the job can stop in good order.
+constexpr core::Seconds kGrace = 1500ms;
+
+std::uint32_t listening_address(bool one_node) {
+  return htonl(one_node ? INADDR_LOOPBACK : INADDR_ANY);
+}
+
+}  // namespace
+
+Lifeline::Lifeline(Watchdog& watchdog, int rank, std::string token, bool one_node, LastResort last_resort)
+    : watchdog_(&watchdog),
+      rank_(rank),
+      token_(std::move(token)),
+      last_resort_(std::move(last_resort)),
+      socket_(token_, listening_address(one_node)) {}
+
+std::string Lifeline::card(const std::string& host) const {
+  constexpr std::size_t kMostAddresses = 12;
+  std::string bytes = core::pack_text(host) + core::pack(socket_.endpoint().port);
+  std::size_t count = 0;
+  for (const auto& entry : interface_addresses()) {
+    if (count++ < kMostAddresses) bytes += core::pack(entry.second);
+  }
+  return bytes;
+}
+
+void Lifeline::start(const std::vector<std::string>& cards) {
+  const std::string_view own_host = core::Unpacker(cards.at(static_cast<std::size_t>(rank_))).take_text();
+  for (std::size_t rank = 0; rank < (rank_ < 2 ? cards.size() : 1); ++rank) {
+    core::Unpacker fields(cards[rank]);
+    Contact& contact = contacts_.emplace_back(Contact{std::string(fields.take_text()), {}});
+    const auto port = fields.take<std::uint16_t>();
+    if (contact.host == own_host) contact.endpoints.push_back({htonl(INADDR_LOOPBACK), port});
+    while (contact.host != own_host && !fields.empty())
+      contact.endpoints.push_back({fields.take<std::uint32_t>(), port});
+  }
+  thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+}
+
+void Lifeline::set_unheard(std::set<int> ranks) {
+  const std::lock_guard lock(mutex_);
+  unheard_ = std::move(ranks);
+}
+
+Pulse& Lifeline::enter(const std::string& step, std::string_view what, core::Seconds timeout) {
+  const std::lock_guard lock(mutex_);
+  blocked_ = true;
+  step_ = step;
+  what_ = what;
+  timeout_ = timeout;
+  pulse_.beat();
+  return pulse_;
+}
+
+void Lifeline::leave() {
+  const std::lock_guard lock(mutex_);
+  blocked_ = false;
+  watchdog_->beat();
+}
+
+void Lifeline::raise(const Report& report) {
+  const std::lock_guard lock(mutex_);
+  raised_ = report;
+}
+
+void Lifeline::serve(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::optional<Datagram> datagram = socket_.receive(100ms);
+    const std::lock_guard lock(mutex_);
+    // A rank that wakes from a freeze must see its dismissal before it goes looking for the others.
+    for (; datagram; datagram = socket_.receive({})) {
+      if (!datagram->body.empty()) handle(*datagram);
+    }
+    look_at_main_thread();
+  }
+}
+
+void Lifeline::handle(const Datagram& datagram) {
+  const char kind = datagram.body.front();
+  if (kind == kAlarm) alarmed_ = true;
+  if (kind == kDismissal && datagram.body.size() == 2) ::_exit(datagram.body.back());
+  if (const std::optional<Report> report = kind == kQuestion ? own_report() : std::nullopt) {
+    socket_.send(datagram.from, kAnswer + core::pack(rank_) + core::pack(report->kind) +
+                                    core::pack(report->status) + report->text.substr(0, kLongestText));
+  }
+}
+
+std::optional<Report> Lifeline::own_report() const {
+  if (raised_) return raised_;
+  if (const auto signal = pending_stop_signal())
+    return Report{Report::Kind::signal, core::ExitStatus::interrupted, *signal};
+  if (blocked_) return Report{Report::Kind::stuck_on_peers, core::ExitStatus::failed, what_};
+  // A main thread that is stuck anywhere else is the one that the others wait for.
+  return watchdog_->silence() < kAnswerTime ? std::optional(Report{}) : std::nullopt;
+}
+
+void Lifeline::look_at_main_thread() {
+  const core::TimePoint now = core::now();
+  const std::uint64_t count = pulse_.count();
+  if (std::exchange(last_count_, count) != count) {
+    last_change_ = now;
+    if (blocked_) watchdog_->beat();
+  }
+  const bool overdue = blocked_ && now - last_change_ > timeout_;
+  if (!overdue && !raised_ && !alarmed_ && !(blocked_ && pending_stop_signal())) {
+    trouble_since_.reset();
+    return;
+  }
+  if (!trouble_since_) trouble_since_ = now;
+  const core::Seconds waited = now - *trouble_since_;
+  if (rank_ != 0 && (overdue || waited > kGrace / 2)) tell(socket_, 0, std::string(1, kAlarm));
+  if (!blocked_) return;
+  if (rank_ == 0 && (overdue || waited > kGrace)) take_over(timeout_);
+  if (rank_ == 1 && overdue && waited > kAnswerTime && !unheard_.contains(0) && !call_roll().contains(0))
+    take_over(timeout_);
+}
+
+void Lifeline::take_over(core::Seconds timeout) {
+  watchdog_->set_step("stopping");
+  std::map<int, Report> reports = call_roll();
+  reports[rank_] = own_report().value_or(Report{});
+  for (const int rank : unheard_) reports.try_emplace(rank);
+  std::vector<std::string> hosts;
+  hosts.reserve(contacts_.size());
+  for (const Contact& contact : contacts_) hosts.push_back(contact.host);
+  const JobError verdict = explain_failure(reports, hosts, step_, timeout);
+  const std::string caveat = unheard_.empty()
+                                 ? ""
+                                 : fmt::format("; {} could not be asked, since UDP does not get through",
+                                               core::rank_list({unheard_.begin(), unheard_.end()}));
+  const core::ExitStatus status = last_resort_({verdict.status(), verdict.what() + caveat});
+  static_cast<void>(std::fflush(nullptr));
+  dismiss(status);
+  ::_exit(static_cast<int>(status));
+}
+
+std::map<int, Report> Lifeline::call_roll() const {
+  const DatagramSocket asker(token_, socket_.endpoint().address);
+  std::map<int, Report> reports;
+  const auto collect = [&](core::Seconds patience) {
+    for (std::optional<Datagram> answer;
+         reports.size() + 1 < contacts_.size() && (answer = asker.receive(patience));) {
+      constexpr std::size_t kText = 1 + sizeof(int) + sizeof(Report::Kind) + sizeof(core::ExitStatus);
+      if (answer->body.size() < kText) continue;
+      core::Unpacker fields(std::string_view(answer->body).substr(1));
+      const int rank = fields.take<int>();
+      if (rank != rank_)
+        reports[rank] = {fields.take<Report::Kind>(), fields.take<core::ExitStatus>(),
+                         answer->body.substr(kText)};
+    }
+  };
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    for (int rank = 0; rank < std::ssize(contacts_); ++rank) {
+      if (rank == rank_ || reports.contains(rank)) continue;
+      tell(asker, static_cast<std::size_t>(rank), std::string(1, kQuestion));
+      collect({});  // or the answers of a large job would overflow the socket
+    }
+    collect(200ms);
+  }
+  return reports;
+}
+
+void Lifeline::dismiss(core::ExitStatus status) const {
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    for (std::size_t rank = 0; rank < contacts_.size(); ++rank) {
+      if (std::cmp_not_equal(rank, rank_))
+        tell(socket_, rank, std::string{kDismissal, static_cast<char>(status)});
+    }
+  }
+}
+
+void Lifeline::tell(const DatagramSocket& socket, std::size_t rank, std::string_view body) const {
+  for (const Endpoint& endpoint : contacts_.at(rank).endpoints) socket.send(endpoint, body);
+}
+
+}  // namespace stallmap::world

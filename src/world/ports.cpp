@@ -1,0 +1,157 @@
+#include "world/ports.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/files.hpp"
+#include "core/text.hpp"
+
+namespace stallmap::world {
+namespace {
+
+constexpr std::array kRdmaCounters{"counters/link_downed",
+                                   "counters/link_error_recovery",
+                                   "counters/symbol_error",
+                                   "counters/port_rcv_errors",
+                                   "counters/port_rcv_remote_physical_errors",
+                                   "counters/local_link_integrity_errors",
+                                   "counters/port_xmit_discards",
+                                   "counters/port_xmit_wait",
+                                   "hw_counters/local_ack_timeout_err",
+                                   "hw_counters/packet_seq_err",
+                                   "hw_counters/out_of_sequence",
+                                   "hw_counters/roce_adp_retrans",
+                                   "hw_counters/rp_cnp_handled",
+                                   "hw_counters/retrans_pkts"};
+constexpr std::array kEthernetCounters{
+    "carrier_changes",          "statistics/rx_errors",        "statistics/tx_errors",
+    "statistics/rx_crc_errors", "statistics/rx_missed_errors", "statistics/rx_dropped",
+    "statistics/tx_dropped"};
+
+std::string folder_of(const core::PortRow& port, const std::string& root) {
+  return core::is_rdma(port) ? fmt::format("{}/sys/class/infiniband/{}/ports/{}/", root, port.device, port.port)
+                             : fmt::format("{}/sys/class/net/{}/", root, port.device);
+}
+
+/// -1 if the text is no number.
+std::int64_t count_in(std::string_view text) {
+  std::int64_t count = -1;
+  std::from_chars(text.data(), text.data() + text.size(), count);
+  return count;
+}
+
+/// The file has a line of names and a line of values for each protocol.
+std::int64_t tcp_retransmissions(const std::string& root) {
+  std::vector<std::string> names;
+  for (const std::string& line : core::split(core::read_kernel_file(root + "/proc/net/snmp"), '\n')) {
+    if (!line.starts_with("Tcp:")) continue;
+    const std::vector<std::string> words = core::split(line, ' ');
+    for (std::size_t place = 0; place < std::min(names.size(), words.size()); ++place) {
+      if (names[place] == "RetransSegs") return count_in(words[place]);
+    }
+    names = words;
+  }
+  return -1;
+}
+
+double positive_or_nan(const std::string& text, double factor) {
+  const double number = std::strtod(text.c_str(), nullptr);
+  return number > 0 ? number * factor : NAN;
+}
+
+std::vector<core::PortRow> rdma_ports(const std::filesystem::path& folder) {
+  std::vector<core::PortRow> ports;
+  for (const std::string& device : core::names_in(folder)) {
+    for (const std::string& number : core::names_in(folder / device / "ports")) {
+      const auto read = [&](const char* name) {
+        return core::read_kernel_file(folder / device / "ports" / number / name);
+      };
+      core::PortRow& port = ports.emplace_back();
+      port.device = device;
+      port.port = std::strtol(number.c_str(), nullptr, 10);
+      port.link_layer = read("link_layer");
+      const std::string gid = read("gids/0");  // the subnet's prefix, then the GUID
+      port.guid = gid.substr(std::min<std::size_t>(gid.size(), 20));
+      const std::string state = read("state");  // "4: ACTIVE"
+      port.state = state.substr(state.find(' ') + 1);
+      port.bytes_per_s = positive_or_nan(read("rate"), 1e9 / 8);
+    }
+  }
+  return ports;
+}
+
+std::vector<core::PortRow> plain_ports(const std::filesystem::path& folder) {
+  std::vector<core::PortRow> ports;
+  for (const std::string& device : core::names_in(folder)) {
+    const auto read = [&](const char* name) { return core::read_kernel_file(folder / device / name); };
+    const auto has = [&](const char* name) { return ::access((folder / device / name).c_str(), F_OK) == 0; };
+    const bool ethernet = read("type") == "1";
+    const bool unused_and_virtual = !has("device") && read("operstate") != "up";
+    if (!ethernet || unused_and_virtual || has("bridge") || has("device/infiniband")) continue;
+    core::PortRow& port = ports.emplace_back();
+    port.device = device;
+    port.link_layer = "Ethernet";
+    port.guid = read("address");
+    port.state = read("operstate");
+    port.bytes_per_s = positive_or_nan(read("speed"), 1e6 / 8);
+  }
+  return ports;
+}
+
+}  // namespace
+
+std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf) {
+  std::vector<core::PortRow> ports;
+  for (auto family : {rdma_ports(sysfs + "/class/infiniband"), plain_ports(sysfs + "/class/net")}) {
+    if (ports.empty() && family.size() == 1) family.front().leaf_switch = slurm_leaf;
+    std::int64_t rail = 0;
+    for (core::PortRow& port : family) port.rail = rail++;
+    ports.insert(ports.end(), family.begin(), family.end());
+  }
+  return ports;
+}
+
+std::string leaf_switch(const std::string& address, const std::string& pattern) {
+  const auto names = core::split(address, '.');
+  const auto kinds = core::split(pattern, '.');
+  return names.size() == kinds.size() && names.size() >= 2 ? names[names.size() - 2] : "";
+}
+
+Traffic Traffic::since(const Traffic& before) const {
+  const auto rise = [](std::int64_t from, std::int64_t to) { return from >= 0 && to >= from ? to - from : -1; };
+  return {rise(before.sent, sent), rise(before.received, received)};
+}
+
+Traffic read_traffic(const core::PortRow& port, const std::string& root) {
+  const auto read = [&](const char* name) {
+    return count_in(core::read_kernel_file(folder_of(port, root) + name));
+  };
+  if (!core::is_rdma(port)) return {read("statistics/tx_bytes"), read("statistics/rx_bytes")};
+  // InfiniBand counts in words of four bytes. EFA has only counters of its own.
+  const Traffic words{read("counters/port_xmit_data"), read("counters/port_rcv_data")};
+  if (words.sent >= 0 && words.received >= 0) return {4 * words.sent, 4 * words.received};
+  return {read("hw_counters/tx_bytes"), read("hw_counters/rx_bytes")};
+}
+
+Counters read_trouble_counters(const core::PortRow& port, const std::string& root) {
+  Counters counters;
+  const auto add = [&](const auto& files) {
+    for (const std::filesystem::path file : files)
+      counters[file.filename()] = count_in(core::read_kernel_file(folder_of(port, root) / file));
+  };
+  if (core::is_rdma(port)) {
+    add(kRdmaCounters);
+  } else {
+    add(kEthernetCounters);
+    counters["tcp_retransmissions"] = tcp_retransmissions(root);
+  }
+  std::erase_if(counters, [](const auto& entry) { return entry.second < 0; });
+  return counters;
+}
+
+}  // namespace stallmap::world

@@ -1,0 +1,121 @@
+#include <gmock/gmock.h>
+
+#include "core/inventory_rows.hpp"
+#include "core/link_rows.hpp"
+#include "diagnose/diagnose.hpp"
+
+namespace stallmap::diagnose {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+/// One InfiniBand rail, all pairs, with up to 1% of scatter.
+class LinksDiagnosis : public testing::Test {
+ protected:
+  static std::string host(int node) { return "n" + std::to_string(node); }
+
+  std::vector<std::string> judge(int nodes, const std::function<double(int from, int to)>& share) {
+    std::vector<core::NodeRow> hosts;
+    std::vector<core::RailPortRow> ports;
+    std::vector<core::PortUseRow> uses;
+    std::vector<core::TransferRow> transfers;
+    for (int from = 0; from < nodes; ++from) {
+      hosts.emplace_back().host = host(from);
+      ports.push_back({0, host(from), "mlx5_0:1", 1, "ACTIVE", 50e9, from, -1});
+      uses.push_back(
+          {host(from), "mlx5_0:1", 1000, 1000, from == elsewhere ? 400 : 1010, 1010, "ACTIVE", "ACTIVE", 50e9});
+      for (int to = 0; to < nodes; ++to) {
+        const double seconds = (1 + 0.001 * ((from * 7 + to * 3) % 10)) / share(from, to) / 48;
+        if (from != to)
+          transfers.push_back(
+              {host(from), host(to), 0, 1'000'000'000, 0.995 * seconds, seconds, 1.1 * seconds, 2e-6, 3e-6});
+      }
+    }
+    core::RunRecord record;
+    record.command = "links";
+    record.status = core::run_status::kComplete;
+    record.nodes = core::to_table(hosts);
+    record.probe("rails").tables["ports"] = core::to_table(ports);
+    record.probe("host_rail0").tables = {{"transfers", core::to_table(transfers)},
+                                         {"ports", core::to_table(uses)},
+                                         {"counters", core::to_table(rises)}};
+    found = diagnose(record);
+    std::vector<std::string> lines;
+    for (const core::Finding& finding : found.findings) {
+      lines.push_back(name_of(finding.severity) + " " + finding.kind);
+      for (const std::string& name : finding.hosts) lines.back() += " " + name;
+      if (!finding.direction.empty()) lines.back() += " " + finding.direction;
+    }
+    return lines;
+  }
+
+  int elsewhere = -1;  ///< the node whose bytes its port does not count
+  std::vector<core::CounterRiseRow> rises;
+  core::Diagnosis found;
+};
+
+TEST_F(LinksDiagnosis, ASoundRailHasNoFinding) {
+  rises = {{"n1", "mlx5_0:1", 0, "n2", "port_xmit_wait", 90'000}};
+  EXPECT_THAT(judge(8, [](int, int) { return 1; }), IsEmpty());
+}
+
+TEST_F(LinksDiagnosis, ASlowHostIsNamedWithItsDirectionAndItsVictimsAreNot) {
+  for (const int nodes : {3, 4, 9}) {
+    EXPECT_THAT(judge(nodes, [](int from, int) { return from == 1 ? 0.9 : 1; }),
+                ElementsAre("fail slow_link n1 send"));
+    EXPECT_THAT(judge(nodes, [](int, int to) { return to == 2 ? 0.3 : 1; }),
+                ElementsAre("fail slow_link n2 receive"));
+    EXPECT_THAT(judge(nodes, [](int from, int to) { return from == 0 || to == 0 ? 0.5 : 1; }),
+                ElementsAre("fail slow_link n0 both"));
+  }
+}
+
+TEST_F(LinksDiagnosis, ASmallLossIsOnlyAWarning) {
+  EXPECT_THAT(judge(8, [](int from, int) { return from == 1 ? 0.935 : 1; }),
+              ElementsAre("warn slow_link n1 send"));
+}
+
+TEST_F(LinksDiagnosis, TwoSlowHostsAreBothNamed) {
+  EXPECT_THAT(judge(4, [](int from, int to) { return from == 1 ? 0.5
+                                                     : to == 3 ? 0.7
+                                                               : 1; }),
+              ElementsAre("fail slow_link n1 send", "fail slow_link n3 receive"));
+}
+
+TEST_F(LinksDiagnosis, OnePairOrOneOfTwoNodesNamesNoLink) {
+  for (const int nodes : {2, 6})
+    EXPECT_THAT(judge(nodes, [](int from, int to) { return from == 1 && to == 0 ? 0.5 : 1; }),
+                testing::Contains("warn slow_path n1 n0 send"));
+  EXPECT_EQ(found.findings.size(), 1);
+}
+
+TEST_F(LinksDiagnosis, NarrowUplinksBlameNoHost) {
+  EXPECT_THAT(judge(8, [](int from, int to) { return from / 4 == to / 4 ? 1 : 0.72; }),
+              ElementsAre("warn uneven_fabric"));
+}
+
+TEST_F(LinksDiagnosis, ALossThatAllShareIsAWarningAgainstTheHardware) {
+  EXPECT_THAT(judge(4, [](int, int) { return 0.5; }), ElementsAre("warn below_line_rate"));
+}
+
+TEST_F(LinksDiagnosis, BytesThatTookAnotherWayAreNotJudged) {
+  elsewhere = 2;
+  EXPECT_THAT(judge(5, [](int from, int) { return from == 2 ? 0.4 : 1; }), ElementsAre("warn not_tested"));
+  EXPECT_THAT(found.findings[0].text, HasSubstr("counters on n2"));
+  EXPECT_THAT(found.headline, HasSubstr("not all was tested"));
+}
+
+TEST_F(LinksDiagnosis, CountersAreEvidenceOrAFindingOfTheirOwn) {
+  rises = {{"n1", "mlx5_0:1", 0, "n2", "symbol_error", 40},
+           {"n1", "mlx5_0:1", 1, "n3", "symbol_error", 2},
+           {"n2", "mlx5_0:1", 0, "n1", "port_rcv_errors", 1},
+           {"n3", "mlx5_0:1", 0, "n0", "link_downed", 1}};
+  EXPECT_THAT(judge(4, [](int from, int) { return from == 1 ? 0.5 : 1; }),
+              ElementsAre("fail slow_link n1 send", "fail link_flapped n3", "warn link_errors n2"));
+  EXPECT_THAT(found.headline, HasSubstr("symbol_error by 42"));
+}
+
+}  // namespace
+}  // namespace stallmap::diagnose
