@@ -100,7 +100,9 @@ void DataCheck::make_reduction() {
   const Terms terms(call_, ranks_);
   const bool rounds = call_.reduce == Reduce::avg && terms.range.precision > 0;
   // NCCL multiplies each term by 1/ranks, as the type can hold that.
-  if (rounds) tolerance_ = (terms.count + 1) * std::max(terms.range.precision, terms.range.least * ranks_) / 2;
+  const double gap = std::max(terms.range.precision, terms.range.least * ranks_);
+  // The comparison is in doubles, and rounds too.
+  if (rounds) tolerance_ = (terms.count + 1) * gap / 2 + 2 * std::numeric_limits<double>::epsilon();
   const auto append = [&](std::vector<std::byte>& table, double value) {
     std::copy_n(encode(call_.element, value).begin(), width_, std::back_inserter(table));
   };

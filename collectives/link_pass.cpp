@@ -2,7 +2,9 @@
 
 #include "collectives/pairing.hpp"
 #include "collectives/rails.hpp"
+#include "core/packing.hpp"
 #include "core/statistics.hpp"
+#include "diagnose/link_faults.hpp"
 #include "world/ports.hpp"
 
 namespace stallmap::collectives {
@@ -87,6 +89,75 @@ core::TransferRow time_pair(world::World& world, PairTimer* timer, bool first, c
   return row;
 }
 
+class PassRunner {
+ public:
+  PassRunner(probe::Session& session, const LinkPass& pass, const TransferSize& size)
+      : session_(&session),
+        world_(&session.world()),
+        pass_(&pass),
+        size_(size),
+        name_(core::link_probe(pass.memory, pass.ports.front().rail)) {
+    if (pass.wire) watch_.emplace(pass.own());
+  }
+
+  /// Collective. `place` is this rank's partner, or -1.
+  void run_round(int round, int place, bool alone) {
+    std::optional<PairTimer> timer;
+    if (place >= 0 && !pass_->is_dead(pass_->group.place, place))
+      timer.emplace(*world_, *pass_->wire, pass_->group, place);
+    core::TransferRow row = time_pair(*world_, timer ? &*timer : nullptr, pass_->group.place < place, size_);
+    std::vector<core::TransferRow> rows;
+    if (timer) {
+      row.source = world_->host();
+      row.target = pass_->ports.at(static_cast<std::size_t>(place)).host;
+      row.round = round;
+      row.alone = alone ? 1 : 0;
+      rows.push_back(row);
+      sent_ += timer->sent();
+      received_ += timer->received();
+    }
+    std::vector<core::CounterRiseRow> rises;
+    if (watch_) watch_->end_round(round, row.target, rises);
+    const std::map<std::string, core::Table> tables{{"transfers", world_->gather(core::to_table(rows))},
+                                                    {"counters", world_->gather(core::to_table(rises))}};
+    if (world_->is_root()) session_->append(name_, tables);
+  }
+
+  /// Collective. The places of the pairs to retest.
+  std::vector<std::pair<int, int>> retests() {
+    const std::string plan = world_->on_root([&] {
+      std::map<std::string, int> places;
+      for (const core::RailPortRow& port : pass_->ports)
+        places.emplace(port.host, static_cast<int>(places.size()));
+      std::string bytes;
+      for (const auto& [suspect, partner] : diagnose::plan_retests(
+               core::from_table<core::TransferRow>(session_->record().probe(name_).table("transfers"))))
+        bytes += core::pack(places.at(suspect)) + core::pack(places.at(partner));
+      return bytes;
+    });
+    std::vector<std::pair<int, int>> pairs;
+    for (core::Unpacker places(plan); !places.empty();)
+      pairs.push_back(
+          {places.take<int>(), places.take<int>()});  // NOLINT(modernize-use-emplace): braces fix the order
+    return pairs;
+  }
+
+  core::Table port_use() {
+    return core::to_table(watch_ ? std::vector{watch_->end(*world_, sent_, received_)}
+                                 : std::vector<core::PortUseRow>{});
+  }
+
+ private:
+  probe::Session* session_;
+  world::World* world_;
+  const LinkPass* pass_;
+  TransferSize size_;
+  std::string name_;
+  std::optional<PortWatch> watch_;
+  core::Bytes sent_ = 0;
+  core::Bytes received_ = 0;
+};
+
 }  // namespace
 
 bool LinkPass::is_dead(int place, int other) const {
@@ -95,47 +166,38 @@ bool LinkPass::is_dead(int place, int other) const {
   return dead.contains({low, high});
 }
 
-probe::Result measure_pairs(world::World& world, const LinkPass& pass, core::Seconds time, TransferSize size) {
+probe::Result measure_pairs(probe::Session& session, const LinkPass& pass, core::Seconds time,
+                            TransferSize size) {
   if (size.duration)
-    size.duration = std::clamp(0.8 * time / static_cast<double>(pass.rounds.size()) / kTransfersInRound,
+    size.duration = std::clamp(0.7 * time / static_cast<double>(pass.rounds.size()) / kTransfersInRound,
                                kShortestTransfer, kLongestTransfer);
-  std::optional<PortWatch> watch;
-  if (pass.wire) watch.emplace(pass.own());
-  std::vector<core::TransferRow> rows;
-  std::vector<core::CounterRiseRow> rises;
-  core::Bytes sent = 0;
-  core::Bytes received = 0;
+  PassRunner runner(session, pass, size);
   const core::TimePoint start = core::now();
-  std::int64_t done = 0;
-  for (const int round : pass.rounds) {
-    const double elapsed = world.max((core::now() - start).count());
-    if (done > 0 && elapsed * static_cast<double>(done + 1) / static_cast<double>(done) > time.count()) break;
+  int done = 0;
+  const auto has_room = [&](double share) {
+    const double elapsed = session.world().max((core::now() - start).count());
+    return done == 0 || elapsed * (done + 1) / done < share * time.count();
+  };
+  for (auto round = pass.rounds.begin(); round != pass.rounds.end() && has_room(0.85); ++round, ++done)
+    runner.run_round(*round, pass.wire ? partner_in(*round, pass.group.place, pass.group.size()) : -1, false);
+  const std::int64_t rounds = done;
+  int number = round_count(static_cast<int>(pass.drivers.size()));
+  for (const auto& [one, other] : runner.retests()) {
+    if (!has_room(1)) break;
+    runner.run_round(number++,
+                     !pass.wire                  ? -1
+                     : pass.group.place == one   ? other
+                     : pass.group.place == other ? one
+                                                 : -1,
+                     true);
     ++done;
-    const int place = pass.wire ? partner_in(round, pass.group.place, pass.group.size()) : -1;
-    std::optional<PairTimer> timer;
-    if (place >= 0 && !pass.is_dead(pass.group.place, place))
-      timer.emplace(world, *pass.wire, pass.group, place);
-    core::TransferRow row = time_pair(world, timer ? &*timer : nullptr, pass.group.place < place, size);
-    if (timer) {
-      row.source = world.host();
-      row.target = pass.ports.at(static_cast<std::size_t>(place)).host;
-      row.round = round;
-      rows.push_back(row);
-      sent += timer->sent();
-      received += timer->received();
-    }
-    if (watch) watch->end_round(round, row.target, rises);
   }
-  std::vector<core::PortUseRow> uses;
-  if (watch) uses.push_back(watch->end(world, sent, received));
   return {pass.path,
           {{"memory", pass.memory},
            {"rail", pass.ports.front().rail},
-           {"rounds", done},
+           {"rounds", rounds},
            {"rounds_planned", std::ssize(pass.rounds)}},
-          {{"transfers", core::to_table(rows)},
-           {"ports", core::to_table(uses)},
-           {"counters", core::to_table(rises)}}};
+          {{"ports", runner.port_use()}}};
 }
 
 }  // namespace stallmap::collectives

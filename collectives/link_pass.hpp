@@ -5,7 +5,7 @@
 #include "collectives/pair_timing.hpp"
 #include "collectives/reach.hpp"
 #include "core/link_rows.hpp"
-#include "probe/probe.hpp"
+#include "probe/session.hpp"
 
 namespace stallmap::collectives {
 
@@ -24,8 +24,10 @@ struct LinkPass {
   [[nodiscard]] bool is_dead(int place, int other) const;
 };
 
-/// Collective. Runs as many of the rounds as fit into `time`, but at least one.
-probe::Result measure_pairs(world::World& world, const LinkPass& pass, core::Seconds time, TransferSize size);
+/// Collective. Runs as many of the rounds as fit into `time`, but at least one, and stores each as it ends.
+/// Then hosts that look slow are retested alone.
+probe::Result measure_pairs(probe::Session& session, const LinkPass& pass, core::Seconds time,
+                            TransferSize size);
 
 /// Makes the library's all-reduce for some of the pass's drivers. Collective over the whole job.
 using ConnectBackend = std::function<std::unique_ptr<Backend>(const Group&)>;

@@ -43,8 +43,12 @@ void LinksJob::run() {
     }
   });
   store_rails();
-  session_->prepare("connecting the ranks", [&] { connect_wires(passes); });
-  measure(passes);
+  // If NCCL fails to connect, host memory has been measured by then.
+  for (const LinkPass& pass : passes) probes_left_ += request_.loaded && pass.ports.front().rail == 0 ? 2 : 1;
+  session_->prepare("connecting the ranks", [&] { connect_host_wires(passes); });
+  measure(passes, word::kHost);
+  if (gpu_) session_->prepare("connecting NCCL", [&] { connect_gpu_wires(passes); });
+  measure(passes, word::kGpu);
   if (tap_)
     session_->store(core::collective_probe::kTransport,
                     {"nccl", {}, {{"ranks", core::to_table(std::vector{tap_->transport(world_->rank())})}}});
@@ -85,7 +89,8 @@ std::string LinksJob::begin() {
     if (std::none_of(ports_.begin(), ports_.end(),
                      [&](const auto& port) { return port.nic == name || port.nic.starts_with(name + ":"); }))
       return fmt::format(
-          "--nics: no two nodes have a port {} that is up, and that has an address if it is plain Ethernet",
+          "--nics: no two nodes have a port {} that is up. Name a port that can do RDMA as ibstat does, such "
+          "as mlx5_0; any other needs an IPv4 address",
           name);
   }
   return rails_ == 0 ? "no two nodes have an RDMA port, or an Ethernet port with an IPv4 address, that is up"
@@ -119,9 +124,14 @@ std::optional<LinkPass> LinksJob::plan_pass(const std::string& memory, std::int6
     session_->skip(core::link_probe(memory, rail), reason);
     return std::nullopt;
   };
-  if (by_rank.size() < 2)
-    return skip(fmt::format("a rank can be pinned to one NIC only, so start {} on each node",
-                            core::counted(static_cast<std::size_t>(rails_), "rank")));
+  const auto up = std::count_if(ports_.begin(), ports_.end(),
+                                [&](const auto& port) { return port.rail == rail && core::is_up(port.state); });
+  if (up < 2) return skip("it is up on only one node");
+  if (by_rank.size() < 2) {
+    return skip(fmt::format(
+        "a rank can be pinned to one NIC only, so start {} on each node, or choose ports with --nics",
+        core::counted(static_cast<std::size_t>(rails_), "rank")));
+  }
   LinkPass pass{memory};
   for (const auto& [rank, port] : by_rank) {
     pass.drivers.push_back(rank);
@@ -135,7 +145,7 @@ std::optional<LinkPass> LinksJob::plan_pass(const std::string& memory, std::int6
   pass.rounds = spread_rounds(nodes);
   if (request_.pairs == LinksRequest::Pairs::sparse ||
       (request_.pairs == LinksRequest::Pairs::automatic && !all_fit))
-    pass.rounds.resize(static_cast<std::size_t>(sparse_round_count(nodes)));
+    pass.rounds = sparse_rounds(nodes);
 
   const bool plain = pass.ports.front().rdma == 0;
   // With one rail and no other port, MPI has no choice.
@@ -143,30 +153,32 @@ std::optional<LinkPass> LinksJob::plan_pass(const std::string& memory, std::int6
     return std::string(session_->record().ports.rows() == ports_.size() && rails_ == 1 ? "yes" : "");
   }) == "yes";
   pass.path = memory == word::kGpu ? "nccl" : plain && !only_port ? "tcp" : "mpi";
-  if (plain) check_reach(pass);
+  if (plain) check_reach(pass, only_port);
   if (memory == word::kGpu && !pass.dead.empty()) return skip("NCCL would hang on the paths that are dead");
   session_->record().probe(core::link_probe(memory, rail)).reason = "the job ended first";
   return pass;
 }
 
-void LinksJob::check_reach(LinkPass& pass) {
+void LinksJob::check_reach(LinkPass& pass, bool only_port) {
   std::set<int> partners;
   for (const int round : pass.group.ranks.empty() ? std::vector<int>{} : pass.rounds) {
     if (const int place = partner_in(round, pass.group.place, pass.group.size()); place >= 0)
       partners.insert(pass.drivers[static_cast<std::size_t>(place)]);
   }
   pass.dead = find_dead_pairs(*world_, pass.group, partners, pass.group.ranks.empty() ? "" : pass.own().nic);
-  std::map<std::string, std::int64_t> asked;
-  std::size_t pairs = 0;
+  DeadPairs pairs;
   for (const int round : pass.rounds) {
     for (int place = 0; place < std::ssize(pass.drivers); ++place) {
-      const int other = partner_in(round, place, static_cast<int>(pass.drivers.size()));
-      asked[pass.ports[static_cast<std::size_t>(place)].host] += other >= 0 ? 1 : 0;
-      pairs += other > place ? 1 : 0;
+      if (const int other = partner_in(round, place, static_cast<int>(pass.drivers.size())); other > place)
+        pairs.emplace(place, other);
     }
   }
+  std::map<std::string, std::int64_t> asked;
+  for (const auto& [one, other] : pairs) {
+    for (const int place : {one, other}) ++asked[pass.ports[static_cast<std::size_t>(place)].host];
+  }
   // If MPI works on the only port and no echo came at all, a firewall stops UDP.
-  if (pass.dead.size() == pairs && pass.path == "mpi") pass.dead.clear();
+  if (pass.dead.size() == pairs.size() && only_port) pass.dead.clear();
   const auto host_of = [&](int rank) {
     return pass
         .ports[static_cast<std::size_t>(std::lower_bound(pass.drivers.begin(), pass.drivers.end(), rank) -
@@ -181,62 +193,67 @@ void LinksJob::check_reach(LinkPass& pass) {
     dead_.push_back({pass.ports.front().rail, host_of(one), host_of(other)});
 }
 
-void LinksJob::connect_wires(std::vector<LinkPass>& passes) {
-  LinkPass* own_gpu_pass = nullptr;
+const Buffers& LinksJob::buffers_for(const LinkPass& pass) {
+  Buffers& buffers = buffers_[pass.memory];
+  if (!pass.group.ranks.empty() && !buffers.send)
+    buffers = Buffers::allocate(*world_, pass.memory == word::kGpu ? *gpu_ : *host_, capacity_);
+  return buffers;
+}
+
+void LinksJob::connect_host_wires(std::vector<LinkPass>& passes) {
   for (LinkPass& pass : passes) {
-    const bool takes_part = !pass.group.ranks.empty();
-    if (takes_part && !buffers_.contains(pass.memory))
-      buffers_[pass.memory] = Buffers::allocate(*world_, pass.memory == word::kGpu ? *gpu_ : *host_, capacity_);
-    const Buffers buffers = takes_part ? buffers_[pass.memory] : Buffers{};
-    const std::string nic = takes_part ? pass.own().nic : "";
-    if (pass.path == "mpi") pass.wire = open_mpi_wire(*world_, pass.group, buffers);
+    const std::string nic = pass.group.ranks.empty() ? "" : pass.own().nic;
+    if (pass.path == "mpi") pass.wire = open_mpi_wire(*world_, pass.group, buffers_for(pass));
     if (pass.path == "tcp")
-      pass.wire = connect_tcp_wire(*world_, pass.group, buffers, nic, world::interface_addresses()[nic]);
-    if (pass.path == "nccl" && takes_part) own_gpu_pass = &pass;
+      pass.wire =
+          connect_tcp_wire(*world_, pass.group, buffers_for(pass), nic, world::interface_addresses()[nic]);
   }
+}
+
+void LinksJob::connect_gpu_wires(std::vector<LinkPass>& passes) {
   if (std::none_of(passes.begin(), passes.end(), [](const LinkPass& pass) { return pass.path == "nccl"; }))
     return;
   // No rank is on two rails, so all connect at once.
-  if (own_gpu_pass != nullptr) pin_nccl(own_gpu_pass->own());
+  LinkPass none{word::kGpu};
+  const auto found = std::find_if(passes.begin(), passes.end(), [](const LinkPass& pass) {
+    return pass.path == "nccl" && !pass.group.ranks.empty();
+  });
+  LinkPass& own = found != passes.end() ? *found : none;
+  if (found != passes.end()) pin_nccl(own.own());
   tap_.emplace(request_.console);
   session_->record().environment.merge(describe_nccl(*world_));
-  auto wire =
-      connect_nccl_wire(*world_, own_gpu_pass != nullptr ? own_gpu_pass->group : Group(), buffers_[word::kGpu]);
-  if (own_gpu_pass != nullptr) own_gpu_pass->wire = std::move(wire);
+  own.wire = connect_nccl_wire(*world_, own.group, buffers_for(own));
 }
 
-void LinksJob::measure(const std::vector<LinkPass>& passes) {
-  std::map<std::string, const LinkPass*> to_load;
+void LinksJob::attempt(const std::string& name, const std::string& step,
+                       const std::function<probe::Result(core::Seconds)>& probe) {
+  const core::Seconds left = 0.95 * request_.time - core::Seconds(world_->max(session_->elapsed().count()));
+  const core::Seconds share = left / std::max(probes_left_--, 1);
+  session_->record().probe(name).reason = left > kShortestRound ? "" : "--time ran out";
+  if (left > kShortestRound) session_->measure(name, step, [&] { return probe(share); });
+}
+
+void LinksJob::measure(const std::vector<LinkPass>& passes, const std::string& memory) {
+  const LinkPass* to_load = nullptr;
   for (const LinkPass& pass : passes) {
-    if (request_.loaded && pass.dead.empty() && pass.drivers.size() >= kLeastLoadedNodes)
-      to_load.emplace(pass.memory, &pass);
-  }
-  std::size_t probes = passes.size() + to_load.size();
-  const auto attempt = [&](const std::string& name, const std::string& step,
-                           const std::function<probe::Result(core::Seconds)>& probe) {
-    const core::Seconds left = 0.95 * request_.time - core::Seconds(world_->max(session_->elapsed().count()));
-    const core::Seconds share = left / static_cast<double>(probes--);
-    session_->record().probe(name).reason = left > kShortestRound ? "" : "--time ran out";
-    if (left > kShortestRound) session_->measure(name, step, [&] { return probe(share); });
-  };
-  for (const LinkPass& pass : passes) {
+    if (pass.memory != memory) continue;
     const core::RailPortRow& port = pass.ports.front();
-    attempt(core::link_probe(pass.memory, port.rail),
-            fmt::format("timing {} from {} memory", port.nic, pass.memory), [&](core::Seconds time) {
-              return measure_pairs(*world_, pass, time,
+    attempt(core::link_probe(memory, port.rail), fmt::format("timing {} from {} memory", port.nic, memory),
+            [&](core::Seconds time) {
+              return measure_pairs(*session_, pass, time,
                                    {capacity_, request_.size ? std::nullopt : std::optional(time)});
             });
+    if (request_.loaded && to_load == nullptr && pass.dead.empty() && pass.drivers.size() >= kLeastLoadedNodes)
+      to_load = &pass;
   }
-  for (const auto& entry : to_load) {
-    const std::string& memory = entry.first;
-    attempt(core::loaded_probe(memory), fmt::format("loading the fabric from {} memory", memory),
-            [&](core::Seconds time) {
-              return measure_under_load(*world_, *entry.second, time, capacity_, [&](const Group& group) {
-                return (memory == word::kGpu ? connect_nccl_backend : connect_mpi_backend)(*world_, group,
-                                                                                           buffers_[memory]);
-              });
+  if (to_load == nullptr) return;
+  attempt(core::loaded_probe(memory), fmt::format("loading the fabric from {} memory", memory),
+          [&](core::Seconds time) {
+            return measure_under_load(*world_, *to_load, time, capacity_, [&](const Group& group) {
+              return (memory == word::kGpu ? connect_nccl_backend : connect_mpi_backend)(*world_, group,
+                                                                                         buffers_[memory]);
             });
-  }
+          });
 }
 
 }  // namespace stallmap::collectives

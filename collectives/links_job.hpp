@@ -34,9 +34,14 @@ class LinksJob final : public probe::Job {
 
   /// Collective. Nothing, and the probe is marked as skipped, if the rail cannot be tested.
   std::optional<LinkPass> plan_pass(const std::string& memory, std::int64_t rail);
-  void check_reach(LinkPass& pass);
-  void connect_wires(std::vector<LinkPass>& passes);
-  void measure(const std::vector<LinkPass>& passes);
+  void check_reach(LinkPass& pass, bool only_port);
+  const Buffers& buffers_for(const LinkPass& pass);
+  void connect_host_wires(std::vector<LinkPass>& passes);
+  void connect_gpu_wires(std::vector<LinkPass>& passes);
+  void measure(const std::vector<LinkPass>& passes, const std::string& memory);
+  /// Gives the probe its share of the time that is left.
+  void attempt(const std::string& name, const std::string& step,
+               const std::function<probe::Result(core::Seconds)>& probe);
 
   probe::Session* session_;
   world::World* world_;
@@ -47,6 +52,7 @@ class LinksJob final : public probe::Job {
   std::optional<LogTap> tap_;
   std::vector<core::RailPortRow> ports_;
   std::int64_t rails_ = 0;
+  int probes_left_ = 0;
   core::Bytes capacity_ = 0;
   std::map<std::string, Buffers> buffers_;  ///< by memory
   std::vector<core::DeadPathRow> dead_;

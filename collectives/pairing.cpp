@@ -11,6 +11,10 @@ int round_count(int nodes) {
 }
 
 int partner_in(int round, int node, int nodes) {
+  if (round < 0) {
+    const int neighbour = (node + round) % 2 == 0 ? node + 1 : node - 1;
+    return neighbour < nodes ? neighbour : -1;
+  }
   // Nodes whose numbers add up to twice the round's meet. The one that would meet itself takes the last node.
   const int circle = round_count(nodes);
   if (node == circle) return round;
@@ -28,8 +32,13 @@ std::vector<int> spread_rounds(int nodes) {
   return rounds;
 }
 
-int sparse_round_count(int nodes) {
-  return std::min(round_count(nodes), 1 + static_cast<int>(std::bit_width(static_cast<unsigned>(nodes))));
+std::vector<int> sparse_rounds(int nodes) {
+  std::vector<int> rounds = spread_rounds(nodes);
+  const auto far = static_cast<std::size_t>(std::bit_width(static_cast<unsigned>(nodes)));
+  if (rounds.size() <= far + 2) return rounds;
+  rounds.resize(far);
+  rounds.insert(rounds.begin() + 1, {-1, -2});
+  return rounds;
 }
 
 }  // namespace stallmap::collectives

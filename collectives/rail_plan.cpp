@@ -14,17 +14,22 @@ using Nic = NodeNics::Nic;
 using Grid = std::vector<std::vector<const Nic*>>;
 
 Grid match_ports(const std::vector<NodeNics>& nodes, const std::vector<std::string>& named) {
-  const bool rdma = std::count_if(nodes.begin(), nodes.end(), [](const NodeNics& node) {
-                      return std::any_of(node.nics.begin(), node.nics.end(),
-                                         [](const Nic& nic) { return is_rdma(nic.port) && is_up(nic.port); });
-                    }) >= 2;
+  std::vector<core::PortRow> ports;
+  std::size_t with_rdma = 0;
+  for (const NodeNics& node : nodes) {
+    for (const Nic& nic : node.nics) ports.push_back(nic.port);
+    with_rdma +=
+        std::any_of(node.nics.begin(), node.nics.end(), [](const Nic& nic) { return is_rdma(nic.port); }) ? 1
+                                                                                                          : 0;
+  }
+  const std::optional<std::string> link_layer = with_rdma >= 2 ? main_link_layer(ports) : std::nullopt;
   Grid grid;
   std::map<std::string, std::size_t> places;
   std::size_t most = 0;
   for (const NodeNics& node : nodes) {
     auto& own = grid.emplace_back();
     for (const Nic& nic : node.nics) {
-      if (!is_wanted(nic.port, named, rdma)) continue;
+      if (!is_wanted(nic.port, named, link_layer)) continue;
       own.push_back(&nic);
       places[name_of(nic.port)];
     }
@@ -76,8 +81,21 @@ int host_driver(const NodeNics& node, const core::RailPortRow& row) {
 
 }  // namespace
 
-bool is_wanted(const core::PortRow& port, const std::vector<std::string>& named, bool rdma) {
-  if (named.empty()) return is_rdma(port) == rdma;
+std::optional<std::string> main_link_layer(const std::vector<core::PortRow>& ports) {
+  std::map<std::string, int> counts;
+  for (const core::PortRow& port : ports) {
+    if (is_rdma(port) && is_up(port)) ++counts[port.link_layer];
+  }
+  // InfiniBand wins a tie with Ethernet.
+  const auto most = std::max_element(counts.rbegin(), counts.rend(), [](const auto& one, const auto& other) {
+    return one.second < other.second;
+  });
+  return counts.empty() ? std::nullopt : std::optional(most->first);
+}
+
+bool is_wanted(const core::PortRow& port, const std::vector<std::string>& named,
+               const std::optional<std::string>& link_layer) {
+  if (named.empty()) return link_layer ? is_rdma(port) && port.link_layer == *link_layer : !is_rdma(port);
   return std::any_of(named.begin(), named.end(),
                      [&](const std::string& name) { return name == port.device || name == name_of(port); });
 }
@@ -89,7 +107,7 @@ std::vector<core::RailPortRow> plan_rails(const std::vector<NodeNics>& nodes,
   std::vector<const Nic*> nics;
   for (std::size_t place = 0; !grid.empty() && place < grid.front().size(); ++place) {
     const auto up = [&](const auto& own) { return own[place] != nullptr && is_up(own[place]->port); };
-    if (std::count_if(grid.begin(), grid.end(), up) < 2) continue;
+    if (std::count_if(grid.begin(), grid.end(), up) < (nodes.size() == 2 ? 1 : 2)) continue;
     const core::PortRow& usual = (*std::find_if(grid.begin(), grid.end(), up))[place]->port;
     const auto rail = static_cast<std::int64_t>(rows.size() / nodes.size());
     for (std::size_t node = 0; node < nodes.size(); ++node) {

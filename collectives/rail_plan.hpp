@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,12 +25,16 @@ struct NodeNics {
   std::vector<Nic> nics{};  ///< RDMA ports, and Ethernet ports that have an address
 };
 
-/// The ports that `links` is to test: those `named`, or else the RDMA ports if `rdma`, or else the others.
-/// A name matches a port ("mlx5_0:1") or all ports of a device ("mlx5_0").
-bool is_wanted(const core::PortRow& port, const std::vector<std::string>& named, bool rdma);
+/// The link layer that most of the RDMA ports that are up have. Ports of another cannot reach those.
+std::optional<std::string> main_link_layer(const std::vector<core::PortRow>& ports);
 
-/// A row for each node on each rail, in the order of the rails. A rail needs a port that is up on two nodes.
-/// Ports are matched by name, or by their order where the nodes name them differently.
+/// The ports that `links` is to test: those `named`, or else the RDMA ports of `link_layer`, or if there is
+/// none the plain ones. A name matches a port ("mlx5_0:1") or all ports of a device ("mlx5_0").
+bool is_wanted(const core::PortRow& port, const std::vector<std::string>& named,
+               const std::optional<std::string>& link_layer);
+
+/// A row for each node on each rail, in the order of the rails. A rail needs a port that is up on two nodes, or
+/// on one of two. Ports are matched by name, or by their order where the nodes name them differently.
 std::vector<core::RailPortRow> plan_rails(const std::vector<NodeNics>& nodes,
                                           const std::vector<std::string>& named, bool gpus);
 

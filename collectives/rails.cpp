@@ -5,6 +5,7 @@
 
 #include "core/files.hpp"
 #include "core/packing.hpp"
+#include "core/text.hpp"
 #include "device/locality.hpp"
 #include "world/datagram.hpp"
 #include "world/launcher.hpp"
@@ -46,7 +47,13 @@ void pin_mpi(const std::vector<std::string>& named) {
   std::vector<core::PortRow> ports = world::list_ports("/sys", "");
   std::erase_if(ports, [](const core::PortRow& port) { return !is_rdma(port) || !is_up(port); });
   if (ports.size() < 2) return;
-  std::erase_if(ports, [&](const core::PortRow& port) { return !is_wanted(port, named, true); });
+  // The site's own list says which ports can reach each other.
+  const std::string site = core::environment_variable(kUcxDevices).value_or("all");
+  const bool site_chooses = named.empty() && site != "all" && !site.starts_with('^');
+  const auto link_layer = main_link_layer(ports);
+  std::erase_if(ports, [&](const core::PortRow& port) {
+    return !is_wanted(port, site_chooses ? core::split(site, ',') : named, link_layer);
+  });
   if (ports.empty()) return;
   const auto place = static_cast<std::size_t>(world::Launch::detect().local_task);
   ::setenv(kUcxDevices, name_of(ports[place % ports.size()]).c_str(), 1);
@@ -56,6 +63,8 @@ void pin_nccl(const core::RailPortRow& port) {
   const auto set = [](const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); };
   set("NCCL_PXN_DISABLE", "1");
   set("NCCL_MNNVL_ENABLE", "0");
+  // NCCL gives each peer fewer channels as a job grows, and one channel does not fill a fast NIC.
+  for (const char* name : {"NCCL_NCHANNELS_PER_NET_PEER", "NCCL_MIN_P2P_NCHANNELS"}) ::setenv(name, "4", 0);
   if (port.rdma == 1) {
     set("NCCL_IB_HCA", "=" + port.nic);
     set("NCCL_IB_MERGE_NICS", "0");

@@ -21,6 +21,11 @@ namespace name = core::collective_probe;
 constexpr std::size_t kMostSamples = 2'000'000;
 constexpr std::int64_t kMostTimes = 2'000'000;
 
+/// nccl-tests prints one for sendrecv too.
+bool has_reduction_name(core::Collective collective) {
+  return core::reduces(collective) || collective == core::Collective::sendrecv;
+}
+
 std::string size_text(core::Bytes size) {
   return core::format_size(static_cast<double>(size));
 }
@@ -202,7 +207,7 @@ core::RateRow SweepJob::measure(const Call& call, std::int64_t cycle, bool large
                            static_cast<std::int64_t>(call.requested),
                            name_of(call.element),
                            static_cast<std::int64_t>(width_of(call.element)),
-                           core::reduces(call.collective) ? name_of(call.reduce) : "none",
+                           has_reduction_name(call.collective) ? name_of(call.reduce) : "none",
                            call.collective == core::Collective::broadcast ? call.root : -1,
                            call.in_place ? 1 : 0,
                            static_cast<std::int64_t>(times.operations)};

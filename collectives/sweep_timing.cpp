@@ -10,8 +10,10 @@ constexpr core::Seconds kLongOperation = std::chrono::milliseconds(1);
 constexpr const char* kWhat = "the collective";
 
 /// World::barrier() sleeps, so ranks leave it up to a millisecond apart.
-void tight_barrier() {
+void tight_barrier(world::Pulse& pulse) {
+  pulse.set_waiting(true);
   world::check_mpi(MPI_Barrier(MPI_COMM_WORLD), "MPI_Barrier");
+  pulse.set_waiting(false);
 }
 
 class Timer {
@@ -21,11 +23,12 @@ class Timer {
 
   /// The shortest time that any rank took, which is the same on all.
   core::Seconds first_operation() {
-    tight_barrier();
+    tight_barrier(*pulse_);
     const core::TimePoint start = core::now();
     backend_->issue(0);
     backend_->wait(*pulse_);
     double seconds = (core::now() - start).count();
+    tight_barrier(*pulse_);
     world::check_mpi(MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD),
                      "MPI_Allreduce");
     pulse_->beat();
@@ -38,7 +41,7 @@ class Timer {
     const std::size_t unmarked = iterations - sampled;
     std::size_t marks = 0;
     core::Seconds elapsed{};
-    tight_barrier();
+    tight_barrier(*pulse_);
     core::TimePoint start = core::now();
     for (std::size_t iteration = 0; iteration < iterations; ++iteration) {
       if (iteration == unmarked || (apart && iteration > unmarked)) backend_->mark(marks++);
@@ -47,7 +50,7 @@ class Timer {
       pulse_->beat();
       if (!apart) continue;
       elapsed += core::now() - start;
-      tight_barrier();
+      tight_barrier(*pulse_);
       start = core::now();
     }
     backend_->wait(*pulse_);
@@ -66,7 +69,7 @@ class Timer {
     }
     if (loop_.blocking == Blocking::none) return;
     backend_->wait(*pulse_);
-    if (loop_.blocking == Blocking::wait_and_barrier) tight_barrier();
+    if (loop_.blocking == Blocking::wait_and_barrier) tight_barrier(*pulse_);
   }
 
   Backend* backend_;
@@ -89,7 +92,7 @@ LoopTimes time_loop(world::World& world, Backend& backend, const Loop& loop) {
     if (!in_one) timer.run(sampled, sampled);
     times.operations = 1 + (loop.iterations + (in_one ? 0 : sampled)) * loop.batch;
     // A rank that went on to sleep would stop serving its peers' last transfers.
-    tight_barrier();
+    tight_barrier(pulse);
   });
   for (std::size_t sample = 0; sample < sampled; ++sample) {
     const core::Seconds time = backend.between(marks_apart * sample, marks_apart * sample + 1);
@@ -105,7 +108,7 @@ void run_untimed(world::World& world, Backend& backend, std::size_t operations) 
       backend.issue(turn);
       backend.wait(pulse);
     }
-    tight_barrier();
+    tight_barrier(pulse);
   });
 }
 

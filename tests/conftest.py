@@ -30,6 +30,12 @@ def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(work)
 
 
+@pytest.fixture(autouse=True)
+def prompt_mpirun(monkeypatch):
+    # After a status other than 0, mpirun would wait two seconds for ranks that have already ended.
+    monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")
+
+
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     return write_photos(tmp_path_factory.mktemp("photos"))

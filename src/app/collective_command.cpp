@@ -22,11 +22,11 @@ struct FixedFlag {
 
 constexpr std::array kFixedFlags{
     FixedFlag{'g', "ngpus", "1",
-              "start one rank for each GPU: srun --ntasks-per-node={0} --gpus-per-node={0} stallmap collective "
-              "..., or mpirun -np {0} stallmap collective ..."},
+              "start one rank for each GPU: srun --ntasks-per-node={1} --gpus-per-node={1} stallmap collective "
+              "..., or mpirun -np {1} stallmap collective ..."},
     FixedFlag{'t', "nthreads", "1",
-              "start one rank for each GPU: srun --ntasks-per-node={0} --gpus-per-node={0} stallmap collective "
-              "..., or mpirun -np {0} stallmap collective ..."},
+              "start one rank for each GPU: srun --ntasks-per-node={1} --gpus-per-node={1} stallmap collective "
+              "..., or mpirun -np {1} stallmap collective ..."},
     FixedFlag{'p', "parallel-init", "0", "leave it out, since a rank has one thread"},
     FixedFlag{'y', "stream-null", "0", "leave it out; a stream of its own is used"},
     FixedFlag{'G', "cudagraph", "0", "leave it out; -m N also hides the cost of launches"},
@@ -46,11 +46,13 @@ constexpr std::array kFixedFlags{
 };
 
 void refuse_fixed_flags(const formats::Settings& settings) {
+  const std::int64_t gpus =
+      settings.integer("ngpus", 1, 10'000).value_or(1) * settings.integer("nthreads", 1, 10'000).value_or(1);
   for (const FixedFlag& flag : kFixedFlags) {
     const std::string value = settings.text(flag.name).value_or(flag.only);
     if (value != flag.only)
       throw core::UsageError(fmt::format("-{} {} (--{}) cannot be honoured; {}", flag.letter, value, flag.name,
-                                         fmt::format(fmt::runtime(flag.instead), value)));
+                                         fmt::format(fmt::runtime(flag.instead), value, gpus)));
   }
 }
 

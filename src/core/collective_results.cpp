@@ -21,7 +21,7 @@ std::vector<Field<RateRow>> RateRow::fields() {
       {"wire_bytes_per_s", "bytes/s", "The least that each NIC in use must have carried one way",
        &RateRow::wire_bytes_per_s},
       {"ceiling_bytes_per_s", "bytes/s",
-       "The bus bandwidth at which the NICs in use, or on one node the NVLinks, are full",
+       "The bus bandwidth at which the NICs that the job could use, or on one node the NVLinks, are full",
        &RateRow::ceiling_bytes_per_s},
   };
 }
@@ -60,11 +60,11 @@ std::vector<Field<NicRateRow>> NicRateRow::fields() {
 std::vector<Field<HostTransportRow>> HostTransportRow::fields() {
   return {
       {"host", "", "Host name", &HostTransportRow::host},
-      {"within_node", "", "p2p, shm or both, with a comma; empty if none or unknown",
+      {"within_node", "", "p2p, shm or a network, with commas; empty if none or unknown",
        &HostTransportRow::within_node},
       {"between_nodes", "", "NCCL's name for the network, or NVLink; empty if none or unknown",
        &HostTransportRow::between_nodes},
-      {"gpudirect_rdma", "", "on or off; empty if unknown or there was no network",
+      {"gpudirect_rdma", "", "on, off or partly; empty if unknown or there was no network",
        &HostTransportRow::gpudirect_rdma},
       {"nvls", "", "on, available or off; empty if unknown", &HostTransportRow::nvls},
   };

@@ -51,8 +51,8 @@ bool is_rdma(const PortRow& port) {
   return !port.state.empty() && port.state.front() >= 'A' && port.state.front() <= 'Z';
 }
 
-bool is_up(const PortRow& port) {
-  return port.state == "ACTIVE" || port.state == "up";
+bool is_up(const std::string& state) {
+  return state == "ACTIVE" || state == "up";
 }
 
 std::string name_of(const PortRow& port) {

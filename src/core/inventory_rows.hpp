@@ -60,7 +60,10 @@ struct PortRow {
 
 /// Whether it is a port of an RDMA device (InfiniBand, RoCE or EFA). Those state their states in capitals.
 bool is_rdma(const PortRow& port);
-bool is_up(const PortRow& port);
+bool is_up(const std::string& state);
+inline bool is_up(const PortRow& port) {
+  return is_up(port.state);
+}
 /// "eth0", or "mlx5_0:1" as NCCL and UCX write it.
 std::string name_of(const PortRow& port);
 

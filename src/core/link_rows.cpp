@@ -31,6 +31,8 @@ std::vector<Field<TransferRow>> TransferRow::fields() {
       {"source", "", "Host that sent", &TransferRow::source},
       {"target", "", "Host that received", &TransferRow::target},
       {"round", "", "Pairs of one round ran at once", &TransferRow::round},
+      {"alone", "boolean", "Whether it is a suspect's retest, during which no other pair ran",
+       &TransferRow::alone},
       {"bytes", "bytes", "Size of each transfer", &TransferRow::bytes},
       {"least_seconds", "s", "Until a transfer was acknowledged", &TransferRow::least_seconds},
       {"median_seconds", "s", "Until a transfer was acknowledged", &TransferRow::median_seconds},

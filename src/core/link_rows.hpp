@@ -54,6 +54,7 @@ struct TransferRow {
   std::string source{};
   std::string target{};
   std::int64_t round = 0;
+  std::int64_t alone = 0;
   std::int64_t bytes = 0;
   double least_seconds = NAN;
   double median_seconds = NAN;

@@ -28,14 +28,26 @@ std::optional<core::Finding> wrong_data(const SweepLayout& layout, const std::ve
         rate.bytes, rate.type, rate.reduction == "none" ? "no reduction" : rate.reduction,
         rate.in_place == 1 ? "in place" : "out of place",
         timed.times.at(static_cast<std::size_t>(ranks.front())).first_wrong);
-    // Where several got the same rank's data wrong, they are its victims.
-    if (const std::int64_t source = *sources.begin(); sources.size() == 1 && source >= 0) {
-      const std::string& host = layout.ranks.at(static_cast<std::size_t>(source)).host;
-      text += fmt::format(", which came from rank {} on {}", source, host);
-      if (hosts.size() > 1) culprits.clear();
-    } else if (hosts.size() > 1) {
-      text += "; a reduction spreads one rank's error, so try sendrecv to find its source";
-      culprits.clear();
+    // A host is the culprit only if the data never left it, or if several hosts got its data wrong.
+    std::vector<int> senders;
+    std::set<std::string> sending_hosts;
+    for (const std::int64_t source : sources) {
+      if (source < 0) continue;
+      senders.push_back(static_cast<int>(source));
+      sending_hosts.insert(layout.ranks.at(static_cast<std::size_t>(source)).host);
+    }
+    const auto& group = layout.group(layout.members.at(static_cast<std::size_t>(ranks.front())).group);
+    if (!senders.empty()) {
+      const std::vector<std::string> from(sending_hosts.begin(), sending_hosts.end());
+      text += fmt::format(", which came from {} on {}", core::rank_list(senders), core::host_list(from));
+      if (from.size() == 1 && hosts.size() > 1) {
+        culprits = from;
+      } else if (hosts.size() > 1 || (from.size() == 1 && from != culprits)) {
+        culprits.clear();
+      }
+    } else if (group.ranks.size() > 1) {
+      text += "; a reduction passes any rank's error on, so try sendrecv to find its source";
+      if (hosts.size() > 1 || group.ranks_on_host.size() > 1) culprits.clear();
     }
     return core::Finding{"wrong_data", core::Severity::fail, text, culprits};
   }

@@ -126,6 +126,17 @@ core::Diagnosis diagnose_collective(const core::RunRecord& record) {
          fmt::format("The average of {:.4g} GB/s is under 0.9 of NCCL_TESTS_MIN_BW, which is {:.4g}.",
                      total.busbw_bytes_per_s / 1e9, least / 1e9)});
   }
+  // A ring of sends, or a small message, has no use for more.
+  const bool spreads = layout.collective != core::Collective::sendrecv && !rows.empty() &&
+                       rows.back().bytes >= static_cast<std::int64_t>(32 * core::kMiB);
+  if (const auto& idle = wire.hosts_with_idle_nics(); spreads && !idle.empty()) {
+    diagnosis.findings.push_back(
+        {"idle_nics", Severity::warn,
+         fmt::format("On {}, some RDMA ports that are up carried next to nothing. Unless they are meant for "
+                     "storage, check NCCL_IB_HCA and UCX_NET_DEVICES.",
+                     core::host_list(idle)),
+         idle});
+  }
   add_slow_groups(layout, groups, diagnosis.findings);
   add_transports(record, diagnosis);
   add_notes(record, layout, rows, diagnosis.findings);

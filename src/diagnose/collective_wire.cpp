@@ -32,9 +32,11 @@ SweepWire::SweepWire(const core::RunRecord& record, const SweepLayout& layout,
   }
   std::erase_if(hosts_, [](const auto& entry) { return entry.second.load == 0; });
   const auto transports = stored_rows<core::TransportRow>(record, core::collective_probe::kTransport, "ranks");
-  if (std::any_of(transports.begin(), transports.end(),
-                  [](const auto& row) { return row.multi_node_nvlink > 0; }))
-    hosts_.clear();
+  const auto any = [&](std::int64_t core::TransportRow::*count) {
+    return std::any_of(transports.begin(), transports.end(), [&](const auto& row) { return row.*count > 0; });
+  };
+  multi_node_nvlink_ = any(&core::TransportRow::multi_node_nvlink);
+  if (multi_node_nvlink_ && !any(&core::TransportRow::net)) hosts_.clear();
   if (hosts_.empty() && layout.group(-1).ranks.size() > 1) {
     nvlink_rate_ = INFINITY;
     for (std::size_t rank = 0; rank < layout.ranks.size(); ++rank) {
@@ -44,7 +46,9 @@ SweepWire::SweepWire(const core::RunRecord& record, const SweepLayout& layout,
     }
   }
   use_counters(record, loops);
-  if (nics_.empty()) use_inventory();
+  use_inventory();
+  // Groups end at different times, and nothing says which of them used a NIC.
+  if (layout.groups.size() > 1) nics_.clear();
 }
 
 void SweepWire::use_counters(const core::RunRecord& record, const std::vector<TimedLoop>& loops) {
@@ -80,7 +84,7 @@ void SweepWire::use_counters(const core::RunRecord& record, const std::vector<Ti
     // Switches that reduce (SHARP) can halve an all-reduce's traffic.
     const double least =
         host.load * rate.algbw_bytes_per_s * (layout_->collective == core::Collective::all_reduce ? 0.45 : 0.8);
-    if (!(total > least)) return;
+    if (!(total > (multi_node_nvlink_ ? 0 : least))) return;
     for (const core::NicRateRow& nic : by_host[name]) {
       nics.push_back(nic);
       if (carried(nic) < kInUse * busiest) continue;
@@ -92,20 +96,30 @@ void SweepWire::use_counters(const core::RunRecord& record, const std::vector<Ti
   nics_ = std::move(nics);
 }
 
-/// Libraries prefer RDMA ports, and among the rest the fastest.
+/// Libraries prefer RDMA ports, and among the rest the fastest. A job could use one RDMA port for each rank.
 void SweepWire::use_inventory() {
-  const auto merit = [](const core::PortRow& port) {
-    return std::pair(is_rdma(port), std::fmax(port.bytes_per_s, 0));
-  };
-  std::map<std::string, std::pair<bool, double>> best;
+  using Merit = std::pair<bool, double>;
+  std::map<std::string, std::pair<Merit, double>> best;  // with the number of such ports
   for (const core::PortRow& port : ports_) {
-    if (is_up(port)) best[port.host] = std::max(best[port.host], merit(port));
+    if (!is_up(port)) continue;
+    auto& [merit, count] = best[port.host];
+    const Merit own{is_rdma(port), std::fmax(port.bytes_per_s, 0)};
+    count = own > merit ? 1 : own == merit ? count + 1 : count;
+    merit = std::max(merit, own);
   }
-  for (const core::PortRow& port : ports_) {
-    const auto host = hosts_.find(port.host);
-    if (host == hosts_.end() || !is_up(port) || merit(port) != best[port.host]) continue;
-    ++host->second.nics;
-    host->second.line_rate += port.bytes_per_s;
+  std::map<std::string, double> ranks;
+  for (const core::RankRow& rank : layout_->ranks) ++ranks[rank.host];
+  for (auto& [name, host] : hosts_) {
+    const auto [merit, count] = best[name];
+    const double usable = merit.first ? std::min(count, ranks[name]) : count;
+    const double line_rate = merit.second > 0 ? usable * merit.second : NAN;
+    if (host.nics == 0) {
+      host.nics = usable;
+      host.line_rate = line_rate;
+    } else if (merit.first) {
+      if (host.nics < usable) idle_.push_back(name);
+      host.line_rate = std::fmax(host.line_rate, line_rate);
+    }
   }
 }
 
@@ -114,6 +128,8 @@ void SweepWire::complete(core::RateRow& row) const {
     row.ceiling_bytes_per_s = nvlink_rate_;
     return;
   }
+  // How much of it crossed NVLink instead is not known.
+  if (multi_node_nvlink_) return;
   double per_nic = 0;
   double seconds_per_byte = 0;
   for (const auto& [name, host] : hosts_) {

@@ -15,11 +15,14 @@ class SweepWire {
   /// Empty where the counters saw less than must have passed, as those of some drivers lag.
   [[nodiscard]] const std::vector<core::NicRateRow>& nics() const { return nics_; }
 
+  /// The hosts that used fewer RDMA ports than their ranks could have.
+  [[nodiscard]] const std::vector<std::string>& hosts_with_idle_nics() const { return idle_; }
+
  private:
   struct Host {
-    double load = 0;  ///< the least that crosses its NICs one way, as a multiple of the size
-    double nics = 0;
-    double line_rate = 0;  ///< of all those together
+    double load = 0;       ///< the least that crosses its NICs one way, as a multiple of the size
+    double nics = 0;       ///< in use
+    double line_rate = 0;  ///< of all that it could use
   };
   void use_counters(const core::RunRecord& record, const std::vector<TimedLoop>& loops);
   void use_inventory();
@@ -28,6 +31,8 @@ class SweepWire {
   std::vector<core::PortRow> ports_;
   std::map<std::string, Host> hosts_;
   std::vector<core::NicRateRow> nics_;
+  std::vector<std::string> idle_;
+  bool multi_node_nvlink_ = false;
   double nvlink_rate_ = NAN;
 };
 

@@ -49,7 +49,10 @@ class RailJudge {
     typical_ = std::max(typical_rate(sides_[0]), typical_rate(sides_[1]));
   }
 
-  RailVerdict judge() {
+  [[nodiscard]] double typical() const { return typical_; }
+
+  RailVerdict judge(double standard, const std::set<std::string>& retested) {
+    typical_ = standard;
     RailVerdict verdict;
     verdict.typical = typical_;
     std::set<std::string> hosts;
@@ -61,7 +64,7 @@ class RailJudge {
                                  side.rate / typical_});
       }
     }
-    for (const std::string& host : hosts) add_slow_link(host, verdict.findings);
+    for (const std::string& host : hosts) add_slow_link(host, retested.contains(host), verdict.findings);
     add_slow_paths(verdict.findings);
     return verdict;
   }
@@ -95,7 +98,7 @@ class RailJudge {
                : std::nullopt;
   }
 
-  void add_slow_link(const std::string& host, std::vector<core::Finding>& findings) {
+  void add_slow_link(const std::string& host, bool retested, std::vector<core::Finding>& findings) {
     const std::optional<double> send = shortfall(host, 0);
     const std::optional<double> receive = shortfall(host, 1);
     if (!send && !receive) return;
@@ -103,19 +106,21 @@ class RailJudge {
     if (receive) named_[1].insert(host);
     const double ratio = std::min(send.value_or(1), receive.value_or(1));
     // Scatter among the sound hosts must not pass for a fault.
-    const bool certain = ratio < threshold::kFail && 1 - ratio > 3 * scatter();
-    findings.push_back({"slow_link",
-                        certain ? core::Severity::fail : core::Severity::warn,
-                        fmt::format("{} {} at {}{}, with its best partner: {:.2f} of the usual {}.", host,
-                                    send && receive ? "sends and receives"
-                                    : send          ? "sends"
-                                                    : "receives",
-                                    rate_text(ratio * typical_), where(host), ratio, rate_text(typical_)),
-                        {host},
-                        nic(host),
-                        send && receive ? "both"
-                        : send          ? word::kSend
-                                        : word::kReceive});
+    const bool certain = retested && ratio < threshold::kFail && 1 - ratio > 3 * scatter();
+    findings.push_back(
+        {"slow_link",
+         certain ? core::Severity::fail : core::Severity::warn,
+         fmt::format("{} {} at {}{}, with its best partner: {:.2f} of the usual {}.{}", host,
+                     send && receive ? "sends and receives"
+                     : send          ? "sends"
+                                     : "receives",
+                     rate_text(ratio * typical_), where(host), ratio, rate_text(typical_),
+                     retested ? "" : " It was not retested alone, so a shared uplink could explain it."),
+         {host},
+         nic(host),
+         send && receive ? "both"
+         : send          ? word::kSend
+                         : word::kReceive});
   }
 
   /// How far the median side is from the typical rate.
@@ -135,8 +140,9 @@ class RailJudge {
       const double expected =
           std::min(named_[0].contains(pair.source) ? sides_[0].at(pair.source).rate : typical_,
                    named_[1].contains(pair.target) ? sides_[1].at(pair.target).rate : typical_);
-      if (pair.best_bytes_per_s < threshold::kSlowPath * expected)
-        slow.emplace_back(pair.bytes_per_s / expected, &pair);
+      // A pair that is the whole job shares nothing.
+      const double least = pairs_->size() == 2 ? threshold::kFail : threshold::kSlowPath;
+      if (pair.best_bytes_per_s < least * expected) slow.emplace_back(pair.bytes_per_s / expected, &pair);
     }
     std::stable_sort(slow.begin(), slow.end(),
                      [](const auto& one, const auto& other) { return one.first < other.first; });
@@ -176,9 +182,65 @@ class RailJudge {
 
 }  // namespace
 
-RailVerdict judge_rail(const std::vector<core::PairRateRow>& pairs,
-                       const std::map<std::string, std::string>& nics) {
-  return pairs.empty() ? RailVerdict{} : RailJudge(pairs, nics).judge();
+std::vector<core::PairRateRow> pair_rates(const std::vector<core::TransferRow>& transfers,
+                                          const std::string& memory, std::int64_t rail) {
+  std::map<std::pair<std::string, std::string>, std::size_t> places;
+  std::vector<core::PairRateRow> pairs;
+  for (const core::TransferRow& row : transfers) {
+    const auto bytes = static_cast<double>(row.bytes);
+    const core::PairRateRow pair{row.source,
+                                 row.target,
+                                 memory,
+                                 rail,
+                                 bytes / row.median_seconds,
+                                 bytes / row.least_seconds,
+                                 row.latency_seconds,
+                                 row.latency_p99_seconds};
+    const auto [place, added] = places.try_emplace({row.source, row.target}, pairs.size());
+    if (added) pairs.push_back(pair);
+    if (pair.bytes_per_s > pairs[place->second].bytes_per_s) pairs[place->second] = pair;
+  }
+  return pairs;
+}
+
+RailVerdict judge_rail(const std::vector<core::TransferRow>& transfers, const std::string& memory,
+                       std::int64_t rail, const std::map<std::string, std::string>& nics) {
+  if (transfers.empty()) return {};
+  // Retests must not raise the standard for the hosts that had none.
+  std::vector<core::TransferRow> together;
+  std::set<std::string> retested;
+  for (const core::TransferRow& row : transfers) {
+    if (row.alone == 1) retested.insert(row.source);
+    if (row.alone != 1) together.push_back(row);
+  }
+  const double standard =
+      RailJudge(pair_rates(together.empty() ? transfers : together, memory, rail), nics).typical();
+  return RailJudge(pair_rates(transfers, memory, rail), nics).judge(standard, retested);
+}
+
+std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<core::TransferRow>& transfers) {
+  const std::vector<core::PairRateRow> pairs = pair_rates(transfers, "", 0);
+  const RailVerdict verdict = judge_rail(transfers, "", 0, {});
+  std::map<std::string, std::pair<double, std::string>> suspects;  // with the rate to the partner
+  for (const core::Finding& finding : verdict.findings) {
+    if (finding.kind == "slow_link") suspects[finding.hosts.front()];
+  }
+  for (const core::PairRateRow& pair : pairs) {
+    const auto suspect = suspects.find(pair.source);
+    if (suspect == suspects.end()) continue;
+    // Another suspect will do only for want of a better.
+    suspect->second = std::max(suspect->second,
+                               {pair.bytes_per_s * (suspects.contains(pair.target) ? 1e-6 : 1), pair.target});
+  }
+  std::vector<core::LinkRateRow> links = verdict.links;
+  std::stable_sort(links.begin(), links.end(),
+                   [](const auto& one, const auto& other) { return one.of_typical < other.of_typical; });
+  std::vector<std::pair<std::string, std::string>> plan;
+  for (const core::LinkRateRow& link : links) {
+    if (const auto suspect = suspects.extract(link.host); suspect && !suspect.mapped().second.empty())
+      plan.emplace_back(link.host, suspect.mapped().second);
+  }
+  return plan;
 }
 
 }  // namespace stallmap::diagnose

@@ -23,8 +23,16 @@ struct RailVerdict {
   std::vector<core::Finding> findings;
 };
 
-/// `pairs` are of one rail and one kind of memory. `nics` gives each host's port.
-RailVerdict judge_rail(const std::vector<core::PairRateRow>& pairs,
-                       const std::map<std::string, std::string>& nics);
+/// One row for each direction of each pair: its best, where it was measured more than once.
+std::vector<core::PairRateRow> pair_rates(const std::vector<core::TransferRow>& transfers,
+                                          const std::string& memory, std::int64_t rail);
+
+/// `transfers` are of one rail and one kind of memory. `nics` gives each host's port. Only a host that was
+/// retested alone can fail, since pairs that run at once may share an uplink.
+RailVerdict judge_rail(const std::vector<core::TransferRow>& transfers, const std::string& memory,
+                       std::int64_t rail, const std::map<std::string, std::string>& nics);
+
+/// Each host that looks slow, the slowest first, with the best of its partners that do not.
+std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<core::TransferRow>& transfers);
 
 }  // namespace stallmap::diagnose

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/host_list.hpp"
+#include "core/inventory_rows.hpp"
 #include "core/link_rows.hpp"
 #include "core/text.hpp"
 #include "diagnose/collective_evidence.hpp"
@@ -18,16 +19,51 @@ namespace word = core::link_word;
 void add_ports_down(const std::vector<core::RailPortRow>& rail, std::vector<core::Finding>& findings) {
   std::vector<std::string> down;
   for (const core::RailPortRow& port : rail) {
-    if (port.state != "ACTIVE" && port.state != "up") down.push_back(port.host);
+    if (!core::is_up(port.state)) down.push_back(port.host);
   }
   if (down.empty()) return;
   // A port that most nodes do without is one that a few have in addition.
   const bool usual = 2 * down.size() <= rail.size();
   findings.push_back(
-      {usual ? "unreachable" : "rail_incomplete", usual ? Severity::fail : Severity::info,
+      {usual ? "unreachable" : "rail_incomplete",
+       !usual                          ? Severity::info
+       : 2 * down.size() < rail.size() ? Severity::fail
+                                       : Severity::warn,
        fmt::format("{} is down or absent on {}, and up on {}.", rail.front().nic, core::host_list(down),
                    core::counted(rail.size() - down.size(), "other node")),
        usual ? down : std::vector<std::string>{}, rail.front().nic});
+}
+
+void add_low_line_rates(const std::vector<core::RailPortRow>& rail, std::vector<core::Finding>& findings) {
+  double highest = 0;
+  for (const core::RailPortRow& port : rail) highest = std::fmax(highest, port.line_bytes_per_s);
+  std::map<double, std::vector<std::string>> lower;
+  for (const core::RailPortRow& port : rail) {
+    if (core::is_up(port.state) && port.line_bytes_per_s < highest)
+      lower[port.line_bytes_per_s].push_back(port.host);
+  }
+  for (const auto& [rate, hosts] : lower) {
+    findings.push_back({"low_line_rate", Severity::warn,
+                        fmt::format("{} on {} came up at {:g} Gbit/s, and on other nodes at {:g}.",
+                                    rail.front().nic, core::host_list(hosts), rate * 8e-9, highest * 8e-9),
+                        hosts, rail.front().nic});
+  }
+}
+
+/// A rail whose switch is dead looks like ports that were never cabled.
+void add_unused_ports(const core::RunRecord& record, std::vector<core::Finding>& findings) {
+  std::map<std::string, bool> up_somewhere;
+  for (const core::PortRow& port : core::from_table<core::PortRow>(record.ports)) {
+    if (is_rdma(port)) up_somewhere[name_of(port)] |= is_up(port);
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, up] : up_somewhere) {
+    if (!up) names.push_back(name);
+  }
+  if (!names.empty())
+    findings.push_back({"ports_down", names.size() == up_somewhere.size() ? Severity::warn : Severity::info,
+                        fmt::format("These RDMA ports are down on every node, and so were not tested: {}.",
+                                    core::join(names, ", "))});
 }
 
 /// `heard` has the hosts that had an echo from some partner.
@@ -65,10 +101,11 @@ void add_dead_paths(const std::vector<core::DeadPathRow>& dead, const std::set<s
          hosts, nic});
 }
 
-/// These rise on a sound link that is merely full.
-bool is_congestion(const std::string& counter) {
-  const std::set<std::string> names{"port_xmit_wait", "rp_cnp_handled", "tcp_retransmissions",
-                                    "rx_dropped",     "tx_dropped",     "out_of_sequence"};
+/// These also rise on a sound link, if it is full or its partner is sick.
+bool blames_nobody(const std::string& counter) {
+  const std::set<std::string> names{
+      "port_xmit_wait",  "rp_cnp_handled",        "tcp_retransmissions", "rx_dropped",       "tx_dropped",
+      "out_of_sequence", "local_ack_timeout_err", "packet_seq_err",      "roce_adp_retrans", "retrans_pkts"};
   return names.contains(counter);
 }
 
@@ -94,7 +131,7 @@ void add_counters(const core::RunRecord& record, std::vector<core::Finding>& fin
     bool errors = false;
     for (const auto& [counter, increase] : counters) {
       parts.push_back(fmt::format("{} by {}", counter, increase));
-      errors = errors || !is_congestion(counter);
+      errors = errors || !blames_nobody(counter);
     }
     const auto named = std::find_if(findings.begin(), findings.end(), [&](const core::Finding& finding) {
       return finding.kind == "slow_link" && finding.hosts.front() == port.first &&
@@ -124,6 +161,7 @@ void add_link_health(const core::RunRecord& record, std::vector<core::Finding>& 
     dead[path.rail].push_back(path);
   for (const auto& [rail, ports] : rails) {
     add_ports_down(ports, findings);
+    add_low_line_rates(ports, findings);
     std::map<std::string, std::int64_t> silences;
     for (const core::DeadPathRow& path : dead[rail]) {
       ++silences[path.source];
@@ -135,6 +173,7 @@ void add_link_health(const core::RunRecord& record, std::vector<core::Finding>& 
     }
     add_dead_paths(dead[rail], heard, ports.front().nic, findings);
   }
+  add_unused_ports(record, findings);
   add_counters(record, findings);
 }
 

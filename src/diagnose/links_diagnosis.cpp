@@ -41,19 +41,16 @@ std::vector<std::string> unconfirmed_hosts(const core::ProbeRecord& probe) {
   return hosts;
 }
 
-std::vector<core::PairRateRow> pair_rates(const core::ProbeRecord& probe, const core::RailRateRow& rail,
-                                          const std::vector<std::string>& left_out) {
+/// A probe that was cut off has no counts, and so confirms nothing.
+std::vector<core::TransferRow> confirmed_transfers(const core::ProbeRecord& probe,
+                                                   const std::vector<std::string>& left_out) {
   const auto is_left_out = [&](const std::string& host) {
     return std::binary_search(left_out.begin(), left_out.end(), host);
   };
-  std::vector<core::PairRateRow> pairs;
-  for (const auto& row : core::from_table<core::TransferRow>(probe.table("transfers"))) {
-    const auto bytes = static_cast<double>(row.bytes);
-    if (!is_left_out(row.source) && !is_left_out(row.target))
-      pairs.push_back({row.source, row.target, rail.memory, rail.rail, bytes / row.median_seconds,
-                       bytes / row.least_seconds, row.latency_seconds, row.latency_p99_seconds});
-  }
-  return pairs;
+  if (probe.table("ports").rows() == 0) return {};
+  auto transfers = core::from_table<core::TransferRow>(probe.table("transfers"));
+  std::erase_if(transfers, [&](const auto& row) { return is_left_out(row.source) || is_left_out(row.target); });
+  return transfers;
 }
 
 void sum_up(const std::vector<core::PairRateRow>& pairs, const std::vector<core::RailPortRow>& ports,
@@ -83,17 +80,20 @@ void add_pass(const core::ProbeRecord& probe, const std::string& memory,
   core::RailRateRow rail{memory, ports.front().rail, ports.front().nic, probe.backend, "", probe.reason};
   const std::string title = fmt::format("{} from {} memory", rail.nic, memory == word::kGpu ? "GPU" : "host");
   const std::vector<std::string> unconfirmed = unconfirmed_hosts(probe);
-  const std::vector<core::PairRateRow> pairs = pair_rates(probe, rail, unconfirmed);
+  const std::vector<core::TransferRow> transfers = confirmed_transfers(probe, unconfirmed);
+  const std::vector<core::PairRateRow> pairs = pair_rates(transfers, memory, rail.rail);
   sum_up(pairs, ports, rail);
   std::map<std::string, std::string> nics;
   for (const core::RailPortRow& port : ports) nics[port.host] = port.nic;
-  const RailVerdict verdict = judge_rail(pairs, nics);
+  const RailVerdict verdict = judge_rail(transfers, memory, rail.rail, nics);
   rail.host_bytes_per_s = verdict.typical;
 
   std::string gap = rail.reason;
   if (!unconfirmed.empty())
-    gap = fmt::format("the port's counters on {} do not show the probe's bytes, so they took another way",
-                      core::host_list(unconfirmed));
+    gap = fmt::format(
+        "the port's counters on {} do not show the probe's bytes, so those took another way, or the port does "
+        "not count",
+        core::host_list(unconfirmed));
   std::set<std::string> measured;
   for (const core::LinkRateRow& link : verdict.links) measured.insert(link.host);
   std::vector<std::string> missed;
@@ -200,10 +200,13 @@ std::string headline(const core::RunRecord& record, const Tables& tables,
   const bool partly = has({"not_tested", "out_of_time"}) || record.status != core::run_status::kComplete;
   const std::string scope =
       fmt::format("{}{}", core::counted(record.nodes.rows(), "node"), partly ? ", but not all was tested" : "");
-  if (has({"slow_link", "slow_path", "slow_rail", "uneven_fabric", "link_errors"}))
+  if (has({"slow_link", "slow_path", "slow_rail", "uneven_fabric", "link_errors", "low_line_rate",
+           "unreachable"}))
     return fmt::format("No link failed among {}; see the warnings below.", scope);
   if (record.nodes.rows() == 2)
-    return fmt::format("Both directions are alike between {}. It takes three to judge one host's link.", scope);
+    return fmt::format(
+        "The two directions are within 8% of each other between {}. It takes three to judge one host's link.",
+        scope);
   return fmt::format("No host's link is slower than its peers' among {}.", scope);
 }
 

@@ -14,32 +14,36 @@ bool is_socket(const std::string& network) {
   return network.find("Socket") != std::string::npos;
 }
 
-std::map<std::string, core::TransportRow> by_host(const core::RunRecord& record) {
+struct HostUse : core::TransportRow {
+  std::vector<int> staged{};  ///< the ranks on an RDMA network that have no connection with GPUDirect
+};
+
+std::map<std::string, HostUse> by_host(const core::RunRecord& record) {
   const auto ranks = core::from_table<core::RankRow>(record.ranks);
-  std::map<std::string, core::TransportRow> hosts;
+  std::map<std::string, HostUse> hosts;
   for (const auto& own : stored_rows<core::TransportRow>(record, core::collective_probe::kTransport, "ranks")) {
-    core::TransportRow& all = hosts[ranks.at(static_cast<std::size_t>(own.rank)).host];
+    HostUse& all = hosts[ranks.at(static_cast<std::size_t>(own.rank)).host];
     using Row = core::TransportRow;
     for (auto count : {&Row::p2p, &Row::multi_node_nvlink, &Row::shm, &Row::net, &Row::gdr, &Row::gdr_possible})
       all.*count += own.*count;
     if (all.network.empty() || is_socket(own.network)) all.network = own.network;
     if (all.nvls.empty() || own.nvls == "on") all.nvls = own.nvls;
+    if (own.net > 0 && own.gdr == 0 && !is_socket(own.network))
+      all.staged.push_back(static_cast<int>(own.rank));
   }
   return hosts;
 }
 
-core::HostTransportRow describe(const std::string& host, const core::TransportRow& used) {
+/// The log does not say whether a connection leaves the node.
+core::HostTransportRow describe(const std::string& host, const HostUse& used, bool one_node) {
   std::vector<std::string> within;
   if (used.p2p > 0) within.emplace_back("p2p");
   if (used.shm > 0) within.emplace_back("shm");
   std::vector<std::string> between;
-  if (used.multi_node_nvlink > 0) between.emplace_back("NVLink");
-  if (used.net > 0) between.push_back(used.network);
-  return {host, core::join(within, ","), core::join(between, ","),
-          used.net == 0  ? ""
-          : used.gdr > 0 ? "on"
-                         : "off",
-          used.nvls};
+  if (used.multi_node_nvlink > 0) (one_node ? within : between).emplace_back("NVLink");
+  if (used.net > 0) (one_node ? within : between).push_back(used.network);
+  const char* gpudirect = used.net == 0 ? "" : used.gdr == 0 ? "off" : used.staged.empty() ? "on" : "partly";
+  return {host, core::join(within, ","), core::join(between, ","), gpudirect, used.nvls};
 }
 
 }  // namespace
@@ -56,14 +60,16 @@ void add_transports(const core::RunRecord& record, core::Diagnosis& diagnosis) {
   std::vector<core::HostTransportRow> rows;
   std::vector<std::string> on_sockets;
   std::vector<std::string> staged;
+  std::vector<int> staged_ranks;
   std::vector<std::string> through_host;
   bool gdr_possible = false;
   for (const auto& [host, used] : hosts) {
-    rows.push_back(describe(host, used));
+    rows.push_back(describe(host, used, hosts.size() == 1));
     if (is_socket(used.network) && with_rdma.contains(host)) on_sockets.push_back(host);
-    if (used.net > 0 && used.gdr == 0 && !is_socket(used.network)) {
+    if (!used.staged.empty()) {
       staged.push_back(host);
-      gdr_possible = gdr_possible || used.gdr_possible > 0;
+      staged_ranks.insert(staged_ranks.end(), used.staged.begin(), used.staged.end());
+      gdr_possible = gdr_possible || used.gdr_possible > 0 || used.gdr > 0;
     }
     if (used.shm > 0) through_host.push_back(host);
   }
@@ -78,7 +84,8 @@ void add_transports(const core::RunRecord& record, core::Diagnosis& diagnosis) {
       "NCCL used TCP sockets although an InfiniBand or RoCE port is up. Check NCCL_IB_DISABLE, NCCL_IB_HCA and "
       "NCCL_NET, and that the job can see libibverbs and /dev/infiniband");
   add("gpudirect_off", core::Severity::warn, staged,
-      std::string("NCCL staged its network traffic through host memory, without GPUDirect RDMA. ") +
+      fmt::format("NCCL staged the network traffic of {} through host memory, without GPUDirect RDMA. ",
+                  core::rank_list(staged_ranks)) +
           (gdr_possible ? "The driver supports it, so check NCCL_NET_GDR_LEVEL, and that each GPU has a NIC on "
                           "its PCIe switch"
                         : "It needs the nvidia-peermem module or DMA-BUF, and neither was seen"));

@@ -23,7 +23,7 @@ void read_net(const std::vector<std::string>& parts, core::TransportRow& transpo
   });
   if (!known) return;
   ++transport.net;
-  transport.network = parts[1];
+  if (parts[0] == "NET" || transport.network.empty()) transport.network = parts[1];
   transport.pxn += holds(parts[2], "(") ? 1 : 0;
   transport.gdr += parts.size() > 3 && parts[3].starts_with("GDRDMA") ? 1 : 0;
 }

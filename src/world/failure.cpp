@@ -84,6 +84,10 @@ JobError explain_failure(const std::map<int, Report>& reports, const std::vector
         fmt::format("{}: timed out waiting for {}", who(stuck.front().second, hosts), stuck.front().first));
   }
   const Groups waiting = group(reports, Report::Kind::stuck_on_peers);
+  if (!waiting.empty() && !group(reports, Report::Kind::finished_call).empty()) {
+    return hang(fmt::format("{}: did not get through {} as the other ranks did, and timed out",
+                            who(waiting.front().second, hosts), waiting.front().first));
+  }
   return hang(fmt::format("every rank answers, but they timed out waiting for {}",
                           waiting.empty() ? "each other" : waiting.front().first));
 }

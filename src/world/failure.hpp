@@ -22,6 +22,7 @@ struct Report {
     signal,           ///< `text` names the signal
     stuck_locally,    ///< it had long waited for its own storage, threads or device; `text` says for what
     stuck_on_peers,   ///< it timed out waiting for other ranks
+    finished_call,    ///< it had finished a blocking call, and was waiting for the others to
     nothing_to_tell,  ///< it was called away from healthy work
   };
   Kind kind = Kind::nothing_to_tell;

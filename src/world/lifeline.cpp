@@ -70,6 +70,7 @@ Pulse& Lifeline::enter(const std::string& step, std::string_view what, core::Sec
   step_ = step;
   what_ = what;
   timeout_ = timeout;
+  pulse_.set_waiting(false);
   pulse_.beat();
   return pulse_;
 }
@@ -111,6 +112,7 @@ std::optional<Report> Lifeline::own_report() const {
   if (raised_) return raised_;
   if (const auto signal = pending_stop_signal())
     return Report{Report::Kind::signal, core::ExitStatus::interrupted, *signal};
+  if (blocked_ && pulse_.waiting()) return Report{Report::Kind::finished_call, core::ExitStatus::failed, ""};
   if (blocked_) return Report{Report::Kind::stuck_on_peers, core::ExitStatus::failed, what_};
   // A main thread that is stuck anywhere else is the one that the others wait for.
   return watchdog_->silence() < kAnswerTime ? std::optional(Report{}) : std::nullopt;

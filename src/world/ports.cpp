@@ -146,6 +146,13 @@ Counters read_trouble_counters(const core::PortRow& port, const std::string& roo
   };
   if (core::is_rdma(port)) {
     add(kRdmaCounters);
+    // A RoCE port's cable is watched by its Ethernet interface.
+    const auto interfaces = core::names_in(folder_of(port, root) + "../../device/net");
+    if (port.link_layer == "Ethernet" && interfaces.size() == 1) {
+      core::PortRow plain;
+      plain.device = interfaces.front();
+      counters.merge(read_trouble_counters(plain, root));
+    }
   } else {
     add(kEthernetCounters);
     counters["tcp_retransmissions"] = tcp_retransmissions(root);

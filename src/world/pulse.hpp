@@ -11,7 +11,12 @@ class Pulse {
   void beat() { count_.store(count() + 1, std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t count() const { return count_.load(std::memory_order_relaxed); }
 
+  /// Says that this rank has finished its calls, and only waits for the other ranks to finish theirs.
+  void set_waiting(bool waiting) { waiting_.store(waiting, std::memory_order_relaxed); }
+  [[nodiscard]] bool waiting() const { return waiting_.load(std::memory_order_relaxed); }
+
  private:
+  std::atomic<bool> waiting_ = false;
   std::atomic<std::uint64_t> count_ = 0;
 };
 

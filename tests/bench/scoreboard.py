@@ -22,7 +22,7 @@ from program import PROGRAM, launch, summary
 from scenarios import scenario, write_data
 
 LEAST_COST = 0.15
-COLUMNS = ["Scenario", "Runs", "Right", "Innocent host named", "Wrong property"]
+COLUMNS = ["Scenario", "Runs", "Right", "Innocent host named", "Explained"]
 COLUMNS += ["What-if error, median", "90th percentile", "Truth in range", "Range, median"]
 
 
@@ -76,7 +76,7 @@ def diagnosed(file):
 class Score:
     right: bool = False
     innocent_named: bool = False  # by the verdict or by any finding
-    wrong_property: bool = False  # saying none is not wrong
+    explained: bool = False  # the property is the planted one, and a second fault is named too
     cost: float = 1  # the share of the throughput that was lost
     error: float = math.inf  # of the what-if; infinite if there is none
     inside: bool = False
@@ -92,7 +92,8 @@ def judge(case, result, truth):
     score = Score(
         (verdict["limiter"], verdict["hosts"]) == (case.limiter, case.culprits),
         any(set(entry["hosts"]) - planted for entry in named),
-        case.limiting_property is not None and verdict["property"] not in (None, case.limiting_property),
+        case.limiting_property in (None, verdict["property"])
+        and (case.kind != "two_faults" or planted <= {host for entry in named for host in entry["hosts"]}),
         1
         - (result["samples_per_s"]["end_to_end"] or 0)
         * case.step
@@ -138,7 +139,7 @@ def table_row(name, scores):
         shares = statistics.median(errors), errors[math.ceil(0.9 * len(errors)) - 1]
         width = statistics.median(score.width for score in scores)
         cells[4:] = (
-            count("wrong_property"),
+            count("explained"),
             *(f"{share:.1%}" for share in shares),
             count("inside"),
             f"±{width:.0%}",

@@ -28,8 +28,13 @@ TEST(Pairing, EveryPairMeetsExactlyOnce) {
 }
 
 TEST(Pairing, ASparseScheduleGrowsAsTheLogarithm) {
-  EXPECT_EQ(sparse_round_count(3), 3);
-  EXPECT_EQ(sparse_round_count(4096), 14);
+  EXPECT_EQ(sparse_rounds(3).size(), 3);
+  EXPECT_EQ(sparse_rounds(4096).size(), 15);
+  for (int node = 0; node < 101; ++node) {
+    std::set<int> partners;
+    for (const int round : sparse_rounds(101)) partners.insert(partner_in(round, node, 101));
+    EXPECT_TRUE(partners.contains(node - 1) && partners.contains(node < 100 ? node + 1 : -1)) << node;
+  }
 }
 
 NodeNics::Nic nic(const char* device, const char* state, const char* bridges = "") {
@@ -57,6 +62,20 @@ TEST(RailPlan, EachRailGetsThePinnedRankAndTheNearestGpu) {
               ElementsAre("0 a mlx5_0:1 ACTIVE host 0 gpu 1", "0 b mlx5_0:1 ACTIVE host 2 gpu -1",
                           "1 a mlx5_2:1 ACTIVE host 1 gpu 0", "1 b mlx5_2:1 ACTIVE host -1 gpu 2"));
   EXPECT_THAT(describe(nodes, {"eno1"}), ElementsAre("0 a eno1 up host 0 gpu 0", "0 b eno1 up host 2 gpu 2"));
+}
+
+TEST(RailPlan, RdmaPortsOfTheRarerLinkLayerAreLeftOut) {
+  std::vector nics{nic("mlx5_0", "ACTIVE"), nic("mlx5_1", "ACTIVE")};
+  nics[0].port.link_layer = "Ethernet";
+  nics[1].port.link_layer = "InfiniBand";
+  EXPECT_THAT(describe({{"a", {{0}}, nics}, {"b", {{1}}, nics}}),
+              ElementsAre("0 a mlx5_1:1 ACTIVE host 0 gpu 0", "0 b mlx5_1:1 ACTIVE host 1 gpu 1"));
+}
+
+TEST(RailPlan, APortThatIsDownOnOneOfTwoNodesIsKept) {
+  EXPECT_THAT(describe({{"a", {{0}}, {nic("eno1", "up"), nic("mlx5_0", "ACTIVE")}},
+                        {"b", {{1}}, {nic("eno1", "up"), nic("mlx5_0", "DOWN")}}}),
+              ElementsAre("0 a mlx5_0:1 ACTIVE host 0 gpu 0", "0 b mlx5_0:1 DOWN host -1 gpu -1"));
 }
 
 TEST(RailPlan, AMissingPortDoesNotShiftTheOthers) {

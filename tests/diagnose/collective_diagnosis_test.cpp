@@ -25,6 +25,7 @@ class CollectiveDiagnosis : public testing::Test {
     std::vector<core::MemberRow> members;
     std::vector<core::PortRow> ports;
     std::vector<core::TransportRow> transports;
+    std::vector<core::CaseTrafficRow> traffic;
     for (std::int64_t rank = 0; rank < 16; ++rank) {
       core::RankRow& own = ranks[static_cast<std::size_t>(rank)];
       own.host = rank < 8 ? "a" : "b";
@@ -33,6 +34,10 @@ class CollectiveDiagnosis : public testing::Test {
       ports.push_back({own.host, fmt::format("mlx5_{}", rank % 8), 1, "InfiniBand", "", "ACTIVE", 50e9, 0, ""});
       transports.push_back(rank < 8 ? on_a : on_b);
       transports.back().rank = rank;
+      if (rank == staged) transports.back().gdr = 0;
+      if (nics_in_use > 0)
+        traffic.push_back(
+            {4, own.host, name_of(ports.back()), rank % 8 < nics_in_use ? (21LL << 30) / nics_in_use : 0, 0});
     }
     std::vector<core::CaseRow> cases;
     std::vector<core::CaseTimeRow> times;
@@ -45,7 +50,9 @@ class CollectiveDiagnosis : public testing::Test {
     record.ranks = core::to_table(ranks);
     record.ports = core::to_table(ports);
     record.probe("groups").tables["members"] = core::to_table(members);
-    record.probe("sweep").tables = {{"cases", core::to_table(cases)}, {"times", core::to_table(times)}};
+    record.probe("sweep").tables = {{"cases", core::to_table(cases)},
+                                    {"times", core::to_table(times)},
+                                    {"traffic", core::to_table(traffic)}};
     record.probe("transport").tables["ranks"] = core::to_table(transports);
     found = diagnose(record);
     largest = core::from_table<core::RateRow>(found.tables.at("rows")).back();
@@ -57,6 +64,8 @@ class CollectiveDiagnosis : public testing::Test {
   std::function<std::int64_t(std::int64_t)> colour = [](std::int64_t) { return 0; };
   std::function<double(std::int64_t)> slowness = [](std::int64_t) { return 1; };
   std::int64_t average = 1;
+  std::int64_t staged = -1;
+  std::int64_t nics_in_use = 0;
   core::TransportRow on_a{.p2p = 4, .net = 4, .gdr = 2, .network = "IB"};
   core::TransportRow on_b = on_a;
   core::Diagnosis found;
@@ -100,6 +109,23 @@ TEST_F(CollectiveDiagnosis, GroupsWithinNodesAreHeldAgainstNvlink) {
   EXPECT_THAT(findings, ElementsAre("slow_group b"));
   EXPECT_DOUBLE_EQ(largest.ceiling_bytes_per_s, 450e9);
   EXPECT_TRUE(std::isnan(largest.wire_bytes_per_s));
+}
+
+TEST_F(CollectiveDiagnosis, IdleNicsDoNotLowerTheCeiling) {
+  nics_in_use = 1;
+  judge();
+  EXPECT_THAT(findings, ElementsAre("idle_nics a"));
+  EXPECT_DOUBLE_EQ(largest.ceiling_bytes_per_s, 1.875 * 8 * 50e9);
+  EXPECT_DOUBLE_EQ(largest.wire_bytes_per_s, largest.algbw_bytes_per_s);
+}
+
+TEST_F(CollectiveDiagnosis, OneRankWithoutGpuDirectIsNotHiddenByItsNeighbours) {
+  staged = 11;
+  judge();
+  EXPECT_THAT(findings, ElementsAre("gpudirect_off b"));
+  EXPECT_THAT(found.findings[0].text, testing::HasSubstr("rank 11 "));
+  EXPECT_EQ(core::from_table<core::HostTransportRow>(found.tables.at("transport")).at(1).gpudirect_rdma,
+            "partly");
 }
 
 TEST_F(CollectiveDiagnosis, SocketsBesideInfiniBandAndGpuDirectOffAreFindings) {

@@ -23,14 +23,14 @@ class LinksDiagnosis : public testing::Test {
     std::vector<core::TransferRow> transfers;
     for (int from = 0; from < nodes; ++from) {
       hosts.emplace_back().host = host(from);
-      ports.push_back({0, host(from), "mlx5_0:1", 1, "ACTIVE", 50e9, from, -1});
+      ports.push_back({0, host(from), "mlx5_0:1", 1, "ACTIVE", from == downtrained ? 25e9 : 50e9, from, -1});
       uses.push_back(
           {host(from), "mlx5_0:1", 1000, 1000, from == elsewhere ? 400 : 1010, 1010, "ACTIVE", "ACTIVE", 50e9});
       for (int to = 0; to < nodes; ++to) {
         const double seconds = (1 + 0.001 * ((from * 7 + to * 3) % 10)) / share(from, to) / 48;
         if (from != to)
-          transfers.push_back(
-              {host(from), host(to), 0, 1'000'000'000, 0.995 * seconds, seconds, 1.1 * seconds, 2e-6, 3e-6});
+          transfers.push_back({host(from), host(to), 0, retested, 1'000'000'000, 0.995 * seconds, seconds,
+                               1.1 * seconds, 2e-6, 3e-6});
       }
     }
     core::RunRecord record;
@@ -51,13 +51,16 @@ class LinksDiagnosis : public testing::Test {
     return lines;
   }
 
+  std::int64_t retested = 1;
+  int downtrained = -1;
   int elsewhere = -1;  ///< the node whose bytes its port does not count
   std::vector<core::CounterRiseRow> rises;
   core::Diagnosis found;
 };
 
 TEST_F(LinksDiagnosis, ASoundRailHasNoFinding) {
-  rises = {{"n1", "mlx5_0:1", 0, "n2", "port_xmit_wait", 90'000}};
+  rises = {{"n1", "mlx5_0:1", 0, "n2", "port_xmit_wait", 90'000},
+           {"n2", "mlx5_0:1", 0, "n1", "packet_seq_err", 4}};
   EXPECT_THAT(judge(8, [](int, int) { return 1; }), IsEmpty());
 }
 
@@ -75,6 +78,19 @@ TEST_F(LinksDiagnosis, ASlowHostIsNamedWithItsDirectionAndItsVictimsAreNot) {
 TEST_F(LinksDiagnosis, ASmallLossIsOnlyAWarning) {
   EXPECT_THAT(judge(8, [](int from, int) { return from == 1 ? 0.935 : 1; }),
               ElementsAre("warn slow_link n1 send"));
+}
+
+TEST_F(LinksDiagnosis, AHostThatWasNotRetestedAloneDoesNotFail) {
+  retested = 0;
+  EXPECT_THAT(judge(8, [](int from, int) { return from == 1 ? 0.5 : 1; }),
+              ElementsAre("warn slow_link n1 send"));
+}
+
+TEST_F(LinksDiagnosis, OfTwoNodesALowStatedRateOrASmallGapShows) {
+  EXPECT_THAT(judge(2, [](int from, int) { return from == 1 ? 0.85 : 1; }),
+              ElementsAre("warn slow_path n1 n0 send"));
+  downtrained = 1;
+  EXPECT_THAT(judge(2, [](int, int) { return 0.5; }), ElementsAre("warn low_line_rate n1"));
 }
 
 TEST_F(LinksDiagnosis, TwoSlowHostsAreBothNamed) {

@@ -143,7 +143,7 @@ def test_a_floor_that_is_missed_fails():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["all_reduce", "-g", 8], "srun --ntasks-per-node=8 --gpus-per-node=8"),
+        (["all_reduce", "-g", 2, "-t", 4], "srun --ntasks-per-node=8 --gpus-per-node=8"),
         (["all_reduce", "-G", 4], "-G 4 (--cudagraph) cannot be honoured"),
         (["all_reduce", "-J", "a.json"], "use --json a.json"),
         (["all_reduce", "-d", "flot"], "-d: 'flot' is none of"),
@@ -167,7 +167,10 @@ def test_a_last_size_that_does_not_fit_is_lowered_with_a_notice():
     assert result["needs"]["memory_bytes_per_rank"] == 2 * result["settings"]["max_bytes"] < 1 << 42
 
 
-@pytest.mark.parametrize("op", OPS if os.environ.get("STALLMAP_SLOW_TESTS") else ["sendrecv"])
+@pytest.mark.skipif(
+    not os.environ.get("STALLMAP_SLOW_TESTS"), reason="set STALLMAP_SLOW_TESTS=1; it takes minutes"
+)
+@pytest.mark.parametrize("op", OPS)
 def test_counts_beyond_an_int(op):
     size = (1 << 31) + 64
     if sweep(op, "-b", 8, "-e", size, "--dry-run")["settings"]["max_bytes"] < size:

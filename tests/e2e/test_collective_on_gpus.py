@@ -92,6 +92,12 @@ def test_a_hang_or_an_error_ends_the_job_and_is_saved(fault, message):
     assert attributes("r.h5")["status"] == "failed"
 
 
+def test_a_hung_group_is_named_and_the_other_is_not(monkeypatch):
+    monkeypatch.setenv("NCCL_TESTS_SPLIT", "DIV 2")
+    done = on_gpus("collective", "all_reduce", *SMALL, "-T", 2, gpus=4, ranks=4, faults="hang_nccl=3@*:3")
+    assert "(ranks 2-3): did not get through the collective" in errors(done)[0]
+
+
 def test_sizes_and_types_that_the_gpu_cannot_take():
     assert (
         "does not fit into GPU memory" in errors(on_gpus("collective", "all_reduce", "-b", "1G", "-e", "1G"))[0]

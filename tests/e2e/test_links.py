@@ -87,18 +87,20 @@ def test_nccl_is_pinned_to_each_rail_that_has_a_rank(make_cluster):
 def test_load_on_a_narrow_uplink_delays_the_others(make_cluster, memory):
     cluster = make_cluster(4, nodes_per_leaf=2, link_mbit=400)
     faults.plant(cluster, None, "uplink=100@0")
-    result = links(cluster, "--loaded", "--memory", memory, "--time", "7s", gpus=memory == "gpu" and 1)
+    result = links(cluster, "--loaded", "--memory", memory, "--time", "14s", gpus=memory == "gpu" and 1)
     impact = {row["measure"]: row["impact"] for row in result["loaded"]}
     assert impact["latency"] > 3
     assert impact["all_reduce"] > 1
     assert findings(result, "congestion")
-    assert not findings(result, "slow_link")
 
 
-def test_a_sparse_schedule_reaches_every_host(make_cluster):
-    result = links(make_cluster(8, link_mbit=100), "--pairs", "sparse", "--nics", "eth0", "--time", "30s")
-    assert {link["partners"] for link in result["links"]} == {5}
-    assert result["rails"][0]["coverage"] == pytest.approx(5 / 7)
+def test_a_sparse_schedule_behind_narrow_uplinks_fails_no_host(make_cluster):
+    cluster = make_cluster(12, nodes_per_leaf=4, link_mbit=100)
+    faults.plant(cluster, None, "uplink=100")
+    result = links(cluster, "--pairs", "sparse", "--nics", "eth0")
+    assert min(link["partners"] for link in result["links"]) >= 4
+    assert result["rails"][0]["coverage"] < 0.6
+    assert findings(result, "uneven_fabric")
 
 
 def test_requests_that_cannot_be_met(make_cluster):

@@ -14,8 +14,6 @@ pytestmark = needs_stand_in("nccl")
 
 @pytest.fixture
 def run(photos, monkeypatch):
-    # After a status other than 0, mpirun would wait two seconds for ranks that have already ended.
-    monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")
     monkeypatch.setenv("STALLMAP_BUILD", str(BUILD))
     workload = ["--batch-size", 1, "--step-time", "60ms", "--gradient-size", "1M", "--data", photos]
     return ["run", *workload, "--time", "7s", "--output", "r.h5"]

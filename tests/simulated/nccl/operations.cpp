@@ -95,6 +95,11 @@ void check(const Task& task) {
 }
 
 void resolve_reduction(Task& task) {
+  // NCCL averages floats by multiplying each term first.
+  if (task.reduction == ncclAvg && task.type >= ncclFloat16) {
+    task.premultiplier = reciprocal(task.type, ready(task.communicator).mesh.size());
+    task.reduction = ncclSum;
+  }
   const auto& scalars = ready(task.communicator).scalars;
   const auto made = static_cast<std::size_t>(task.reduction - ncclNumOps);
   if (task.reduction < ncclNumOps || made >= scalars.size()) return;

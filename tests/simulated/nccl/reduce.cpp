@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 
 #include "simulated/nccl/failure.hpp"
@@ -65,6 +66,15 @@ void combine(void* result, const void* more, std::size_t count, ncclDataType_t t
     if (reduction == ncclMin) return apply([](Wide a, Wide b) { return std::min(a, b); });
     return apply(std::plus<Wide>());
   });
+}
+
+std::array<std::byte, 8> reciprocal(ncclDataType_t type, int ranks) {
+  std::array<std::byte, 8> bytes{};
+  with_type(type, [&]<class Stored, class Wide>(Stored, Wide) {
+    const auto value = static_cast<Stored>(static_cast<Wide>(1.0 / ranks));
+    std::memcpy(bytes.data(), &value, sizeof value);
+  });
+  return bytes;
 }
 
 void divide(void* result, std::size_t count, ncclDataType_t type, int ranks) {
