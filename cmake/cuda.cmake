@@ -1,7 +1,8 @@
-# Sets STALLMAP_HAS_<back end> for cuda, nccl and nvml, and makes a target stallmap_needs_<back end> for each.
+# Sets STALLMAP_HAS_<back end> for cuda, nccl, nvml and cufile, and makes a target stallmap_needs_<back end> for each.
 set(STALLMAP_HAS_cuda OFF)
 set(STALLMAP_HAS_nccl OFF)
 set(STALLMAP_HAS_nvml OFF)
+set(STALLMAP_HAS_cufile OFF)
 
 if(STALLMAP_CUDA)
   find_program(STALLMAP_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
@@ -33,6 +34,11 @@ if(STALLMAP_HAS_cuda)
   set(header_hints ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/gpu-headers/include)
   find_path(NVML_INCLUDE_DIR nvml.h HINTS ${header_hints})
   find_path(CUFILE_INCLUDE_DIR cufile.h HINTS ${header_hints})
+  if(CUFILE_INCLUDE_DIR)
+    set(STALLMAP_HAS_cufile ON)
+    add_library(stallmap_needs_cufile INTERFACE)
+    target_include_directories(stallmap_needs_cufile SYSTEM INTERFACE ${CUFILE_INCLUDE_DIR})
+  endif()
   if(NVML_INCLUDE_DIR)
     set(STALLMAP_HAS_nvml ON)
     add_library(stallmap_needs_nvml INTERFACE)

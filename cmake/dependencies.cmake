@@ -21,3 +21,12 @@ if(TARGET yaml-cpp::yaml-cpp)
 else()
   set(YAML_CPP_TARGET yaml-cpp) # its name before 0.8
 endif()
+
+pkg_check_modules(liburing IMPORTED_TARGET liburing>=2.0)
+set(STALLMAP_HAS_uring ${liburing_FOUND})
+if(liburing_FOUND)
+  add_library(stallmap_needs_uring INTERFACE)
+  target_link_libraries(stallmap_needs_uring INTERFACE PkgConfig::liburing)
+else()
+  message(WARNING "liburing was not found, so stallmap io will lack -a URING")
+endif()

@@ -1,5 +1,6 @@
 #include "collectives/link_pass.hpp"
 #include "core/statistics.hpp"
+#include "probe/sampling.hpp"
 
 namespace stallmap::collectives {
 namespace {
@@ -49,8 +50,7 @@ std::vector<Timed> take_samples(world::World& world, PairTimer& timer, Backend& 
   const core::TimePoint start = core::now();
   for (int sample = 0; sample < kSamples; ++sample) {
     const core::TimePoint due = start + window * (0.1 + 0.7 * sample / kSamples);
-    world.wait("the next sample", world::WaitOn::this_rank,
-               [&] { return core::now() >= due ? core::Poll{.done = true} : core::Poll::not_before(due); });
+    probe::pause(world, due - core::now());
     timer.latency(leads);
     const double latency = timer.latency(leads);
     if (leads) samples.push_back({{world.host(), "latency", 0, 8, latency}, core::now() - start});

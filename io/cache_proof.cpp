@@ -11,6 +11,18 @@
 
 namespace stallmap::io {
 
+namespace {
+
+std::optional<core::Bytes> read_bytes_in(const char* path) {
+  constexpr std::string_view kLabel = "\nread_bytes: ";
+  const std::string counters = core::read_kernel_file(path);
+  const std::size_t at = counters.find(kLabel);
+  if (at == std::string::npos) return std::nullopt;
+  return std::stoull(counters.substr(at + kLabel.size()));
+}
+
+}  // namespace
+
 FileSystem file_system_of(const std::string& path) {
   using Kind = FileSystem::Kind;
   struct Known {
@@ -43,11 +55,11 @@ FileSystem file_system_of(const std::string& path) {
 }
 
 std::optional<core::Bytes> kernel_read_bytes() {
-  constexpr std::string_view kLabel = "\nread_bytes: ";
-  const std::string counters = core::read_kernel_file("/proc/thread-self/io");
-  const std::size_t at = counters.find(kLabel);
-  if (at == std::string::npos) return std::nullopt;
-  return std::stoull(counters.substr(at + kLabel.size()));
+  return read_bytes_in("/proc/thread-self/io");
+}
+
+std::optional<core::Bytes> process_read_bytes() {
+  return read_bytes_in("/proc/self/io");
 }
 
 double cached_fraction(const ReadEvidence& evidence) {

@@ -24,6 +24,8 @@ FileSystem file_system_of(const std::string& path);
 
 /// The bytes that the calling thread has had read from storage, by the kernel's count, if it keeps one.
 std::optional<core::Bytes> kernel_read_bytes();
+/// The same for the whole process, with the threads that have ended and those of io_uring.
+std::optional<core::Bytes> process_read_bytes();
 
 struct ReadEvidence {
   FileSystem::Kind file_system = FileSystem::Kind::other;

@@ -17,6 +17,8 @@ struct Option {
   char letter = 0;  ///< only where a mirrored tool has that short flag
   /// Whether ranks may be given different values, as in an MPMD launch.
   bool per_rank = false;
+  /// Whether it may be given several times. Its values are then joined by commas.
+  bool repeats = false;
 };
 
 struct OptionGroup {
@@ -56,6 +58,8 @@ std::vector<std::string> command_names();
 Command run_command();
 Command collective_command();
 Command links_command();
+Command io_command();
+Command meta_command();
 Command gpu_command();
 Command peer_command();
 Command report_command();

@@ -70,6 +70,12 @@ std::vector<formats::Setting> parse_command_line(const Command& command,
       if (option.original_tokens.size() > 1 && value.starts_with("--")) {
         throw core::UsageError(fmt::format("{} needs a value, but is followed by {}", flag, value));
       }
+      const auto earlier = std::find_if(settings.begin(), settings.end(),
+                                        [&](const auto& setting) { return setting.name == option.string_key; });
+      if (earlier != settings.end() && command.find(option.string_key)->repeats) {
+        earlier->value += "," + value;
+        continue;
+      }
       const std::string& typed = option.original_tokens.front();
       settings.push_back({option.string_key, value, typed.starts_with("--") ? flag : typed.substr(0, 2)});
     } else if (operands < command.operands.size()) {

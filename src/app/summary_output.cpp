@@ -59,7 +59,7 @@ bool json_takes_stdout(const formats::Settings& settings) {
 
 std::vector<Option> summary_options() {
   return {{"json", "FILE", "Also write the summary as JSON. With -, it goes to standard output, alone"},
-          {"force", "", "Replace output files that exist"}};
+          {"force", "", "Replace files that exist"}};
 }
 
 SummaryOutput::SummaryOutput(const formats::Settings& settings, const std::string& results_path)

@@ -15,11 +15,18 @@ inline TimePoint now() {
   return std::chrono::steady_clock::now();
 }
 
-/// The CPU time that the calling thread has used, in user and kernel mode.
-inline Seconds thread_cpu_time() {
+inline Seconds read_clock(clockid_t clock) {
   timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  clock_gettime(clock, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+/// The CPU time that the calling thread, or the whole process, has used in user and kernel mode.
+inline Seconds thread_cpu_time() {
+  return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+inline Seconds process_cpu_time() {
+  return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 /// How long the calling thread has been ready to run and had no CPU. NaN if the kernel does not count that.

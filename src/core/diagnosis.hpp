@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -119,6 +120,8 @@ struct Diagnosis {
   std::string headline;
   /// Such a command's results. Each becomes /diagnosis/NAME in the file, and a list under the JSON key NAME.
   std::map<std::string, Table> tables;
+  /// Those of the tables that have one row or none, and so are an object or null in the JSON.
+  std::set<std::string> single_rows;
   std::vector<Finding> findings;
   Attributes thresholds;
 };

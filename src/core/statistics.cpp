@@ -15,6 +15,13 @@ double maximum(std::span<const double> values) {
   return values.empty() ? NAN : *std::max_element(values.begin(), values.end());
 }
 
+double deviation(std::span<const double> values) {
+  const double centre = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += std::pow(value - centre, 2);
+  return std::sqrt(squares / static_cast<double>(values.size()));
+}
+
 double low_median(std::vector<double> values) {
   return percentile(std::move(values), 0.5);
 }

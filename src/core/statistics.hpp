@@ -10,6 +10,9 @@ namespace stallmap::core {
 double mean(std::span<const double> values);
 double maximum(std::span<const double> values);
 
+/// The standard deviation, dividing by the count as IOR and mdtest do.
+double deviation(std::span<const double> values);
+
 /// The median, or the lower of the two middle values. Applied to times it is the yardstick for "like its
 /// peers": of two nodes, the faster sets it, so that the slower cannot hide in an average.
 double low_median(std::vector<double> values);

@@ -51,6 +51,11 @@ bool Workers::finished() const {
   return state_->done == threads_.size();
 }
 
+void Workers::await(Seconds limit) const {
+  std::unique_lock lock(state_->mutex);
+  state_->returned.wait_for(lock, limit, [&] { return state_->done == threads_.size(); });
+}
+
 void Workers::release() {
   request_stop();
   std::unique_lock lock(state_->mutex);

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/clock.hpp"
 #include "core/immovable.hpp"
 
 namespace stallmap::core {
@@ -32,6 +33,9 @@ class Workers : Immovable {
   void request_stop();
   /// Whether every body has returned. Rethrows the first exception that one of them threw.
   [[nodiscard]] bool finished() const;
+
+  /// Sleeps until every body has returned, but for no longer than `limit`.
+  void await(Seconds limit) const;
 
  private:
   struct State;

@@ -23,23 +23,20 @@ class TimedEvent final : public Event {
 
 class HostMemory final : public Memory {
  public:
-  explicit HostMemory(core::Bytes size) : buffer_(size + kOffset) {
+  HostMemory(core::Bytes size, core::Bytes lead) : lead_(lead), buffer_(lead + size) {
     // Copies between processes pin every page, so large ones are faster.
     ::madvise(buffer_.data(), buffer_.size(), MADV_HUGEPAGE);
   }
-  [[nodiscard]] void* data() const override { return buffer_.data() + kOffset; }
+  [[nodiscard]] void* data() const override { return buffer_.data() + lead_; }
   void write(core::Bytes offset, std::span<const std::byte> from) override {
-    std::memcpy(buffer_.data() + kOffset + offset, from.data(), from.size());
+    std::memcpy(buffer_.data() + lead_ + offset, from.data(), from.size());
   }
   void read(core::Bytes offset, std::span<std::byte> into) const override {
-    std::memcpy(into.data(), buffer_.data() + kOffset + offset, into.size());
+    std::memcpy(into.data(), buffer_.data() + lead_ + offset, into.size());
   }
 
  private:
-  /// MPI's temporary buffers begin just past a page boundary. Stores just before that place in another page
-  /// would
-  /// hold up its loads from them, and make a large reduction 40% slower.
-  static constexpr core::Bytes kOffset = 2048;
+  core::Bytes lead_;
   core::AlignedBuffer buffer_;
 };
 
@@ -75,7 +72,12 @@ class EmulatedDevice final : public Device {
       return static_cast<core::Bytes>(::sysconf(_SC_AVPHYS_PAGES)) * core::page_size();
     return std::strtoull(memory.c_str() + label + kLabel.size(), nullptr, 10) * core::kKiB;
   }
-  std::shared_ptr<Memory> allocate(core::Bytes size) override { return std::make_shared<HostMemory>(size); }
+  std::shared_ptr<Memory> allocate(core::Bytes size) override {
+    // Stores hold up loads from just before the same place in another page. That makes a large reduction 40%
+    // slower if a buffer begins on a page, since MPI's temporary ones begin just past one. So each begins
+    // elsewhere.
+    return std::make_shared<HostMemory>(size, core::kKiB * (1 + 2 * (allocations_++ % 2)));
+  }
   std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) override {
     auto buffer = std::make_shared<core::AlignedBuffer>(size);
     std::memset(buffer->data(), 0, buffer->size());  // as pinning would, so that no step pays the page faults
@@ -84,6 +86,9 @@ class EmulatedDevice final : public Device {
   std::unique_ptr<Trainer> make_trainer(core::Bytes /*batch_size*/, std::size_t buckets) override {
     return std::make_unique<TimedTrainer>(buckets);
   }
+
+ private:
+  std::size_t allocations_ = 0;
 };
 
 }  // namespace

@@ -6,16 +6,9 @@
 #include "core/collective.hpp"
 #include "core/collective_rows.hpp"
 #include "core/inventory_rows.hpp"
-#include "core/record.hpp"
+#include "diagnose/stored_rows.hpp"
 
 namespace stallmap::diagnose {
-
-/// The rows of a table, whatever became of its probe: a sweep that was stopped keeps its finished loops.
-template <class Row>
-std::vector<Row> stored_rows(const core::RunRecord& record, const std::string& probe, const char* table) {
-  const core::ProbeRecord* found = record.find_probe(probe);
-  return found == nullptr ? std::vector<Row>{} : core::from_table<Row>(found->table(table));
-}
 
 /// Who took part in a `collective`.
 struct SweepLayout {

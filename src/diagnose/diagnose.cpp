@@ -3,6 +3,7 @@
 #include "diagnose/collective_diagnosis.hpp"
 #include "diagnose/gpu_diagnosis.hpp"
 #include "diagnose/gpu_health.hpp"
+#include "diagnose/io_diagnosis.hpp"
 #include "diagnose/links_diagnosis.hpp"
 #include "diagnose/peer_diagnosis.hpp"
 #include "diagnose/run_diagnosis.hpp"
@@ -13,6 +14,8 @@ core::Diagnosis diagnose(const core::RunRecord& record) {
   const std::map<std::string, core::Diagnosis (*)(const core::RunRecord&)> judges{
       {"collective", diagnose_collective},
       {"links", diagnose_links},
+      {"io", diagnose_io},
+      {"meta", diagnose_meta},
       {"peer", diagnose_peer},
       {"run", diagnose_run},
       {"gpu", diagnose_gpu},

@@ -8,7 +8,7 @@
 #include "core/inventory_rows.hpp"
 #include "core/link_rows.hpp"
 #include "core/text.hpp"
-#include "diagnose/collective_evidence.hpp"
+#include "diagnose/stored_rows.hpp"
 
 namespace stallmap::diagnose {
 namespace {

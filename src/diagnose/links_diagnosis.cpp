@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "core/host_list.hpp"
+#include "core/inventory_rows.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
-#include "diagnose/collective_evidence.hpp"
 #include "diagnose/link_faults.hpp"
 #include "diagnose/link_health.hpp"
+#include "diagnose/stored_rows.hpp"
 #include "diagnose/transports.hpp"
 
 namespace stallmap::diagnose {

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include "core/collective_results.hpp"
+#include "core/collective_rows.hpp"
 #include "core/host_list.hpp"
+#include "core/inventory_rows.hpp"
 #include "core/text.hpp"
-#include "diagnose/collective_evidence.hpp"
+#include "diagnose/stored_rows.hpp"
 
 namespace stallmap::diagnose {
 namespace {

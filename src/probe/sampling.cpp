@@ -1,5 +1,7 @@
 #include "probe/sampling.hpp"
 
+#include <algorithm>
+
 namespace stallmap::probe {
 namespace {
 
@@ -62,6 +64,34 @@ void run_threads(world::World& world, core::Seconds duration, int threads, const
     return workers.finished() || core::now() >= end ? core::Poll{.done = true} : core::Poll::not_before(end);
   });
   finish(world, workers, what);
+}
+
+core::Seconds timed_off_main_thread(world::World& world, std::string_view what, int threads,
+                                    const core::Workers::Body& body,
+                                    const std::function<std::uint64_t()>& progress) {
+  const auto spans = std::make_shared<std::vector<std::pair<core::TimePoint, core::TimePoint>>>(threads);
+  const core::Workers workers(threads, [spans, body](int index, const core::Workers::StopFlag& stop) {
+    auto& span = (*spans)[static_cast<std::size_t>(index)];
+    span.first = core::now();
+    body(index, stop);
+    span.second = core::now();
+  });
+  std::uint64_t seen = progress();
+  world.wait(what, world::WaitOn::this_rank, [&] {
+    workers.await(std::chrono::milliseconds(50));
+    const std::uint64_t before = std::exchange(seen, progress());
+
+    return core::Poll{.done = workers.finished(), .advanced = seen != before};
+  });
+  const auto by_end = [](const auto& one, const auto& other) { return one.second < other.second; };
+  return std::max_element(spans->begin(), spans->end(), by_end)->second -
+         std::min_element(spans->begin(), spans->end())->first;
+}
+
+void pause(world::World& world, core::Seconds time) {
+  const core::TimePoint end = core::now() + time;
+  world.wait("a pause", world::WaitOn::this_rank,
+             [&] { return core::now() >= end ? core::Poll{.done = true} : core::Poll::not_before(end); });
 }
 
 void finish(world::World& world, core::Workers& workers, const char* what) {

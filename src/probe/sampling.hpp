@@ -33,6 +33,16 @@ bool sample_in_lockstep(world::World& world, const Budget& budget, Sampler& samp
 void run_threads(world::World& world, core::Seconds duration, int threads, const char* what,
                  const core::Workers::Body& body);
 
+/// Runs `body` on that many threads until all return, and gives the time from the first's start to the last's
+/// end. The main thread sleeps meanwhile. It times out only if `progress` stands still. `body` must own all
+/// that it touches.
+core::Seconds timed_off_main_thread(world::World& world, std::string_view what, int threads,
+                                    const core::Workers::Body& body,
+                                    const std::function<std::uint64_t()>& progress);
+
+/// Waits that long, and stays ready for a roll call.
+void pause(world::World& world, core::Seconds time);
+
 /// Stops the workers and waits until they have returned.
 void finish(world::World& world, core::Workers& workers, const char* what);
 

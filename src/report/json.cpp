@@ -79,7 +79,10 @@ std::string json_summary(const core::RunRecord& record, const core::Diagnosis& d
                {"nodes", count(record.nodes)}};
   if (record.command == "run" || record.command == "whatif") add_run_keys(summary, record, diagnosis);
   if (!diagnosis.headline.empty()) summary["text"] = core::printable(diagnosis.headline);
-  for (const auto& [name, table] : diagnosis.tables) summary[name] = rows_of(table);
+  for (const auto& [name, table] : diagnosis.tables) {
+    const Json rows = rows_of(table);
+    summary[name] = !diagnosis.single_rows.contains(name) ? rows : rows.empty() ? Json() : rows.front();
+  }
   if (dry_run) {
     summary["needs"] = {{"seconds", attribute(record.settings, "time_seconds")},
                         {"memory_bytes_per_rank", attribute(record.settings, "memory_bytes_per_rank")},

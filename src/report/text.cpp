@@ -79,8 +79,14 @@ std::string text_summary(const core::RunRecord& record, const core::Diagnosis& d
                          const std::string& results_path, bool table_printed) {
   // A command's own part is one file and one line here.
   const std::map<std::string, std::string (*)(const core::RunRecord&, const core::Diagnosis&)> printers{
-      {"collective", collective_text}, {"links", links_text}, {"peer", peer_text}, {"run", run_text},
-      {"whatif", what_if_text},        {"gpu", gpu_text},
+      {"collective", collective_text},
+      {"links", links_text},
+      {"io", io_text},
+      {"meta", meta_text},
+      {"peer", peer_text},
+      {"run", run_text},
+      {"whatif", what_if_text},
+      {"gpu", gpu_text},
   };
   std::string text;
   if (core::number_of(record.settings, "dry_run") == 1) {

@@ -13,6 +13,8 @@ std::string text_summary(const core::RunRecord& record, const core::Diagnosis& d
 /// Each gives the part above the findings, for one command.
 std::string collective_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
 std::string links_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
+std::string io_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
+std::string meta_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
 std::string peer_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
 std::string run_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);
 std::string what_if_text(const core::RunRecord& record, const core::Diagnosis& diagnosis);

@@ -64,9 +64,10 @@ void Lifeline::set_unheard(std::set<int> ranks) {
   unheard_ = std::move(ranks);
 }
 
-Pulse& Lifeline::enter(const std::string& step, std::string_view what, core::Seconds timeout) {
+Pulse& Lifeline::enter(const std::string& step, std::string_view what, core::Seconds timeout, bool local) {
   const std::lock_guard lock(mutex_);
   blocked_ = true;
+  local_ = local;
   step_ = step;
   what_ = what;
   timeout_ = timeout;
@@ -113,7 +114,10 @@ std::optional<Report> Lifeline::own_report() const {
   if (const auto signal = pending_stop_signal())
     return Report{Report::Kind::signal, core::ExitStatus::interrupted, *signal};
   if (blocked_ && pulse_.waiting()) return Report{Report::Kind::finished_call, core::ExitStatus::failed, ""};
-  if (blocked_) return Report{Report::Kind::stuck_on_peers, core::ExitStatus::failed, what_};
+  const bool own_fault = local_ && core::now() - last_change_ > timeout_ / 2;
+  if (blocked_)
+    return Report{own_fault ? Report::Kind::stuck_locally : Report::Kind::stuck_on_peers,
+                  core::ExitStatus::failed, what_};
   // A main thread that is stuck anywhere else is the one that the others wait for.
   return watchdog_->silence() < kAnswerTime ? std::optional(Report{}) : std::nullopt;
 }
@@ -163,7 +167,7 @@ std::map<int, Report> Lifeline::call_roll() const {
   std::map<int, Report> reports;
   const auto collect = [&](core::Seconds patience) {
     for (std::optional<Datagram> answer;
-         reports.size() + 1 < contacts_.size() && (answer = asker.receive(patience));) {
+         reports.size() + (rank_ < 2 ? 1 : 0) < contacts_.size() && (answer = asker.receive(patience));) {
       constexpr std::size_t kText = 1 + sizeof(int) + sizeof(Report::Kind) + sizeof(core::ExitStatus);
       if (answer->body.size() < kText) continue;
       core::Unpacker fields(std::string_view(answer->body).substr(1));
@@ -182,6 +186,15 @@ std::map<int, Report> Lifeline::call_roll() const {
     collect(200ms);
   }
   return reports;
+}
+
+bool Lifeline::job_is_alive() {
+  const std::map<int, Report> heard = call_roll();
+  const std::lock_guard lock(mutex_);
+  for (int rank = 0; rank < std::ssize(contacts_); ++rank) {
+    if (rank != rank_ && !heard.contains(rank) && !unheard_.contains(rank)) return false;
+  }
+  return true;
 }
 
 void Lifeline::dismiss(core::ExitStatus status) const {

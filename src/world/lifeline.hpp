@@ -37,7 +37,8 @@ class Lifeline : core::Immovable {
   void set_unheard(std::set<int> ranks);
 
   /// The main thread's blocking calls lie between these two. After a takeover, leave() never returns.
-  Pulse& enter(const std::string& step, std::string_view what, core::Seconds timeout);
+  /// A call that is `local` waits for no other rank, so a time-out in it is this rank's fault.
+  Pulse& enter(const std::string& step, std::string_view what, core::Seconds timeout, bool local);
   void leave();
 
   /// This rank is in MPI's roll call, which a blocked rank 0 would never notice.
@@ -46,6 +47,8 @@ class Lifeline : core::Immovable {
   [[nodiscard]] bool alarmed() const { return alarmed_; }
   /// The answers that come within a second. Only ranks 0 and 1 know whom to ask.
   [[nodiscard]] std::map<int, Report> call_roll() const;
+  /// Whether all ranks that this one knows answer. Rank 0 knows all, and all know rank 0.
+  [[nodiscard]] bool job_is_alive();
   /// Ends every other rank with that status.
   void dismiss(core::ExitStatus status) const;
 
@@ -74,6 +77,7 @@ class Lifeline : core::Immovable {
   std::mutex mutex_;  ///< for the following; a takeover never releases it
   std::set<int> unheard_;
   bool blocked_ = false;
+  bool local_ = false;
   std::string step_;
   std::string what_;
   core::Seconds timeout_{};

@@ -40,6 +40,14 @@ Report report_of_current_exception() {
   }
 }
 
+double number_in(const std::string& bytes) {
+  return core::Unpacker(bytes).take<double>();
+}
+
+void keep_larger(std::string& best, const std::string& other) {
+  if (number_in(other) > number_in(best)) best = other;
+}
+
 /// The watchdog leaves time for a roll call, which can name the culprit and save the results.
 core::Seconds watchdog_limit(core::Seconds timeout) {
   return timeout + 2.5 * kAnswerTime;
@@ -226,8 +234,13 @@ void World::open_lifeline() {
   });
 }
 
-void World::blocking(std::string_view what, const std::function<void(Pulse&)>& work) {
-  Pulse& pulse = state_->lifeline.value().enter(state_->step, what, timeout());
+void World::start_together() {
+  barrier();
+  blocking("each other", [](Pulse& /*pulse*/) { check_mpi(MPI_Barrier(MPI_COMM_WORLD), "MPI_Barrier"); });
+}
+
+void World::blocking(std::string_view what, const std::function<void(Pulse&)>& work, WaitOn on) {
+  Pulse& pulse = state_->lifeline.value().enter(state_->step, what, timeout(), on == WaitOn::this_rank);
   const std::unique_ptr<Lifeline, void (*)(Lifeline*)> leave(&*state_->lifeline,
                                                              [](Lifeline* own) { own->leave(); });
   work(pulse);
@@ -292,11 +305,27 @@ std::string World::swap(int partner, std::string value) {
 }
 
 double World::max(double value) {
-  const auto number = [](const std::string& bytes) { return core::Unpacker(bytes).take<double>(); };
-  const auto larger = [&](std::string& best, const std::string& other) {
-    if (number(other) > number(best)) best = other;
+  return number_in(state_->exchange(*this, core::pack(value), {keep_larger}));
+}
+
+double World::sum(double value) {
+  const auto add = [](std::string& total, const std::string& more) {
+    total = core::pack(number_in(total) + number_in(more));
   };
-  return number(state_->exchange(*this, core::pack(value), {larger}));
+  return number_in(state_->exchange(*this, core::pack(value), {add}));
+}
+
+double World::patient_max(double value) {
+  Exchange exchange = state_->begin(core::pack(value), {keep_larger});
+  core::TimePoint next_look = core::now() + timeout() / 2;
+  wait("each other", WaitOn::peers, [&] {
+    core::Poll poll = exchange.poll();
+    if (core::now() < next_look) return poll;
+    next_look = core::now() + timeout() / 2;
+    poll.advanced = state_->lifeline.value().job_is_alive();
+    return poll;
+  });
+  return number_in(exchange.take_result());
 }
 
 double World::low_median(double value) {

@@ -54,7 +54,9 @@ class World : core::Immovable {
   void open_lifeline();
   /// Runs library calls that cannot be polled. `work` beats the pulse as it advances. If that stops for the
   /// time-out, another thread names the absent ranks and ends the process.
-  void blocking(std::string_view what, const std::function<void(Pulse&)>& work);
+  void blocking(std::string_view what, const std::function<void(Pulse&)>& work, WaitOn on = WaitOn::peers);
+  /// Collective, after open_lifeline(). A barrier that all leave within microseconds, where barrier() sleeps.
+  void start_together();
 
   /// Collective.
   void barrier();
@@ -74,7 +76,11 @@ class World : core::Immovable {
   /// Collective. Each returns the same on every rank.
   double max(double value);
   double min(double value) { return -max(-value); }
+  double sum(double value);
   double low_median(double value);
+  /// Collective. max(), after work that may rightly take one rank much longer than --timeout, and that has a
+  /// deadline of its own. It waits for as long as every rank's lifeline answers.
+  double patient_max(double value);
 
   /// Collective. A bitwise OR that travels during later waits, so that a timed loop can agree at no cost.
   void cast_vote(unsigned bits);

@@ -29,7 +29,8 @@ SIZES = {"8 B": 8, "1 KiB": 1 << 10, "32 KiB": 32 << 10, "1 MiB": 1 << 20, "64 M
 
 
 def iterations(size):
-    return max(4, min(100_000, (128 << 20) // size))
+    """Enough for the first milliseconds, which are slower in both programs, to count little."""
+    return 4 if size > 8 << 20 else min(100_000, (1 << 30) // size)
 
 
 def run(ranks, *words):
@@ -67,12 +68,13 @@ def main():
     parser.add_argument("--ranks", type=int, default=2, help="a power of two")
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--ops", nargs="*", default=list(PEERS))
+    parser.add_argument("--sizes", nargs="*", default=list(SIZES), choices=list(SIZES))
     options = parser.parse_args()
-    print("| Collective | " + " | ".join(SIZES) + " |\n" + "|---" * (len(SIZES) + 1) + "|")
+    print("| Collective | " + " | ".join(options.sizes) + " |\n" + "|---" * (len(options.sizes) + 1) + "|")
     with tempfile.TemporaryDirectory() as name:
         for op in options.ops:
             cells = []
-            for asked in SIZES.values():
+            for asked in map(SIZES.get, options.sizes):
                 # A rank's part is at least 16 bytes.
                 case = op, max(asked, 16 * options.ranks if PEERS[op][1] else 0), options.ranks
                 ours, theirs = zip(

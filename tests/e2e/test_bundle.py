@@ -27,7 +27,7 @@ if "$0" --version 2>/dev/null || mpirun --version 2>/dev/null; then exit 99; fi
 exec "$@"
 """
 UNSHARE = ["unshare", "--mount", "--net"]
-STEPS = "conformance-1 gpu peer run report conformance-2 peer-2 run-2".split()
+STEPS = "conformance-1 gpu peer run cufile report conformance-2 peer-2 run-2".split()
 STEPS += "all_reduce-2 alltoall-2 conformance-4 abort".split()
 
 

@@ -24,12 +24,6 @@ def settings(faults="", links="nvswitch"):
     return [f"STALLMAP_BUILD={BUILD}", f"STALLMAP_SIM_FAULTS={faults}", f"STALLMAP_SIM_LINKS={links}"]
 
 
-@pytest.fixture(autouse=True)
-def prompt_mpirun(monkeypatch):
-    """After a status other than 0, it would wait two seconds for ranks that have already ended."""
-    monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")
-
-
 def peer(*words, gpus, ranks=0, around=(), timeout=120, **hardware):
     launcher = [*MPIRUN, "-np", ranks] if ranks else []
     line = ["env", *settings(**hardware), WITH_GPUS, gpus, *launcher, *around, PROGRAM, "peer", *words]

@@ -1,8 +1,9 @@
-// As with the real library, a read succeeds whether or not it is direct, and only its rate tells.
+// As with the real library, a transfer succeeds whether or not it is direct, and only the statistics tell.
 #include <cufile.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <map>
 
@@ -20,6 +21,10 @@ struct Driver {
   std::map<CUfileHandle_t, int> files;
   std::map<const void*, std::size_t> buffers;
   std::uintptr_t next_handle = 0x1000;
+  int level = 0;
+  bool counting = false;
+  std::array<std::array<std::uint64_t, 2>, 2>
+      counts{};  ///< by whether they wrote, then whether they were direct
 };
 
 struct Refusal {
@@ -66,6 +71,52 @@ ssize_t read_range(int file, std::byte* into, std::size_t size, std::size_t offs
   const DeviceAccess access;
   std::memcpy(into, static_cast<std::byte*>(blocks.get()) + lead, useful);
   return static_cast<ssize_t>(useful);
+}
+
+ssize_t write_range(int file, std::byte* from, std::size_t size, std::size_t offset) {
+  const std::unique_ptr<void, void (*)(void*)> blocks(
+      std::aligned_alloc(kBlock, size / kBlock * kBlock + kBlock), std::free);
+  const DeviceAccess access;
+  std::memcpy(blocks.get(), from, size);
+  return ::pwrite(file, blocks.get(), size, static_cast<off_t>(offset));
+}
+
+ssize_t transfer(bool writes, CUfileHandle_t fh, void* bufPtr_base, size_t size, off_t file_offset,
+                 off_t bufPtr_offset) {
+  std::byte* into = static_cast<std::byte*>(bufPtr_base) + bufPtr_offset;
+  int file = -1;
+  int gpu = 0;
+  bool direct = false;
+  const CUfileError_t checked = call([&](Driver& driver) {
+    demand(driver.files.contains(fh), CU_FILE_HANDLE_NOT_REGISTERED, "the file is not registered");
+    demand(file_offset >= 0 && bufPtr_offset >= 0, CU_FILE_INVALID_VALUE, "an offset is negative");
+    file = driver.files[fh];
+    gpu = gpu_holding(into, size);
+    const auto buffer = driver.buffers.find(bufPtr_base);
+    direct = buffer != driver.buffers.end();
+    demand(!direct || static_cast<std::size_t>(bufPtr_offset) + size <= buffer->second,
+           CU_FILE_INVALID_MAPPING_RANGE, "the transfer runs past the registered range");
+  });
+  if (checked.err != CU_FILE_SUCCESS) return -static_cast<ssize_t>(checked.err);
+
+  const char* forced = std::getenv("CUFILE_FORCE_COMPAT_MODE");
+  direct = direct && (::fcntl(file, F_GETFL) & O_DIRECT) != 0 && !planted("no_gds", gpu) &&
+           (size | static_cast<std::size_t>(file_offset | bufPtr_offset)) % kBlock == 0 &&
+           (forced == nullptr || std::string_view(forced) != "true");
+  const auto bytes = static_cast<double>(size);
+  call([&](Driver& driver) { driver.counts.at(writes).at(direct) += driver.counting; });
+  const Load load{writes ? gpu : kHost, writes ? kHost : gpu,
+                  bytes / (pcie_rate(gpu) * (direct ? 1 : kStagedShare))};
+  ssize_t result = -1;
+  int error = EIO;
+  perform(gpu, Clock::now(), {.loads = {load}, .device_bytes = bytes}, [&] {
+    result = (writes ? write_range : read_range)(file, into, size, static_cast<std::size_t>(file_offset));
+    error = errno;
+    const DeviceAccess access;
+    if (!writes && result > 0 && strikes("flip_cufile", gpu)) flip_bit(into, static_cast<std::size_t>(result));
+  });
+  errno = error;
+  return result;
 }
 
 }  // namespace
@@ -117,36 +168,34 @@ CUfileError_t cuFileBufDeregister(const void* bufPtr_base) {
 }
 
 ssize_t cuFileRead(CUfileHandle_t fh, void* bufPtr_base, size_t size, off_t file_offset, off_t bufPtr_offset) {
-  std::byte* into = static_cast<std::byte*>(bufPtr_base) + bufPtr_offset;
-  int file = -1;
-  int gpu = 0;
-  bool direct = false;
-  const CUfileError_t checked = call([&](Driver& driver) {
-    demand(driver.files.contains(fh), CU_FILE_HANDLE_NOT_REGISTERED, "the file is not registered");
-    demand(file_offset >= 0 && bufPtr_offset >= 0, CU_FILE_INVALID_VALUE, "an offset is negative");
-    file = driver.files[fh];
-    gpu = gpu_holding(into, size);
-    const auto buffer = driver.buffers.find(bufPtr_base);
-    direct = buffer != driver.buffers.end();
-    demand(!direct || static_cast<std::size_t>(bufPtr_offset) + size <= buffer->second,
-           CU_FILE_INVALID_MAPPING_RANGE, "the read runs past the registered range");
-  });
-  if (checked.err != CU_FILE_SUCCESS) return -static_cast<ssize_t>(checked.err);
-
-  const char* forced = std::getenv("CUFILE_FORCE_COMPAT_MODE");
-  direct = direct && (::fcntl(file, F_GETFL) & O_DIRECT) != 0 && !planted("no_gds", gpu) &&
-           (size | static_cast<std::size_t>(file_offset | bufPtr_offset)) % kBlock == 0 &&
-           (forced == nullptr || std::string_view(forced) != "true");
-  const auto bytes = static_cast<double>(size);
-  const Load load{kHost, gpu, bytes / (pcie_rate(gpu) * (direct ? 1 : kStagedShare))};
-  ssize_t result = -1;
-  int error = EIO;
-  perform(gpu, Clock::now(), {.loads = {load}, .device_bytes = bytes}, [&] {
-    result = read_range(file, into, size, static_cast<std::size_t>(file_offset));
-    error = errno;
-    const DeviceAccess access;
-    if (result > 0 && strikes("flip_cufile", gpu)) flip_bit(into, static_cast<std::size_t>(result));
-  });
-  errno = error;
-  return result;
+  return transfer(false, fh, bufPtr_base, size, file_offset, bufPtr_offset);
 }
+
+ssize_t cuFileWrite(CUfileHandle_t fh, const void* bufPtr_base, size_t size, off_t file_offset,
+                    off_t bufPtr_offset) {
+  return transfer(true, fh, const_cast<void*>(bufPtr_base), size, file_offset, bufPtr_offset);
+}
+
+#ifdef CUFILE_GPU_UUID_LEN
+CUfileError_t cuFileSetStatsLevel(int level) {
+  return call([&](Driver& driver) { driver.level = level; });
+}
+
+CUfileError_t cuFileStatsStart() {
+  return call([](Driver& driver) { driver.counting = driver.level == 3; });
+}
+
+CUfileError_t cuFileStatsReset() {
+  return call([](Driver& driver) { driver.counts = {}; });
+}
+
+CUfileError_t cuFileGetStatsL3(CUfileStatsLevel3_t* stats) {
+  return call([&](Driver& driver) {
+    *stats = {};
+    stats->num_gpus = 1;
+    CUfilePerGpuStats_t& gpu = stats->per_gpu_stats[0];
+    std::tie(gpu.n_posix_reads, gpu.n_nvfs_reads) = std::tuple_cat(driver.counts[0]);
+    std::tie(gpu.n_posix_writes, gpu.n_nvfs_writes) = std::tuple_cat(driver.counts[1]);
+  });
+}
+#endif
