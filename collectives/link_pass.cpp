@@ -136,9 +136,10 @@ class PassRunner {
       return bytes;
     });
     std::vector<std::pair<int, int>> pairs;
-    for (core::Unpacker places(plan); !places.empty();)
-      pairs.push_back(
-          {places.take<int>(), places.take<int>()});  // NOLINT(modernize-use-emplace): braces fix the order
+    for (core::Unpacker places(plan); !places.empty();) {
+      const int suspect = places.take<int>();
+      pairs.emplace_back(suspect, places.take<int>());
+    }
     return pairs;
   }
 

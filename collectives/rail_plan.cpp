@@ -79,6 +79,20 @@ int host_driver(const NodeNics& node, const core::RailPortRow& row) {
              : node.ranks[static_cast<std::size_t>(row.rail) % node.ranks.size()].rank;
 }
 
+/// `nics` has the port of each row, or null where it is not up.
+void choose_drivers(const std::vector<NodeNics>& nodes, const std::vector<const Nic*>& nics, bool gpus,
+                    std::vector<core::RailPortRow>& rows) {
+  for (std::size_t node = 0; node < nodes.size(); ++node) {
+    std::vector<std::pair<core::RailPortRow*, const Nic*>> usable;
+    for (std::size_t row = node; row < rows.size(); row += nodes.size()) {
+      if (nics[row] == nullptr) continue;
+      usable.emplace_back(&rows[row], nics[row]);
+      rows[row].host_rank = host_driver(nodes[node], rows[row]);
+    }
+    if (gpus) give_out_gpus(nodes[node], usable);
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> main_link_layer(const std::vector<core::PortRow>& ports) {
@@ -118,15 +132,7 @@ std::vector<core::RailPortRow> plan_rails(const std::vector<NodeNics>& nodes,
       nics.push_back(up(grid[node]) ? nic : nullptr);
     }
   }
-  for (std::size_t node = 0; node < nodes.size(); ++node) {
-    std::vector<std::pair<core::RailPortRow*, const Nic*>> usable;
-    for (std::size_t row = node; row < rows.size(); row += nodes.size()) {
-      if (nics[row] == nullptr) continue;
-      usable.emplace_back(&rows[row], nics[row]);
-      rows[row].host_rank = host_driver(nodes[node], rows[row]);
-    }
-    if (gpus) give_out_gpus(nodes[node], usable);
-  }
+  choose_drivers(nodes, nics, gpus, rows);
   return rows;
 }
 

@@ -13,7 +13,7 @@ class Clique : core::Immovable {
   /// Collective over the whole job. Null on a rank whose group is empty.
   static std::unique_ptr<Clique> connect(world::World& world, const Group& group);
 
-  explicit Clique(Library loaded) : library(std::move(loaded)) {}
+  explicit Clique(const Library& loaded) : library(loaded) {}
   /// Aborts it, unless it was closed.
   ~Clique();
 

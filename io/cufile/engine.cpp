@@ -14,7 +14,8 @@ namespace cuda = device::cuda;
 
 void check(CUfileError_t result, const char* call, const std::string& path) {
   if (result.err != CU_FILE_SUCCESS)
-    throw core::MeasurementError(fmt::format("{} failed for {}: {}", call, path, CUFILE_ERRSTR(result.err)));
+    throw core::MeasurementError(
+        fmt::format("{} failed for {}: {}", call, path, cufileop_status_error(result.err)));
 }
 
 /// A transfer succeeds whether or not it is direct. Only the library's statistics tell, and it has had those

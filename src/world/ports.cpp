@@ -141,8 +141,9 @@ Traffic read_traffic(const core::PortRow& port, const std::string& root) {
 Counters read_trouble_counters(const core::PortRow& port, const std::string& root) {
   Counters counters;
   const auto add = [&](const auto& files) {
-    for (const std::filesystem::path file : files)
-      counters[file.filename()] = count_in(core::read_kernel_file(folder_of(port, root) / file));
+    for (const char* file : files)
+      counters[std::filesystem::path(file).filename()] =
+          count_in(core::read_kernel_file(folder_of(port, root) + file));
   };
   if (core::is_rdma(port)) {
     add(kRdmaCounters);

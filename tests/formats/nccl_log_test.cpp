@@ -1,5 +1,6 @@
 #include "formats/nccl_log.hpp"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "core/files.hpp"
