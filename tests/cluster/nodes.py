@@ -133,6 +133,8 @@ class Cluster:
             "btl_tcp_if_include": ",".join(subnet(rail) for rail in range(self.fabric.rails)),
             "oob_tcp_if_include": subnet(),
             "mpi_yield_when_idle": "0",
+            # Open MPI names its folders by host and process, and those are alike in every cluster.
+            "orte_tmpdir_base": self.sandbox.folder,
         } | self.mpi_extras
 
     def mpirun(self, *words, ranks_per_node=1, bind_to="none"):
