@@ -1,11 +1,13 @@
 """Fixtures for the tests that drive the built program."""
 
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from cluster.nodes import Cluster
 from cluster.sandbox import Unavailable
 from photos import write_photos
+from recordings import record
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -39,3 +41,9 @@ def prompt_mpirun(monkeypatch):
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     return write_photos(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory):
+    """The results file of a job in recordings.py, by its name."""
+    return partial(record, tmp_path_factory.mktemp("recorded"))

@@ -1,12 +1,13 @@
-"""Files that earlier releases wrote open whole. Add to tests/released; never change what is there."""
+"""Files that earlier releases wrote open whole, and get the answers that they got then."""
 
 import pandas as pd
 import pytest
-from program import ROOT, stallmap, summary
+from answers import FOLDER, answer, differences, recorded_answers
+from program import stallmap, summary
 from results_file import attributes, tables
 
-FOLDER = ROOT / "tests/released"
 FILES = sorted(FOLDER.glob("*.h5"))
+ANSWERS = recorded_answers()
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
@@ -30,3 +31,27 @@ def test_the_planted_faults_are_still_named():
     assert (verdict["limiter"], verdict["hosts"]) == ("storage", ["node1"])
     found = summary("report", FOLDER / "schema-1-validate.h5")["findings"]
     assert [(f["kind"], f["hosts"]) for f in found if f["severity"] == "fail"] == [("slow_link", ["node2"])]
+
+
+@pytest.mark.parametrize("line", ANSWERS)
+def test_the_answer_is_as_recorded(line):
+    assert differences(ANSWERS[line], answer(line)) == []
+
+
+def test_every_file_has_a_recorded_answer():
+    assert {f"report {path.name}" for path in FILES} <= set(ANSWERS)
+
+
+def test_a_changed_answer_is_noticed_and_an_added_key_is_not():
+    line = "report schema-1-run.h5"
+    found = answer(line)
+    found["added"] = found["findings"][0]["added"] = 1
+    found["findings"].reverse()
+    assert differences(ANSWERS[line], found) == []
+    found["samples_per_s"]["fetch"] *= 1.001
+    found["verdict"]["hosts"] = ["node2"]
+    found["findings"][0]["severity"] = "fail"
+    del found["time_share"]["cpu"]
+    assert sorted(text.split()[0] for text in differences(ANSWERS[line], found)) == [
+        *(".findings", ".findings", ".samples_per_s.fetch", ".time_share.cpu", ".verdict.hosts[0]"),
+    ]
