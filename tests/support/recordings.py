@@ -73,6 +73,7 @@ JOBS = {
     "dataset": lambda *to: stallmap("dataset", "--files", 8, "--data", "set", *to),
     "nccl_tests": lambda *to: stallmap("import", "nccl-tests", "all_reduce.log", *to),
     "pairs": lambda *to: stallmap("import", "pairs", "pairs.csv", *to),
+    "collective_on_gpus": lambda *to: on_stand_ins(*SWEEP, "-n", 2, *to),
     "gpu": lambda *to: on_stand_ins("gpu", "--time", "5s", *to, gpus=1, ranks=1),
     "peer": lambda *to: on_stand_ins("peer", "--tests", "host,pairs,sizes", "--time", "6s", *to),
 }
