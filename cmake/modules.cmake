@@ -6,25 +6,39 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^1
   # It warns falsely about joining strings (GCC bug 105329).
   target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow>")
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND STALLMAP_UNITY)
+  # It takes each source of a unity file for a header.
+  target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>")
+endif()
 if(STALLMAP_WERROR)
   target_compile_options(stallmap_warnings INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Werror>")
 endif()
 
-set(common_headers algorithm chrono cmath condition_variable functional map memory optional set span thread variant
-  fmt/format.h)
+# One precompiled header serves every module. Threads and fmt bring flags that it must have been built with.
+set(common_headers algorithm chrono cmath condition_variable filesystem functional map memory optional set span
+  thread variant fmt/format.h)
 list(TRANSFORM common_headers REPLACE "(.+)" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
+file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
+add_library(stallmap_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.cpp)
+target_link_libraries(stallmap_common_headers PRIVATE fmt::fmt Threads::Threads stallmap_warnings)
+target_precompile_headers(stallmap_common_headers PRIVATE ${common_headers})
 
-# stallmap_module(NAME LAYER n FOLDER path [UNTIMED] [BACKEND subfolder...] [LIBRARIES ...])
+# Files that judge, print or read options. They have no part in any measurement, so they are optimised less,
+# which halves their build time.
+set(untimed_files "/(judge/.*|judge|feature|figures|options|json|(.*_)?(text|rows))\\.cpp$")
+
+# stallmap_module(FOLDER LAYER n [UNTIMED] [USES feature...] [BACKEND subfolder...] [LIBRARIES ...])
 #
-# Makes the library stallmap_NAME from the folder's sources, and links it to every module of a lower layer.
+# Makes the library stallmap_NAME, after the folder's last part, and links it to every module of a lower layer.
 # A BACKEND is a subfolder that is built where its toolkit was found, and replaced by without_<name>.cpp
-# elsewhere. STALLMAP_LAYERS collects "NAME:n:path" for the test that checks the includes. An UNTIMED module has no
-# part in any measurement, so it is optimised less, which halves its build time.
-function(stallmap_module name)
-  cmake_parse_arguments(PARSE_ARGV 1 module "UNTIMED" "LAYER;FOLDER" "BACKEND;LIBRARIES")
-  set(folder ${PROJECT_SOURCE_DIR}/${module_FOLDER})
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+# elsewhere. In an UNTIMED module every file counts as untimed. The global property STALLMAP_LAYERS collects
+# "NAME:n:FOLDER:USES" for the test that checks the includes.
+function(stallmap_module path)
+  cmake_parse_arguments(PARSE_ARGV 1 module "UNTIMED" "LAYER" "USES;BACKEND;LIBRARIES")
+  get_filename_component(name ${path} NAME)
+  set(folder ${PROJECT_SOURCE_DIR}/${path})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/judge/*.cpp)
   list(REMOVE_ITEM sources ${folder}/main.cpp)
   foreach(subfolder IN LISTS module_BACKEND)
     get_filename_component(backend ${subfolder} NAME)
@@ -35,7 +49,8 @@ function(stallmap_module name)
       list(APPEND module_LIBRARIES stallmap_needs_${backend})
     endif()
   endforeach()
-  foreach(entry IN LISTS STALLMAP_LAYERS)
+  get_property(layers GLOBAL PROPERTY STALLMAP_LAYERS)
+  foreach(entry IN LISTS layers)
     string(REPLACE ":" ";" entry ${entry})
     list(GET entry 0 other)
     list(GET entry 1 layer)
@@ -43,15 +58,47 @@ function(stallmap_module name)
       list(APPEND module_LIBRARIES stallmap_${other})
     endif()
   endforeach()
+  foreach(other IN LISTS module_USES)
+    list(APPEND module_LIBRARIES stallmap_${other})
+  endforeach()
 
   add_library(stallmap_${name} STATIC ${sources})
   target_include_directories(stallmap_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
   target_link_libraries(stallmap_${name} PUBLIC ${module_LIBRARIES} PRIVATE stallmap_warnings)
-  target_precompile_headers(stallmap_${name} PRIVATE ${common_headers})
-  if(module_UNTIMED)
-    target_compile_options(stallmap_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+  target_precompile_headers(stallmap_${name} REUSE_FROM stallmap_common_headers)
+  set_target_properties(stallmap_${name} PROPERTIES UNITY_BUILD ${STALLMAP_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    file(RELATIVE_PATH own_path ${PROJECT_SOURCE_DIR} ${source})
+    if(module_UNTIMED OR own_path MATCHES "${untimed_files}")
+      list(APPEND untimed ${source})
+    elseif(source MATCHES "\\.cpp$")
+      set_property(SOURCE ${source} PROPERTY UNITY_GROUP timed)
+    endif()
+  endforeach()
+  set_property(SOURCE ${untimed} PROPERTY UNITY_GROUP untimed)
+  if(STALLMAP_UNITY)
+    set(untimed ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/stallmap_${name}.dir/Unity/unity_untimed_cxx.cxx)
   endif()
-  set(STALLMAP_LAYERS ${STALLMAP_LAYERS} ${name}:${module_LAYER}:${module_FOLDER} PARENT_SCOPE)
+  set_property(SOURCE ${untimed} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  string(JOIN "," uses ${module_USES})
+  set_property(GLOBAL APPEND PROPERTY STALLMAP_LAYERS ${name}:${module_LAYER}:${path}:${uses})
+endfunction()
+
+# A feature is a folder whose CMakeLists.txt calls this, with the options of stallmap_module().
+function(stallmap_feature)
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  stallmap_module(${path} LAYER ${feature_layer} ${ARGN})
+endfunction()
+
+# stallmap_features(LAYER n): adds every such folder.
+function(stallmap_features)
+  cmake_parse_arguments(PARSE_ARGV 0 features "" LAYER "")
+  set(feature_layer ${features_LAYER})
+  file(GLOB lists CONFIGURE_DEPENDS src/*/CMakeLists.txt collectives/*/CMakeLists.txt io/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
 endfunction()
 
 # stallmap_embed(MODULE FILE): the module can include "NAME.inc", which is the file's text as a string literal.

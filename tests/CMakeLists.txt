@@ -1,7 +1,7 @@
-# The folders here mirror the modules, and a new file needs no edit to this one:
-#   <module>/*_test.cpp       the suite <module>
-#   <module>/mpi/*_test.cpp   the suites <module>.mpi1 to <module>.mpi4, at that many ranks
-#   <module>/programs/*.cpp   programs that the first suite starts, for behaviour that ends a process
+# The folders here mirror those of the modules (src/base, io/data), and a new file needs no edit to this one:
+#   <folder>/*_test.cpp       the suite <module>
+#   <folder>/mpi/*_test.cpp   the suites <module>.mpi1 to <module>.mpi4, at that many ranks
+#   <folder>/programs/*.cpp   programs that the first suite starts, for behaviour that ends a process
 #   support/*.cpp             helpers for all of them
 find_package(GTest 1.11 CONFIG REQUIRED)
 
@@ -20,8 +20,9 @@ link_libraries(stallmap_warnings)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER support EXCLUDE REGEX "/mpi_main\\.cpp$")
 add_library(test_support STATIC ${support})
+set_target_properties(test_support PROPERTIES UNITY_BUILD ${STALLMAP_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC stallmap_core GTest::gmock)
+target_link_libraries(test_support PUBLIC stallmap_base GTest::gmock)
 target_compile_definitions(test_support PUBLIC
   STALLMAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}" STALLMAP_TEST_PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}"
   STALLMAP_MPI_COMMAND="${mpi_command}")
@@ -39,24 +40,25 @@ function(stallmap_test_program name)
   add_executable(${name} ${program_SOURCES})
   target_link_libraries(${name} PRIVATE test_support ${program_LIBRARIES})
   target_precompile_headers(${name} REUSE_FROM test_support)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${STALLMAP_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-function(stallmap_test_module module)
-  file(GLOB plain CONFIGURE_DEPENDS ${module}/*_test.cpp)
+function(stallmap_test_module module folder)
+  file(GLOB plain CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(plain)
     stallmap_test_program(${module}_test SOURCES ${plain} LIBRARIES stallmap_${module} GTest::gmock_main)
     add_test(NAME ${module} COMMAND ${module}_test --gtest_brief=1)
     set_tests_properties(${module} PROPERTIES TIMEOUT ${suite_timeout_seconds})
   endif()
 
-  file(GLOB programs CONFIGURE_DEPENDS ${module}/programs/*.cpp)
+  file(GLOB programs CONFIGURE_DEPENDS ${folder}/programs/*.cpp)
   foreach(source IN LISTS programs)
     get_filename_component(name ${source} NAME_WE)
     stallmap_test_program(${module}_${name} SOURCES ${source} LIBRARIES stallmap_${module})
     add_dependencies(${module}_test ${module}_${name})
   endforeach()
 
-  file(GLOB parallel CONFIGURE_DEPENDS ${module}/mpi/*_test.cpp)
+  file(GLOB parallel CONFIGURE_DEPENDS ${folder}/mpi/*_test.cpp)
   if(parallel)
     stallmap_test_program(${module}_mpi_test SOURCES ${parallel} LIBRARIES stallmap_${module} test_mpi_main)
     foreach(ranks RANGE 1 4)
@@ -67,9 +69,12 @@ function(stallmap_test_module module)
   endif()
 endfunction()
 
+get_property(STALLMAP_LAYERS GLOBAL PROPERTY STALLMAP_LAYERS)
 foreach(entry IN LISTS STALLMAP_LAYERS)
-  string(REGEX REPLACE ":.*" "" module ${entry})
-  stallmap_test_module(${module})
+  string(REPLACE ":" ";" entry ${entry})
+  list(GET entry 0 module)
+  list(GET entry 2 folder)
+  stallmap_test_module(${module} ${folder})
 endforeach()
 
 if(STALLMAP_HAS_cuda)

@@ -1,21 +1,18 @@
-#include "app/help.hpp"
+#include <sstream>
 
 #include <fmt/format.h>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/program_options/value_semantic.hpp>
 
-#include <sstream>
-
-#include "app/version.hpp"
-#include "core/text.hpp"
+#include "app/program.hpp"
+#include "base/text.hpp"
+#include "options/command_line.hpp"
+#include "record/record.hpp"
 
 namespace stallmap::app {
 
-namespace po = boost::program_options;
-
 namespace {
 
-constexpr unsigned kHelpWidth = 100;
 constexpr const char* kPurpose =
     "finds what stalls the GPUs of a cluster: storage, CPU, network or a GPU, and on which host";
 
@@ -26,13 +23,13 @@ std::string roff(std::string text) {
   return "\\&" + text;
 }
 
-std::string manual_section(const Command& command) {
-  std::string text = fmt::format(".SS stallmap {} {}\n{}.\n", command.name, core::join(command.operands, " "),
+std::string manual_section(const options::Command& command) {
+  std::string text = fmt::format(".SS stallmap {} {}\n{}.\n", command.name, base::join(command.operands, " "),
                                  roff(command.summary));
   for (const std::string& example : command.examples) text += ".IP\n" + roff(example) + "\n";
-  for (const OptionGroup& group : command.groups) {
+  for (const options::OptionGroup& group : command.groups) {
     text += fmt::format(".PP\n\\fI{}\\fR\n", roff(group.title));
-    for (const Option& option : group.options) {
+    for (const options::Option& option : group.options) {
       const std::string letter = option.letter != 0 ? fmt::format("-{}, ", option.letter) : "";
       text += fmt::format(".TP\n\\fB{}\\fR {}\n{}\n", roff(letter + "--" + option.name), roff(option.value),
                           roff(option.help));
@@ -43,31 +40,16 @@ std::string manual_section(const Command& command) {
 
 }  // namespace
 
-po::options_description describe(const Command& command) {
-  po::options_description all(kHelpWidth);
-  for (const OptionGroup& group : command.groups) {
-    po::options_description described(group.title, kHelpWidth);
-    for (const Option& option : group.options) {
-      const std::string names = option.letter != 0 ? option.name + ',' + option.letter : option.name;
-      if (option.value.empty()) {
-        described.add_options()(names.c_str(), option.help.c_str());
-      } else {
-        described.add_options()(names.c_str(), po::value<std::string>()->value_name(option.value),
-                                option.help.c_str());
-      }
-    }
-    all.add(described);
-  }
-  return all;
-}
+namespace po = boost::program_options;
 
 std::string program_help() {
   std::string text = std::string("stallmap ") + kPurpose + ".\n\nUsage: stallmap COMMAND [options]\n";
   for (const bool measuring : {true, false}) {
     text += measuring ? "\nMeasuring, under srun or mpirun or as one rank alone:\n"
                       : "\nOffline, with no MPI or GPU:\n";
-    for (const Command& command : commands()) {
-      if ((command.make_job != nullptr) != measuring) continue;
+    for (const session::Feature& feature : features().all()) {
+      const options::Command& command = feature.command;
+      if ((feature.make_job != nullptr) != measuring) continue;
       text += fmt::format("  {:<12}{}\n  {:<12}  {}\n", command.name, command.summary, "",
                           command.examples.front());
     }
@@ -76,11 +58,12 @@ std::string program_help() {
          "\nstallmap COMMAND --help lists a command's options, and stallmap --version shows the version.\n";
 }
 
-std::string command_help(const Command& command) {
+std::string command_help(const options::Command& command) {
   std::ostringstream text;
   text << command.summary << ".\n\nUsage: stallmap " << command.name;
   for (const std::string& operand : command.operands) text << ' ' << operand;
-  text << " [options]\n\nExamples:\n  " << core::join(command.examples, "\n  ") << '\n' << describe(command);
+  text << " [options]\n\nExamples:\n  " << base::join(command.examples, "\n  ") << '\n'
+       << options::describe(command);
   return text.str();
 }
 
@@ -90,8 +73,8 @@ std::string manual_page() {
       ".SH SYNOPSIS\n\\fBstallmap\\fR COMMAND [options]\n.SH DESCRIPTION\n"
       "A measuring command runs under srun or mpirun, with one rank for each GPU, and writes an HDF5 file.\n"
       "Sizes are binary, as in 4K, and durations have a unit, as in 100ms.\n.SH COMMANDS\n",
-      version(), kPurpose);
-  for (const Command& command : commands()) text += manual_section(command);
+      record::version(), kPurpose);
+  for (const options::Command& command : features().commands()) text += manual_section(command);
   return text +
          ".SH EXIT STATUS\n.TP\n0\nMeasured. A stall is a result, not a failure.\n"
          ".TP\n1\nA command that judges has found a fault.\n.TP\n2\nBad usage or input.\n"

@@ -3,11 +3,23 @@
 #include <string>
 #include <vector>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
+#include "session/feature.hpp"
 
 namespace stallmap::app {
 
+/// The one table of features.
+session::Features features();
+
 /// The whole program. `words` is the command line, with the program's own name first.
-core::ExitStatus run_program(const std::vector<std::string>& words);
+base::ExitStatus run_program(const std::vector<std::string>& words);
+
+std::string program_help();
+std::string command_help(const options::Command& command);
+/// The help of all commands as a man page.
+std::string manual_page();
+
+/// A measuring command from the start of MPI to its end. `words` is the whole command line.
+base::ExitStatus measure(const session::Feature& feature, const std::vector<std::string>& words);
 
 }  // namespace stallmap::app

@@ -21,7 +21,7 @@ struct Region {
   /// The GPU that holds it, if this process allocated it there; else -1.
   int ordinal = -1;
 
-  [[nodiscard]] Region at(core::Bytes offset) const { return {{start, start.get() + offset}, kind, ordinal}; }
+  [[nodiscard]] Region at(base::Bytes offset) const { return {{start, start.get() + offset}, kind, ordinal}; }
 };
 
 struct Transfer {
@@ -33,7 +33,7 @@ struct Transfer {
 
   Region from;
   Region to;
-  core::Bytes bytes = 0;  ///< a multiple of 16; for a chase, the window, which is a power of two
+  base::Bytes bytes = 0;  ///< a multiple of 16; for a chase, the window, which is a power of two
   Method method = Method::copy_engine;
   /// Whether a batch of small copies may be held back until all are queued, so that the host's pace is not
   /// timed. Not for a transfer that competes, or that the driver stages: its calls may block.
@@ -45,12 +45,12 @@ struct Transfer {
 
 struct BatchTime {
   int operations = 0;
-  core::Seconds busy{};            ///< from its first operation to its last
-  core::Seconds since_previous{};  ///< from the end of the batch before, so with any wait for its turn
+  base::Seconds busy{};            ///< from its first operation to its last
+  base::Seconds since_previous{};  ///< from the end of the batch before, so with any wait for its turn
 };
 
 /// A queue that repeats one transfer in batches, timed by the GPU.
-class Lane : core::Immovable {
+class Lane : base::Immovable {
  public:
   virtual ~Lane() = default;
   /// Queues a batch, of fewer operations if that many cannot be timed. At most two may be outstanding. The
@@ -81,30 +81,30 @@ struct Shared {
 enum class Sharing { ipc, fabric };
 
 struct CopierFacts {
-  core::Bytes free_bytes = 0;
+  base::Bytes free_bytes = 0;
   int copy_engines = 0;
 };
 
-class Copier : core::Immovable {
+class Copier : base::Immovable {
  public:
   virtual ~Copier() = default;
   [[nodiscard]] virtual CopierFacts facts() const = 0;
 
   /// The GPU's own memory. For IPC there is always a region, and a `problem` if it has no handle. The memory
   /// must outlive every other process's mapping of it.
-  virtual Shared allocate(core::Bytes size, Sharing sharing) = 0;
+  virtual Shared allocate(base::Bytes size, Sharing sharing) = 0;
   /// Maps what another process allocated, for this GPU.
-  virtual Shared open(const std::string& handle, core::Bytes size, Sharing sharing) = 0;
+  virtual Shared open(const std::string& handle, base::Bytes size, Sharing sharing) = 0;
   /// Pins the first `size` bytes of pageable memory for as long as the result lives.
-  virtual Region pin(const Region& host, core::Bytes size) = 0;
+  virtual Region pin(const Region& host, base::Bytes size) = 0;
 
   [[nodiscard]] virtual PeerAccess peer_access(int peer_ordinal) const = 0;
   /// Lets this GPU reach the other's memory. Returns why not, or nothing.
   virtual std::string enable_peer(int peer_ordinal) = 0;
 
   /// These two take this GPU's own memory, and the pattern of copy_pattern.hpp.
-  virtual void fill(const Region& region, core::Bytes size, std::uint64_t seed) = 0;
-  virtual std::uint64_t count_wrong(const Region& region, core::Bytes size, std::uint64_t seed) = 0;
+  virtual void fill(const Region& region, base::Bytes size, std::uint64_t seed) = 0;
+  virtual std::uint64_t count_wrong(const Region& region, base::Bytes size, std::uint64_t seed) = 0;
 
   /// The lane belongs to the calling thread.
   virtual std::unique_ptr<Lane> open_lane(const Transfer& transfer) = 0;

@@ -4,42 +4,42 @@
 #include <span>
 #include <string>
 
-#include "core/aligned_buffer.hpp"
-#include "core/immovable.hpp"
-#include "core/poll.hpp"
-#include "core/record.hpp"
+#include "base/aligned_buffer.hpp"
+#include "base/immovable.hpp"
+#include "base/poll.hpp"
 #include "device/step_work.hpp"
+#include "record/record.hpp"
 
 // What the pipeline needs of an accelerator. Calls that can take as long as a step return at once and are
 // polled, so that the caller keeps control of deadlines. Only the main thread uses these.
 namespace stallmap::device {
 
 /// A point in the device's queue of work.
-class Event : core::Immovable {
+class Event : base::Immovable {
  public:
   virtual ~Event() = default;
-  [[nodiscard]] virtual core::Poll poll() const = 0;
+  [[nodiscard]] virtual base::Poll poll() const = 0;
 };
 
 /// The device's own memory. The host reaches it only through write() and read(), which finish before they
 /// return and are not for timed loops.
-class Memory : core::Immovable {
+class Memory : base::Immovable {
  public:
   virtual ~Memory() = default;
   [[nodiscard]] virtual void* data() const = 0;
-  virtual void write(core::Bytes offset, std::span<const std::byte> from) = 0;
-  virtual void read(core::Bytes offset, std::span<std::byte> into) const = 0;
+  virtual void write(base::Bytes offset, std::span<const std::byte> from) = 0;
+  virtual void read(base::Bytes offset, std::span<std::byte> into) const = 0;
 };
 
 struct StepTimes {
-  core::Seconds compute{};
-  core::Seconds copy{};
-  core::Seconds copy_wait{};  ///< the part of the copy that held the compute up
+  base::Seconds compute{};
+  base::Seconds copy{};
+  base::Seconds copy_wait{};  ///< the part of the copy that held the compute up
 };
 
 /// The device's side of a training step. It has two input buffers: a batch is copied into one while the step
 /// before it works on the other.
-class Trainer : core::Immovable {
+class Trainer : base::Immovable {
  public:
   virtual ~Trainer() = default;
 
@@ -62,12 +62,12 @@ struct Description {
   std::string name{};
   std::string uuid{};
   std::string pci_address{};
-  core::Attributes libraries{};  ///< versions and paths
+  record::Attributes libraries{};  ///< versions and paths
   int ordinal = -1;
-  core::Bytes memory_bytes = 0;
+  base::Bytes memory_bytes = 0;
 };
 
-class Device : core::Immovable {
+class Device : base::Immovable {
  public:
   virtual ~Device() = default;
   [[nodiscard]] virtual Description describe() const = 0;
@@ -75,18 +75,18 @@ class Device : core::Immovable {
   [[nodiscard]] virtual bool emulated() const = 0;
 
   /// What allocate() could still give. The host's memory is shared by the ranks of a node.
-  [[nodiscard]] virtual core::Bytes free_bytes() const = 0;
-  virtual std::shared_ptr<Memory> allocate(core::Bytes size) = 0;
+  [[nodiscard]] virtual base::Bytes free_bytes() const = 0;
+  virtual std::shared_ptr<Memory> allocate(base::Bytes size) = 0;
   /// Host memory that the device can copy from while it computes.
-  virtual std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) = 0;
-  virtual std::unique_ptr<Trainer> make_trainer(core::Bytes batch_size, std::size_t buckets) = 0;
+  virtual std::shared_ptr<base::AlignedBuffer> allocate_staging(base::Bytes size) = 0;
+  virtual std::unique_ptr<Trainer> make_trainer(base::Bytes batch_size, std::size_t buckets) = 0;
 };
 
 /// A device that waits out the step time, as MLPerf Storage does, and whose memory is the host's.
 std::unique_ptr<Device> open_emulated();
 
 /// What CUDA offers this process.
-struct CudaSurvey {
+struct CudaStatus {
   enum class State {
     ready,
     absent,        ///< no driver, and no sign of a GPU that needs one
@@ -99,7 +99,7 @@ struct CudaSurvey {
 };
 
 // CMake picks the definitions of these two: cuda/ where there is a toolkit, else without_cuda.cpp.
-CudaSurvey survey_cuda();
+CudaStatus cuda_status();
 std::unique_ptr<Device> open_cuda(int ordinal);
 
 /// Whether the node has NVIDIA's kernel driver or one of its data-centre GPUs. Needs no CUDA.

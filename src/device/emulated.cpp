@@ -4,41 +4,41 @@
 #include <cstring>
 #include <vector>
 
-#include "core/files.hpp"
-#include "core/run_rows.hpp"
+#include "base/files.hpp"
 #include "device/device.hpp"
+#include "record/step_rows.hpp"
 
 namespace stallmap::device {
 namespace {
 
 class TimedEvent final : public Event {
  public:
-  void set(core::TimePoint time) { time_ = time; }
-  [[nodiscard]] core::Poll poll() const override {
-    return core::now() >= time_ ? core::Poll{.done = true} : core::Poll::not_before(time_);
+  void set(base::TimePoint time) { time_ = time; }
+  [[nodiscard]] base::Poll poll() const override {
+    return base::now() >= time_ ? base::Poll{.done = true} : base::Poll::not_before(time_);
   }
 
  private:
-  core::TimePoint time_;
+  base::TimePoint time_;
 };
 
-class HostMemory final : public Memory {
+class EmulatedMemory final : public Memory {
  public:
-  HostMemory(core::Bytes size, core::Bytes lead) : lead_(lead), buffer_(lead + size) {
+  EmulatedMemory(base::Bytes size, base::Bytes lead) : lead_(lead), buffer_(lead + size) {
     // Copies between processes pin every page, so large ones are faster.
     ::madvise(buffer_.data(), buffer_.size(), MADV_HUGEPAGE);
   }
   [[nodiscard]] void* data() const override { return buffer_.data() + lead_; }
-  void write(core::Bytes offset, std::span<const std::byte> from) override {
+  void write(base::Bytes offset, std::span<const std::byte> from) override {
     std::ranges::copy(from, buffer_.data() + lead_ + offset);
   }
-  void read(core::Bytes offset, std::span<std::byte> into) const override {
+  void read(base::Bytes offset, std::span<std::byte> into) const override {
     std::copy_n(buffer_.data() + lead_ + offset, into.size(), into.begin());
   }
 
  private:
-  core::Bytes lead_;
-  core::AlignedBuffer buffer_;
+  base::Bytes lead_;
+  base::AlignedBuffer buffer_;
 };
 
 /// A real copy is the DMA engine's work, so none is made here: a memcpy would be charged to the CPU.
@@ -49,35 +49,35 @@ class TimedTrainer final : public Trainer {
   void upload(std::span<const std::byte> /*batch*/) override {}
   [[nodiscard]] bool uploaded() const override { return true; }
   const Event& compute_until(std::size_t bucket) override {
-    if (bucket == 0) start_ = core::now();
-    events_.at(bucket).set(start_ + step_time_ * core::bucket_ready_share(bucket, events_.size()));
+    if (bucket == 0) start_ = base::now();
+    events_.at(bucket).set(start_ + step_time_ * record::bucket_ready_share(bucket, events_.size()));
     return events_[bucket];
   }
   StepTimes finish_step() override { return {.compute = step_time_}; }
 
  private:
   std::vector<TimedEvent> events_;
-  core::Seconds step_time_{};
-  core::TimePoint start_;
+  base::Seconds step_time_{};
+  base::TimePoint start_;
 };
 
 class EmulatedDevice final : public Device {
  public:
   [[nodiscard]] Description describe() const override { return {"emulated"}; }
   [[nodiscard]] bool emulated() const override { return true; }
-  [[nodiscard]] core::Bytes free_bytes() const override { return core::available_memory(); }
-  std::shared_ptr<Memory> allocate(core::Bytes size) override {
+  [[nodiscard]] base::Bytes free_bytes() const override { return base::available_memory(); }
+  std::shared_ptr<Memory> allocate(base::Bytes size) override {
     // Stores hold up loads from just before the same place in another page. That makes a large reduction 40%
     // slower if a buffer begins on a page, since MPI's temporary ones begin just past one. So each begins
     // elsewhere.
-    return std::make_shared<HostMemory>(size, core::kKiB * (1 + 2 * (allocations_++ % 2)));
+    return std::make_shared<EmulatedMemory>(size, base::kKiB * (1 + 2 * (allocations_++ % 2)));
   }
-  std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) override {
-    auto buffer = std::make_shared<core::AlignedBuffer>(size);
+  std::shared_ptr<base::AlignedBuffer> allocate_staging(base::Bytes size) override {
+    auto buffer = std::make_shared<base::AlignedBuffer>(size);
     std::memset(buffer->data(), 0, buffer->size());  // as pinning would, so that no step pays the page faults
     return buffer;
   }
-  std::unique_ptr<Trainer> make_trainer(core::Bytes /*batch_size*/, std::size_t buckets) override {
+  std::unique_ptr<Trainer> make_trainer(base::Bytes /*batch_size*/, std::size_t buckets) override {
     return std::make_unique<TimedTrainer>(buckets);
   }
 

@@ -11,14 +11,14 @@
 #include <cstring>
 #include <filesystem>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
 
 namespace stallmap::device {
 namespace {
 
 /// A preference, since a binding would get the job killed on a full node. Containers may refuse the call.
-void prefer_node(void* memory, core::Bytes size, std::size_t node) {
+void prefer_node(void* memory, base::Bytes size, std::size_t node) {
   constexpr std::size_t kBits = sizeof(unsigned long) * CHAR_BIT;
   std::array<unsigned long, 1024 / kBits> mask{};
   if (node >= mask.size() * kBits) return;
@@ -36,7 +36,7 @@ int node_of(const std::byte* address) {
 PciPlace pci_place(const std::string& pci_address, const std::string& root) {
   const std::string folder = root + "/sys/bus/pci/devices/" + pci_address;
   PciPlace place;
-  const std::string node = core::read_kernel_file(folder + "/numa_node");
+  const std::string node = base::read_kernel_file(folder + "/numa_node");
   std::from_chars(node.data(), node.data() + node.size(), place.numa_node);
   std::error_code ignored;
   const std::string parent = std::filesystem::canonical(folder, ignored).parent_path();
@@ -45,12 +45,12 @@ PciPlace pci_place(const std::string& pci_address, const std::string& root) {
   return place;
 }
 
-HostMemory allocate_near(core::Bytes size, int numa_node) {
+HostMemory allocate_near(base::Bytes size, int numa_node) {
   // The heap could hand back pages that were placed before.
   void* mapped = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) {
-    throw core::UsageError(fmt::format("cannot get {} of host memory: {}; ask for more, or lower --size",
-                                       core::format_size(size), core::errno_text(errno)));
+    throw base::UsageError(fmt::format("cannot get {} of host memory: {}; ask for more, or lower --size",
+                                       base::format_size(size), base::errno_text(errno)));
   }
   const std::shared_ptr<std::byte> memory(static_cast<std::byte*>(mapped),
                                           [size](std::byte* start) { ::munmap(start, size); });

@@ -22,6 +22,6 @@ struct HostMemory {
 };
 
 /// Pageable memory, already touched. It is on `numa_node` where the job may use that node and it has room.
-HostMemory allocate_near(core::Bytes size, int numa_node);
+HostMemory allocate_near(base::Bytes size, int numa_node);
 
 }  // namespace stallmap::device

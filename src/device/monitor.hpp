@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "core/telemetry_rows.hpp"
 #include "device/device.hpp"
+#include "record/telemetry_rows.hpp"
 
 namespace stallmap::device {
 
 struct GpuReading {
-  core::GpuState state;
+  record::GpuState state;
   double instant_power_w = NAN;
   std::vector<std::string> throttle_reasons;
   /// 1 if heat or the hardware slowed the clock, which a healthy GPU never needs; 0 if not.
@@ -19,12 +19,12 @@ struct GpuReading {
 
 /// A GPU's account of itself. Calls can hang on a sick GPU, so make them on a thread that can be abandoned; one
 /// thread at a time.
-class Monitor : core::Immovable {
+class Monitor : base::Immovable {
  public:
   virtual ~Monitor() = default;
   /// Its limits and links, and in the place of each increase the counter's present total. Activity is measured
   /// from here on.
-  virtual core::TelemetryRow totals() = 0;
+  virtual record::TelemetryRow totals() = 0;
   virtual GpuReading read() = 0;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace stallmap::device {
 namespace {
@@ -18,7 +18,7 @@ StepWork work_for(const WorkAmount& amount) {
   constexpr double kLargestPass = 0x1p32;
   constexpr double kBytesForFloat = 12;  // two reads and a write
   if (amount.flops > 1e18 || amount.bytes > 1e15)
-    throw core::UsageError(
+    throw base::UsageError(
         "a step of over 1e18 operations or 1e15 bytes would take many minutes; check the units");
   const double least_layers = std::max(kLeastLayers, amount.bytes / kLargestPass);
   StepWork work;
@@ -35,15 +35,15 @@ StepWork work_for(const WorkAmount& amount) {
   return work;
 }
 
-void WorkSizer::observe(core::Seconds measured) {
+void WorkSizer::observe(base::Seconds measured) {
   // With 64 layers, a whole number of them comes within 1% of the step time. A layer much shorter than
   // 50 us would time the host's launches and not the GPU.
   constexpr double kLayersWanted = 64;
-  constexpr core::Seconds kShortestLayer = std::chrono::microseconds(50);
+  constexpr base::Seconds kShortestLayer = std::chrono::microseconds(50);
   // A GPU's clock drops once it is hot, so the count is corrected after full-length steps.
   constexpr int kLayerRounds = 3;
 
-  const core::Seconds layer = std::max(measured / static_cast<double>(work_.layers), core::Seconds(1e-7));
+  const base::Seconds layer = std::max(measured / static_cast<double>(work_.layers), base::Seconds(1e-7));
   if (layer_rounds_ == 0) {
     const double growth =
         std::min(std::cbrt(std::max(work_.time / kLayersWanted, kShortestLayer) / layer), 2.0);

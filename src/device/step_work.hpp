@@ -3,14 +3,14 @@
 #include <cstddef>
 #include <optional>
 
-#include "core/clock.hpp"
+#include "base/clock.hpp"
 
 namespace stallmap::device {
 
 /// The work in one step. A GPU runs `layers` layers, each a square bf16 GEMM and a memory-bound pass; an
 /// emulated device waits for `time`.
 struct StepWork {
-  core::Seconds time{};
+  base::Seconds time{};
   std::size_t gemm_size = 128;
   std::size_t layers = 4;
 
@@ -37,12 +37,12 @@ StepWork work_for(const WorkAmount& amount);
 /// told the same times arrive at the same work.
 class WorkSizer {
  public:
-  explicit WorkSizer(core::Seconds step_time) : work_{step_time} {}
+  explicit WorkSizer(base::Seconds step_time) : work_{step_time} {}
 
   [[nodiscard]] const StepWork& work() const { return work_; }
   [[nodiscard]] bool settled() const { return settled_; }
   /// `measured` is how long work() took.
-  void observe(core::Seconds measured);
+  void observe(base::Seconds measured);
 
  private:
   StepWork work_;

@@ -1,16 +1,16 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/copier.hpp"
 #include "device/device.hpp"
 
 namespace stallmap::device {
 
-CudaSurvey survey_cuda() {
-  return {has_nvidia_hardware() ? CudaSurvey::State::broken : CudaSurvey::State::absent, 0,
+CudaStatus cuda_status() {
+  return {has_nvidia_hardware() ? CudaStatus::State::broken : CudaStatus::State::absent, 0,
           "this stallmap was built without CUDA; build it again with nvcc on PATH"};
 }
 
 std::unique_ptr<Device> open_cuda(int /*ordinal*/) {
-  throw core::UsageError(survey_cuda().problem);
+  throw base::UsageError(cuda_status().problem);
 }
 
 std::vector<VisibleGpu> visible_gpus() {
@@ -18,7 +18,7 @@ std::vector<VisibleGpu> visible_gpus() {
 }
 
 std::shared_ptr<Copier> open_copier(int /*ordinal*/) {
-  throw core::UsageError(survey_cuda().problem);
+  throw base::UsageError(cuda_status().problem);
 }
 
 }  // namespace stallmap::device

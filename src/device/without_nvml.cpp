@@ -1,4 +1,4 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/gpu_facts.hpp"
 #include "device/monitor.hpp"
 
@@ -9,7 +9,7 @@ GpuFacts gpu_facts(const std::string& /*uuid*/) {
 }
 
 std::unique_ptr<Monitor> open_monitor(const Description& /*gpu*/) {
-  throw core::UsageError("this stallmap was built without nvml.h; build it again with NVML_INCLUDE_DIR set");
+  throw base::UsageError("this stallmap was built without nvml.h; build it again with NVML_INCLUDE_DIR set");
 }
 
 }  // namespace stallmap::device

@@ -2,15 +2,16 @@
 
 #include <memory>
 
-#include "core/gpu_rows.hpp"
+#include "base/precision.hpp"
 #include "device/device.hpp"
+#include "gpu/rows.hpp"
 
 // The work of the single-GPU probes, behind an interface that needs no CUDA. Nothing here waits for the GPU:
 // each call that queues work returns an event to poll.
 namespace stallmap::gpu {
 
 /// One repeatable piece of work, with its own memory.
-class Trial : core::Immovable {
+class Trial : base::Immovable {
  public:
   virtual ~Trial() = default;
   /// The bytes or floating-point operations of one launch.
@@ -19,7 +20,7 @@ class Trial : core::Immovable {
   [[nodiscard]] virtual bool repeatable() const { return true; }
 
   virtual const device::Event& start(std::size_t launches) = 0;
-  [[nodiscard]] virtual core::Seconds elapsed() const = 0;
+  [[nodiscard]] virtual base::Seconds elapsed() const = 0;
 
   virtual const device::Event& start_check() = 0;
   [[nodiscard]] virtual std::uint64_t wrong_values() const = 0;
@@ -27,9 +28,9 @@ class Trial : core::Immovable {
 
 /// A copy between two arrays of `array_size`, which is a power of two.
 struct SweepShape {
-  core::Bytes array_size = 0;
+  base::Bytes array_size = 0;
   /// If more than the array, a launch goes round it several times.
-  core::Bytes bytes_copied = 0;
+  base::Bytes bytes_copied = 0;
   /// 0 copies 16 bytes a thread. Otherwise it copies every stride-th word of 4 bytes.
   std::size_t stride = 0;
   /// 0 starts as many threads as there is work for.
@@ -39,20 +40,20 @@ struct SweepShape {
 enum class ManagedPlacement { migrate, prefetch, host_mapped };
 enum class ManagedAccess { streaming, skewed };
 
-class Bench : core::Immovable {
+class Bench : base::Immovable {
  public:
   virtual ~Bench() = default;
-  [[nodiscard]] virtual core::GpuSpecRow spec() const = 0;
-  [[nodiscard]] virtual core::Attributes libraries() const = 0;
+  [[nodiscard]] virtual GpuSpecRow spec() const = 0;
+  [[nodiscard]] virtual record::Attributes libraries() const = 0;
 
-  virtual std::unique_ptr<Trial> stream(core::StreamOp op, core::Bytes array_size) = 0;
+  virtual std::unique_ptr<Trial> stream(StreamOp op, base::Bytes array_size) = 0;
   virtual std::unique_ptr<Trial> sweep(const SweepShape& shape) = 0;
   /// Square, on random data.
-  virtual std::unique_ptr<Trial> gemm(core::Precision precision, std::size_t size) = 0;
+  virtual std::unique_ptr<Trial> gemm(base::Precision precision, std::size_t size) = 0;
   /// Each launch reads `size` bytes of managed memory that start out on the host. Skewed access sends nine
   /// reads in ten to a tenth of it.
   virtual std::unique_ptr<Trial> managed(ManagedPlacement placement, ManagedAccess access,
-                                         core::Bytes size) = 0;
+                                         base::Bytes size) = 0;
 };
 
 /// On the GPU that this thread opened. CMake picks the definition: cuda/, or without_cuda.cpp.

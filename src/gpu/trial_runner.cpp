@@ -7,25 +7,25 @@
 
 namespace stallmap::gpu {
 
-core::Seconds TrialRunner::run(Trial& trial, const std::string& test, std::size_t parameter,
-                               core::TimePoint end) {
+base::Seconds TrialRunner::run(Trial& trial, const std::string& test, std::size_t parameter,
+                               base::TimePoint end) {
   constexpr double kSamplesWanted = 16;
   // A launch blocks once about a thousand are queued, and would then have no deadline.
   constexpr double kMostLaunches = 256;
   // The first launch loads the kernel and wakes the clocks.
   if (trial.repeatable()) await(trial.start(1));
-  const core::Seconds sample_time = std::min((end - core::now()) / kSamplesWanted, world_->timeout() / 8);
+  const base::Seconds sample_time = std::min((end - base::now()) / kSamplesWanted, world_->timeout() / 8);
 
-  core::Seconds best = core::Seconds::max();
-  core::Seconds last{};
+  base::Seconds best = base::Seconds::max();
+  base::Seconds last{};
   std::size_t launches = 1;
   bool sized = false;
   const std::size_t first_row = samples_.size();
-  while (samples_.size() == first_row || core::now() + last < end) {
-    const core::Stopwatch watch;
+  while (samples_.size() == first_row || base::now() + last < end) {
+    const base::Stopwatch watch;
     await(trial.start(launches));
     last = watch.wall();
-    const core::Seconds elapsed = std::max(trial.elapsed(), core::Seconds(1e-6));
+    const base::Seconds elapsed = std::max(trial.elapsed(), base::Seconds(1e-6));
     const std::size_t timed = std::exchange(launches, 1);
     best = std::min(best, elapsed / timed);
     if (trial.repeatable())
@@ -45,14 +45,14 @@ core::Seconds TrialRunner::run(Trial& trial, const std::string& test, std::size_
   }
   await(trial.start_check());
   if (const std::uint64_t wrong = trial.wrong_values(); wrong > 0) {
-    throw core::MeasurementError(fmt::format("{} gave wrong data: {} values in test {} ({}); have it checked",
+    throw base::MeasurementError(fmt::format("{} gave wrong data: {} values in test {} ({}); have it checked",
                                              gpu_, wrong, test, parameter));
   }
   return best;
 }
 
-probe::Result TrialRunner::result(const char* parameter) const {
-  return {"cuda", {{"parameter", parameter}}, {{"samples", core::to_table(samples_)}}};
+session::Result TrialRunner::result(const char* parameter) const {
+  return {"cuda", {{"parameter", parameter}}, {{"samples", record::to_table(samples_)}}};
 }
 
 void TrialRunner::await(const device::Event& event) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gpu/bench.hpp"
-#include "probe/probe.hpp"
+#include "session/probe.hpp"
 #include "world/world.hpp"
 
 namespace stallmap::gpu {
@@ -18,17 +18,17 @@ class TrialRunner {
 
   /// Samples the trial until `end`, and at least once. Returns its best time for a launch. Throws a
   /// MeasurementError if its results are wrong.
-  core::Seconds run(Trial& trial, const std::string& test, std::size_t parameter, core::TimePoint end);
+  base::Seconds run(Trial& trial, const std::string& test, std::size_t parameter, base::TimePoint end);
 
   /// `parameter` says what the column of that name holds.
-  [[nodiscard]] probe::Result result(const char* parameter) const;
+  [[nodiscard]] session::Result result(const char* parameter) const;
 
  private:
   void await(const device::Event& event);
 
   world::World* world_;
   std::string gpu_;
-  std::vector<core::GpuSampleRow> samples_;
+  std::vector<GpuSampleRow> samples_;
 };
 
 }  // namespace stallmap::gpu

@@ -1,10 +1,10 @@
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "gpu/bench.hpp"
 
 namespace stallmap::gpu {
 
 std::unique_ptr<Bench> open_bench() {
-  throw core::UsageError(device::survey_cuda().problem);
+  throw base::UsageError(device::cuda_status().problem);
 }
 
 }  // namespace stallmap::gpu

@@ -1,52 +1,51 @@
-#include "validate/group_probes.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 #include <set>
 
-#include "core/inventory_rows.hpp"
-#include "core/packing.hpp"
-#include "core/site_rows.hpp"
-#include "core/statistics.hpp"
-#include "diagnose/node_models.hpp"
-#include "diagnose/snapshot.hpp"
-#include "diagnose/stored_rows.hpp"
-#include "world/path_survey.hpp"
+#include "base/statistics.hpp"
+#include "compare/compare.hpp"
+#include "record/figures.hpp"
+#include "record/inventory_rows.hpp"
+#include "record/packing.hpp"
+#include "record/record.hpp"
+#include "site/site.hpp"
+#include "validate/probes.hpp"
+#include "world/reachability.hpp"
 
 namespace stallmap::validate {
 namespace {
 
-constexpr collectives::Grouping kDomain{collectives::Grouping::Kind::node};
+constexpr transport::Grouping kDomain{transport::Grouping::Kind::node};
 
 }  // namespace
 
-GroupProbes::GroupProbes(probe::Session& session, device::Device& device)
+GroupProbes::GroupProbes(session::Session& session, device::Device& device)
     : session_(&session),
       world_(&session.world()),
       device_(&device),
       traffic_(1),
-      communicator_(device.emulated() ? collectives::connect_ring(*world_)
-                                      : collectives::connect_nccl(*world_, false)) {
+      communicator_(device.emulated() ? transport::connect_ring(*world_)
+                                      : transport::connect_nccl(*world_, false)) {
   session.record().environment.merge(communicator_->libraries());
 }
 
 GroupProbes::Scope GroupProbes::scope_of(bool whole_job) {
   const std::string plan = world_->on_root([&] {
     std::map<std::string, std::string> leaves =
-        whole_job ? std::map<std::string, std::string>{} : diagnose::leaves_of(session_->record());
+        whole_job ? std::map<std::string, std::string>{} : site::leaves_of(session_->record());
     std::set<std::string> broken;
     for (const auto& [one, other] : world_->paths().dead) {
       if (leaves[one] == leaves[other]) broken.insert(leaves[one]);
     }
     std::string bytes;
-    for (const core::NodeRow& node : core::from_table<core::NodeRow>(session_->record().nodes))
-      bytes += core::pack_text(node.host) + core::pack_text(leaves[node.host]) +
-               core::pack(!broken.contains(leaves[node.host]) && (whole_job || !leaves[node.host].empty()));
+    for (const record::NodeRow& node : record::from_table<record::NodeRow>(session_->record().nodes))
+      bytes += record::pack_text(node.host) + record::pack_text(leaves[node.host]) +
+               record::pack(!broken.contains(leaves[node.host]) && (whole_job || !leaves[node.host].empty()));
     return bytes;
   });
-  for (core::Unpacker fields(plan);;) {
+  for (record::Unpacker fields(plan);;) {
     const bool own = fields.take_text() == world_->host();
     const std::string leaf(fields.take_text());
     const bool alive = fields.take<bool>();
@@ -54,45 +53,45 @@ GroupProbes::Scope GroupProbes::scope_of(bool whole_job) {
   }
 }
 
-core::Bytes GroupProbes::size_for(core::Collective collective, double link_rate) {
+base::Bytes GroupProbes::size_for(base::Collective collective, double link_rate) {
   const double room =
       world_->min(static_cast<double>(device_->free_bytes())) / (device_->emulated() ? 512 : 16);
   const double wanted =
       std::clamp(std::fmin(link_rate * 0.03, room), 65536.0, device_->emulated() ? 0x1p25 : 0x1p30);
-  return core::Unpacker(world_->on_root([&] {
+  return record::Unpacker(world_->on_root([&] {
            // A size that the baseline has can be compared with it.
-           auto size = std::bit_floor(static_cast<core::Bytes>(wanted));
+           auto size = std::bit_floor(static_cast<base::Bytes>(wanted));
            double distance = 2;
-           for (const core::MetricRow& row : diagnose::stored_rows<core::MetricRow>(
-                    session_->record(), core::site_probe::kBaseline, "metrics")) {
+           for (const record::MetricRow& row : record::stored_rows<record::MetricRow>(
+                    session_->record(), compare::kBaselineProbe, "metrics")) {
              const double own = std::abs(std::log2(static_cast<double>(row.bytes) / wanted));
-             if (row.name == diagnose::collective_metric(name_of(collective), world_->size()) && own < distance)
-               std::tie(size, distance) = std::pair(static_cast<core::Bytes>(row.bytes), own);
+             if (row.name == record::collective_metric(name_of(collective), world_->size()) && own < distance)
+               std::tie(size, distance) = std::pair(static_cast<base::Bytes>(row.bytes), own);
            }
-           return core::pack(size);
+           return record::pack(size);
          }))
-      .take<core::Bytes>();
+      .take<base::Bytes>();
 }
 
-core::GroupTimeRow GroupProbes::time_one(core::Collective collective, const Scope& scope, core::Bytes bytes) {
-  auto& traffic = traffic_.emplace_back(std::make_unique<collectives::StepTraffic>(
-      *world_, *device_, std::vector<collectives::StepCollective>{{collective, bytes, kDomain, false}},
+GroupTimeRow GroupProbes::time_one(base::Collective collective, const Scope& scope, base::Bytes bytes) {
+  auto& traffic = traffic_.emplace_back(std::make_unique<transport::StepTraffic>(
+      *world_, *device_, std::vector<transport::StepCollective>{{collective, bytes, kDomain, false}},
       scope.domain));
   traffic->join(*communicator_);
-  core::GroupTimeRow row{name_of(collective), scope.leaf, 0, 0, static_cast<std::int64_t>(bytes)};
+  GroupTimeRow row{name_of(collective), scope.leaf, 0, 0, static_cast<std::int64_t>(bytes)};
   // The first makes the connections.
   for (int repeat = 0; repeat < 3; ++repeat) {
     world_->barrier();
-    const core::Stopwatch watch;
+    const base::Stopwatch watch;
     traffic->start(*communicator_, 0, false, nullptr);
     world_->wait("a collective", world::WaitOn::peers, [&] { return communicator_->poll(); });
     const double own = watch.wall().count();
     double slowest = 0;
     std::set<std::string> hosts;
     row.ranks = 0;
-    for (const std::string& reply :
-         world_->all_gather(core::pack_text(scope.leaf) + core::pack_text(world_->host()) + core::pack(own))) {
-      core::Unpacker fields(reply);
+    for (const std::string& reply : world_->all_gather(record::pack_text(scope.leaf) +
+                                                       record::pack_text(world_->host()) + record::pack(own))) {
+      record::Unpacker fields(reply);
       if (fields.take_text() != scope.leaf) continue;
       hosts.emplace(fields.take_text());
       slowest = std::max(slowest, fields.take<double>());
@@ -106,29 +105,29 @@ core::GroupTimeRow GroupProbes::time_one(core::Collective collective, const Scop
   return row;
 }
 
-probe::Result GroupProbes::measure_collectives(double link_rate, core::Seconds until) {
-  std::vector<core::GroupTimeRow> rows;
+session::Result GroupProbes::measure_collectives(double link_rate, base::Seconds until) {
+  std::vector<GroupTimeRow> rows;
   const bool one_leaf = world_->on_root([&] {
     std::set<std::string> leaves;
-    for (const auto& entry : diagnose::leaves_of(session_->record())) leaves.insert(entry.second);
+    for (const auto& entry : site::leaves_of(session_->record())) leaves.insert(entry.second);
     return std::string(leaves.size() < 2 ? "yes" : "");
   }) == "yes";
-  for (const core::Collective collective : {core::Collective::all_reduce, core::Collective::alltoall}) {
-    const core::Bytes bytes = size_for(collective, link_rate);
+  for (const base::Collective collective : {base::Collective::all_reduce, base::Collective::alltoall}) {
+    const base::Bytes bytes = size_for(collective, link_rate);
     for (const bool whole_job : {true, false}) {
       if ((one_leaf && !whole_job) || session_->agreed_elapsed() > until) continue;
       const Scope scope = scope_of(whole_job);
       const std::vector<std::string> leaves = world_->all_gather(scope.leaf);
-      const core::GroupTimeRow row = time_one(collective, scope, bytes);
+      const GroupTimeRow row = time_one(collective, scope, bytes);
       const bool leads = std::find(leaves.begin(), leaves.end(), scope.leaf) - leaves.begin() == world_->rank();
       if (leads && (whole_job || !scope.leaf.empty())) rows.push_back(row);
     }
   }
-  return {communicator_->backend(), {}, {{"groups", core::to_table(rows)}}};
+  return {communicator_->backend(), {}, {{"groups", record::to_table(rows)}}};
 }
 
-probe::Result GroupProbes::load(core::Seconds until, std::int64_t cycle) {
-  constexpr core::Seconds kStep = std::chrono::milliseconds(100);
+session::Result GroupProbes::load(base::Seconds until, std::int64_t cycle) {
+  constexpr base::Seconds kStep = std::chrono::milliseconds(100);
   const auto step = [&](bool with_traffic) {
     const device::Event* done = nullptr;
     for (std::size_t bucket = 0; bucket < traffic_[0]->buckets(); ++bucket) {
@@ -141,11 +140,11 @@ probe::Result GroupProbes::load(core::Seconds until, std::int64_t cycle) {
     return trainer_->finish_step().compute.count();
   };
   if (!trainer_) {
-    const auto bytes = static_cast<core::Bytes>(std::min(
+    const auto bytes = static_cast<base::Bytes>(std::min(
         world_->min(static_cast<double>(device_->free_bytes())) / 16, device_->emulated() ? 0x1p20 : 0x1p30));
-    traffic_[0] = std::make_unique<collectives::StepTraffic>(
+    traffic_[0] = std::make_unique<transport::StepTraffic>(
         *world_, *device_,
-        std::vector<collectives::StepCollective>{{core::Collective::all_reduce, bytes, kDomain}},
+        std::vector<transport::StepCollective>{{base::Collective::all_reduce, bytes, kDomain}},
         scope_of(world_->paths().dead.empty()).domain);
     traffic_[0]->join(*communicator_);
     trainer_ = device_->make_trainer(4096, traffic_[0]->buckets());
@@ -153,9 +152,9 @@ probe::Result GroupProbes::load(core::Seconds until, std::int64_t cycle) {
     for (trainer_->set_work(sizer.work()); !device_->emulated() && !sizer.settled();
          trainer_->set_work(sizer.work())) {
       step(false);  // cuBLAS loads its kernel
-      sizer.observe(core::Seconds(world_->low_median(step(false))));
+      sizer.observe(base::Seconds(world_->low_median(step(false))));
     }
-    load_began_ = core::now();
+    load_began_ = base::now();
   }
   std::vector<double> times;
   do {
@@ -166,8 +165,8 @@ probe::Result GroupProbes::load(core::Seconds until, std::int64_t cycle) {
   times.erase(times.begin(), times.begin() + std::ssize(times) / 2);
   if (heat_.size() == 256) heat_.erase(heat_.begin() + 1);
   heat_.push_back(
-      {world_->rank(), cycle, (core::now() - load_began_.value()).count(), core::low_median(times)});
-  return {communicator_->backend(), {}, {{"steps", core::to_table(heat_)}}};
+      {world_->rank(), cycle, (base::now() - load_began_.value()).count(), base::low_median(times)});
+  return {communicator_->backend(), {}, {{"steps", record::to_table(heat_)}}};
 }
 
 }  // namespace stallmap::validate

@@ -2,17 +2,12 @@
 #include <numeric>
 #include <utility>
 
-#include "collectives/pairing.hpp"
-#include "core/statistics.hpp"
+#include "base/statistics.hpp"
+#include "collectives/transport/pairing.hpp"
 #include "validate/rounds.hpp"
 
 namespace stallmap::validate {
 namespace {
-
-using diagnose::Fabric;
-using diagnose::kReceives;
-using diagnose::kSends;
-namespace purpose = core::purpose;
 
 /// A leaf's nodes meet each other, so that no uplink is in the way. Leaves of one or two nodes are pooled.
 std::vector<std::vector<std::size_t>> circles_of(const Fabric& fabric) {
@@ -25,28 +20,28 @@ std::vector<std::vector<std::size_t>> circles_of(const Fabric& fabric) {
   return circles;
 }
 
-std::vector<Flow> host_round(const Surveyor& survey, std::size_t turn, const char* why) {
-  Round round = survey.round();
-  for (const auto& circle : circles_of(*survey.fabric)) {
+std::vector<Flow> host_round(const RailTester& tester, std::size_t turn, const char* why) {
+  Round round = tester.round();
+  for (const auto& circle : circles_of(*tester.fabric)) {
     const auto size = static_cast<int>(circle.size());
     if (size < 2) continue;
     // In a large circle, whose leaves may be unknown, neighbours in the list come first.
     const int number = size > 8 && turn < 2 ? -1 - static_cast<int>(turn)
-                                            : static_cast<int>(turn) % collectives::round_count(size);
+                                            : static_cast<int>(turn) % transport::round_count(size);
     for (int place = 0; place < size; ++place) {
-      const int other = collectives::partner_in(number, place, size);
+      const int other = transport::partner_in(number, place, size);
       if (other > place)
         round.add({circle[static_cast<std::size_t>(place)], circle[static_cast<std::size_t>(other)],
-                   survey.bytes, why});
+                   tester.bytes, why});
     }
   }
   return round.flows;
 }
 
 /// Sound nodes, the best first: of its leaf, of its model, untouched, not yet met, and near in the list.
-std::optional<std::size_t> best_partner(const Surveyor& survey, const Round& round, std::size_t node,
+std::optional<std::size_t> best_partner(const RailTester& tester, const Round& round, std::size_t node,
                                         std::size_t way, bool alone) {
-  const Fabric& fabric = *survey.fabric;
+  const Fabric& fabric = *tester.fabric;
   const Fabric::Side& side = fabric.sides[node].at(way);
   std::optional<std::tuple<bool, bool, bool, bool, bool, bool, std::size_t, std::size_t>> best;
   for (std::size_t other = 0; other < fabric.nodes.size(); ++other) {
@@ -62,38 +57,38 @@ std::optional<std::size_t> best_partner(const Surveyor& survey, const Round& rou
   return best ? std::optional(std::get<7>(*best)) : std::nullopt;
 }
 
-Flow flow_of(const Surveyor& survey, std::size_t node, std::size_t way, std::size_t partner, const char* why) {
+Flow flow_of(const RailTester& tester, std::size_t node, std::size_t way, std::size_t partner,
+             const char* why) {
   const auto [source, target] = way == kSends ? std::pair(node, partner) : std::pair(partner, node);
-  const double rate = survey.fabric->sides[node].at(way).best;
+  const double rate = tester.fabric->sides[node].at(way).best;
   const bool alone = std::string_view(why) == purpose::kAlone;
   return {source, target,
-          alone && rate > 0 ? 2.5 * std::min(survey.bytes, Surveyor::kSeconds * rate)
-                            : survey.bytes_for(source, target),
+          alone && rate > 0 ? 2.5 * std::min(tester.bytes, RailTester::kSeconds * rate)
+                            : tester.bytes_for(source, target),
           why};
 }
 
 /// Where the leaves are known, "alone" means that nothing else uses the same leaves.
-std::vector<Flow> retest_round(const Surveyor& survey, bool alone) {
-  const Fabric& fabric = *survey.fabric;
+std::vector<Flow> retest_round(const RailTester& tester, bool alone) {
+  const Fabric& fabric = *tester.fabric;
   std::vector<std::tuple<double, std::size_t, std::size_t>> suspects;
   for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
     for (const std::size_t way : {kSends, kReceives}) {
       // More tries for one that is near the line.
-      const int wanted =
-          diagnose::kRetests + (std::abs(1 - fabric.ratio(node, way) - fabric.losses.fail) < 0.04 ? 2 : 0);
+      const int wanted = kRetests + (std::abs(1 - fabric.ratio(node, way) - fabric.losses.fail) < 0.04 ? 2 : 0);
       if (fabric.suspect(node, way) && fabric.sides[node].at(way).alone < wanted &&
           fabric.sides[node].at(way).tries < 3 * wanted)
         suspects.emplace_back(fabric.sides[node].at(way).best, node, way);
     }
   }
   std::sort(suspects.begin(), suspects.end());
-  Round round = survey.round();
+  Round round = tester.round();
   std::set<std::size_t> leaves;
   for (const auto& [rate, node, way] : suspects) {
     if (!round.is_free(node) || leaves.contains(fabric.leaf_of[node])) continue;
-    const auto partner = best_partner(survey, round, node, way, alone);
+    const auto partner = best_partner(tester, round, node, way, alone);
     if (!partner || leaves.contains(fabric.leaf_of[*partner])) continue;
-    round.add(flow_of(survey, node, way, *partner, alone ? purpose::kAlone : purpose::kHost));
+    round.add(flow_of(tester, node, way, *partner, alone ? purpose::kAlone : purpose::kHost));
     if (alone) leaves.insert({fabric.leaf_of[node], fabric.leaf_of[*partner]});
   }
   return round.flows;
@@ -101,9 +96,9 @@ std::vector<Flow> retest_round(const Surveyor& survey, bool alone) {
 
 /// Behind uplinks that are narrower than a link, a node on the wrong leaf looks slow with all but its real
 /// neighbours.
-void seek_real_leaf(const Surveyor& survey, std::size_t node) {
+void seek_real_leaf(const RailTester& tester, std::size_t node) {
   constexpr std::size_t kMostLeaves = 16;
-  const Fabric& fabric = *survey.fabric;
+  const Fabric& fabric = *tester.fabric;
   const auto& uplink = fabric.uplinks[fabric.leaf_of[node]][kSends];
   const auto slow = [&] { return fabric.suspect(node, kSends) && fabric.suspect(node, kReceives); };
   if (!slow() || !uplink.narrow() || fabric.sides[node][kSends].best > 1.3 * uplink.best) return;
@@ -111,51 +106,50 @@ void seek_real_leaf(const Surveyor& survey, std::size_t node) {
     const auto& leaf = fabric.leaves[(fabric.leaf_of[node] + step) % fabric.leaves.size()];
     const auto partner = std::ranges::find_if(leaf, [&](std::size_t other) {
       return !fabric.suspect(other, kSends) && !fabric.suspect(other, kReceives) &&
-             !survey.bench->is_dead(node, other);
+             !tester.bench->is_dead(node, other);
     });
     if (partner == leaf.end()) continue;
     const double before = fabric.sides[node][kSends].best;
-    survey.run({{node, *partner, survey.bytes, purpose::kAlone}});
-    for (int turn = 0; turn < 2 * diagnose::kRetests && fabric.pair(node, *partner).best > 1.1 * before;
-         ++turn) {
+    tester.run({{node, *partner, tester.bytes, purpose::kAlone}});
+    for (int turn = 0; turn < 2 * kRetests && fabric.pair(node, *partner).best > 1.1 * before; ++turn) {
       const std::size_t way = turn % 2 == 0 ? kReceives : kSends;
-      if (fabric.suspect(node, way)) survey.run({flow_of(survey, node, way, *partner, purpose::kAlone)});
+      if (fabric.suspect(node, way)) tester.run({flow_of(tester, node, way, *partner, purpose::kAlone)});
     }
   }
 }
 
 }  // namespace
 
-void screen_hosts(Surveyor& survey) {
-  for (double growth = INFINITY; growth > 1.3 && survey.bytes < 1e11;) {
+void screen_hosts(RailTester& tester) {
+  for (double growth = INFINITY; growth > 1.3 && tester.bytes < 1e11;) {
     std::vector<double> seconds;
-    for (const core::FlowRow& flow : survey.run(host_round(survey, 0, purpose::kSizing)))
+    for (const FlowRow& flow : tester.run(host_round(tester, 0, purpose::kSizing)))
       seconds.push_back(flow.seconds);
     if (seconds.empty()) break;
-    growth = Surveyor::kSeconds / core::percentile(seconds, 0.3);
-    survey.bytes *= std::clamp(growth, 1.0, 8.0);
+    growth = RailTester::kSeconds / base::percentile(seconds, 0.3);
+    tester.bytes *= std::clamp(growth, 1.0, 8.0);
   }
   for (std::size_t turn = 0; turn < 3; ++turn) {
-    std::vector<Flow> flows = host_round(survey, turn, purpose::kHost);
+    std::vector<Flow> flows = host_round(tester, turn, purpose::kHost);
     for (int way = 0; way < 2; ++way) {
-      survey.run(flows);
+      tester.run(flows);
       for (Flow& flow : flows) std::swap(flow.source, flow.target);
     }
   }
-  survey.fabric->settle();
+  tester.fabric->settle();
   // On busy nodes the first guess is short, and short flows are the least exact.
   std::vector<double> rates;
-  for (const auto& both : survey.fabric->sides) rates.push_back(both[kSends].best);
-  survey.bytes = std::max(survey.bytes, Surveyor::kSeconds * core::low_median(rates));
+  for (const auto& both : tester.fabric->sides) rates.push_back(both[kSends].best);
+  tester.bytes = std::max(tester.bytes, RailTester::kSeconds * base::low_median(rates));
 }
 
-void retest_hosts(const Surveyor& survey, bool alone) {
+void retest_hosts(const RailTester& tester, bool alone) {
   for (int turn = 0;
-       (alone || turn < 4) && survey.bench->has_time() && !survey.run(retest_round(survey, alone)).empty();
+       (alone || turn < 4) && tester.bench->has_time() && !tester.run(retest_round(tester, alone)).empty();
        ++turn)
-    survey.fabric->settle();
-  for (std::size_t node = 0; alone && node < survey.fabric->nodes.size(); ++node) seek_real_leaf(survey, node);
-  survey.fabric->settle();
+    tester.fabric->settle();
+  for (std::size_t node = 0; alone && node < tester.fabric->nodes.size(); ++node) seek_real_leaf(tester, node);
+  tester.fabric->settle();
 }
 
 }  // namespace stallmap::validate

@@ -1,16 +1,12 @@
 #include <algorithm>
 
-#include "collectives/pairing.hpp"
+#include "collectives/transport/pairing.hpp"
 #include "validate/rounds.hpp"
 
 namespace stallmap::validate {
 namespace {
 
-using diagnose::Fabric;
-using diagnose::kReceives;
-using diagnose::kSends;
 using Nodes = std::vector<std::size_t>;
-namespace purpose = core::purpose;
 
 /// Those whose leaf is unknown belong to none.
 Nodes known_leaves(const Fabric& fabric) {
@@ -37,16 +33,17 @@ void pair_up(Round& round, const Nodes& sources, const Nodes& targets, std::size
   }
 }
 
-void add_crossing(const Surveyor& survey, Round& round, std::size_t from, std::size_t to, std::size_t turn,
+void add_crossing(const RailTester& tester, Round& round, std::size_t from, std::size_t to, std::size_t turn,
                   const char* why) {
-  const Fabric& fabric = *survey.fabric;
+  const Fabric& fabric = *tester.fabric;
   const Nodes sources = sound_nodes(fabric, from, kSends);
   const Nodes targets = sound_nodes(fabric, to, kReceives);
   const auto flows = static_cast<double>(std::min(sources.size(), targets.size()));
   // Together they should take about as long as one flow, so as not to overflow a queue.
   const double known = std::min(fabric.uplinks[from][kSends].best, fabric.uplinks[to][kReceives].best);
   pair_up(round, sources, targets, turn,
-          std::min(survey.bytes, std::max(1.5 * Surveyor::kSeconds * known, 1.5 * survey.bytes) / flows), why);
+          std::min(tester.bytes, std::max(1.5 * RailTester::kSeconds * known, 1.5 * tester.bytes) / flows),
+          why);
 }
 
 /// The leaf with the widest uplinks that is not yet in use.
@@ -65,14 +62,14 @@ std::optional<std::size_t> best_helper(const Fabric& fabric, const std::set<std:
 
 bool needs_leaf_test(const Fabric& fabric, std::size_t node) {
   const Fabric::Membership& own = fabric.memberships[node];
-  return !own.cleared() && own.trials < 2 * diagnose::kRetests && !fabric.miscabled(node) &&
+  return !own.cleared() && own.trials < 2 * kRetests && !fabric.miscabled(node) &&
          !fabric.suspect(node, kSends) && !fabric.suspect(node, kReceives);
 }
 
 /// Up to half of a leaf's nodes talk to each other, and the rest fill its uplink. Returns whether it added any.
-bool add_leaf_test(const Surveyor& survey, Round& round, std::size_t leaf, std::size_t helper,
+bool add_leaf_test(const RailTester& tester, Round& round, std::size_t leaf, std::size_t helper,
                    std::size_t turn) {
-  const Fabric& fabric = *survey.fabric;
+  const Fabric& fabric = *tester.fabric;
   Nodes nodes = fabric.leaves[leaf];
   const Nodes helpers = sound_nodes(fabric, helper, kReceives);
   // If one of the flows that filled the uplink was a stray's, it is narrower than it looked.
@@ -100,11 +97,11 @@ bool add_leaf_test(const Surveyor& survey, Round& round, std::size_t leaf, std::
     const std::size_t partner = *std::ranges::min_element(partners, {}, [&](std::size_t other) {
       return std::pair(fabric.memberships[other].cleared() == fresh, own.partners.contains(other));
     });
-    added += round.add({node, partner, 0.7 * survey.bytes, purpose::kLeafOut}) ? 1 : 0;
+    added += round.add({node, partner, 0.7 * tester.bytes, purpose::kLeafOut}) ? 1 : 0;
   }
   if (added > 0)
     pair_up(round, nodes, helpers, turn,
-            survey.bytes *
+            tester.bytes *
                 std::clamp(1.5 * (capacity + 2) / static_cast<double>(nodes.size() - 2 * added), 0.3, 1.0),
             purpose::kLoad);
   return added > 0;
@@ -112,49 +109,49 @@ bool add_leaf_test(const Surveyor& survey, Round& round, std::size_t leaf, std::
 
 }  // namespace
 
-void load_uplinks(const Surveyor& survey) {
-  const Nodes leaves = known_leaves(*survey.fabric);
+void load_uplinks(const RailTester& tester) {
+  const Nodes leaves = known_leaves(*tester.fabric);
   const auto count = static_cast<int>(leaves.size());
-  const std::vector<int> numbers = collectives::spread_rounds(count);
+  const std::vector<int> numbers = transport::spread_rounds(count);
   for (std::size_t turn = 0; turn < 3 && count > 1; ++turn) {
     for (const bool forwards : {true, false}) {
-      Round round = survey.round();
+      Round round = tester.round();
       for (int place = 0; place < count; ++place) {
-        const int other = collectives::partner_in(numbers[turn % numbers.size()], place, count);
+        const int other = transport::partner_in(numbers[turn % numbers.size()], place, count);
         if (other >= 0 && (other > place) == forwards)
-          add_crossing(survey, round, leaves[static_cast<std::size_t>(place)],
+          add_crossing(tester, round, leaves[static_cast<std::size_t>(place)],
                        leaves[static_cast<std::size_t>(other)], turn, purpose::kUplink);
       }
-      survey.run(round.flows);
-      survey.fabric->settle();
+      tester.run(round.flows);
+      tester.fabric->settle();
     }
   }
 }
 
-void retest_uplinks(const Surveyor& survey) {
-  const Fabric& fabric = *survey.fabric;
-  for (std::size_t turn = 0; turn < 6 * std::size_t{diagnose::kRetests}; ++turn) {
-    Round round = survey.round();
+void retest_uplinks(const RailTester& tester) {
+  const Fabric& fabric = *tester.fabric;
+  for (std::size_t turn = 0; turn < 6 * std::size_t{kRetests}; ++turn) {
+    Round round = tester.round();
     std::set<std::size_t> used;
     for (const std::size_t leaf : known_leaves(fabric)) {
       const std::size_t way = turn % 2;
       const bool suspect = !(fabric.uplink_ratio(leaf, way) >= 1 - 0.7 * fabric.losses.uplink) &&
-                           fabric.uplinks[leaf].at(way).alone < diagnose::kRetests;
+                           fabric.uplinks[leaf].at(way).alone < kRetests;
       const auto helper =
           suspect && !used.contains(leaf) ? best_helper(fabric, used, leaf, turn / 2) : std::nullopt;
       if (!helper) continue;
       used.insert({leaf, *helper});
-      add_crossing(survey, round, way == kSends ? leaf : *helper, way == kSends ? *helper : leaf, turn,
+      add_crossing(tester, round, way == kSends ? leaf : *helper, way == kSends ? *helper : leaf, turn,
                    purpose::kUplinkAlone);
     }
-    if (!survey.run(round.flows).empty()) survey.fabric->settle();
+    if (!tester.run(round.flows).empty()) tester.fabric->settle();
   }
 }
 
-bool check_leaves(const Surveyor& survey) {
-  const Fabric& fabric = *survey.fabric;
-  for (std::size_t turn = 0; survey.bench->has_time(); ++turn) {
-    Round round = survey.round();
+bool check_leaves(const RailTester& tester) {
+  const Fabric& fabric = *tester.fabric;
+  for (std::size_t turn = 0; tester.bench->has_time(); ++turn) {
+    Round round = tester.round();
     std::set<std::size_t> used;
     // The leaves take turns to be tested and to help.
     Nodes leaves = known_leaves(fabric);
@@ -165,9 +162,9 @@ bool check_leaves(const Surveyor& survey) {
           }))
         continue;
       const auto helper = best_helper(fabric, used, leaf, turn / 2);
-      if (helper && add_leaf_test(survey, round, leaf, *helper, turn)) used.insert({leaf, *helper});
+      if (helper && add_leaf_test(tester, round, leaf, *helper, turn)) used.insert({leaf, *helper});
     }
-    if (survey.run(round.flows).empty()) break;
+    if (tester.run(round.flows).empty()) break;
     // Which way a stray flow crosses the uplink depends on which end has strayed, so only the load turns round.
     for (Flow& flow : round.flows) {
       if (std::string_view(flow.purpose) == purpose::kLoad) {
@@ -176,9 +173,9 @@ bool check_leaves(const Surveyor& survey) {
         flow.purpose = purpose::kLeafIn;
       }
     }
-    survey.run(round.flows);
+    tester.run(round.flows);
   }
-  survey.fabric->settle();
+  tester.fabric->settle();
   for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
     if (fabric.miscabled(node)) return true;
   }

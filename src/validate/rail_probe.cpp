@@ -1,15 +1,15 @@
-#include "validate/rail_probe.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
-#include "collectives/port_watch.hpp"
-#include "core/packing.hpp"
-#include "diagnose/fabric_findings.hpp"
-#include "probe/sampling.hpp"
-#include "validate/survey.hpp"
+#include "collectives/links/links.hpp"
+#include "compare/compare.hpp"
+#include "record/packing.hpp"
+#include "session/sampling.hpp"
+#include "validate/judge/fabric.hpp"
+#include "validate/probes.hpp"
+#include "validate/rail_test.hpp"
 
 namespace stallmap::validate {
 namespace {
@@ -25,7 +25,7 @@ struct Order {
 
 class FlowRunner {
  public:
-  FlowRunner(world::World& world, const collectives::LinkPass& pass, core::Bytes capacity)
+  FlowRunner(world::World& world, const links::LinkPass& pass, base::Bytes capacity)
       : world_(&world), pass_(&pass), capacity_(capacity) {}
 
   /// Collective. Rank 0 gives the orders, and gets each flow's start and time by the rank of its source. With
@@ -33,35 +33,35 @@ class FlowRunner {
   std::optional<std::vector<std::string>> run(std::string orders) {
     if ((orders = world_->broadcast(std::move(orders))).empty()) return std::nullopt;
     std::optional<Order> own;
-    for (core::Unpacker all(orders); pass_->wire && !all.empty();) {
+    for (record::Unpacker all(orders); pass_->wire && !all.empty();) {
       if (const auto order = all.take<Order>();
           order.source == pass_->group.place || order.target == pass_->group.place)
         own = order;
     }
     const bool leads = own && own->source == pass_->group.place;
-    std::optional<collectives::PairTimer> timer;
+    std::optional<links::PairTimer> timer;
     if (own) timer.emplace(*world_, *pass_->wire, pass_->group, leads ? own->target : own->source).greet(leads);
     start_together();
     if (!own) return world_->gather("");
-    if (leads && own->follows) probe::pause(*world_, std::chrono::milliseconds(10));
-    const std::size_t count = core::divide_up(static_cast<core::Bytes>(own->bytes), capacity_);
+    if (leads && own->follows) session::pause(*world_, std::chrono::milliseconds(10));
+    const std::size_t count = base::divide_up(static_cast<base::Bytes>(own->bytes), capacity_);
     timer->expect_rate(own->bytes / 0.05);
     if (own->leads_in)
       timer->transfers(leads,
-                       std::min(std::max(static_cast<core::Bytes>(own->bytes) / 6,
-                                         std::min(static_cast<core::Bytes>(own->bytes), 96 * core::kKiB)),
+                       std::min(std::max(static_cast<base::Bytes>(own->bytes) / 6,
+                                         std::min(static_cast<base::Bytes>(own->bytes), 96 * base::kKiB)),
                                 capacity_),
                        1);
-    const core::TimePoint start = core::now();
-    timer->transfers(leads, static_cast<core::Bytes>(own->bytes) / count, static_cast<int>(count));
-    const std::array times{start.time_since_epoch().count() - offset_, (core::now() - start).count()};
+    const base::TimePoint start = base::now();
+    timer->transfers(leads, static_cast<base::Bytes>(own->bytes) / count, static_cast<int>(count));
+    const std::array times{start.time_since_epoch().count() - offset_, (base::now() - start).count()};
     sent += timer->sent();
     received += timer->received();
-    return world_->gather(leads ? core::pack(times) : "");
+    return world_->gather(leads ? record::pack(times) : "");
   }
 
-  core::Bytes sent = 0;
-  core::Bytes received = 0;
+  base::Bytes sent = 0;
+  base::Bytes received = 0;
 
  private:
   /// A barrier that also brings rank 0's time. The least delay ever seen is nearly all clock offset, which may
@@ -69,23 +69,24 @@ class FlowRunner {
   void start_together() {
     world_->barrier();
     const double theirs =
-        core::Unpacker(world_->broadcast(core::pack(core::now().time_since_epoch().count()))).take<double>();
-    const double own = core::now().time_since_epoch().count();
+        record::Unpacker(world_->broadcast(record::pack(base::now().time_since_epoch().count())))
+            .take<double>();
+    const double own = base::now().time_since_epoch().count();
     offset_ = std::min(offset_ + 2e-4 * (own - std::exchange(synchronised_, own)), own - theirs);
   }
 
   world::World* world_;
-  const collectives::LinkPass* pass_;
-  core::Bytes capacity_;
+  const links::LinkPass* pass_;
+  base::Bytes capacity_;
   double offset_ = INFINITY;
   double synchronised_ = 0;
 };
 
 /// Rank 0's side.
-std::vector<core::FlowRow> lead(probe::Session& session, const collectives::LinkPass& pass, FlowRunner& runner,
-                                diagnose::Fabric& fabric, const RailTimes& times, std::int64_t cycle) {
-  const double origin = (core::now() - session.elapsed()).time_since_epoch().count();
-  std::vector<core::FlowRow> all;
+std::vector<FlowRow> lead(session::Session& session, const links::LinkPass& pass, FlowRunner& runner,
+                          Fabric& fabric, const RailTimes& times, std::int64_t cycle) {
+  const double origin = (base::now() - session.elapsed()).time_since_epoch().count();
+  std::vector<FlowRow> all;
   std::int64_t number = 0;
   const auto run = [&](const std::vector<Flow>& flows) {
     std::string orders;
@@ -94,16 +95,15 @@ std::vector<core::FlowRow> lead(probe::Session& session, const collectives::Link
     };
     for (const Flow& flow : flows) {
       const std::string_view why = flow.purpose;
-      const bool shares =
-          why.starts_with("leaf") || why.starts_with(core::purpose::kUplink) || why == core::purpose::kLoad;
-      orders += core::pack(Order{static_cast<int>(flow.source), static_cast<int>(flow.target),
-                                 static_cast<double>(bytes_of(flow)), !shares, why.starts_with("leaf")});
+      const bool shares = why.starts_with("leaf") || why.starts_with(purpose::kUplink) || why == purpose::kLoad;
+      orders += record::pack(Order{static_cast<int>(flow.source), static_cast<int>(flow.target),
+                                   static_cast<double>(bytes_of(flow)), !shares, why.starts_with("leaf")});
     }
     const std::vector<std::string> replies = runner.run(orders).value();
-    std::vector<core::FlowRow> rows;
+    std::vector<FlowRow> rows;
     for (const Flow& flow : flows) {
       const auto [start, seconds] =
-          core::Unpacker(replies.at(static_cast<std::size_t>(pass.drivers[flow.source])))
+          record::Unpacker(replies.at(static_cast<std::size_t>(pass.drivers[flow.source])))
               .take<std::array<double, 2>>();
       rows.push_back({cycle, number, flow.purpose, fabric.nodes[flow.source].host,
                       fabric.nodes[flow.target].host, bytes_of(flow), start - origin, seconds});
@@ -112,42 +112,40 @@ std::vector<core::FlowRow> lead(probe::Session& session, const collectives::Link
     all.insert(all.end(), rows.begin(), rows.end());
     return rows;
   };
-  survey_fabric(fabric, {run,
-                         [&](std::size_t one, std::size_t other) {
-                           return pass.is_dead(static_cast<int>(one), static_cast<int>(other));
-                         },
-                         [&] { return session.elapsed() < times.until; },
-                         [&] { return session.elapsed() < times.spare_until; }});
+  test_rail(fabric, {run,
+                     [&](std::size_t one, std::size_t other) {
+                       return pass.is_dead(static_cast<int>(one), static_cast<int>(other));
+                     },
+                     [&] { return session.elapsed() < times.until; },
+                     [&] { return session.elapsed() < times.spare_until; }});
   runner.run("");
   return all;
 }
 
 }  // namespace
 
-double survey_rail(probe::Session& session, const collectives::LinkPass& pass, core::Bytes capacity,
-                   const RailTimes& times, std::int64_t cycle) {
+double measure_rail(session::Session& session, const links::LinkPass& pass, base::Bytes capacity,
+                    const RailTimes& times, std::int64_t cycle) {
   constexpr double kMostFaultyCycles = 8;
   world::World& world = session.world();
-  const std::string name = core::flow_probe(pass.ports.front().rail);
+  const std::string name = flow_probe(pass.ports.front().rail);
   double typical = -1;
   session.measure(name, fmt::format("testing the rail of {}", pass.ports.front().nic), [&] {
-    std::optional<collectives::PortWatch> watch;
+    std::optional<links::PortWatch> watch;
     if (pass.wire) watch.emplace(pass.own());
     FlowRunner runner(world, pass, capacity);
-    probe::Result result{pass.path, session.record().probe(name).parameters, {}};
-    std::vector<core::FlowRow> rows;
+    session::Result result{pass.path, session.record().probe(name).parameters, {}};
+    std::vector<FlowRow> rows;
     if (world.is_root()) {
-      diagnose::Fabric fabric(diagnose::fabric_nodes(session.record(), pass.ports),
-                              diagnose::Losses(session.record().settings));
-      const double kept = std::fmax(core::number_of(result.parameters, "flows_kept"), 0);
-      rows = core::from_table<core::FlowRow>(session.record().probe(name).table("flows"));
+      Fabric fabric(fabric_nodes(session.record(), pass.ports), compare::Losses(session.record().settings));
+      const double kept = std::fmax(record::number_of(result.parameters, "flows_kept"), 0);
+      rows = record::from_table<FlowRow>(session.record().probe(name).table("flows"));
       rows.resize(static_cast<std::size_t>(kept));
-      for (core::FlowRow& row : lead(session, pass, runner, fabric, times, cycle))
-        rows.push_back(std::move(row));
-      const double faulty = std::fmax(core::number_of(result.parameters, "faulty_cycles"), 0);
+      for (FlowRow& row : lead(session, pass, runner, fabric, times, cycle)) rows.push_back(std::move(row));
+      const double faulty = std::fmax(record::number_of(result.parameters, "faulty_cycles"), 0);
       if (faulty < kMostFaultyCycles &&
-          std::ranges::any_of(diagnose::fabric_findings(fabric), [](const core::Finding& finding) {
-            return finding.severity == core::Severity::fail;
+          std::ranges::any_of(fabric_findings(fabric), [](const record::Finding& finding) {
+            return finding.severity == record::Severity::fail;
           })) {
         result.parameters["flows_kept"] = std::ssize(rows);
         result.parameters["faulty_cycles"] = faulty + 1;
@@ -159,9 +157,9 @@ double survey_rail(probe::Session& session, const collectives::LinkPass& pass, c
     }
     result.parameters["cycles"] = cycle + 1;
     result.tables = {
-        {"flows", core::to_table(rows)},
-        {"ports", core::to_table(watch ? std::vector{watch->end(world, runner.sent, runner.received)}
-                                       : std::vector<core::PortUseRow>{})}};
+        {"flows", record::to_table(rows)},
+        {"ports", record::to_table(watch ? std::vector{watch->end(world, runner.sent, runner.received)}
+                                         : std::vector<links::PortUseRow>{})}};
     return result;
   });
   typical = world.max(typical);

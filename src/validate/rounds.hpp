@@ -4,14 +4,14 @@
 #include <cmath>
 #include <optional>
 
-#include "validate/survey.hpp"
+#include "validate/rail_test.hpp"
 
 namespace stallmap::validate {
 
 /// A round in the making.
 class Round {
  public:
-  Round(const diagnose::Fabric& fabric, const Bench& bench) : bench_(&bench), busy_(fabric.nodes.size()) {}
+  Round(const Fabric& fabric, const Bench& bench) : bench_(&bench), busy_(fabric.nodes.size()) {}
 
   [[nodiscard]] bool is_free(std::size_t node) const { return !busy_[node]; }
   [[nodiscard]] bool can_add(std::size_t one, std::size_t other) const {
@@ -32,27 +32,26 @@ class Round {
   std::vector<bool> busy_;
 };
 
-/// What the phases of a survey share.
-struct Surveyor {
+/// What the phases of a rail test share.
+struct RailTester {
   /// Long enough to hide a late wake-up, and short enough for hundreds of rounds.
   static constexpr double kSeconds = 0.05;
 
   [[nodiscard]] Round round() const { return {*fabric, *bench}; }
   /// Nothing if there are no flows, or no time.
-  std::vector<core::FlowRow> run(const std::vector<Flow>& flows) const {
+  std::vector<FlowRow> run(const std::vector<Flow>& flows) const {
     if (flows.empty() || !bench->has_time()) return {};
-    std::vector<core::FlowRow> rows = bench->run(flows);
+    std::vector<FlowRow> rows = bench->run(flows);
     fabric->add(rows);
     return rows;
   }
   /// `bytes`, unless a link on the way is known to be far slower.
   [[nodiscard]] double bytes_for(std::size_t source, std::size_t target) const {
-    const double known =
-        std::min(fabric->sides[source][diagnose::kSends].best, fabric->sides[target][diagnose::kReceives].best);
+    const double known = std::min(fabric->sides[source][kSends].best, fabric->sides[target][kReceives].best);
     return known > 0 ? std::min(bytes, 3 * kSeconds * known) : bytes;
   }
 
-  diagnose::Fabric* fabric;
+  Fabric* fabric;
   const Bench* bench;
   double bytes = 64 * 1024;  ///< of a flow that takes kSeconds
 };
@@ -60,14 +59,14 @@ struct Surveyor {
 // The phases, each in a file of its own.
 
 /// Sets `bytes`, and times each host's link with a few partners on its own leaf.
-void screen_hosts(Surveyor& survey);
+void screen_hosts(RailTester& tester);
 /// Retests those that look slow against known good partners: first side by side, then `alone`.
-void retest_hosts(const Surveyor& survey, bool alone);
+void retest_hosts(const RailTester& tester, bool alone);
 /// Loads each leaf's uplinks with all its sound nodes, against a few other leaves.
-void load_uplinks(const Surveyor& survey);
-void retest_uplinks(const Surveyor& survey);
+void load_uplinks(const RailTester& tester);
+void retest_uplinks(const RailTester& tester);
 /// Returns whether it found a node on another leaf.
-bool check_leaves(const Surveyor& survey);
-void seek_slow_paths(const Surveyor& survey);
+bool check_leaves(const RailTester& tester);
+void seek_slow_paths(const RailTester& tester);
 
 }  // namespace stallmap::validate

@@ -5,21 +5,21 @@
 #include <functional>
 #include <vector>
 
-#include "core/files.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace stallmap::world {
 namespace {
 
 bool lists(const std::string& commas, const std::string& word) {
-  const auto words = core::split(commas, ',');
+  const auto words = base::split(commas, ',');
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
 /// The process's cgroup in the v1 hierarchy of `controller`, or in the v2 hierarchy if that is empty.
 std::optional<std::string> own_cgroup(const std::string& membership, const std::string& controller) {
-  for (const std::string& line : core::split(membership, '\n')) {
+  for (const std::string& line : base::split(membership, '\n')) {
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
@@ -34,8 +34,8 @@ std::optional<std::string> own_cgroup(const std::string& membership, const std::
 std::vector<std::string> folders(const std::string& membership, const std::string& mounts,
                                  const std::string& controller) {
   std::vector<std::string> found;
-  for (const std::string& line : core::split(mounts, '\n')) {
-    const auto fields = core::split(line, ' ');
+  for (const std::string& line : base::split(mounts, '\n')) {
+    const auto fields = base::split(line, ' ');
     const auto dash = std::find(fields.begin(), fields.end(), "-");
     if (fields.size() < 5 || fields.end() - dash < 4) continue;
     const bool version2 = dash[1] == "cgroup2";
@@ -45,7 +45,7 @@ std::vector<std::string> folders(const std::string& membership, const std::strin
     const auto own = own_cgroup(membership, version2 ? "" : controller);
     if (!own || !(*own + '/').starts_with(subtree + '/')) continue;
     found.push_back(fields[4]);
-    for (const std::string& name : core::split(own->substr(subtree.size()), '/')) {
+    for (const std::string& name : base::split(own->substr(subtree.size()), '/')) {
       if (!name.empty()) found.push_back(found.back() + "/" + name);
     }
   }
@@ -54,11 +54,11 @@ std::vector<std::string> folders(const std::string& membership, const std::strin
 
 /// 0 for "max" and for a file that is not there.
 double number_in(const std::string& path) {
-  return std::strtod(core::read_kernel_file(path).c_str(), nullptr);
+  return std::strtod(base::read_kernel_file(path).c_str(), nullptr);
 }
 
 double cpu_limit(const std::string& folder) {
-  const auto fields = core::split(core::read_kernel_file(folder + "/cpu.max"), ' ');
+  const auto fields = base::split(base::read_kernel_file(folder + "/cpu.max"), ' ');
   if (fields.size() == 2)
     return std::strtod(fields[0].c_str(), nullptr) / std::strtod(fields[1].c_str(), nullptr);
   const double quota = number_in(folder + "/cpu.cfs_quota_us");
@@ -89,8 +89,8 @@ CgroupLimits read_cgroup_limits(const std::string& membership, const std::string
 }
 
 CgroupLimits read_cgroup_limits() {
-  return read_cgroup_limits(core::read_kernel_file("/proc/self/cgroup"),
-                            core::read_start("/proc/self/mountinfo", core::kMiB).value_or(""));
+  return read_cgroup_limits(base::read_kernel_file("/proc/self/cgroup"),
+                            base::read_start("/proc/self/mountinfo", base::kMiB).value_or(""));
 }
 
 }  // namespace stallmap::world

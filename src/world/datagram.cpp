@@ -10,7 +10,7 @@
 #include <memory>
 #include <random>
 
-#include "core/packing.hpp"
+#include "record/packing.hpp"
 
 namespace stallmap::world {
 
@@ -33,10 +33,10 @@ std::map<std::string, std::uint32_t> interface_addresses() {
 
 std::string new_token() {
   std::random_device entropy;
-  return core::pack(std::array{entropy(), entropy(), entropy(), entropy()});
+  return record::pack(std::array{entropy(), entropy(), entropy(), entropy()});
 }
 
-Endpoint bind_socket(const core::FileDescriptor& socket, std::uint32_t address, const std::string& interface) {
+Endpoint bind_socket(const base::FileDescriptor& socket, std::uint32_t address, const std::string& interface) {
   // Before Linux 5.7 this needs a privilege. The address alone then chooses the NIC, as routing allows.
   if (!interface.empty()) {
     ::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(),
@@ -49,18 +49,18 @@ Endpoint bind_socket(const core::FileDescriptor& socket, std::uint32_t address, 
   return {address, own.sin_port};
 }
 
-std::string Contact::card(const std::string& host, Endpoint socket) {
+std::string Contact::pack(const std::string& host, Endpoint socket) {
   constexpr std::size_t kMostAddresses = 12;
-  std::string bytes = core::pack_text(host) + core::pack(socket.port);
+  std::string bytes = record::pack_text(host) + record::pack(socket.port);
   std::size_t count = 0;
   for (const auto& entry : interface_addresses()) {
-    if (count++ < kMostAddresses) bytes += core::pack(entry.second);
+    if (count++ < kMostAddresses) bytes += record::pack(entry.second);
   }
   return bytes;
 }
 
-Contact Contact::from_card(std::string_view card, std::string_view own_host) {
-  core::Unpacker fields(card);
+Contact Contact::unpack(std::string_view packed, std::string_view own_host) {
+  record::Unpacker fields(packed);
   Contact contact{std::string(fields.take_text()), {}};
   const auto port = fields.take<std::uint16_t>();
   if (contact.host == own_host) contact.endpoints.push_back({htonl(INADDR_LOOPBACK), port});
@@ -90,7 +90,7 @@ void DatagramSocket::send(const Contact& to, std::string_view body) const {
   for (const Endpoint& endpoint : to.endpoints) send(endpoint, body);
 }
 
-std::optional<Datagram> DatagramSocket::receive(core::Seconds patience) const {
+std::optional<Datagram> DatagramSocket::receive(base::Seconds patience) const {
   pollfd ready{socket_.get(), POLLIN, 0};
   ::poll(&ready, 1, static_cast<int>(std::ceil(patience.count() * 1000)));
   std::array<char, 1400> buffer{};

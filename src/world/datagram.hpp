@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.hpp"
-#include "core/files.hpp"
+#include "base/clock.hpp"
+#include "base/files.hpp"
 
 // Sockets beside MPI, for what MPI cannot do: be given up, be tied to one NIC, or answer while it is blocked.
 namespace stallmap::world {
@@ -30,7 +30,7 @@ std::string new_token();
 
 /// Binds a socket to a free port at `address`, and to `interface` if one is named and the kernel allows it.
 /// The port is 0 if that failed.
-Endpoint bind_socket(const core::FileDescriptor& socket, std::uint32_t address, const std::string& interface);
+Endpoint bind_socket(const base::FileDescriptor& socket, std::uint32_t address, const std::string& interface);
 
 /// How to reach a rank's socket.
 struct Contact {
@@ -38,9 +38,9 @@ struct Contact {
   std::vector<Endpoint> endpoints;
 
   /// What a rank tells the others about its socket.
-  static std::string card(const std::string& host, Endpoint socket);
-  /// On the card's own host, only loopback is used.
-  static Contact from_card(std::string_view card, std::string_view own_host);
+  static std::string pack(const std::string& host, Endpoint socket);
+  /// On the contact's own host, only loopback is used.
+  static Contact unpack(std::string_view packed, std::string_view own_host);
 };
 
 /// Where a job's sockets listen: on loopback, if all its ranks are on one node.
@@ -60,11 +60,11 @@ class DatagramSocket {
   void send(Endpoint to, std::string_view body) const;
   void send(const Contact& to, std::string_view body) const;
   /// The next datagram that bears the token, if one comes in time.
-  [[nodiscard]] std::optional<Datagram> receive(core::Seconds patience) const;
+  [[nodiscard]] std::optional<Datagram> receive(base::Seconds patience) const;
 
  private:
   std::string token_;
-  core::FileDescriptor socket_;
+  base::FileDescriptor socket_;
   Endpoint endpoint_;
 };
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 namespace stallmap::world {
 namespace {
@@ -26,14 +26,14 @@ bool worth_recording(std::string_view name) {
   const auto any = [](const auto& list, const auto& matches) {
     return std::any_of(list.begin(), list.end(), matches);
   };
-  const std::string lower = core::lower_case(name);
+  const std::string lower = base::lower_case(name);
   if (any(kSecretWords, [&](const char* word) { return lower.find(word) != std::string::npos; })) return false;
   return any(kPrefixes, [&](const char* prefix) { return name.starts_with(prefix); }) ||
          any(kNames, [&](const char* exact) { return name == exact; });
 }
 
-core::Attributes recorded_environment() {
-  core::Attributes recorded;
+record::Attributes recorded_environment() {
+  record::Attributes recorded;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const std::size_t equals = text.find('=');

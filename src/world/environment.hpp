@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/record.hpp"
+#include "record/record.hpp"
 
 namespace stallmap::world {
 
@@ -11,6 +11,6 @@ namespace stallmap::world {
 bool worth_recording(std::string_view name);
 
 /// The variables of this process that are worth recording.
-core::Attributes recorded_environment();
+record::Attributes recorded_environment();
 
 }  // namespace stallmap::world

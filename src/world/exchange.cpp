@@ -24,8 +24,8 @@ Exchange::Exchange(Messenger& messenger, Route route, unsigned number, std::stri
       value_(std::move(value)),
       rule_(std::move(rule)) {}
 
-core::Poll Exchange::poll() {
-  core::Poll poll;
+base::Poll Exchange::poll() {
+  base::Poll poll;
   while (advance()) poll.advanced = true;
   poll.done = stage_ == Stage::done;
   return poll;

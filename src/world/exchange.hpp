@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/poll.hpp"
+#include "base/poll.hpp"
 #include "world/messenger.hpp"
 
 namespace stallmap::world {
@@ -31,7 +31,7 @@ class Exchange {
   /// `number` counts the job's exchanges, and is the same on every rank.
   Exchange(Messenger& messenger, Route route, unsigned number, std::string value, Rule rule);
 
-  core::Poll poll();
+  base::Poll poll();
   /// Once poll() is done.
   std::string take_result() { return std::move(value_); }
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
-#include "core/host_list.hpp"
-#include "core/text.hpp"
-#include "core/units.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace stallmap::world {
 namespace {
@@ -33,23 +33,23 @@ std::string who(const std::vector<int>& ranks, const std::vector<std::string>& h
   names.reserve(ranks.size());
   for (const int rank : ranks) names.push_back(hosts.at(static_cast<std::size_t>(rank)));
   std::sort(names.begin(), names.end());
-  if (names.front().empty()) return core::rank_list(ranks);
+  if (names.front().empty()) return base::rank_list(ranks);
   const auto residents = std::count_if(hosts.begin(), hosts.end(), [&](const std::string& host) {
     return std::binary_search(names.begin(), names.end(), host);
   });
-  if (static_cast<std::size_t>(residents) == ranks.size()) return core::host_list(names);
-  return fmt::format("{} ({})", core::host_list(names), core::rank_list(ranks));
+  if (static_cast<std::size_t>(residents) == ranks.size()) return base::host_list(names);
+  return fmt::format("{} ({})", base::host_list(names), base::rank_list(ranks));
 }
 
 JobError explain_errors(const Groups& errors, const std::map<int, Report>& reports,
                         const std::vector<std::string>& hosts) {
   constexpr std::size_t kMostShown = 3;
-  auto status = core::ExitStatus::usage;
+  auto status = base::ExitStatus::usage;
   for (const auto& [rank, report] : reports) {
     if (report.kind == Report::Kind::error) status = std::max(status, report.status);
   }
   // A mistake that every rank finds is in the command line, not on a host.
-  if (status == core::ExitStatus::usage && errors.front().second.size() == hosts.size()) {
+  if (status == base::ExitStatus::usage && errors.front().second.size() == hosts.size()) {
     return {status, errors.front().first};
   }
   std::vector<std::string> lines;
@@ -57,8 +57,8 @@ JobError explain_errors(const Groups& errors, const std::map<int, Report>& repor
     if (lines.size() < kMostShown) lines.push_back(fmt::format("{}: {}", who(ranks, hosts), text));
   }
   if (errors.size() > kMostShown)
-    lines.push_back("and " + core::counted(errors.size() - kMostShown, "other error"));
-  return {status, core::join(lines, "\n")};
+    lines.push_back("and " + base::counted(errors.size() - kMostShown, "other error"));
+  return {status, base::join(lines, "\n")};
 }
 
 /// A node whose own link is down hears no other, and must not blame them all.
@@ -78,10 +78,10 @@ std::string explain_silence(const std::vector<int>& absent, const std::map<int, 
 }  // namespace
 
 JobError explain_failure(const std::map<int, Report>& reports, const std::vector<std::string>& hosts,
-                         const std::string& step, core::Seconds timeout) {
+                         const std::string& step, base::Seconds timeout) {
   if (const Groups signals = group(reports, Report::Kind::signal); !signals.empty()) {
     const auto& [name, ranks] = signals.front();
-    return {core::ExitStatus::interrupted,
+    return {base::ExitStatus::interrupted,
             fmt::format("stopped by {} while {}{}", name, step,
                         ranks.size() == hosts.size() ? "" : "; it came first to " + who(ranks, hosts))};
   }
@@ -89,8 +89,8 @@ JobError explain_failure(const std::map<int, Report>& reports, const std::vector
     return explain_errors(errors, reports, hosts);
   }
   const auto hang = [&](const std::string& message) {
-    return JobError(core::ExitStatus::failed, fmt::format("{} while {} (--timeout is {})", message, step,
-                                                          core::format_duration(timeout)));
+    return JobError(base::ExitStatus::failed, fmt::format("{} while {} (--timeout is {})", message, step,
+                                                          base::format_duration(timeout)));
   };
   std::vector<int> absent;
   for (int rank = 0; rank < static_cast<int>(hosts.size()); ++rank) {

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.hpp"
-#include "core/error.hpp"
+#include "base/clock.hpp"
+#include "base/error.hpp"
 
 namespace stallmap::world {
 
 /// The outcome of a roll call. Every rank that answered throws the same one.
-class JobError : public core::Error {
+class JobError : public base::Error {
  public:
   using Error::Error;
 };
@@ -26,7 +26,7 @@ struct Report {
     nothing_to_tell,  ///< it was called away from healthy work
   };
   Kind kind = Kind::nothing_to_tell;
-  core::ExitStatus status = core::ExitStatus::failed;
+  base::ExitStatus status = base::ExitStatus::failed;
   std::string text;
 };
 
@@ -34,6 +34,6 @@ struct Report {
 /// something of their own, and never those that only waited for them. `hosts` has an entry for every rank,
 /// empty where the host is not yet known.
 JobError explain_failure(const std::map<int, Report>& reports, const std::vector<std::string>& hosts,
-                         const std::string& step, core::Seconds timeout);
+                         const std::string& step, base::Seconds timeout);
 
 }  // namespace stallmap::world

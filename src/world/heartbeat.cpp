@@ -4,18 +4,18 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/packing.hpp"
+#include "record/packing.hpp"
 #include "world/mpi_check.hpp"
 
 namespace stallmap::world {
 namespace {
 
-constexpr core::Seconds kTurn = std::chrono::milliseconds(50);
+constexpr base::Seconds kTurn = std::chrono::milliseconds(50);
 
 }  // namespace
 
 Heartbeat::Heartbeat(Messenger& messenger, int rank, int ranks, std::string token, bool one_node,
-                     core::Seconds timeout)
+                     base::Seconds timeout)
     : messenger_(&messenger),
       rank_(rank),
       // Rank 0 gets at most 10,000 a second.
@@ -28,14 +28,14 @@ void Heartbeat::start(Contact root) {
 }
 
 bool Heartbeat::misses_a_rank() {
-  const core::TimePoint now = core::now();
+  const base::TimePoint now = base::now();
   if (now < next_look_) return false;
   next_look_ = now + kTurn;
   while (const auto message = messenger_->receive(tag::kSignOfLife)) {
     if (message->body == "?") messenger_->send(message->source, tag::kSignOfLife, "!");
     questions_[message->source].answered = true;
   }
-  const core::Seconds timeout = timeout_;
+  const base::Seconds timeout = timeout_;
   const std::lock_guard lock(mutex_);
   for (const auto& [rank, heard] : quiet_) {
     Question& question = questions_.try_emplace(rank, Question{{}, true}).first->second;
@@ -49,17 +49,17 @@ bool Heartbeat::misses_a_rank() {
 }
 
 void Heartbeat::serve(const std::stop_token& stop, Contact root) {
-  const std::string beat = core::pack(rank_);
-  std::unordered_map<int, core::TimePoint> heard;
+  const std::string beat = record::pack(rank_);
+  std::unordered_map<int, base::TimePoint> heard;
   // A large job's ranks take turns, or rank 0's socket would overflow.
-  core::TimePoint last_beat = core::now() - interval_ * (1 - rank_ % 1024 / 1024.0);
-  core::TimePoint last_look;
+  base::TimePoint last_beat = base::now() - interval_ * (1 - rank_ % 1024 / 1024.0);
+  base::TimePoint last_look;
   while (!stop.stop_requested()) {
     const std::optional<Datagram> datagram = socket_.receive(kTurn);
-    const core::TimePoint now = core::now();
-    const core::Seconds timeout = timeout_;
+    const base::TimePoint now = base::now();
+    const base::Seconds timeout = timeout_;
     if (datagram && datagram->body.size() == beat.size()) {
-      heard[core::Unpacker(datagram->body).take<int>()] = now;
+      heard[record::Unpacker(datagram->body).take<int>()] = now;
       if (rank_ == 0) socket_.send(datagram->from, beat);
       root.endpoints = {datagram->from};
     }

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <filesystem>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace stallmap::world {
 
@@ -40,7 +40,7 @@ Launch Launch::detect(const Lookup& variable) {
 }
 
 Launch Launch::detect() {
-  return detect(core::environment_variable);
+  return detect(base::environment_variable);
 }
 
 std::string Launch::unconnected_message() const {
@@ -52,10 +52,10 @@ std::string Launch::unconnected_message() const {
 }
 
 bool stderr_reaches_terminal() {
-  if (core::environment_variable("TERM").value_or("dumb") == "dumb") return false;
+  if (base::environment_variable("TERM").value_or("dumb") == "dumb") return false;
   if (::isatty(STDERR_FILENO) != 0) return true;
   const std::string parent = fmt::format("/proc/{}/", ::getppid());
-  const std::string name = core::read_kernel_file(parent + "comm");
+  const std::string name = base::read_kernel_file(parent + "comm");
   if (!name.starts_with("mpirun") && !name.starts_with("mpiexec") && name != "orterun" && name != "prterun") {
     return false;
   }

@@ -5,8 +5,8 @@
 
 #include <cstdio>
 
-#include "core/host_list.hpp"
-#include "core/packing.hpp"
+#include "base/host_list.hpp"
+#include "record/packing.hpp"
 #include "world/job_step.hpp"
 #include "world/roll_call.hpp"
 #include "world/signals.hpp"
@@ -22,25 +22,25 @@ constexpr char kAlarm = '!';
 constexpr char kDismissal = '.';
 constexpr std::size_t kLongestText = 1000;
 /// For a blocking call that is merely under way to end, so that the job can stop in good order.
-constexpr core::Seconds kGrace = 1500ms;
+constexpr base::Seconds kGrace = 1500ms;
 
 }  // namespace
 
-Lifeline::Lifeline(Watchdog& watchdog, int rank, int deputy, std::string token, bool one_node,
+Lifeline::Lifeline(Watchdog& watchdog, int rank, int backup_root, std::string token, bool one_node,
                    LastResort last_resort)
     : watchdog_(&watchdog),
       rank_(rank),
-      deputy_(rank == deputy),
+      backup_root_(rank == backup_root),
       token_(std::move(token)),
       last_resort_(std::move(last_resort)),
       socket_(token_, listening_address(one_node)) {}
 
-std::string Lifeline::card(const std::string& host) const {
-  return Contact::card(host, socket_.endpoint());
+std::string Lifeline::packed_contact(const std::string& host) const {
+  return Contact::pack(host, socket_.endpoint());
 }
 
-void Lifeline::start(const std::vector<std::string>& cards, const std::string& host) {
-  for (const std::string& card : cards) contacts_.push_back(Contact::from_card(card, host));
+void Lifeline::start(const std::vector<std::string>& packed_contacts, const std::string& host) {
+  for (const std::string& packed : packed_contacts) contacts_.push_back(Contact::unpack(packed, host));
   thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
 }
 
@@ -49,7 +49,7 @@ void Lifeline::set_unheard(std::set<int> ranks) {
   unheard_ = std::move(ranks);
 }
 
-Pulse& Lifeline::enter(const std::string& step, std::string_view what, core::Seconds timeout, bool local) {
+Pulse& Lifeline::enter(const std::string& step, std::string_view what, base::Seconds timeout, bool local) {
   const std::lock_guard lock(mutex_);
   blocked_ = true;
   local_ = local;
@@ -89,26 +89,26 @@ void Lifeline::handle(const Datagram& datagram) {
   if (kind == kAlarm) alarmed_ = true;
   if (kind == kDismissal && datagram.body.size() == 2) ::_exit(datagram.body.back());
   if (const std::optional<Report> report = kind == kQuestion ? own_report() : std::nullopt) {
-    socket_.send(datagram.from, kAnswer + core::pack(rank_) + core::pack(report->kind) +
-                                    core::pack(report->status) + report->text.substr(0, kLongestText));
+    socket_.send(datagram.from, kAnswer + record::pack(rank_) + record::pack(report->kind) +
+                                    record::pack(report->status) + report->text.substr(0, kLongestText));
   }
 }
 
 std::optional<Report> Lifeline::own_report() const {
   if (raised_) return raised_;
   if (const auto signal = pending_stop_signal())
-    return Report{Report::Kind::signal, core::ExitStatus::interrupted, *signal};
-  if (blocked_ && pulse_.waiting()) return Report{Report::Kind::finished_call, core::ExitStatus::failed, ""};
-  const bool own_fault = local_ && core::now() - last_change_ > timeout_ / 2;
+    return Report{Report::Kind::signal, base::ExitStatus::interrupted, *signal};
+  if (blocked_ && pulse_.waiting()) return Report{Report::Kind::finished_call, base::ExitStatus::failed, ""};
+  const bool own_fault = local_ && base::now() - last_change_ > timeout_ / 2;
   if (blocked_)
     return Report{own_fault ? Report::Kind::stuck_locally : Report::Kind::stuck_on_peers,
-                  core::ExitStatus::failed, what_};
+                  base::ExitStatus::failed, what_};
   // A main thread that is stuck anywhere else is the one that the others wait for.
   return watchdog_->silence() < kAnswerTime ? std::optional(Report{}) : std::nullopt;
 }
 
 void Lifeline::look_at_main_thread() {
-  const core::TimePoint now = core::now();
+  const base::TimePoint now = base::now();
   const std::uint64_t count = pulse_.count();
   if (std::exchange(last_count_, count) != count) {
     last_change_ = now;
@@ -120,15 +120,15 @@ void Lifeline::look_at_main_thread() {
     return;
   }
   if (!trouble_since_) trouble_since_ = now;
-  const core::Seconds waited = now - *trouble_since_;
+  const base::Seconds waited = now - *trouble_since_;
   if (rank_ != 0 && (overdue || waited > kGrace / 2)) socket_.send(contacts_.front(), std::string(1, kAlarm));
   if (!blocked_) return;
   if (rank_ == 0 && (overdue || waited > kGrace)) take_over(timeout_);
-  if (deputy_ && overdue && waited > kAnswerTime && !unheard_.contains(0) && !call_roll().contains(0))
+  if (backup_root_ && overdue && waited > kAnswerTime && !unheard_.contains(0) && !call_roll().contains(0))
     take_over(timeout_);
 }
 
-void Lifeline::take_over(core::Seconds timeout) {
+void Lifeline::take_over(base::Seconds timeout) {
   watchdog_->set_step("stopping");
   std::map<int, Report> reports = call_roll();
   reports[rank_] = own_report().value_or(Report{});
@@ -140,23 +140,24 @@ void Lifeline::take_over(core::Seconds timeout) {
   const std::string caveat = unheard_.empty()
                                  ? ""
                                  : fmt::format("; {} could not be asked, since UDP does not get through",
-                                               core::rank_list({unheard_.begin(), unheard_.end()}));
-  const core::ExitStatus status = last_resort_({verdict.status(), verdict.what() + caveat});
+                                               base::rank_list({unheard_.begin(), unheard_.end()}));
+  const base::ExitStatus status = last_resort_({verdict.status(), verdict.what() + caveat});
   abandon_step(status, [&] { dismiss(status); });
 }
 
 std::map<int, Report> Lifeline::call_roll() const {
   const DatagramSocket asker(token_, socket_.endpoint().address);
   std::map<int, Report> reports;
-  const auto collect = [&](core::Seconds patience) {
-    for (std::optional<Datagram> answer; reports.size() + (rank_ == 0 || deputy_ ? 1 : 0) < contacts_.size() &&
-                                         (answer = asker.receive(patience));) {
-      constexpr std::size_t kText = 1 + sizeof(int) + sizeof(Report::Kind) + sizeof(core::ExitStatus);
+  const auto collect = [&](base::Seconds patience) {
+    for (std::optional<Datagram> answer;
+         reports.size() + (rank_ == 0 || backup_root_ ? 1 : 0) < contacts_.size() &&
+         (answer = asker.receive(patience));) {
+      constexpr std::size_t kText = 1 + sizeof(int) + sizeof(Report::Kind) + sizeof(base::ExitStatus);
       if (answer->body.size() < kText) continue;
-      core::Unpacker fields(std::string_view(answer->body).substr(1));
+      record::Unpacker fields(std::string_view(answer->body).substr(1));
       const int rank = fields.take<int>();
       if (rank != rank_)
-        reports[rank] = {fields.take<Report::Kind>(), fields.take<core::ExitStatus>(),
+        reports[rank] = {fields.take<Report::Kind>(), fields.take<base::ExitStatus>(),
                          answer->body.substr(kText)};
     }
   };
@@ -180,7 +181,7 @@ bool Lifeline::job_is_alive() {
   return true;
 }
 
-void Lifeline::dismiss(core::ExitStatus status) const {
+void Lifeline::dismiss(base::ExitStatus status) const {
   for (int repeat = 0; repeat < 2; ++repeat) {
     for (std::size_t rank = 0; rank < contacts_.size(); ++rank) {
       if (std::cmp_not_equal(rank, rank_))

@@ -11,9 +11,9 @@
 #include <memory>
 #include <set>
 
-#include "core/aligned_buffer.hpp"
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/aligned_buffer.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "world/hardware_tree.hpp"
 
 namespace stallmap::world {
@@ -23,7 +23,7 @@ using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
 
 HardwareTree load_topology() {
   HardwareTree topology = load_hardware_tree(PciDevices::without);
-  if (!topology) throw core::MeasurementError("hwloc cannot read this node's topology");
+  if (!topology) throw base::MeasurementError("hwloc cannot read this node's topology");
   return topology;
 }
 
@@ -66,10 +66,10 @@ Machine inspect_machine() {
   machine.node.cpus = hwloc_get_nbobjs_by_type(topology.get(), HWLOC_OBJ_PU);
   machine.node.cores = hwloc_get_nbobjs_by_type(topology.get(), HWLOC_OBJ_CORE);
   machine.node.numa_nodes = hwloc_get_nbobjs_by_type(topology.get(), HWLOC_OBJ_NUMANODE);
-  machine.node.memory_bytes = ::sysconf(_SC_PHYS_PAGES) * static_cast<std::int64_t>(core::page_size());
+  machine.node.memory_bytes = ::sysconf(_SC_PHYS_PAGES) * static_cast<std::int64_t>(base::page_size());
   if (hwloc_obj_t package = hwloc_get_obj_by_type(topology.get(), HWLOC_OBJ_PACKAGE, 0)) {
     if (const char* model = hwloc_obj_get_info_by_name(package, "CPUModel"))
-      machine.node.cpu_model = core::trim(model);
+      machine.node.cpu_model = base::trim(model);
   }
   if (utsname system{}; ::uname(&system) == 0) machine.node.kernel = system.release;
   return machine;
@@ -97,7 +97,7 @@ void bind_this_thread(const std::vector<int>& cpus) {
   const std::size_t size = mask.size() * sizeof(cpu_set_t);
   for (const int cpu : cpus) CPU_SET_S(static_cast<std::size_t>(cpu), size, mask.data());
   if (::sched_setaffinity(0, size, mask.data()) != 0)
-    throw core::MeasurementError("cannot bind a thread to its CPUs: " + core::errno_text(errno));
+    throw base::MeasurementError("cannot bind a thread to its CPUs: " + base::errno_text(errno));
 }
 
 void wake_promptly() {

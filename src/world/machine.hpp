@@ -3,15 +3,15 @@
 #include <string>
 #include <vector>
 
-#include "core/inventory_rows.hpp"
+#include "record/inventory_rows.hpp"
 
 namespace stallmap::world {
 
 /// What a rank can see of its node by itself.
 struct Machine {
-  core::NodeRow node;     ///< without the job's counts and limits
-  core::RankRow binding;  ///< cpu_list, cores and numa_node
-  std::vector<int> cpus;  ///< the hardware threads that this rank may run on
+  record::NodeRow node;     ///< without the job's counts and limits
+  record::RankRow binding;  ///< cpu_list, cores and numa_node
+  std::vector<int> cpus;    ///< the hardware threads that this rank may run on
 };
 
 /// Asks hwloc.

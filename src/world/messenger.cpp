@@ -4,7 +4,7 @@
 #include <list>
 #include <map>
 
-#include "core/packing.hpp"
+#include "record/packing.hpp"
 #include "world/mpi_check.hpp"
 
 namespace stallmap::world {
@@ -40,9 +40,9 @@ Messenger::Messenger() : transfers_(std::make_unique<Transfers>()) {}
 Messenger::~Messenger() = default;
 
 void Messenger::send(int destination, int tag, std::string body) {
-  if (body.size() > INT_MAX) throw core::MeasurementError("a message between ranks is over MPI's 2 GiB limit");
+  if (body.size() > INT_MAX) throw base::MeasurementError("a message between ranks is over MPI's 2 GiB limit");
   if (tag != tag::kRelay && is_relayed(destination))
-    return send(relay_(destination), tag::kRelay, core::pack(Envelope{own_rank(), destination, tag}) + body);
+    return send(relay_(destination), tag::kRelay, record::pack(Envelope{own_rank(), destination, tag}) + body);
   Transfer& transfer = transfers_->outgoing.emplace_back(Transfer{tag, {destination, std::move(body)}});
   const std::string& bytes = transfer.message.body;
   check_mpi(MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, destination, tag, MPI_COMM_WORLD,
@@ -52,7 +52,7 @@ void Messenger::send(int destination, int tag, std::string body) {
 
 void Messenger::pass_on() {
   while (auto message = receive_direct(tag::kRelay)) {
-    const auto envelope = core::Unpacker(message->body).take<Envelope>();
+    const auto envelope = record::Unpacker(message->body).take<Envelope>();
     if (envelope.destination == own_rank()) {
       transfers_->relayed.emplace(envelope.tag,
                                   Message{envelope.source, message->body.substr(sizeof envelope)});

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "core/immovable.hpp"
+#include "base/immovable.hpp"
 
 namespace stallmap::world {
 
@@ -16,7 +16,7 @@ struct Message {
 
 /// Point-to-point messages of any length that never block. It owns every buffer that MPI may still touch, so
 /// a caller can give up on a message at any moment.
-class Messenger : core::Immovable {
+class Messenger : base::Immovable {
  public:
   Messenger();
   ~Messenger();

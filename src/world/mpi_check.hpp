@@ -5,7 +5,7 @@
 #include <array>
 #include <string>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace stallmap::world {
 
@@ -15,7 +15,7 @@ namespace tag {
 inline constexpr int kReport = 1;
 inline constexpr int kAlarm = 2;
 inline constexpr int kVerdict = 3;
-inline constexpr int kFarewell = 4;
+inline constexpr int kExitStatus = 4;
 inline constexpr int kSwap = 5;
 inline constexpr int kRelay = 6;
 inline constexpr int kSignOfLife = 7;
@@ -30,7 +30,7 @@ inline void check_mpi(int code, const char* call) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
   MPI_Error_string(code, text.data(), &length);
-  throw core::MeasurementError(std::string(call) + " failed: " + text.data());
+  throw base::MeasurementError(std::string(call) + " failed: " + text.data());
 }
 
 /// Whether the request is complete. Also drives MPI's progress.

@@ -5,7 +5,7 @@
 #include <climits>
 #include <cstdlib>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 #include "world/job_step.hpp"
 #include "world/launcher.hpp"
 #include "world/mpi_check.hpp"
@@ -30,10 +30,10 @@ void prepare_open_mpi(const Launch& launch) {
   // At each MPI_File_open, this part makes and locks a file beside the data, whose name it keeps in 256 bytes.
   ::setenv("OMPI_MCA_sharedfp", "^lockedfile", 0);
   // Open MPI aborts inside MPI_Init under an srun that offers it no PMIx, so that must be caught beforehand.
-  const bool only_old_pmi = launch.launcher == "srun" && !core::environment_variable("PMIX_RANK");
+  const bool only_old_pmi = launch.launcher == "srun" && !base::environment_variable("PMIX_RANK");
   if (launch.connects_tasks && !only_old_pmi) return;
   if (launch.connects_tasks && launch.tasks > 1 && speaks_slurm_pmi()) return;
-  if (launch.tasks > 1) throw core::UsageError(launch.unconnected_message());
+  if (launch.tasks > 1) throw base::UsageError(launch.unconnected_message());
   // A rank on its own needs no helper daemon, which would need ssh and a network interface.
   ::setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
   // With this set, Open MPI would look for other tasks through Slurm. SLURM_JOB_NODELIST says the same.
@@ -59,11 +59,11 @@ Place start_mpi(Watchdog& watchdog, bool times_mpi) {
   check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &place.size), "MPI_Comm_size");
   if (place.size == 1 && launch.tasks > 1) {
     MPI_Finalize();
-    throw core::UsageError(launch.unconnected_message());
+    throw base::UsageError(launch.unconnected_message());
   }
   if (provided < level) {
     MPI_Finalize();
-    throw core::UsageError("this MPI library allows no threads; build stallmap with one that does");
+    throw base::UsageError("this MPI library allows no threads; build stallmap with one that does");
   }
   // Slurm 22.05 with PMIx 4.2 lets ranks through the barrier that ends MPI_Init, since it collects no data.
   // Open MPI crashes at a message that comes too early.
@@ -74,7 +74,7 @@ Place start_mpi(Watchdog& watchdog, bool times_mpi) {
 std::string host_name() {
   // mpirun copies its own node's variables to other nodes, so only srun's can be trusted.
   if (Launch::detect().launcher == "srun") {
-    if (const auto name = core::environment_variable("SLURMD_NODENAME")) return *name;
+    if (const auto name = base::environment_variable("SLURMD_NODENAME")) return *name;
   }
   std::array<char, HOST_NAME_MAX + 1> buffer{};
   ::gethostname(buffer.data(), buffer.size() - 1);

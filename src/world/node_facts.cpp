@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/files.hpp"
-#include "core/text.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "world/hardware_tree.hpp"
 #include "world/ports.hpp"
 #include "world/world.hpp"
@@ -15,12 +15,12 @@
 namespace stallmap::world {
 namespace {
 
-std::string device_folder(const core::PortRow& port, const std::string& root) {
+std::string device_folder(const record::PortRow& port, const std::string& root) {
   return fmt::format("{}/sys/class/{}/{}/", root, is_rdma(port) ? "infiniband" : "net", port.device);
 }
 
-std::vector<core::FactRow> rows_from(const std::map<std::string, std::string>& facts) {
-  std::vector<core::FactRow> rows;
+std::vector<record::FactRow> rows_from(const std::map<std::string, std::string>& facts) {
+  std::vector<record::FactRow> rows;
   for (const auto& [name, value] : facts) {
     if (!value.empty()) rows.push_back({"", name, value});
   }
@@ -29,8 +29,8 @@ std::vector<core::FactRow> rows_from(const std::map<std::string, std::string>& f
 
 }  // namespace
 
-std::vector<core::FactRow> node_facts(const std::string& root) {
-  const auto read = [&](const std::string& path) { return core::read_kernel_file(root + path); };
+std::vector<record::FactRow> node_facts(const std::string& root) {
+  const auto read = [&](const std::string& path) { return base::read_kernel_file(root + path); };
   std::map<std::string, std::string> facts{{"nvidia_driver", read("/sys/module/nvidia/version")},
                                            {"nvidia_peermem", read("/sys/module/nvidia_peermem/version")},
                                            {"mlx5_driver", read("/sys/module/mlx5_core/version")},
@@ -42,38 +42,38 @@ std::vector<core::FactRow> node_facts(const std::string& root) {
     facts["memory_gib"] = fmt::format("{:.0f}", std::strtod(&memory[9], nullptr) / (1 << 20));
   if (rlimit limit{}; ::getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
     facts["locked_memory"] = limit.rlim_cur == RLIM_INFINITY ? "unlimited" : std::to_string(limit.rlim_cur);
-  for (const std::string& group : core::names_in(root + "/sys/kernel/iommu_groups")) {
+  for (const std::string& group : base::names_in(root + "/sys/kernel/iommu_groups")) {
     if (facts["iommu"] != "translating")
       facts["iommu"] = read("/sys/kernel/iommu_groups/" + group + "/type").starts_with("DMA") ? "translating"
                                                                                               : "passthrough";
   }
-  for (const core::PortRow& port : list_ports(root + "/sys", "")) {
+  for (const record::PortRow& port : list_ports(root + "/sys", "")) {
     const std::string folder = device_folder(port, root);
-    facts["firmware " + port.device] = core::read_kernel_file(folder + "fw_ver");
-    facts["board " + port.device] = core::read_kernel_file(folder + "board_id");
-    const std::vector<std::string> interfaces = core::names_in(folder + "device/net");
-    facts["mtu " + port.device] = core::read_kernel_file(is_rdma(port) && !interfaces.empty()
+    facts["firmware " + port.device] = base::read_kernel_file(folder + "fw_ver");
+    facts["board " + port.device] = base::read_kernel_file(folder + "board_id");
+    const std::vector<std::string> interfaces = base::names_in(folder + "device/net");
+    facts["mtu " + port.device] = base::read_kernel_file(is_rdma(port) && !interfaces.empty()
                                                              ? folder + "device/net/" + interfaces[0] + "/mtu"
                                                              : folder + "mtu");
   }
   return rows_from(facts);
 }
 
-std::vector<core::FactRow> nic_pcie_facts(const std::string& root) {
+std::vector<record::FactRow> nic_pcie_facts(const std::string& root) {
   std::map<std::string, std::string> facts;
-  for (const core::PortRow& port : list_ports(root + "/sys", "")) {
+  for (const record::PortRow& port : list_ports(root + "/sys", "")) {
     for (const auto& [name, file] :
          {std::pair("pcie ", "device/current_link_"), {"pcie_most ", "device/max_link_"}}) {
       const std::string stem = device_folder(port, root) + file;
-      const double speed = std::strtod(core::read_kernel_file(stem + "speed").c_str(), nullptr);
+      const double speed = std::strtod(base::read_kernel_file(stem + "speed").c_str(), nullptr);
       if (speed > 0 && is_up(port))
-        facts[name + port.device] = fmt::format("{:g} GT/s x{}", speed, core::read_kernel_file(stem + "width"));
+        facts[name + port.device] = fmt::format("{:g} GT/s x{}", speed, base::read_kernel_file(stem + "width"));
     }
   }
   return rows_from(facts);
 }
 
-std::vector<core::FactRow> affinity_facts() {
+std::vector<record::FactRow> affinity_facts() {
   constexpr unsigned short kNvidia = 0x10de;
   const HardwareTree tree = load_hardware_tree(PciDevices::with);
   if (!tree) return {};

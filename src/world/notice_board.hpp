@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "core/immovable.hpp"
+#include "base/immovable.hpp"
 
 namespace stallmap::world {
 
 /// An all-gather through the launcher's own connections, which works where MPI's paths between the nodes do
 /// not.
-class NoticeBoard : core::Immovable {
+class NoticeBoard : base::Immovable {
  public:
   virtual ~NoticeBoard() = default;
   /// Collective.

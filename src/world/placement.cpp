@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "core/files.hpp"
-#include "core/packing.hpp"
+#include "base/files.hpp"
+#include "record/packing.hpp"
 #include "world/cgroup.hpp"
 #include "world/launcher.hpp"
 #include "world/machine.hpp"
@@ -14,13 +14,13 @@ namespace {
 
 std::string pack_claim(const Claim& claim) {
   std::string bytes =
-      core::pack_text(claim.host) + core::pack(claim.cpu_quota) + core::pack_text(claim.quota_cgroup);
-  for (const int cpu : claim.cpus) bytes += core::pack(cpu);
+      record::pack_text(claim.host) + record::pack(claim.cpu_quota) + record::pack_text(claim.quota_cgroup);
+  for (const int cpu : claim.cpus) bytes += record::pack(cpu);
   return bytes;
 }
 
 Claim unpack_claim(const std::string& bytes) {
-  core::Unpacker fields(bytes);
+  record::Unpacker fields(bytes);
   Claim claim;
   claim.host = fields.take_text();
   claim.cpu_quota = fields.take<double>();
@@ -33,14 +33,14 @@ Portion own_portion(World& world, const Claim& own) {
   std::vector<Claim> claims;
   for (const std::string& bytes : world.gather(pack_claim(own))) claims.push_back(unpack_claim(bytes));
   std::string portions;
-  for (const Portion& portion : share_out(claims)) portions += core::pack(portion);
+  for (const Portion& portion : share_out(claims)) portions += record::pack(portion);
   portions = world.broadcast(portions);
   const std::size_t offset = sizeof(Portion) * static_cast<std::size_t>(world.rank());
-  return core::Unpacker(std::string_view(portions).substr(offset)).take<Portion>();
+  return record::Unpacker(std::string_view(portions).substr(offset)).take<Portion>();
 }
 
 std::string set_by_srun(const char* name) {
-  return Launch::detect().launcher == "srun" ? core::environment_variable(name).value_or("") : "";
+  return Launch::detect().launcher == "srun" ? base::environment_variable(name).value_or("") : "";
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ std::vector<Portion> share_out(const std::vector<Claim>& claims) {
   return portions;
 }
 
-Placement find_placement(World& world, core::RunRecord& record) {
+Placement find_placement(World& world, record::RunRecord& record) {
   const Machine machine = inspect_machine();
   const CgroupLimits limits = read_cgroup_limits();
   const CgroupLimit quota = limits.cpus.value_or(CgroupLimit{NAN, ""});
@@ -98,17 +98,17 @@ Placement find_placement(World& world, core::RunRecord& record) {
         std::min(placement.node.memory_bytes, static_cast<std::int64_t>(limits.memory_bytes->amount));
   }
 
-  std::vector<core::NodeRow> nodes;
-  std::vector<core::PortRow> ports;
+  std::vector<record::NodeRow> nodes;
+  std::vector<record::PortRow> ports;
   if (portion.local_rank == 0) {
     nodes.push_back(placement.node);
     ports =
         list_ports("/sys", leaf_switch(placement.node.switch_path, set_by_srun("SLURM_TOPOLOGY_ADDR_PATTERN")));
-    for (core::PortRow& port : ports) port.host = world.host();
+    for (record::PortRow& port : ports) port.host = world.host();
   }
-  record.nodes = world.gather(core::to_table(nodes));
-  record.ports = world.gather(core::to_table(ports));
-  record.ranks = world.gather(core::to_table(std::vector{placement.rank}));
+  record.nodes = world.gather(record::to_table(nodes));
+  record.ports = world.gather(record::to_table(ports));
+  record.ranks = world.gather(record::to_table(std::vector{placement.rank}));
   return placement;
 }
 

@@ -3,16 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "core/inventory_rows.hpp"
-#include "core/record.hpp"
+#include "record/inventory_rows.hpp"
+#include "record/record.hpp"
 #include "world/world.hpp"
 
 namespace stallmap::world {
 
 /// Where this rank runs, and what it has there.
 struct Placement {
-  core::RankRow rank;
-  core::NodeRow node;
+  record::RankRow rank;
+  record::NodeRow node;
   int nodes = 1;
   /// This rank's CPUs, where ranks that may run on the same ones take them in turn. It can be empty.
   std::vector<int> own_cpus{};
@@ -42,6 +42,6 @@ struct Portion {
 std::vector<Portion> share_out(const std::vector<Claim>& claims);
 
 /// Collective. Also fills the nodes, ranks and ports of rank 0's record.
-Placement find_placement(World& world, core::RunRecord& record);
+Placement find_placement(World& world, record::RunRecord& record);
 
 }  // namespace stallmap::world

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/files.hpp"
-#include "core/text.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace stallmap::world {
 namespace {
@@ -33,9 +33,10 @@ constexpr std::array kEthernetCounters{
     "statistics/rx_crc_errors", "statistics/rx_missed_errors", "statistics/rx_dropped",
     "statistics/tx_dropped"};
 
-std::string folder_of(const core::PortRow& port, const std::string& root) {
-  return core::is_rdma(port) ? fmt::format("{}/sys/class/infiniband/{}/ports/{}/", root, port.device, port.port)
-                             : fmt::format("{}/sys/class/net/{}/", root, port.device);
+std::string folder_of(const record::PortRow& port, const std::string& root) {
+  return record::is_rdma(port)
+             ? fmt::format("{}/sys/class/infiniband/{}/ports/{}/", root, port.device, port.port)
+             : fmt::format("{}/sys/class/net/{}/", root, port.device);
 }
 
 /// -1 if the text is no number.
@@ -48,9 +49,9 @@ std::int64_t count_in(std::string_view text) {
 /// The file has a line of names and a line of values for each protocol.
 std::int64_t tcp_retransmissions(const std::string& root) {
   std::vector<std::string> names;
-  for (const std::string& line : core::split(core::read_kernel_file(root + "/proc/net/snmp"), '\n')) {
+  for (const std::string& line : base::split(base::read_kernel_file(root + "/proc/net/snmp"), '\n')) {
     if (!line.starts_with("Tcp:")) continue;
-    const std::vector<std::string> words = core::split(line, ' ');
+    const std::vector<std::string> words = base::split(line, ' ');
     for (std::size_t place = 0; place < std::min(names.size(), words.size()); ++place) {
       if (names[place] == "RetransSegs") return count_in(words[place]);
     }
@@ -64,14 +65,14 @@ double positive_or_nan(const std::string& text, double factor) {
   return number > 0 ? number * factor : NAN;
 }
 
-std::vector<core::PortRow> rdma_ports(const std::filesystem::path& folder) {
-  std::vector<core::PortRow> ports;
-  for (const std::string& device : core::names_in(folder)) {
-    for (const std::string& number : core::names_in(folder / device / "ports")) {
+std::vector<record::PortRow> rdma_ports(const std::filesystem::path& folder) {
+  std::vector<record::PortRow> ports;
+  for (const std::string& device : base::names_in(folder)) {
+    for (const std::string& number : base::names_in(folder / device / "ports")) {
       const auto read = [&](const char* name) {
-        return core::read_kernel_file(folder / device / "ports" / number / name);
+        return base::read_kernel_file(folder / device / "ports" / number / name);
       };
-      core::PortRow& port = ports.emplace_back();
+      record::PortRow& port = ports.emplace_back();
       port.device = device;
       port.port = std::strtol(number.c_str(), nullptr, 10);
       port.link_layer = read("link_layer");
@@ -85,15 +86,15 @@ std::vector<core::PortRow> rdma_ports(const std::filesystem::path& folder) {
   return ports;
 }
 
-std::vector<core::PortRow> plain_ports(const std::filesystem::path& folder) {
-  std::vector<core::PortRow> ports;
-  for (const std::string& device : core::names_in(folder)) {
-    const auto read = [&](const char* name) { return core::read_kernel_file(folder / device / name); };
+std::vector<record::PortRow> plain_ports(const std::filesystem::path& folder) {
+  std::vector<record::PortRow> ports;
+  for (const std::string& device : base::names_in(folder)) {
+    const auto read = [&](const char* name) { return base::read_kernel_file(folder / device / name); };
     const auto has = [&](const char* name) { return ::access((folder / device / name).c_str(), F_OK) == 0; };
     const bool ethernet = read("type") == "1";
     const bool unused_and_virtual = !has("device") && read("operstate") != "up";
     if (!ethernet || unused_and_virtual || has("bridge") || has("device/infiniband")) continue;
-    core::PortRow& port = ports.emplace_back();
+    record::PortRow& port = ports.emplace_back();
     port.device = device;
     port.link_layer = "Ethernet";
     port.guid = read("address");
@@ -105,20 +106,20 @@ std::vector<core::PortRow> plain_ports(const std::filesystem::path& folder) {
 
 }  // namespace
 
-std::vector<core::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf) {
-  std::vector<core::PortRow> ports;
+std::vector<record::PortRow> list_ports(const std::string& sysfs, const std::string& slurm_leaf) {
+  std::vector<record::PortRow> ports;
   for (auto family : {rdma_ports(sysfs + "/class/infiniband"), plain_ports(sysfs + "/class/net")}) {
     if (ports.empty() && family.size() == 1) family.front().leaf_switch = slurm_leaf;
     std::int64_t rail = 0;
-    for (core::PortRow& port : family) port.rail = rail++;
+    for (record::PortRow& port : family) port.rail = rail++;
     ports.insert(ports.end(), family.begin(), family.end());
   }
   return ports;
 }
 
 std::string leaf_switch(const std::string& address, const std::string& pattern) {
-  const auto names = core::split(address, '.');
-  const auto kinds = core::split(pattern, '.');
+  const auto names = base::split(address, '.');
+  const auto kinds = base::split(pattern, '.');
   return names.size() == kinds.size() && names.size() >= 2 ? names[names.size() - 2] : "";
 }
 
@@ -127,30 +128,30 @@ Traffic Traffic::since(const Traffic& before) const {
   return {rise(before.sent, sent), rise(before.received, received)};
 }
 
-Traffic read_traffic(const core::PortRow& port, const std::string& root) {
+Traffic read_traffic(const record::PortRow& port, const std::string& root) {
   const auto read = [&](const char* name) {
-    return count_in(core::read_kernel_file(folder_of(port, root) + name));
+    return count_in(base::read_kernel_file(folder_of(port, root) + name));
   };
-  if (!core::is_rdma(port)) return {read("statistics/tx_bytes"), read("statistics/rx_bytes")};
+  if (!record::is_rdma(port)) return {read("statistics/tx_bytes"), read("statistics/rx_bytes")};
   // InfiniBand counts in words of four bytes. EFA has only counters of its own.
   const Traffic words{read("counters/port_xmit_data"), read("counters/port_rcv_data")};
   if (words.sent >= 0 && words.received >= 0) return {4 * words.sent, 4 * words.received};
   return {read("hw_counters/tx_bytes"), read("hw_counters/rx_bytes")};
 }
 
-Counters read_trouble_counters(const core::PortRow& port, const std::string& root) {
+Counters read_trouble_counters(const record::PortRow& port, const std::string& root) {
   Counters counters;
   const auto add = [&](const auto& files) {
     for (const char* file : files)
       counters[std::filesystem::path(file).filename()] =
-          count_in(core::read_kernel_file(folder_of(port, root) + file));
+          count_in(base::read_kernel_file(folder_of(port, root) + file));
   };
-  if (core::is_rdma(port)) {
+  if (record::is_rdma(port)) {
     add(kRdmaCounters);
     // A RoCE port's cable is watched by its Ethernet interface.
-    const auto interfaces = core::names_in(folder_of(port, root) + "../../device/net");
+    const auto interfaces = base::names_in(folder_of(port, root) + "../../device/net");
     if (port.link_layer == "Ethernet" && interfaces.size() == 1) {
-      core::PortRow plain;
+      record::PortRow plain;
       plain.device = interfaces.front();
       counters.merge(read_trouble_counters(plain, root));
     }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/packing.hpp"
+#include "record/packing.hpp"
 #include "world/backoff.hpp"
 #include "world/mpi_check.hpp"
 #include "world/mpi_start.hpp"
@@ -25,11 +25,11 @@ bool RollCall::alarm_raised() {
   return !reports_.empty();
 }
 
-JobError RollCall::hold(const Report& own, const std::string& step, core::Seconds timeout) {
+JobError RollCall::hold(const Report& own, const std::string& step, base::Seconds timeout) {
   return rank_ == 0 ? lead(own, step, timeout) : answer(own, step, timeout);
 }
 
-JobError RollCall::lead(const Report& own, const std::string& step, core::Seconds timeout) {
+JobError RollCall::lead(const Report& own, const std::string& step, base::Seconds timeout) {
   reports_[0] = own;
   tell_everyone(tag::kAlarm, "");
   const auto all_answered = [&] {
@@ -49,30 +49,31 @@ JobError RollCall::lead(const Report& own, const std::string& step, core::Second
     std::erase_if(blocked, [&](const auto& entry) { return reports_.contains(entry.first); });
     return reports_.size() + blocked.size() == hosts_.size();
   };
-  poll_for(patient ? timeout - kAnswerTime : core::Seconds(0), accounted_for);
+  poll_for(patient ? timeout - kAnswerTime : base::Seconds(0), accounted_for);
   reports_.merge(blocked);
   JobError verdict = explain_failure(reports_, hosts_, step, timeout);
-  tell_everyone(tag::kVerdict,
-                core::pack(verdict.status()) + core::pack(everyone_present_) + core::pack_text(verdict.what()));
+  tell_everyone(tag::kVerdict, record::pack(verdict.status()) + record::pack(everyone_present_) +
+                                   record::pack_text(verdict.what()));
   verdict_sent_ = true;
   reports_.clear();
   return verdict;
 }
 
-JobError RollCall::answer(const Report& own, const std::string& step, core::Seconds timeout) {
-  messenger_->send(0, tag::kReport, core::pack(own.kind) + core::pack(own.status) + core::pack_text(own.text));
+JobError RollCall::answer(const Report& own, const std::string& step, base::Seconds timeout) {
+  messenger_->send(0, tag::kReport,
+                   record::pack(own.kind) + record::pack(own.status) + record::pack_text(own.text));
   std::optional<Message> verdict;
   const auto decided = [&] {
     verdict = messenger_->receive(tag::kVerdict);
-    // The farewell can be noticed before a verdict that was sent ahead of it.
-    return verdict || (heard_farewell() && !verdict_sent_);
+    // The exit status can be noticed before a verdict that was sent ahead of it.
+    return verdict || (heard_exit_status() && !verdict_sent_);
   };
   const bool timed_out = own.kind == Report::Kind::stuck_on_peers;
   root_silent_ = !poll_for(timed_out ? 2 * kAnswerTime : timeout + 2 * kAnswerTime, decided);
   if (verdict) {
     messenger_->receive(tag::kAlarm);  // still queued if this rank was the first to report
-    core::Unpacker fields(verdict->body);
-    const auto status = fields.take<core::ExitStatus>();
+    record::Unpacker fields(verdict->body);
+    const auto status = fields.take<base::ExitStatus>();
     everyone_present_ = fields.take<bool>();
     return {status, std::string(fields.take_text())};
   }
@@ -81,44 +82,44 @@ JobError RollCall::answer(const Report& own, const std::string& step, core::Seco
   const std::string root = hosts_[0].empty() ? "rank 0" : hosts_[0] + " (rank 0)";
   const std::string doubt =
       hosts_[0] == host_name() ? "" : fmt::format(", or {} is cut off from it", host_name());
-  return {core::ExitStatus::failed, fmt::format("{}: stopped answering while {}{}", root, step, doubt)};
+  return {base::ExitStatus::failed, fmt::format("{}: stopped answering while {}{}", root, step, doubt)};
 }
 
-core::ExitStatus RollCall::farewell(core::ExitStatus status, core::Seconds timeout) {
+base::ExitStatus RollCall::share_exit_status(base::ExitStatus status, base::Seconds timeout) {
   if (rank_ == 0) {
-    tell_everyone(tag::kFarewell, core::pack(status) + core::pack(verdict_sent_));
+    tell_everyone(tag::kExitStatus, record::pack(status) + record::pack(verdict_sent_));
     return status;
   }
   if (root_silent_) {
-    // The launcher ends the job when a rank exits, so leave the deputy the time to say why.
+    // The launcher ends the job when a rank exits, so leave the backup root the time to say why.
     if (!speaks()) poll_for(kAnswerTime / 2, [] { return false; });
     return status;
   }
-  if (poll_for(timeout + kAnswerTime, [&] { return heard_farewell(); })) {
+  if (poll_for(timeout + kAnswerTime, [&] { return heard_exit_status(); })) {
     poll_for(kAnswerTime / 10, [&] { return messenger_->flushed(); });  // it may have passed one on
-    return *farewell_;
+    return *exit_status_;
   }
   everyone_present_ = false;
-  return std::max(status, core::ExitStatus::failed);
+  return std::max(status, base::ExitStatus::failed);
 }
 
 void RollCall::collect_reports() {
   while (const auto message = messenger_->receive(tag::kReport)) {
-    core::Unpacker fields(message->body);
+    record::Unpacker fields(message->body);
     Report& report = reports_[message->source];
     report.kind = fields.take<Report::Kind>();
-    report.status = fields.take<core::ExitStatus>();
+    report.status = fields.take<base::ExitStatus>();
     report.text = fields.take_text();
   }
 }
 
-bool RollCall::heard_farewell() {
-  if (const auto message = messenger_->receive(tag::kFarewell)) {
-    core::Unpacker fields(message->body);
-    farewell_ = fields.take<core::ExitStatus>();
+bool RollCall::heard_exit_status() {
+  if (const auto message = messenger_->receive(tag::kExitStatus)) {
+    record::Unpacker fields(message->body);
+    exit_status_ = fields.take<base::ExitStatus>();
     verdict_sent_ = fields.take<bool>();
   }
-  return farewell_.has_value();
+  return exit_status_.has_value();
 }
 
 void RollCall::tell_everyone(int tag, const std::string& body) {
@@ -130,11 +131,11 @@ void RollCall::tell_everyone(int tag, const std::string& body) {
   poll_for(kAnswerTime / 10, [&] { return messenger_->flushed(); });
 }
 
-bool RollCall::poll_for(core::Seconds limit, const std::function<bool()>& done) {
-  const core::TimePoint deadline = core::now() + limit;
+bool RollCall::poll_for(base::Seconds limit, const std::function<bool()>& done) {
+  const base::TimePoint deadline = base::now() + limit;
   for (Backoff backoff; !done(); backoff.after({})) {
     watchdog_->beat();
-    if (core::now() > deadline) return false;
+    if (base::now() > deadline) return false;
   }
   return true;
 }

@@ -13,7 +13,7 @@
 namespace stallmap::world {
 
 /// How long a live rank may take to answer. It is polling, so this is slack for a busy node.
-inline constexpr core::Seconds kAnswerTime = std::chrono::seconds(3);
+inline constexpr base::Seconds kAnswerTime = std::chrono::seconds(3);
 
 /// How the job ends, in good order or not.
 ///
@@ -28,8 +28,8 @@ class RollCall {
   void set_hosts(std::vector<std::string> hosts) { hosts_ = std::move(hosts); }
 
   /// The rank that speaks for a lost rank 0. It should be on another node, since nodes are lost whole.
-  void set_deputy(int rank) { deputy_ = rank; }
-  [[nodiscard]] int deputy() const { return deputy_; }
+  void set_backup_root(int rank) { backup_root_ = rank; }
+  [[nodiscard]] int backup_root() const { return backup_root_; }
 
   /// Another way to hear from ranks that are inside a blocking call, and so are there but cannot answer.
   void set_second_channel(std::function<std::map<int, Report>()> ask) { second_channel_ = std::move(ask); }
@@ -37,32 +37,32 @@ class RollCall {
   /// Whether another rank has called for a roll call.
   bool alarm_raised();
   /// Collective, but returns without the ranks that are absent.
-  JobError hold(const Report& own, const std::string& step, core::Seconds timeout);
+  JobError hold(const Report& own, const std::string& step, base::Seconds timeout);
   /// Collective in the same way. Waits until rank 0 calls it, and returns rank 0's status.
-  core::ExitStatus farewell(core::ExitStatus status, core::Seconds timeout);
+  base::ExitStatus share_exit_status(base::ExitStatus status, base::Seconds timeout);
 
   [[nodiscard]] bool everyone_present() const { return everyone_present_; }
-  /// Whether this rank prints the verdict: rank 0, or the deputy if rank 0 is silent.
-  [[nodiscard]] bool speaks() const { return rank_ == (root_silent_ ? deputy_ : 0); }
+  /// Whether this rank prints the verdict: rank 0, or the backup root if rank 0 is silent.
+  [[nodiscard]] bool speaks() const { return rank_ == (root_silent_ ? backup_root_ : 0); }
 
  private:
-  JobError lead(const Report& own, const std::string& step, core::Seconds timeout);
-  JobError answer(const Report& own, const std::string& step, core::Seconds timeout);
+  JobError lead(const Report& own, const std::string& step, base::Seconds timeout);
+  JobError answer(const Report& own, const std::string& step, base::Seconds timeout);
   void collect_reports();
-  bool heard_farewell();
+  bool heard_exit_status();
   void tell_everyone(int tag, const std::string& body);
-  bool poll_for(core::Seconds limit, const std::function<bool()>& done);
+  bool poll_for(base::Seconds limit, const std::function<bool()>& done);
 
   Messenger* messenger_;
   Watchdog* watchdog_;
   int rank_;
   int size_;
-  int deputy_ = 1;
+  int backup_root_ = 1;
   std::vector<std::string> hosts_;
   std::map<int, Report> reports_;
   std::function<std::map<int, Report>()> second_channel_;
-  std::optional<core::ExitStatus> farewell_;
-  bool verdict_sent_ = false;  ///< by rank 0; the others learn it from the farewell
+  std::optional<base::ExitStatus> exit_status_;
+  bool verdict_sent_ = false;  ///< by rank 0; the others learn it from the exit status
   bool everyone_present_ = true;
   bool root_silent_ = false;
 };

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "core/units.hpp"
+#include "base/units.hpp"
 #include "world/job_step.hpp"
 
 namespace stallmap::world {
 
-Watchdog::Watchdog(std::string who, core::Seconds limit) : who_(std::move(who)), limit_(limit) {
+Watchdog::Watchdog(std::string who, base::Seconds limit) : who_(std::move(who)), limit_(limit) {
   beat();
   thread_ = std::thread([this] { watch(); });
 }
@@ -22,7 +22,7 @@ Watchdog::~Watchdog() {
   thread_.join();
 }
 
-void Watchdog::set_limit(core::Seconds limit) {
+void Watchdog::set_limit(base::Seconds limit) {
   beat();
   const std::lock_guard lock(mutex_);
   limit_ = limit;
@@ -34,7 +34,7 @@ void Watchdog::set_step(std::string step) {
   step_ = std::move(step);
 }
 
-void Watchdog::settle(core::ExitStatus status) {
+void Watchdog::settle(base::ExitStatus status) {
   const std::lock_guard lock(mutex_);
   settled_ = status;
 }
@@ -47,10 +47,10 @@ void Watchdog::watch() {
       // The main thread may hold stdio's lock.
       const std::string message =
           fmt::format("stallmap: {}: stuck for {} while {}; giving up. If it is only slow, raise --timeout\n",
-                      who_, core::format_duration(silence()), step_);
+                      who_, base::format_duration(silence()), step_);
       [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, message.data(), message.size());
     }
-    const core::ExitStatus status = settled_.value_or(core::ExitStatus::failed);
+    const base::ExitStatus status = settled_.value_or(base::ExitStatus::failed);
     if (!spares_) end_step(status);
     ::_exit(static_cast<int>(status));
   }

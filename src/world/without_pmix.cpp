@@ -1,6 +1,5 @@
-#include "world/notice_board.hpp"
-
 #include "world/job_step.hpp"
+#include "world/notice_board.hpp"
 
 namespace stallmap::world {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include "core/packing.hpp"
-#include "core/statistics.hpp"
+#include "base/statistics.hpp"
+#include "record/packing.hpp"
 #include "world/backoff.hpp"
 #include "world/exchange.hpp"
 #include "world/heartbeat.hpp"
@@ -15,7 +15,7 @@
 #include "world/machine.hpp"
 #include "world/mpi_check.hpp"
 #include "world/mpi_start.hpp"
-#include "world/path_survey.hpp"
+#include "world/reachability.hpp"
 #include "world/roll_call.hpp"
 #include "world/signals.hpp"
 
@@ -33,44 +33,44 @@ Report report_of_current_exception() {
     throw;
   } catch (const Recall& recall) {
     return recall.report;
-  } catch (const core::Error& error) {
+  } catch (const base::Error& error) {
     return {Report::Kind::error, error.status(), error.what()};
   } catch (const std::bad_alloc&) {
-    return {Report::Kind::error, core::ExitStatus::failed, "out of memory"};
+    return {Report::Kind::error, base::ExitStatus::failed, "out of memory"};
   } catch (const std::exception& error) {
-    return {Report::Kind::error, core::ExitStatus::failed, error.what()};
+    return {Report::Kind::error, base::ExitStatus::failed, error.what()};
   }
 }
 
-double number_in(const std::string& bytes) {
-  return core::Unpacker(bytes).take<double>();
+double unpack_number(const std::string& bytes) {
+  return record::Unpacker(bytes).take<double>();
 }
 
 std::string pack_texts(const std::vector<std::string>& texts) {
   std::string packed;
-  for (const std::string& text : texts) packed += core::pack_text(text);
+  for (const std::string& text : texts) packed += record::pack_text(text);
   return packed;
 }
 
 std::vector<std::string> unpack_texts(const std::string& packed) {
   std::vector<std::string> texts;
-  for (core::Unpacker parts(packed); !parts.empty();) texts.emplace_back(parts.take_text());
+  for (record::Unpacker parts(packed); !parts.empty();) texts.emplace_back(parts.take_text());
   return texts;
 }
 
 void keep_larger(std::string& best, const std::string& other) {
-  if (number_in(other) > number_in(best)) best = other;
+  if (unpack_number(other) > unpack_number(best)) best = other;
 }
 
 /// The watchdog leaves time for a roll call, which can name the culprit and save the results.
-core::Seconds watchdog_limit(core::Seconds timeout) {
+base::Seconds watchdog_limit(base::Seconds timeout) {
   return timeout + 2.5 * kAnswerTime;
 }
 
 }  // namespace
 
 struct World::State {
-  State(core::Seconds limit, bool times_mpi)
+  State(base::Seconds limit, bool times_mpi)
       : timeout(limit),
         watchdog(host, watchdog_limit(limit)),
         place(start_mpi(watchdog, times_mpi)),
@@ -83,7 +83,7 @@ struct World::State {
 
   std::string finish(World& world, Exchange& exchange) {
     world.wait("each other", WaitOn::peers, [&] { return exchange.poll(); });
-    last_agreement = core::now();
+    last_agreement = base::now();
     return exchange.take_result();
   }
 
@@ -92,7 +92,7 @@ struct World::State {
     return finish(world, pending);
   }
 
-  void adopt(PathSurvey found) {
+  void adopt(Reachability found) {
     paths = std::move(found);
     if (paths.dead.empty()) return;
     route = paths.route(place.rank);
@@ -103,31 +103,31 @@ struct World::State {
   /// Collective. The start of the first agree().
   void meet(World& world) {
     if (place.size == 1) return roll_call.set_hosts({host});
-    if (surveys) adopt(survey_paths(world));
+    if (checks_paths) adopt(check_reachability(world));
     const std::vector<std::string> hosts = world.gather(host);
     const auto stranger = std::ranges::find_if(hosts, [&](const std::string& other) { return other != host; });
     const auto first_elsewhere = static_cast<int>(stranger == hosts.end() ? 0 : stranger - hosts.begin());
-    const std::string news =
-        world.broadcast(core::pack_text(host) + core::pack(first_elsewhere) + core::pack_text(new_token()));
-    core::Unpacker fields(news);
+    const std::string news = world.broadcast(record::pack_text(host) + record::pack(first_elsewhere) +
+                                             record::pack_text(new_token()));
+    record::Unpacker fields(news);
     const std::string root_host(fields.take_text());
     roll_call.set_hosts(world.is_root() ? hosts : std::vector{root_host});
-    const int deputy = fields.take<int>();
-    one_node = deputy == 0;
-    roll_call.set_deputy(std::max(deputy, 1));
+    const int backup_root = fields.take<int>();
+    one_node = backup_root == 0;
+    roll_call.set_backup_root(std::max(backup_root, 1));
     Heartbeat& own = heartbeat.emplace(messenger, place.rank, place.size, std::string(fields.take_text()),
                                        one_node, timeout);
-    own.start(Contact::from_card(world.broadcast(Contact::card(host, own.endpoint())), host));
+    own.start(Contact::unpack(world.broadcast(Contact::pack(host, own.endpoint())), host));
   }
 
   /// What a rank must attend to now and then, whatever it is doing. `if_recalled` is its answer to an alarm.
   void attend(const std::function<Report()>& if_recalled) {
     watchdog.beat();
-    const core::TimePoint now = core::now();
+    const base::TimePoint now = base::now();
     if (now < next_attention) return;
     next_attention = now + std::chrono::milliseconds(10);
     if (const auto signal = take_stop_signal()) {
-      throw Recall{{Report::Kind::signal, core::ExitStatus::interrupted, *signal}};
+      throw Recall{{Report::Kind::signal, base::ExitStatus::interrupted, *signal}};
     }
     // A rank that is about to meet the same error gets a moment to, or the error would be put down to the hosts
     // that met it first.
@@ -136,7 +136,7 @@ struct World::State {
     if (recall_at && now >= *recall_at) throw Recall{if_recalled()};
     // A rank that is inside blocking() answers no question, but then takes part in agreement.
     if (heartbeat && heartbeat->misses_a_rank() && now - last_agreement > timeout)
-      throw Recall{{Report::Kind::stuck_on_peers, core::ExitStatus::failed, "a sign of life"}};
+      throw Recall{{Report::Kind::stuck_on_peers, base::ExitStatus::failed, "a sign of life"}};
     if (tick && now >= next_tick) {
       next_tick = now + std::chrono::milliseconds(250);
       tick();
@@ -144,7 +144,7 @@ struct World::State {
   }
 
   std::string host = host_name();
-  core::Seconds timeout;
+  base::Seconds timeout;
   Watchdog watchdog;
   Place place;
   Route route;
@@ -154,21 +154,21 @@ struct World::State {
   std::optional<Exchange> vote;
   std::string step = "starting";
   std::function<void()> tick;
-  core::TimePoint next_attention;
-  core::TimePoint next_tick;
-  core::TimePoint last_agreement;
-  std::optional<core::TimePoint> recall_at;
+  base::TimePoint next_attention;
+  base::TimePoint next_tick;
+  base::TimePoint last_agreement;
+  std::optional<base::TimePoint> recall_at;
   std::vector<std::shared_ptr<void>> abandoned;
   bool hosts_known = false;
   bool one_node = true;
-  bool surveys = false;
-  PathSurvey paths;
+  bool checks_paths = false;
+  Reachability paths;
   Lifeline::LastResort last_resort;
   std::optional<Lifeline> lifeline;
   std::optional<Heartbeat> heartbeat;
 };
 
-World::World(core::Seconds timeout, bool times_mpi) : state_(std::make_unique<State>(timeout, times_mpi)) {
+World::World(base::Seconds timeout, bool times_mpi) : state_(std::make_unique<State>(timeout, times_mpi)) {
   state_->watchdog.spare_the_others(true);
   catch_stop_signals();
   wake_promptly();
@@ -185,24 +185,24 @@ int World::size() const {
 const std::string& World::host() const {
   return state_->host;
 }
-core::Seconds World::timeout() const {
+base::Seconds World::timeout() const {
   return state_->timeout;
 }
 bool World::speaks() const {
   return state_->roll_call.speaks();
 }
 
-void World::set_timeout(core::Seconds timeout) {
+void World::set_timeout(base::Seconds timeout) {
   state_->timeout = timeout;
   state_->watchdog.set_limit(watchdog_limit(timeout));
   if (state_->heartbeat) state_->heartbeat->set_timeout(timeout);
 }
 
 void World::avoid_dead_paths() {
-  state_->surveys = true;
+  state_->checks_paths = true;
 }
 
-const PathSurvey& World::paths() const {
+const Reachability& World::paths() const {
   return state_->paths;
 }
 
@@ -235,23 +235,23 @@ void World::agree(const std::string& step, const std::function<void()>& work) {
   state_->watchdog.set_step(outer_step);
 }
 
-void World::wait(std::string_view what, WaitOn on, const std::function<core::Poll()>& poll) {
-  core::TimePoint last_advance = core::now();
+void World::wait(std::string_view what, WaitOn on, const std::function<base::Poll()>& poll) {
+  base::TimePoint last_advance = base::now();
   const auto stuck = [&] {
     return Report{on == WaitOn::peers ? Report::Kind::stuck_on_peers : Report::Kind::stuck_locally,
-                  core::ExitStatus::failed, std::string(what)};
+                  base::ExitStatus::failed, std::string(what)};
   };
   // Its peers can time out a moment before the rank that holds them up does.
   const auto if_recalled = [&] {
-    return on == WaitOn::this_rank && core::now() - last_advance > timeout() / 2 ? stuck() : Report{};
+    return on == WaitOn::this_rank && base::now() - last_advance > timeout() / 2 ? stuck() : Report{};
   };
   for (Backoff backoff;;) {
     state_->attend(std::ref(if_recalled));
     if (state_->vote) state_->vote->poll();
-    const core::Poll found = poll();
+    const base::Poll found = poll();
     if (found.done) return;
-    const core::TimePoint now = core::now();
-    if (found.advanced || (found.due > now && found.due != core::TimePoint::max())) last_advance = now;
+    const base::TimePoint now = base::now();
+    if (found.advanced || (found.due > now && found.due != base::TimePoint::max())) last_advance = now;
     if (now - last_advance > timeout()) throw Recall{stuck()};
     backoff.after(found);
   }
@@ -261,32 +261,32 @@ void World::keep_alive() {
   state_->attend([] { return Report{}; });
 }
 
-void World::on_last_resort(std::function<core::ExitStatus(const JobError&)> conclude) {
+void World::on_last_resort(std::function<base::ExitStatus(const JobError&)> conclude) {
   state_->last_resort = std::move(conclude);
 }
 
 void World::open_lifeline() {
   if (state_->lifeline) return;
 
-  const int deputy = state_->roll_call.deputy();
+  const int backup_root = state_->roll_call.backup_root();
   Lifeline& lifeline =
-      state_->lifeline.emplace(state_->watchdog, rank(), deputy, broadcast(new_token()), state_->one_node,
+      state_->lifeline.emplace(state_->watchdog, rank(), backup_root, broadcast(new_token()), state_->one_node,
                                [state = state_.get()](const JobError& error) {
                                  return state->last_resort ? state->last_resort(error) : error.status();
                                });
-  std::vector<std::string> cards = gather(lifeline.card(host()));
-  const std::string first = broadcast(is_root() ? cards.front() : "");
-  if (is_root() && size() > 1) swap(deputy, pack_texts(cards));
-  if (!is_root()) cards = rank() == deputy ? unpack_texts(swap(0, "")) : std::vector{first};
-  lifeline.start(cards, host());
+  std::vector<std::string> packed_contacts = gather(lifeline.packed_contact(host()));
+  const std::string first = broadcast(is_root() ? packed_contacts.front() : "");
+  if (is_root() && size() > 1) swap(backup_root, pack_texts(packed_contacts));
+  if (!is_root()) packed_contacts = rank() == backup_root ? unpack_texts(swap(0, "")) : std::vector{first};
+  lifeline.start(packed_contacts, host());
   barrier();
   std::string silent;
   const std::map<int, Report> heard = is_root() ? lifeline.call_roll() : std::map<int, Report>{};
   for (int other = 1; is_root() && other < size(); ++other)
-    silent += heard.contains(other) ? "" : core::pack(other);
+    silent += heard.contains(other) ? "" : record::pack(other);
   silent = broadcast(silent);
   std::set<int> unheard;
-  for (core::Unpacker ranks(silent); !ranks.empty();) unheard.insert(ranks.take<int>());
+  for (record::Unpacker ranks(silent); !ranks.empty();) unheard.insert(ranks.take<int>());
   if (unheard.erase(rank()) > 0) unheard.insert(0);
   lifeline.set_unheard(unheard);
   state_->roll_call.set_second_channel([&lifeline, unheard] {
@@ -321,30 +321,32 @@ std::string World::on_root(const std::function<std::string()>& work) {
   std::string outcome;
   try {
     if (is_root()) outcome = work() + '+';
-  } catch (const core::UsageError& error) {
+  } catch (const base::UsageError& error) {
     outcome = std::string(error.what()) + '-';
   }
   outcome = broadcast(std::move(outcome));
   const bool refused = outcome.back() == '-';
   outcome.pop_back();
-  if (refused) throw core::UsageError(outcome);
+  if (refused) throw base::UsageError(outcome);
   return outcome;
 }
 
 std::vector<std::string> World::gather(std::string_view value) {
   const auto append = [](std::string& all, const std::string& more) { all += more; };
-  const std::string all = state_->exchange(*this, core::pack(rank()) + core::pack_text(value), {append, false});
+  const std::string all =
+      state_->exchange(*this, record::pack(rank()) + record::pack_text(value), {append, false});
   std::vector<std::string> values(is_root() ? static_cast<std::size_t>(size()) : 0);
-  for (core::Unpacker parts(all); !parts.empty();) {
+  for (record::Unpacker parts(all); !parts.empty();) {
     const auto source = static_cast<std::size_t>(parts.take<int>());
     values.at(source) = parts.take_text();
   }
   return values;
 }
 
-core::Table World::gather(core::Table table) {
-  const std::vector<std::string> parts = gather(is_root() ? "" : core::pack_rows(table));
-  for (std::size_t source = 1; source < parts.size(); ++source) core::Unpacker(parts[source]).take_rows(table);
+record::Table World::gather(record::Table table) {
+  const std::vector<std::string> parts = gather(is_root() ? "" : record::pack_rows(table));
+  for (std::size_t source = 1; source < parts.size(); ++source)
+    record::Unpacker(parts[source]).take_rows(table);
   return table;
 }
 
@@ -357,60 +359,60 @@ std::string World::swap(int partner, std::string value) {
   std::optional<Message> theirs;
   wait("another node", WaitOn::peers, [&] {
     if (!theirs) theirs = state_->messenger.receive(tag::kSwap);
-    return core::Poll{.done = theirs && state_->messenger.flushed(), .slack = 0.125};
+    return base::Poll{.done = theirs && state_->messenger.flushed(), .slack = 0.125};
   });
   return std::move(theirs.value().body);
 }
 
 double World::max(double value) {
-  return number_in(state_->exchange(*this, core::pack(value), {keep_larger}));
+  return unpack_number(state_->exchange(*this, record::pack(value), {keep_larger}));
 }
 
 double World::sum(double value) {
   const auto add = [](std::string& total, const std::string& more) {
-    total = core::pack(number_in(total) + number_in(more));
+    total = record::pack(unpack_number(total) + unpack_number(more));
   };
-  return number_in(state_->exchange(*this, core::pack(value), {add}));
+  return unpack_number(state_->exchange(*this, record::pack(value), {add}));
 }
 
 double World::patient_max(double value) {
-  Exchange exchange = state_->begin(core::pack(value), {keep_larger});
-  core::TimePoint next_look = core::now() + timeout() / 2;
+  Exchange exchange = state_->begin(record::pack(value), {keep_larger});
+  base::TimePoint next_look = base::now() + timeout() / 2;
   wait("each other", WaitOn::peers, [&] {
-    core::Poll poll = exchange.poll();
-    if (core::now() < next_look) return poll;
-    next_look = core::now() + timeout() / 2;
+    base::Poll poll = exchange.poll();
+    if (base::now() < next_look) return poll;
+    next_look = base::now() + timeout() / 2;
     poll.advanced = state_->lifeline.value().job_is_alive();
     return poll;
   });
-  state_->last_agreement = core::now();
-  return number_in(exchange.take_result());
+  state_->last_agreement = base::now();
+  return unpack_number(exchange.take_result());
 }
 
 double World::low_median(double value) {
   std::vector<double> values;
-  for (const std::string& part : gather(core::pack(value)))
-    values.push_back(core::Unpacker(part).take<double>());
-  return core::Unpacker(broadcast(core::pack(core::low_median(values)))).take<double>();
+  for (const std::string& part : gather(record::pack(value)))
+    values.push_back(record::Unpacker(part).take<double>());
+  return record::Unpacker(broadcast(record::pack(base::low_median(values)))).take<double>();
 }
 
 void World::cast_vote(unsigned bits) {
   const auto either = [](std::string& all, const std::string& other) {
-    all = core::pack(core::Unpacker(all).take<unsigned>() | core::Unpacker(other).take<unsigned>());
+    all = record::pack(record::Unpacker(all).take<unsigned>() | record::Unpacker(other).take<unsigned>());
   };
-  state_->vote = state_->begin(core::pack(bits), {either});
+  state_->vote = state_->begin(record::pack(bits), {either});
   state_->vote->poll();
 }
 
 unsigned World::count_votes() {
   Exchange vote = std::move(state_->vote.value());
   state_->vote.reset();
-  return core::Unpacker(state_->finish(*this, vote)).take<unsigned>();
+  return record::Unpacker(state_->finish(*this, vote)).take<unsigned>();
 }
 
-core::ExitStatus World::leave(core::ExitStatus status) {
+base::ExitStatus World::leave(base::ExitStatus status) {
   state_->watchdog.settle(status);
-  status = state_->roll_call.farewell(status, timeout());
+  status = state_->roll_call.share_exit_status(status, timeout());
   state_->watchdog.settle(status);
   static_cast<void>(std::fflush(nullptr));
   if (!state_->roll_call.everyone_present()) {

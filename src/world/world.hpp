@@ -6,15 +6,15 @@
 #include <string_view>
 #include <vector>
 
-#include "core/immovable.hpp"
-#include "core/poll.hpp"
-#include "core/table.hpp"
+#include "base/immovable.hpp"
+#include "base/poll.hpp"
+#include "record/table.hpp"
 #include "world/failure.hpp"
 #include "world/pulse.hpp"
 
 namespace stallmap::world {
 
-struct PathSurvey;
+struct Reachability;
 
 /// Whose fault it is if a wait never ends.
 enum class WaitOn { this_rank, peers };
@@ -22,25 +22,25 @@ enum class WaitOn { this_rank, peers };
 /// The job: MPI's lifetime, agreement between the ranks, and waits with deadlines. Only the main thread may
 /// use it, and apart from leave() only inside agree(). Functions marked collective must be called by every
 /// rank in the same order.
-class World : core::Immovable {
+class World : base::Immovable {
  public:
   /// Starts MPI. Throws a UsageError if the launcher started several tasks and MPI does not join them.
   /// `times_mpi` is for a job whose results are the times of MPI's own calls.
-  explicit World(core::Seconds timeout, bool times_mpi = false);
+  explicit World(base::Seconds timeout, bool times_mpi = false);
   ~World();
 
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
   [[nodiscard]] bool is_root() const { return rank() == 0; }
   [[nodiscard]] const std::string& host() const;
-  [[nodiscard]] core::Seconds timeout() const;
-  void set_timeout(core::Seconds timeout);
+  [[nodiscard]] base::Seconds timeout() const;
+  void set_timeout(base::Seconds timeout);
   /// Called a few times a second while this rank waits.
   void on_tick(std::function<void()> tick);
 
   /// Before the first agree(), which then looks for dead paths and routes all agreement round them.
   void avoid_dead_paths();
-  [[nodiscard]] const PathSurvey& paths() const;
+  [[nodiscard]] const Reachability& paths() const;
 
   /// Collective. Runs `work` and waits for all ranks to finish theirs. If it throws on any rank, or a rank
   /// hangs or is signalled, every rank throws the same JobError. `work` may make collective calls and may
@@ -49,13 +49,13 @@ class World : core::Immovable {
 
   /// Polls and sleeps until done. Throws when nothing has advanced for the time-out, or another rank needs
   /// this one for a roll call. `what` completes the phrase "waiting for ...".
-  void wait(std::string_view what, WaitOn on, const std::function<core::Poll()>& poll);
+  void wait(std::string_view what, WaitOn on, const std::function<base::Poll()>& poll);
   /// For long local work: tells the watchdog that the rank is alive, and throws as wait() does.
   void keep_alive();
 
   /// What to do if the job must end while this rank is inside blocking(): report, save, and return the exit
   /// status. It runs on another thread.
-  void on_last_resort(std::function<core::ExitStatus(const JobError&)> conclude);
+  void on_last_resort(std::function<base::ExitStatus(const JobError&)> conclude);
   /// Collective. Prepares for blocking().
   void open_lifeline();
   /// Runs library calls that cannot be polled. `work` beats the pulse as it advances. If that stops for the
@@ -74,7 +74,7 @@ class World : core::Immovable {
   /// Collective. Rank 0 gets every rank's value, in rank order; the others get none.
   std::vector<std::string> gather(std::string_view value);
   /// Collective. Rank 0 gets every rank's rows, in rank order; the others get their own.
-  core::Table gather(core::Table table);
+  record::Table gather(record::Table table);
   /// Collective. Every rank's value, in rank order.
   std::vector<std::string> all_gather(std::string_view value);
   /// `partner` must call it too, and no other rank may be swapping with either. Returns the partner's value.
@@ -99,7 +99,7 @@ class World : core::Immovable {
   [[nodiscard]] bool speaks() const;
   /// Collective. Waits for rank 0, ends MPI and returns rank 0's status. If ranks are missing, MPI cannot be
   /// ended, and this exits the process with that status.
-  core::ExitStatus leave(core::ExitStatus status);
+  base::ExitStatus leave(base::ExitStatus status);
 
  private:
   struct State;

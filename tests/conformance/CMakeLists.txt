@@ -8,7 +8,7 @@ if(STALLMAP_HAS_nccl)
   set(with_gpus ${PROJECT_SOURCE_DIR}/tests/simulated/with-gpus 4)
   set_property(SOURCE devices.cpp PROPERTY COMPILE_DEFINITIONS STALLMAP_CONFORMANCE_GPU)
 endif()
-stallmap_test_program(conformance_test SOURCES ${sources} LIBRARIES stallmap_collectives test_mpi_main)
+stallmap_test_program(conformance_test SOURCES ${sources} LIBRARIES stallmap_transport test_mpi_main)
 target_link_options(conformance_test PRIVATE LINKER:--enable-new-dtags)
 
 foreach(ranks RANGE 1 4)

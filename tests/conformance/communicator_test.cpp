@@ -5,14 +5,14 @@
 #include <map>
 #include <random>
 
-#include "collectives/communicator.hpp"
-#include "collectives/step_traffic.hpp"
+#include "collectives/transport/communicator.hpp"
+#include "collectives/transport/step_traffic.hpp"
 #include "conformance/devices.hpp"
 #include "support/errors.hpp"
 #include "support/mpi_world.hpp"
 #include "support/waiting.hpp"
 
-namespace stallmap::collectives {
+namespace stallmap::transport {
 namespace {
 
 using test::job_world;
@@ -95,7 +95,7 @@ TEST_P(CommunicatorTest, AReductionSeesTheResultOfTheOneBefore) {
 TEST_P(CommunicatorTest, WaitsForTheWorkThatMakesItsInput) {
   if (on_gpu()) GTEST_SKIP() << "NCCL waits for CUDA events only";
   struct Gate final : device::Event {
-    [[nodiscard]] core::Poll poll() const override { return {.done = open}; }
+    [[nodiscard]] base::Poll poll() const override { return {.done = open}; }
     bool open = false;
   } gate;
   const std::vector<float> values = own_values(100);
@@ -125,8 +125,8 @@ TEST_P(CommunicatorTest, EndsNoSoonerThanTheStepThatItFollows) {
 }
 
 TEST_P(CommunicatorTest, AGradientVerifiesOnlyOnceEveryBucketIsSummed) {
-  for (const core::Bytes size : {1UL, 1001UL, 5 * core::kMiB + 3}) {
-    const StepTraffic gradient(job_world(), *device, {{core::Collective::all_reduce, size}});
+  for (const base::Bytes size : {1UL, 1001UL, 5 * base::kMiB + 3}) {
+    const StepTraffic gradient(job_world(), *device, {{base::Collective::all_reduce, size}});
     for (std::size_t bucket = 0; bucket < gradient.buckets(); ++bucket) {
       EXPECT_THAT(test::measurement_error([&] { gradient.verify(); }), testing::HasSubstr("wrong data"));
       gradient.start(communicator(), bucket, true, nullptr);
@@ -134,20 +134,20 @@ TEST_P(CommunicatorTest, AGradientVerifiesOnlyOnceEveryBucketIsSummed) {
     }
     EXPECT_NO_THROW(gradient.verify()) << size;
     gradient.clear();
-    EXPECT_THROW(gradient.verify(), core::MeasurementError);
+    EXPECT_THROW(gradient.verify(), base::MeasurementError);
   }
 }
 
 TEST_P(CommunicatorTest, EveryCollectiveIsRightInEveryGroup) {
   const bool even = job_world().size() % 2 == 0;
   std::string list;
-  for (const char* name : core::kCollectiveNames)
+  for (const char* name : base::kCollectiveNames)
     list += fmt::format("{0}:600001,{0}:5:all:off,{0}:70000:{1}:on:2,{0}:999:{2},", name, even ? "2" : "node",
                         even ? "every-2" : "rail");
   list.pop_back();
   StepTraffic traffic(job_world(), *device, parse_collectives(list));
   traffic.join(communicator());
-  EXPECT_THROW(traffic.verify(), core::MeasurementError);
+  EXPECT_THROW(traffic.verify(), base::MeasurementError);
   for (std::size_t bucket = 0; bucket < traffic.buckets(); ++bucket)
     traffic.start(communicator(), bucket, true, nullptr);
   finish();
@@ -179,8 +179,8 @@ TEST_P(CommunicatorTest, AnAbortAfterATimeOutLeavesTheGpuUsable) {
   job_world().wait("the all-reduce", world::WaitOn::peers, [&] { return doomed->poll(); });
   if (!job_world().is_root()) {
     doomed->start({input, output, 0, values.size()});
-    const core::TimePoint deadline = core::now() + std::chrono::milliseconds(200);
-    test::eventually([&] { return doomed->poll().done || core::now() > deadline; });
+    const base::TimePoint deadline = base::now() + std::chrono::milliseconds(200);
+    test::eventually([&] { return doomed->poll().done || base::now() > deadline; });
     EXPECT_FALSE(doomed->poll().done) << "rank 0 never came";
   }
   job_world().barrier();
@@ -195,4 +195,4 @@ INSTANTIATE_TEST_SUITE_P(Devices, CommunicatorTest, testing::ValuesIn(test::devi
                          [](const auto& kind) { return kind.param == "gpu" ? "nccl" : "ring"; });
 
 }  // namespace
-}  // namespace stallmap::collectives
+}  // namespace stallmap::transport

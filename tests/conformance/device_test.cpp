@@ -37,15 +37,15 @@ TEST_P(DeviceTest, MemoryHoldsWhatIsWritten) {
 TEST_P(DeviceTest, StagingIsPageAligned) {
   const auto staging = device->allocate_staging(5000);
   EXPECT_GE(staging->size(), 5000);
-  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(staging->data()) % core::page_size(), 0);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(staging->data()) % base::page_size(), 0);
 }
 
 TEST_P(DeviceTest, StepsEndAndReportNoMoreThanTheirWallTime) {
-  const auto staging = device->allocate_staging(core::kMiB);
-  const auto trainer = device->make_trainer(core::kMiB, 2);
+  const auto staging = device->allocate_staging(base::kMiB);
+  const auto trainer = device->make_trainer(base::kMiB, 2);
   trainer->set_work({std::chrono::milliseconds(20)});
   for (int step = 0; step < 3; ++step) {
-    const core::Stopwatch watch;
+    const base::Stopwatch watch;
     trainer->upload(staging->bytes());
     const Event& first = trainer->compute_until(0);
     const Event& last = trainer->compute_until(1);
@@ -60,7 +60,7 @@ TEST_P(DeviceTest, StepsEndAndReportNoMoreThanTheirWallTime) {
 
 TEST_P(DeviceTest, WorksOnAfterRefusingTooMuchMemory) {
   if (device->emulated()) GTEST_SKIP() << "the host's memory is checked before it is asked for";
-  EXPECT_THAT(test::usage_error([&] { return device->allocate(4096 * core::kGiB); }),
+  EXPECT_THAT(test::usage_error([&] { return device->allocate(4096 * base::kGiB); }),
               testing::HasSubstr("the GPU is out of memory"));
   // A launch would report an error that had been left behind.
   EXPECT_NO_THROW(device->make_trainer(16, 1)->set_work({}));

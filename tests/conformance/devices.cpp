@@ -16,9 +16,9 @@ std::vector<std::string> device_kinds() {
 
 std::unique_ptr<device::Device> open_device(const std::string& kind) {
   if (kind == "emulated") return device::open_emulated();
-  const device::CudaSurvey survey = device::survey_cuda();
-  if (survey.gpus == 0) throw std::runtime_error(survey.problem);
-  return device::open_cuda(job_world().rank() % survey.gpus);
+  const device::CudaStatus status = device::cuda_status();
+  if (status.gpus == 0) throw std::runtime_error(status.problem);
+  return device::open_cuda(job_world().rank() % status.gpus);
 }
 
 }  // namespace stallmap::test

@@ -7,15 +7,15 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
 #include "fuzz/parsers.hpp"
 
 namespace {
 
 const stallmap::fuzz::Parser& chosen() {
   const auto& all = stallmap::fuzz::parsers();
-  const std::string name = stallmap::core::environment_variable("STALLMAP_FUZZ").value_or("");
+  const std::string name = stallmap::base::environment_variable("STALLMAP_FUZZ").value_or("");
   if (const auto found = std::ranges::find(all, name, &stallmap::fuzz::Parser::name); found != all.end())
     return *found;
   for (const stallmap::fuzz::Parser& parser : all) {
@@ -33,7 +33,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static const stallmap::fuzz::Parser& parser = chosen();
   try {
     parser.parse({data, data + size});
-  } catch (const stallmap::core::Error&) {
+  } catch (const stallmap::base::Error&) {
     return 0;
   }
   return 0;

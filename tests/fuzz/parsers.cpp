@@ -4,21 +4,18 @@
 #include <set>
 #include <stdexcept>
 
-#include "collectives/traffic_plan.hpp"
-#include "core/host_list.hpp"
-#include "core/host_pattern.hpp"
-#include "core/text.hpp"
-#include "formats/dlio.hpp"
-#include "formats/ibnetdiscover.hpp"
-#include "formats/nccl_log.hpp"
-#include "formats/nccl_tests_log.hpp"
-#include "formats/pair_table.hpp"
-#include "formats/settings_file.hpp"
-#include "formats/text_file.hpp"
-#include "formats/topology.hpp"
-#include "io/container.hpp"
-#include "prep/stage.hpp"
-#include "prep/synthetic_sample.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "collectives/transport/log_tap.hpp"
+#include "collectives/transport/traffic_plan.hpp"
+#include "import/readers.hpp"
+#include "io/data/container.hpp"
+#include "options/settings_file.hpp"
+#include "options/text_file.hpp"
+#include "site/readers.hpp"
+#include "stages/stage.hpp"
+#include "stages/synthetic_sample.hpp"
+#include "workload/dlio.hpp"
 #include "world/cgroup.hpp"
 
 namespace stallmap::fuzz {
@@ -30,9 +27,9 @@ void require(bool holds, const char* property) {
 
 /// As read_text_file() would hand it on.
 std::string text_of(const std::string& bytes) {
-  std::string text = formats::normalise_text(bytes);
+  std::string text = options::normalise_text(bytes);
   require(text.find('\r') == std::string::npos, "line ends are line feeds");
-  if (text.find('\0') != std::string::npos) throw core::UsageError("not text");
+  if (text.find('\0') != std::string::npos) throw base::UsageError("not text");
   return text;
 }
 
@@ -43,57 +40,56 @@ void quantities(const std::string& text) {
       const auto value = static_cast<double>(parse(text));
       require(value >= 0 && std::isfinite(value), "a quantity is finite and not negative");
       ++accepted;
-    } catch (const core::UsageError&) {  // NOLINT(bugprone-empty-catch): another parser may take it
+    } catch (const base::UsageError&) {  // NOLINT(bugprone-empty-catch): another parser may take it
     }
   };
-  attempt(core::parse_size);
-  attempt(core::parse_amount);
-  attempt(core::parse_share);
-  attempt(core::parse_switch);
-  attempt([](const std::string& own) { return core::parse_duration(own).count(); });
-  attempt([](const std::string& own) { return core::parse_integer(own, 0, 1000); });
-  require(core::printable(core::printable(text)) == core::printable(text), "printable text stays as it is");
-  if (accepted == 0) throw core::UsageError("no quantity");
+  attempt(base::parse_size);
+  attempt(base::parse_amount);
+  attempt(base::parse_share);
+  attempt(base::parse_switch);
+  attempt([](const std::string& own) { return base::parse_duration(own).count(); });
+  attempt([](const std::string& own) { return base::parse_integer(own, 0, 1000); });
+  require(base::printable(base::printable(text)) == base::printable(text), "printable text stays as it is");
+  if (accepted == 0) throw base::UsageError("no quantity");
 }
 
 void hosts(const std::string& text) {
-  const std::vector<std::string> names = core::expand_hosts(text);
-  const std::vector<std::string> again = core::expand_hosts(core::host_list(names));
+  const std::vector<std::string> names = base::expand_hosts(text);
+  const std::vector<std::string> again = base::expand_hosts(base::host_list(names));
   require(std::set(names.begin(), names.end()) == std::set(again.begin(), again.end()),
           "a host list expands to its hosts");
 }
 
 void collective_list(const std::string& text) {
-  const std::string written = collectives::to_text(collectives::parse_collectives(text));
-  require(collectives::to_text(collectives::parse_collectives(written)) == written,
-          "a stored list means the same");
+  const std::string written = transport::to_text(transport::parse_collectives(text));
+  require(transport::to_text(transport::parse_collectives(written)) == written, "a stored list means the same");
 }
 
 void topology(const std::string& bytes) {
-  const formats::Topology parsed = formats::parse_topology(text_of(bytes), "t");
+  const site::Topology parsed = site::parse_topology(text_of(bytes), "t");
   require(parsed.totals.nodes == std::ssize(parsed.leaves) && parsed.totals.roots >= 0,
           "the totals count the rows");
 }
 
 void pairs(const std::string& bytes) {
-  for (const formats::PairRate& pair : formats::parse_pair_table(text_of(bytes), "t"))
+  for (const import::PairRate& pair : import::parse_pair_table(text_of(bytes), "t"))
     require(pair.bytes_per_s >= 0 && std::isfinite(pair.bytes_per_s) && pair.source != pair.target,
             "a pair has two hosts and a rate");
 }
 
 void nccl_log(const std::string& bytes) {
-  core::TransportRow transport;
-  for (const std::string& line : core::split(bytes, '\n')) formats::read_nccl_log_line(line, transport);
+  transport::TransportRow transport;
+  for (const std::string& line : base::split(bytes, '\n')) transport::read_nccl_log_line(line, transport);
 }
 
-template <io::Parsed (*kParse)(std::string_view, core::Bytes)>
+template <data::Parsed (*kParse)(std::string_view, base::Bytes)>
 void shard(const std::string& bytes) {
-  static_cast<void>(io::looks_like_tar(bytes) || io::looks_like_tfrecord(bytes));
+  static_cast<void>(data::looks_like_tar(bytes) || data::looks_like_tfrecord(bytes));
   for (std::string_view rest = bytes;;) {
-    const io::Parsed found = kParse(rest, rest.size());
-    require(found.kind != io::Parsed::Kind::needs_more, "a whole file needs no more");
-    if (found.kind == io::Parsed::Kind::end) return;
-    if (found.kind != io::Parsed::Kind::sample) throw core::UsageError("damaged");
+    const data::Parsed found = kParse(rest, rest.size());
+    require(found.kind != data::Parsed::Kind::needs_more, "a whole file needs no more");
+    if (found.kind == data::Parsed::Kind::end) return;
+    if (found.kind != data::Parsed::Kind::sample) throw base::UsageError("damaged");
     require(found.size > 0 && found.size <= rest.size() && found.payload.size() <= found.size,
             "a sample lies within its file");
     rest.remove_prefix(found.size);
@@ -102,8 +98,8 @@ void shard(const std::string& bytes) {
 
 void volume(const std::string& bytes) {
   std::vector<std::byte> tensor(256);
-  if (prep::make_volume_stage(1)->run(std::as_bytes(std::span(bytes)), tensor) != prep::Flaw::none)
-    throw core::UsageError("no array");
+  if (stages::make_volume_stage(1)->run(std::as_bytes(std::span(bytes)), tensor) != stages::Flaw::none)
+    throw base::UsageError("no array");
 }
 
 void cgroups(const std::string& bytes) {
@@ -148,8 +144,8 @@ const std::vector<Parser>& parsers() {
       {"settings",
        {"timeout = 30s # c\n[run]\ndata = 'a b'\n",
         "batch_size: 2\nrun:\n  collectives:\n  - {operation: alltoall, bytes: 1K}\n"},
-       [](const std::string& bytes) { formats::parse_settings(text_of(bytes), "t"); }},
-      {"dlio", {kDlio}, [](const std::string& bytes) { formats::parse_dlio(text_of(bytes), "t"); }},
+       [](const std::string& bytes) { options::parse_settings(text_of(bytes), "t"); }},
+      {"dlio", {kDlio}, [](const std::string& bytes) { workload::parse_dlio(text_of(bytes), "t"); }},
       {"topology",
        {"SwitchName=a Nodes=n[1-2],\\\n n3\nSwitchName=top Switches=\"a\"\n",
         "BlockName=b Nodes=n[1-4]\nBlockSizes=4\n",
@@ -162,7 +158,7 @@ const std::vector<Parser>& parsers() {
        pairs},
       {"nccl_tests",
        {kLog},
-       [](const std::string& bytes) { formats::parse_nccl_tests_log(text_of(bytes), "t"); }},
+       [](const std::string& bytes) { import::parse_nccl_tests_log(text_of(bytes), "t"); }},
       {"nccl_log",
        {"a:1:2 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] [send] via NET/IB/0/GDRDMA\na:1:2 [0] NCCL INFO "
         "NET/IB : Using [0]mlx5_0:1/IB [RO]; OOB eth0:10.0.0.1<0>\na:1:2 [0] NCCL INFO Using network IB\n"},
@@ -170,12 +166,14 @@ const std::vector<Parser>& parsers() {
       {"ibnetdiscover",
        {"Ca\t1 \"H-0a\"\t\t# \"n1 mlx5_0\"\n[1](0a) \t\"S-0b\"[7]\t\t# lid 2 lmc 0 \"MF0;leaf1:MQM8700/U1\" "
         "lid 1 4xHDR\n"},
-       [](const std::string& bytes) { formats::parse_ibnetdiscover(text_of(bytes), "t"); }},
+       [](const std::string& bytes) { site::parse_ibnetdiscover(text_of(bytes), "t"); }},
       {"tar",
-       {io::tar_member("a.jpg", "picture") + io::tar_member("a.cls", "1") + io::tar_end()},
-       shard<io::parse_tar>},
-      {"tfrecord", {io::tfrecord_example("picture") + io::tfrecord_example("")}, shard<io::parse_tfrecord>},
-      {"volume", {prep::synthetic_volume(1, 512)}, volume},
+       {data::tar_member("a.jpg", "picture") + data::tar_member("a.cls", "1") + data::tar_end()},
+       shard<data::parse_tar>},
+      {"tfrecord",
+       {data::tfrecord_example("picture") + data::tfrecord_example("")},
+       shard<data::parse_tfrecord>},
+      {"volume", {stages::synthetic_volume(1, 512)}, volume},
       {"cgroups",
        {"0::/job/step\n30 24 0:26 / /none rw - cgroup2 cgroup2 rw\n31 24 0:27 /job /none rw - cgroup cgroup "
         "rw,cpu,cpuacct\n"},

@@ -9,7 +9,7 @@ namespace stallmap::fuzz {
 struct Parser {
   std::string name;
   std::vector<std::string> examples;  ///< which it accepts
-  /// Throws a core::Error for bad input. Anything else that it throws is a defect, such as a broken property.
+  /// Throws a base::Error for bad input. Anything else that it throws is a defect, such as a broken property.
   void (*parse)(const std::string& bytes);
 };
 

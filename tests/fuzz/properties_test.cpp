@@ -3,8 +3,8 @@
 #include <array>
 #include <random>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "fuzz/parsers.hpp"
 
 namespace stallmap::fuzz {
@@ -70,10 +70,10 @@ TEST_P(EveryParser, TakesItsExamplesAndTakesOrRefusesTheirMutations) {
       const std::string bytes = mutated(example, random);
       try {
         parser.parse(bytes);
-      } catch (const core::Error& error) {
+      } catch (const base::Error& error) {
         ASSERT_STRNE(error.what(), "");
       } catch (const std::exception& error) {
-        FAIL() << error.what() << ", on:\n" << core::printable(bytes);
+        FAIL() << error.what() << ", on:\n" << base::printable(bytes);
       }
     }
   }

@@ -6,6 +6,6 @@ foreach(entry IN LISTS STALLMAP_LAYERS)
   set_property(SOURCE ${sources} DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY COMPILE_OPTIONS
     "$<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=--coverage,--coverage;-O0>")
 endforeach()
-target_link_options(stallmap_core INTERFACE --coverage)
+target_link_options(stallmap_base INTERFACE --coverage)
 set_property(SOURCE ${twins} APPEND PROPERTY COMPILE_OPTIONS --coverage)
 target_link_options(simulated_cudart PRIVATE --coverage)

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace stallmap::test {
 
@@ -19,12 +19,12 @@ std::string message_of(const Action& action) {
 
 template <class Action>
 std::string usage_error(const Action& action) {
-  return message_of<core::UsageError>(action);
+  return message_of<base::UsageError>(action);
 }
 
 template <class Action>
 std::string measurement_error(const Action& action) {
-  return message_of<core::MeasurementError>(action);
+  return message_of<base::MeasurementError>(action);
 }
 
 }  // namespace stallmap::test

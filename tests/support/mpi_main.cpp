@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "core/host_list.hpp"
+#include "base/host_list.hpp"
 #include "support/mpi_world.hpp"
 
 namespace stallmap::test {
@@ -25,12 +25,12 @@ class MergeFailures : public testing::EmptyTestEventListener {
     for (std::size_t rank = 1; rank < outcomes.size(); ++rank) {
       if (!outcomes[rank].empty()) failed.push_back(static_cast<int>(rank));
     }
-    if (!failed.empty()) ADD_FAILURE() << "failed on " << core::rank_list(failed);
+    if (!failed.empty()) ADD_FAILURE() << "failed on " << base::rank_list(failed);
     job_world().barrier();
   }
 };
 
-core::ExitStatus run_all_tests() {
+base::ExitStatus run_all_tests() {
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
   if (!job_world().is_root()) {
     const std::unique_ptr<testing::TestEventListener> printer(
@@ -45,7 +45,7 @@ core::ExitStatus run_all_tests() {
     if (job_world().speaks()) fmt::print(stderr, "{}\n", error.what());
     passed = false;
   }
-  return passed ? core::ExitStatus::ok : core::ExitStatus::failed;
+  return passed ? base::ExitStatus::ok : base::ExitStatus::failed;
 }
 
 }  // namespace
@@ -59,6 +59,6 @@ world::World& job_world() {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  const stallmap::core::ExitStatus status = stallmap::test::run_all_tests();
+  const stallmap::base::ExitStatus status = stallmap::test::run_all_tests();
   return static_cast<int>(stallmap::test::job_world().leave(status));
 }

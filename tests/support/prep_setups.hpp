@@ -5,24 +5,24 @@
 #include <string>
 #include <vector>
 
-#include "prep/prep_probe.hpp"
+#include "stages/prep_probe.hpp"
 
 namespace stallmap::test {
 
 /// Holds the samples under the names "0", "1" and so on, with room for `tensors` tensors.
-inline std::shared_ptr<prep::PrepSetup> make_prep_setup(const std::string& stage, int threads,
-                                                        std::size_t tensors,
-                                                        const std::vector<std::string>& samples) {
-  auto setup = std::make_shared<prep::PrepSetup>();
-  setup->stage = prep::stage_kind(stage);
-  setup->tensor_size = std::max<core::Bytes>(setup->stage.tensor_size, 64);
+inline std::shared_ptr<stages::PrepSetup> make_prep_setup(const std::string& stage, int threads,
+                                                          std::size_t tensors,
+                                                          const std::vector<std::string>& samples) {
+  auto setup = std::make_shared<stages::PrepSetup>();
+  setup->stage = stages::stage_kind(stage);
+  setup->tensor_size = std::max<base::Bytes>(setup->stage.tensor_size, 64);
   setup->threads = threads;
   for (const std::string& sample : samples) {
     const auto bytes = std::as_bytes(std::span(sample));
     setup->held.push_back({std::to_string(setup->held.size()), {bytes.begin(), bytes.end()}});
   }
-  setup->tensors = std::make_shared<core::AlignedBuffer>(tensors * setup->tensor_size);
-  setup->skipped = std::make_shared<core::SkipLog>();
+  setup->tensors = std::make_shared<base::AlignedBuffer>(tensors * setup->tensor_size);
+  setup->skipped = std::make_shared<record::SkipLog>();
   return setup;
 }
 

@@ -4,15 +4,15 @@
 #include <optional>
 #include <string>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace stallmap::test {
 
 /// Sets an environment variable while it lives.
-class ScopedVariable : core::Immovable {
+class ScopedVariable : base::Immovable {
  public:
   ScopedVariable(const char* name, const std::string& value)
-      : name_(name), before_(core::environment_variable(name)) {
+      : name_(name), before_(base::environment_variable(name)) {
     ::setenv(name, value.c_str(), 1);
   }
   ~ScopedVariable() { before_ ? ::setenv(name_, before_->c_str(), 1) : ::unsetenv(name_); }

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace stallmap::test {
 
@@ -23,7 +23,7 @@ std::string TempFolder::write(std::string_view name, std::string_view bytes) con
   const std::filesystem::path path = *this / name;
   std::filesystem::create_directories(path.parent_path());
   std::filesystem::remove(path);
-  if (core::write_new_file(path, bytes) != 0) throw std::runtime_error("cannot write " + path.string());
+  if (base::write_new_file(path, bytes) != 0) throw std::runtime_error("cannot write " + path.string());
   return path;
 }
 

@@ -3,13 +3,13 @@
 #include <string>
 #include <string_view>
 
-#include "core/immovable.hpp"
+#include "base/immovable.hpp"
 
 namespace stallmap::test {
 
 /// A new folder that is removed with all that it holds. It lies in the build tree, because /tmp is often held
 /// in memory, where direct I/O and eviction mean nothing.
-class TempFolder : core::Immovable {
+class TempFolder : base::Immovable {
  public:
   TempFolder();
   ~TempFolder();

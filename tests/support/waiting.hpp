@@ -3,16 +3,16 @@
 #include <chrono>
 #include <thread>
 
-#include "core/clock.hpp"
+#include "base/clock.hpp"
 
 namespace stallmap::test {
 
 /// Whether `condition` came true. The deadline is long enough for the busiest machine.
 template <class Condition>
 bool eventually(const Condition& condition) {
-  const core::TimePoint deadline = core::now() + std::chrono::seconds(20);
+  const base::TimePoint deadline = base::now() + std::chrono::seconds(20);
   while (!condition()) {
-    if (core::now() > deadline) return false;
+    if (base::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return true;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/release.hpp"
 
 namespace stallmap::device::cuda {
@@ -24,16 +24,16 @@ Blas::~Blas() {
 }
 
 void Blas::multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size,
-                    core::Precision precision) {
+                    base::Precision precision) {
   if (stream.get() != stream_) {
     check(set_stream_(handle_, stream.get()), "cublasSetStream");
     stream_ = stream.get();
   }
   const int n = static_cast<int>(size);
-  const bool wide = precision == core::Precision::fp64;
-  const cudaDataType type = wide ? CUDA_R_64F : precision == core::Precision::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+  const bool wide = precision == base::Precision::fp64;
+  const cudaDataType type = wide ? CUDA_R_64F : precision == base::Precision::bf16 ? CUDA_R_16BF : CUDA_R_32F;
   const cublasComputeType_t compute = wide                                 ? CUBLAS_COMPUTE_64F
-                                      : precision == core::Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                      : precision == base::Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                            : CUBLAS_COMPUTE_32F;
   // The scalars have the type of the sum, not of the matrices.
   const auto scalar = [wide](bool one) -> const void* {
@@ -46,7 +46,7 @@ void Blas::multiply(const Stream& stream, const void* a, const void* b, void* c,
         "cublasGemmEx");
 }
 
-core::Attributes Blas::describe() const {
+record::Attributes Blas::describe() const {
   int version = 0;
   check(get_version_(handle_, &version), "cublasGetVersion");
   return {{"cublas", fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100)},
@@ -55,7 +55,7 @@ core::Attributes Blas::describe() const {
 
 void Blas::check(cublasStatus_t status, const char* call) const {
   if (status != CUBLAS_STATUS_SUCCESS) {
-    throw core::MeasurementError(fmt::format("{} failed: {}", call, status_string_(status)));
+    throw base::MeasurementError(fmt::format("{} failed: {}", call, status_string_(status)));
   }
 }
 

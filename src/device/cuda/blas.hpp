@@ -2,27 +2,27 @@
 
 #include <cublas_v2.h>
 
-#include "core/gpu_rows.hpp"
-#include "core/shared_library.hpp"
+#include "base/precision.hpp"
+#include "base/shared_library.hpp"
 #include "device/cuda/runtime.hpp"
 
 namespace stallmap::device::cuda {
 
 /// cuBLAS, loaded at run time, with a handle on the current GPU.
-class Blas : core::Immovable {
+class Blas : base::Immovable {
  public:
   Blas();
   ~Blas();
 
   /// Queues c = a' x b for matrices of size x size. bf16 is summed in fp32.
   void multiply(const Stream& stream, const void* a, const void* b, void* c, std::size_t size,
-                core::Precision precision = core::Precision::bf16);
-  [[nodiscard]] core::Attributes describe() const;
+                base::Precision precision = base::Precision::bf16);
+  [[nodiscard]] record::Attributes describe() const;
 
  private:
   void check(cublasStatus_t status, const char* call) const;
 
-  core::SharedLibrary library_;
+  base::SharedLibrary library_;
   decltype(&cublasCreate_v2) create_ = nullptr;
   decltype(&cublasDestroy_v2) destroy_ = nullptr;
   decltype(&cublasSetStream_v2) set_stream_ = nullptr;

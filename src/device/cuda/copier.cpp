@@ -1,15 +1,14 @@
-#include "device/copier.hpp"
-
 #include <fmt/format.h>
 
-#include "core/error.hpp"
-#include "core/packing.hpp"
+#include "base/error.hpp"
+#include "device/copier.hpp"
 #include "device/cuda/copy_lane.hpp"
 #include "device/cuda/copy_launches.hpp"
 #include "device/cuda/fabric_memory.hpp"
 #include "device/cuda/identity.hpp"
 #include "device/cuda/release.hpp"
 #include "device/locality.hpp"
+#include "record/packing.hpp"
 
 namespace stallmap::device {
 namespace {
@@ -27,7 +26,7 @@ class CudaCopier final : public Copier {
   explicit CudaCopier(int ordinal) : ordinal_(ordinal) {
     select();
     kit_ = {attribute(cudaDevAttrMultiProcessorCount),
-            pin(allocate_near(core::page_size(), -1).region, core::page_size()),
+            pin(allocate_near(base::page_size(), -1).region, base::page_size()),
             own_memory(sizeof(std::uint64_t))};
   }
 
@@ -39,22 +38,22 @@ class CudaCopier final : public Copier {
     return {free, attribute(cudaDevAttrAsyncEngineCount)};
   }
 
-  Shared allocate(core::Bytes size, Sharing sharing) override {
+  Shared allocate(base::Bytes size, Sharing sharing) override {
     select();
     if (sharing == Sharing::fabric) return cuda::allocate_on_fabric(ordinal_, size);
     // A handle stands for a whole block of the driver's, which smaller allocations would share.
-    const Region region = own_memory(core::round_up(size, 2 * core::kMiB));
+    const Region region = own_memory(base::round_up(size, 2 * base::kMiB));
     cudaIpcMemHandle_t handle{};
     const cudaError_t code = cudaIpcGetMemHandle(&handle, region.start.get());
     if (code != cudaSuccess) return {.region = region, .problem = refusal(code, "cudaIpcGetMemHandle")};
-    return {region, core::pack(handle)};
+    return {region, record::pack(handle)};
   }
 
-  Shared open(const std::string& handle, core::Bytes size, Sharing sharing) override {
+  Shared open(const std::string& handle, base::Bytes size, Sharing sharing) override {
     select();
     if (sharing == Sharing::fabric) return cuda::open_on_fabric(ordinal_, handle, size);
     void* address = nullptr;
-    const cudaError_t code = cudaIpcOpenMemHandle(&address, core::Unpacker(handle).take<cudaIpcMemHandle_t>(),
+    const cudaError_t code = cudaIpcOpenMemHandle(&address, record::Unpacker(handle).take<cudaIpcMemHandle_t>(),
                                                   cudaIpcMemLazyEnablePeerAccess);
     if (code != cudaSuccess) {
       return {.region = {},
@@ -68,12 +67,12 @@ class CudaCopier final : public Copier {
     return {Region{{static_cast<std::byte*>(address), close}}};
   }
 
-  Region pin(const Region& host, core::Bytes size) override {
+  Region pin(const Region& host, base::Bytes size) override {
     select();
     const cudaError_t code = cudaHostRegister(host.start.get(), size, cudaHostRegisterMapped);
     if (code == cudaErrorMemoryAllocation) {
-      throw core::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory, or lower --size",
-                                         core::format_size(size)));
+      throw base::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory, or lower --size",
+                                         base::format_size(size)));
     }
     check(code, "cudaHostRegister");
     const auto unpin = [ordinal = ordinal_, pages = host.start](std::byte* start) {
@@ -102,7 +101,7 @@ class CudaCopier final : public Copier {
     return code == cudaSuccess || code == cudaErrorPeerAccessAlreadyEnabled ? "" : problem;
   }
 
-  void fill(const Region& region, core::Bytes size, std::uint64_t seed) override {
+  void fill(const Region& region, base::Bytes size, std::uint64_t seed) override {
     select();
     const cuda::Stream stream;
     cuda::StreamEvent filled;
@@ -111,7 +110,7 @@ class CudaCopier final : public Copier {
     cuda::sleep_until(filled);
   }
 
-  std::uint64_t count_wrong(const Region& region, core::Bytes size, std::uint64_t seed) override {
+  std::uint64_t count_wrong(const Region& region, base::Bytes size, std::uint64_t seed) override {
     select();
     const cuda::Stream stream;
     cuda::reset_counter(kit_.counter, stream);
@@ -140,7 +139,7 @@ class CudaCopier final : public Copier {
     return {stream.get(), 2 * kit_.multiprocessors};
   }
 
-  [[nodiscard]] Region own_memory(core::Bytes size) const {
+  [[nodiscard]] Region own_memory(base::Bytes size) const {
     auto memory = std::make_shared<cuda::DeviceMemory>(size);
     auto* const start = memory->as<std::byte>();
     const auto release = [ordinal = ordinal_, owner = std::move(memory)](std::byte* /*start*/) {

@@ -10,7 +10,7 @@ namespace stallmap::device::cuda {
 namespace {
 
 /// Up to this size, queueing a copy can take longer than making it.
-constexpr core::Bytes kLargestGated = 4 * core::kMiB;
+constexpr base::Bytes kLargestGated = 4 * base::kMiB;
 /// A stream's queue is finite, and a call that finds it full would wait behind the gate.
 constexpr int kMostGated = 32;
 constexpr int kMostCopies = 256;

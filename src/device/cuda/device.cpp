@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/identity.hpp"
 #include "device/cuda/trainer.hpp"
 
@@ -31,19 +31,19 @@ class CudaDevice final : public Device {
 
   [[nodiscard]] Description describe() const override { return description_; }
   [[nodiscard]] bool emulated() const override { return false; }
-  [[nodiscard]] core::Bytes free_bytes() const override {
+  [[nodiscard]] base::Bytes free_bytes() const override {
     std::size_t free = 0;
     std::size_t total = 0;
     cuda::check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
     return free;
   }
-  std::shared_ptr<Memory> allocate(core::Bytes size) override {
+  std::shared_ptr<Memory> allocate(base::Bytes size) override {
     return std::make_shared<cuda::DeviceMemory>(size);
   }
-  std::shared_ptr<core::AlignedBuffer> allocate_staging(core::Bytes size) override {
+  std::shared_ptr<base::AlignedBuffer> allocate_staging(base::Bytes size) override {
     return cuda::allocate_pinned(size);
   }
-  std::unique_ptr<Trainer> make_trainer(core::Bytes batch_size, std::size_t buckets) override {
+  std::unique_ptr<Trainer> make_trainer(base::Bytes batch_size, std::size_t buckets) override {
     auto blas = std::make_shared<cuda::Blas>();
     description_.libraries.merge(blas->describe());
     return cuda::make_trainer(std::move(blas), batch_size, buckets);
@@ -59,7 +59,7 @@ Description identify(int ordinal) {
   cudaDeviceProp properties{};
   cuda::check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
   if (properties.major < 8) {
-    throw core::UsageError(fmt::format(
+    throw base::UsageError(fmt::format(
         "the {} is sm_{}{}, and stallmap needs sm_80 or later; --device emulated still measures the rest",
         properties.name, properties.major, properties.minor));
   }
@@ -78,8 +78,8 @@ Description identify(int ordinal) {
           properties.totalGlobalMem};
 }
 
-CudaSurvey survey_cuda() {
-  using State = CudaSurvey::State;
+CudaStatus cuda_status() {
+  using State = CudaStatus::State;
   int gpus = 0;  // left unwritten on failure
   int driver = 0;
   const cudaError_t code = cudaGetDeviceCount(&gpus);

@@ -7,7 +7,7 @@
 #include <bit>
 #include <stdexcept>
 
-#include "core/packing.hpp"
+#include "record/packing.hpp"
 
 namespace stallmap::device::cuda {
 
@@ -62,13 +62,13 @@ CUmemAllocationProp properties_for(int ordinal) {
 }
 
 /// An allocation, its addresses and the mapping between them, undone as far as they were made.
-class Mapping : core::Immovable {
+class Mapping : base::Immovable {
  public:
-  Mapping(int ordinal, core::Bytes size) : properties_(properties_for(ordinal)) {
+  Mapping(int ordinal, base::Bytes size) : properties_(properties_for(ordinal)) {
     require(STALLMAP_DRIVER_CALL(cuMemGetAllocationGranularity)(&granularity_, &properties_,
                                                                 CU_MEM_ALLOC_GRANULARITY_RECOMMENDED),
             "cuMemGetAllocationGranularity");
-    size_ = core::round_up(size, granularity_);
+    size_ = base::round_up(size, granularity_);
   }
 
   ~Mapping() {
@@ -87,11 +87,11 @@ class Mapping : core::Immovable {
     require(
         STALLMAP_DRIVER_CALL(cuMemExportToShareableHandle)(&handle, allocation, CU_MEM_HANDLE_TYPE_FABRIC, 0),
         "cuMemExportToShareableHandle");
-    return core::pack(handle);
+    return record::pack(handle);
   }
 
   void import_from(const std::string& packed) {
-    auto handle = core::Unpacker(packed).take<CUmemFabricHandle>();
+    auto handle = record::Unpacker(packed).take<CUmemFabricHandle>();
     CUmemGenericAllocationHandle allocation{};
     require(
         STALLMAP_DRIVER_CALL(cuMemImportFromShareableHandle)(&allocation, &handle, CU_MEM_HANDLE_TYPE_FABRIC),
@@ -128,7 +128,7 @@ class Mapping : core::Immovable {
 
 }  // namespace
 
-Shared allocate_on_fabric(int ordinal, core::Bytes size) try {
+Shared allocate_on_fabric(int ordinal, base::Bytes size) try {
   const auto mapping = std::make_shared<Mapping>(ordinal, size);
   std::string handle = mapping->create();
   return {Region{{mapping, mapping->start()}}, std::move(handle)};
@@ -136,7 +136,7 @@ Shared allocate_on_fabric(int ordinal, core::Bytes size) try {
   return {.region = {}, .problem = refusal.what()};
 }
 
-Shared open_on_fabric(int ordinal, const std::string& handle, core::Bytes size) try {
+Shared open_on_fabric(int ordinal, const std::string& handle, base::Bytes size) try {
   const auto mapping = std::make_shared<Mapping>(ordinal, size);
   mapping->import_from(handle);
   return {Region{{mapping, mapping->start()}}};
@@ -146,12 +146,12 @@ Shared open_on_fabric(int ordinal, const std::string& handle, core::Bytes size) 
 
 #else
 
-Shared allocate_on_fabric(int /*ordinal*/, core::Bytes /*size*/) {
+Shared allocate_on_fabric(int /*ordinal*/, base::Bytes /*size*/) {
   return {.region = {},
           .problem = "this stallmap was built with a CUDA before 12.4, which has no fabric handles"};
 }
 
-Shared open_on_fabric(int ordinal, const std::string& /*handle*/, core::Bytes size) {
+Shared open_on_fabric(int ordinal, const std::string& /*handle*/, base::Bytes size) {
   return allocate_on_fabric(ordinal, size);
 }
 

@@ -6,7 +6,7 @@
 // reached through the runtime, so that stallmap does not link libcuda. `ordinal` must be the current GPU.
 namespace stallmap::device::cuda {
 
-Shared allocate_on_fabric(int ordinal, core::Bytes size);
-Shared open_on_fabric(int ordinal, const std::string& handle, core::Bytes size);
+Shared allocate_on_fabric(int ordinal, base::Bytes size);
+Shared open_on_fabric(int ordinal, const std::string& handle, base::Bytes size);
 
 }  // namespace stallmap::device::cuda

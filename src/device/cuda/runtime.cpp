@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/release.hpp"
 
 namespace stallmap::device::cuda {
@@ -33,7 +33,7 @@ const char* usual_cause(cudaError_t code) {
 
 /// A copy to or from pageable memory can return before it is complete, and the streams that use the memory
 /// next do not wait for it.
-void copy_and_finish(void* to, const void* from, core::Bytes size, cudaMemcpyKind kind) {
+void copy_and_finish(void* to, const void* from, base::Bytes size, cudaMemcpyKind kind) {
   const Stream stream;
   check(cudaMemcpyAsync(to, from, size, kind, stream.get()), "cudaMemcpyAsync");
   check(cudaStreamSynchronize(stream.get()), "cudaStreamSynchronize");
@@ -46,7 +46,7 @@ std::string explain(cudaError_t code) {
 }
 
 void check(cudaError_t code, const char* call) {
-  if (code != cudaSuccess) throw core::MeasurementError(fmt::format("{} failed: {}", call, explain(code)));
+  if (code != cudaSuccess) throw base::MeasurementError(fmt::format("{} failed: {}", call, explain(code)));
 }
 
 int device_attribute(cudaDeviceAttr attribute) {
@@ -78,7 +78,7 @@ StreamEvent::~StreamEvent() {
   release([event = event_] { cudaEventDestroy(event); });
 }
 
-void StreamEvent::record(const Stream& stream, core::TimePoint expected) {
+void StreamEvent::record(const Stream& stream, base::TimePoint expected) {
   check(cudaEventRecord(event_, stream.get()), "cudaEventRecord");
   expected_ = expected;
 }
@@ -87,34 +87,34 @@ void StreamEvent::hold_up(const Stream& stream) const {
   check(cudaStreamWaitEvent(stream.get(), event_, cudaEventWaitDefault), "cudaStreamWaitEvent");
 }
 
-core::Poll StreamEvent::poll() const {
+base::Poll StreamEvent::poll() const {
   const cudaError_t code = cudaEventQuery(event_);
   if (code == cudaErrorNotReady) {
     // It must not be taken for the next launch's error.
     static_cast<void>(cudaGetLastError());
-    return core::Poll::not_before(expected_);
+    return base::Poll::not_before(expected_);
   }
   check(code, "work on the GPU");
   return {.done = true};
 }
 
-core::Seconds StreamEvent::since(const StreamEvent& start) const {
+base::Seconds StreamEvent::since(const StreamEvent& start) const {
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start.event_, event_), "cudaEventElapsedTime");
   return std::chrono::duration<double, std::milli>(milliseconds);
 }
 
-DeviceMemory::DeviceMemory(core::Bytes size) : size_(size) {
-  const cudaError_t code = cudaMalloc(&data_, std::max<core::Bytes>(size, 1));
+DeviceMemory::DeviceMemory(base::Bytes size) : size_(size) {
+  const cudaError_t code = cudaMalloc(&data_, std::max<base::Bytes>(size, 1));
   if (code == cudaErrorMemoryAllocation) {
     static_cast<void>(cudaGetLastError());
     std::size_t free = 0;
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
-    throw core::UsageError(fmt::format(
+    throw base::UsageError(fmt::format(
         "the GPU is out of memory: {} more is needed, and {} of {} is free; ask for smaller sizes, or look for "
         "another process on it",
-        core::format_size(size), core::format_size(free), core::format_size(total)));
+        base::format_size(size), base::format_size(free), base::format_size(total)));
   }
   check(code, "cudaMalloc");
 }
@@ -123,22 +123,22 @@ DeviceMemory::~DeviceMemory() {
   release([data = data_] { cudaFree(data); });
 }
 
-void DeviceMemory::write(core::Bytes offset, std::span<const std::byte> from) {
+void DeviceMemory::write(base::Bytes offset, std::span<const std::byte> from) {
   copy_and_finish(as<std::byte>() + offset, from.data(), from.size(), cudaMemcpyHostToDevice);
 }
 
-void DeviceMemory::read(core::Bytes offset, std::span<std::byte> into) const {
+void DeviceMemory::read(base::Bytes offset, std::span<std::byte> into) const {
   copy_and_finish(into.data(), as<std::byte>() + offset, into.size(), cudaMemcpyDeviceToHost);
 }
 
-std::shared_ptr<core::AlignedBuffer> allocate_pinned(core::Bytes size) {
-  const auto buffer = std::make_shared<core::AlignedBuffer>(size);
+std::shared_ptr<base::AlignedBuffer> allocate_pinned(base::Bytes size) {
+  const auto buffer = std::make_shared<base::AlignedBuffer>(size);
   std::memset(buffer->data(), 0, buffer->size());
   const cudaError_t code = cudaHostRegister(buffer->data(), buffer->size(), cudaHostRegisterDefault);
   if (code == cudaErrorMemoryAllocation) {
     static_cast<void>(cudaGetLastError());
-    throw core::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory or a smaller batch",
-                                       core::format_size(size)));
+    throw base::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory or a smaller batch",
+                                       base::format_size(size)));
   }
   check(code, "cudaHostRegister");
   return {buffer.get(), [buffer](auto*) { release([buffer] { cudaHostUnregister(buffer->data()); }); }};

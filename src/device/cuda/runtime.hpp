@@ -19,7 +19,7 @@ std::string explain(cudaError_t code);
 int device_attribute(cudaDeviceAttr attribute);
 
 /// A stream that does not wait for stream 0.
-class Stream : core::Immovable {
+class Stream : base::Immovable {
  public:
   enum class Priority { normal, high };
   explicit Stream(Priority priority = Priority::normal);
@@ -37,22 +37,22 @@ class StreamEvent final : public Event {
   ~StreamEvent() override;
 
   /// `expected` lets the host sleep until about then.
-  void record(const Stream& stream, core::TimePoint expected = {});
+  void record(const Stream& stream, base::TimePoint expected = {});
   /// Makes later work in `stream` wait for the latest record().
   void hold_up(const Stream& stream) const;
-  [[nodiscard]] core::Poll poll() const override;
+  [[nodiscard]] base::Poll poll() const override;
   /// Both events must have been recorded and reached.
-  [[nodiscard]] core::Seconds since(const StreamEvent& start) const;
+  [[nodiscard]] base::Seconds since(const StreamEvent& start) const;
 
  private:
   cudaEvent_t event_ = nullptr;
-  core::TimePoint expected_;
+  base::TimePoint expected_;
 };
 
 class DeviceMemory final : public Memory {
  public:
   /// Throws a UsageError if the GPU has too little free memory.
-  explicit DeviceMemory(core::Bytes size);
+  explicit DeviceMemory(base::Bytes size);
   ~DeviceMemory() override;
 
   [[nodiscard]] void* data() const override { return data_; }
@@ -60,16 +60,16 @@ class DeviceMemory final : public Memory {
   [[nodiscard]] Element* as() const {
     return static_cast<Element*>(data_);
   }
-  [[nodiscard]] core::Bytes size() const { return size_; }
-  void write(core::Bytes offset, std::span<const std::byte> from) override;
-  void read(core::Bytes offset, std::span<std::byte> into) const override;
+  [[nodiscard]] base::Bytes size() const { return size_; }
+  void write(base::Bytes offset, std::span<const std::byte> from) override;
+  void read(base::Bytes offset, std::span<std::byte> into) const override;
 
  private:
   void* data_ = nullptr;
-  core::Bytes size_;
+  base::Bytes size_;
 };
 
 /// Page-aligned host memory, pinned while it lives. cudaHostAlloc promises no alignment.
-std::shared_ptr<core::AlignedBuffer> allocate_pinned(core::Bytes size);
+std::shared_ptr<base::AlignedBuffer> allocate_pinned(base::Bytes size);
 
 }  // namespace stallmap::device::cuda

@@ -5,15 +5,15 @@
 #include <optional>
 #include <vector>
 
-#include "core/run_rows.hpp"
 #include "device/cuda/step_launches.hpp"
+#include "record/step_rows.hpp"
 
 namespace stallmap::device::cuda {
 namespace {
 
 /// One half of the double buffer.
 struct Input {
-  explicit Input(core::Bytes size) : memory(core::round_up(size, 16)) {}
+  explicit Input(base::Bytes size) : memory(base::round_up(size, 16)) {}
   DeviceMemory memory;
   StreamEvent copy_began;
   StreamEvent copy_ended;
@@ -24,8 +24,8 @@ struct Layer {
       : a(work.gemm_size * work.gemm_size * sizeof(std::uint16_t)),
         b(a.size()),
         c(a.size()),
-        state(core::round_up(std::max(work.pass_elements() * sizeof(float),
-                                      static_cast<core::Bytes>(device_attribute(cudaDevAttrL2CacheSize))),
+        state(base::round_up(std::max(work.pass_elements() * sizeof(float),
+                                      static_cast<base::Bytes>(device_attribute(cudaDevAttrL2CacheSize))),
                              16)),
         update(state.size()) {
     // Two bf16 values side by side make an ordinary float, so one kernel fills them all.
@@ -46,7 +46,7 @@ struct Layer {
 
 class CudaTrainer final : public Trainer {
  public:
-  CudaTrainer(std::shared_ptr<Blas> blas, core::Bytes batch_size, std::size_t buckets)
+  CudaTrainer(std::shared_ptr<Blas> blas, base::Bytes batch_size, std::size_t buckets)
       : blas_(std::move(blas)), inputs_{Input(batch_size), Input(batch_size)}, bucket_ready_(buckets) {
     for (const Input& input : inputs_) {
       check(cudaMemsetAsync(input.memory.data(), 0, input.memory.size(), compute_.get()), "cudaMemsetAsync");
@@ -77,7 +77,7 @@ class CudaTrainer final : public Trainer {
 
   const Event& compute_until(std::size_t bucket) override {
     if (bucket == 0) begin_step();
-    const double share = core::bucket_ready_share(bucket, bucket_ready_.size());
+    const double share = record::bucket_ready_share(bucket, bucket_ready_.size());
     const auto layers = static_cast<std::size_t>(std::lround(share * static_cast<double>(work_.layers)));
     for (const Layer& layer = layer_.value(); layers_queued_ < layers; ++layers_queued_) {
       if (work_.with_gemm)
@@ -102,7 +102,7 @@ class CudaTrainer final : public Trainer {
 
  private:
   void begin_step() {
-    step_began_ = core::now();
+    step_began_ = base::now();
     layers_queued_ = 0;
     fresh_batch_ = last_upload_ == &inputs_.at(1 - current_);
     if (fresh_batch_) current_ = 1 - current_;
@@ -130,13 +130,13 @@ class CudaTrainer final : public Trainer {
   bool fresh_batch_ = false;
   std::size_t layers_queued_ = 0;
   std::size_t passes_ = 0;
-  core::TimePoint step_began_;
-  core::Seconds last_compute_{};
+  base::TimePoint step_began_;
+  base::Seconds last_compute_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Trainer> make_trainer(std::shared_ptr<Blas> blas, core::Bytes batch_size, std::size_t buckets) {
+std::unique_ptr<Trainer> make_trainer(std::shared_ptr<Blas> blas, base::Bytes batch_size, std::size_t buckets) {
   return std::make_unique<CudaTrainer>(std::move(blas), batch_size, buckets);
 }
 

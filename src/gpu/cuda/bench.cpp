@@ -3,7 +3,7 @@
 namespace stallmap::gpu {
 namespace {
 
-core::GpuSpecRow ask_spec() {
+GpuSpecRow ask_spec() {
   using cuda::device_attribute;
   const auto hertz = [](cudaDeviceAttr kilohertz) {
     const int value = device_attribute(kilohertz);
@@ -30,23 +30,23 @@ core::GpuSpecRow ask_spec() {
 
 class CudaBench final : public Bench {
  public:
-  [[nodiscard]] core::GpuSpecRow spec() const override { return spec_; }
-  [[nodiscard]] core::Attributes libraries() const override { return blas_.describe(); }
-  std::unique_ptr<Trial> stream(core::StreamOp op, core::Bytes array_size) override {
+  [[nodiscard]] GpuSpecRow spec() const override { return spec_; }
+  [[nodiscard]] record::Attributes libraries() const override { return blas_.describe(); }
+  std::unique_ptr<Trial> stream(StreamOp op, base::Bytes array_size) override {
     return stream_trial(stream_, op, array_size);
   }
   std::unique_ptr<Trial> sweep(const SweepShape& shape) override { return sweep_trial(stream_, shape, spec_); }
-  std::unique_ptr<Trial> gemm(core::Precision precision, std::size_t size) override {
+  std::unique_ptr<Trial> gemm(base::Precision precision, std::size_t size) override {
     return gemm_trial(stream_, blas_, precision, size);
   }
-  std::unique_ptr<Trial> managed(ManagedPlacement placement, ManagedAccess access, core::Bytes size) override {
+  std::unique_ptr<Trial> managed(ManagedPlacement placement, ManagedAccess access, base::Bytes size) override {
     return managed_trial(stream_, placement, access, size, spec_);
   }
 
  private:
   cuda::Stream stream_;
   cuda::Blas blas_;
-  core::GpuSpecRow spec_ = ask_spec();
+  GpuSpecRow spec_ = ask_spec();
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ class CudaTrial : public Trial {
   explicit CudaTrial(const cuda::Stream& stream);
 
   const device::Event& start(std::size_t launches) final;
-  [[nodiscard]] core::Seconds elapsed() const final { return ended_.since(began_); }
+  [[nodiscard]] base::Seconds elapsed() const final { return ended_.since(began_); }
   const device::Event& start_check() final;
   [[nodiscard]] std::uint64_t wrong_values() const final;
 
@@ -40,12 +40,11 @@ class CudaTrial : public Trial {
   cuda::DeviceMemory wrong_{sizeof(launch::Count)};
 };
 
-std::unique_ptr<Trial> stream_trial(const cuda::Stream& stream, core::StreamOp op, core::Bytes array_size);
-std::unique_ptr<Trial> sweep_trial(const cuda::Stream& stream, const SweepShape& shape,
-                                   const core::GpuSpecRow& gpu);
-std::unique_ptr<Trial> gemm_trial(const cuda::Stream& stream, cuda::Blas& blas, core::Precision precision,
+std::unique_ptr<Trial> stream_trial(const cuda::Stream& stream, StreamOp op, base::Bytes array_size);
+std::unique_ptr<Trial> sweep_trial(const cuda::Stream& stream, const SweepShape& shape, const GpuSpecRow& gpu);
+std::unique_ptr<Trial> gemm_trial(const cuda::Stream& stream, cuda::Blas& blas, base::Precision precision,
                                   std::size_t size);
 std::unique_ptr<Trial> managed_trial(const cuda::Stream& stream, ManagedPlacement placement,
-                                     ManagedAccess access, core::Bytes size, const core::GpuSpecRow& gpu);
+                                     ManagedAccess access, base::Bytes size, const GpuSpecRow& gpu);
 
 }  // namespace stallmap::gpu

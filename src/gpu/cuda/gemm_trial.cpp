@@ -5,7 +5,7 @@
 namespace stallmap::gpu {
 namespace {
 
-using core::Precision;
+using base::Precision;
 
 unsigned width_of(Precision precision) {
   return precision == Precision::fp64 ? 8 : precision == Precision::bf16 ? 2 : 4;

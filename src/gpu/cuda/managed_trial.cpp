@@ -13,14 +13,14 @@ cudaMemLocation place(int device) {
   return device == kHost ? cudaMemLocation{cudaMemLocationTypeHost, 0}
                          : cudaMemLocation{cudaMemLocationTypeDevice, device};
 }
-cudaError_t prefetch(const void* memory, core::Bytes size, int device, cudaStream_t stream) {
+cudaError_t prefetch(const void* memory, base::Bytes size, int device, cudaStream_t stream) {
   return cudaMemPrefetchAsync(memory, size, place(device), 0, stream);
 }
 #else
 int place(int device) {
   return device;
 }
-cudaError_t prefetch(const void* memory, core::Bytes size, int device, cudaStream_t stream) {
+cudaError_t prefetch(const void* memory, base::Bytes size, int device, cudaStream_t stream) {
   return cudaMemPrefetchAsync(memory, size, device, stream);
 }
 #endif
@@ -33,13 +33,13 @@ struct FreeManaged {
 
 class ManagedTrial final : public CudaTrial {
  public:
-  ManagedTrial(const cuda::Stream& stream, ManagedPlacement placement, ManagedAccess access, core::Bytes size,
-               const core::GpuSpecRow& gpu)
+  ManagedTrial(const cuda::Stream& stream, ManagedPlacement placement, ManagedAccess access, base::Bytes size,
+               const GpuSpecRow& gpu)
       : CudaTrial(stream),
         placement_(placement),
         skewed_(access == ManagedAccess::skewed),
-        size_(core::round_up(size, 64 * core::kKiB)),
-        most_resident_(core::round_up(static_cast<core::Bytes>(gpu.free_bytes) / 4, 2 * core::kMiB)) {
+        size_(base::round_up(size, 64 * base::kKiB)),
+        most_resident_(base::round_up(static_cast<base::Bytes>(gpu.free_bytes) / 4, 2 * base::kMiB)) {
     void* memory = nullptr;
     cuda::check(cudaGetDevice(&device_), "cudaGetDevice");
     cuda::check(cudaMallocManaged(&memory, size_, cudaMemAttachGlobal), "cudaMallocManaged");
@@ -55,7 +55,7 @@ class ManagedTrial final : public CudaTrial {
   [[nodiscard]] bool repeatable() const override { return false; }
 
  private:
-  void move(core::Bytes first, core::Bytes size, int device) const {
+  void move(base::Bytes first, base::Bytes size, int device) const {
     cuda::check(prefetch(memory_.get() + first, size, device, queue()), "cudaMemPrefetchAsync");
   }
   void queue_preparation() override { move(0, size_, kHost); }
@@ -63,8 +63,8 @@ class ManagedTrial final : public CudaTrial {
   /// Memory that the GPU cannot hold at once is prefetched in parts. Skewed reads have no next part, so they
   /// get the first, which holds the hot tenth.
   void queue_launch() override {
-    for (core::Bytes first = 0; first < size_; first += most_resident_) {
-      const core::Bytes part = std::min(most_resident_, size_ - first);
+    for (base::Bytes first = 0; first < size_; first += most_resident_) {
+      const base::Bytes part = std::min(most_resident_, size_ - first);
       if (placement_ == ManagedPlacement::prefetch && (first == 0 || !skewed_)) move(first, part, device_);
       launched(launch::read_words(queue(), memory_.get(), size_, first, part, skewed_, wrong()));
     }
@@ -72,8 +72,8 @@ class ManagedTrial final : public CudaTrial {
 
   ManagedPlacement placement_;
   bool skewed_;
-  core::Bytes size_;
-  core::Bytes most_resident_;
+  base::Bytes size_;
+  base::Bytes most_resident_;
   int device_ = 0;
   std::unique_ptr<std::byte, FreeManaged> memory_;
 };
@@ -81,7 +81,7 @@ class ManagedTrial final : public CudaTrial {
 }  // namespace
 
 std::unique_ptr<Trial> managed_trial(const cuda::Stream& stream, ManagedPlacement placement,
-                                     ManagedAccess access, core::Bytes size, const core::GpuSpecRow& gpu) {
+                                     ManagedAccess access, base::Bytes size, const GpuSpecRow& gpu) {
   return std::make_unique<ManagedTrial>(stream, placement, access, size, gpu);
 }
 

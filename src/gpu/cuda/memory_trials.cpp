@@ -7,10 +7,10 @@ namespace {
 
 class StreamTrial final : public CudaTrial {
  public:
-  StreamTrial(const cuda::Stream& stream, core::StreamOp op, core::Bytes size)
+  StreamTrial(const cuda::Stream& stream, StreamOp op, base::Bytes size)
       : CudaTrial(stream),
         op_(op),
-        a_(core::round_up(size, launch::kStreamTile)),
+        a_(base::round_up(size, launch::kStreamTile)),
         b_(a_.size()),
         c_(a_.size()) {
     zero(a_);
@@ -27,7 +27,7 @@ class StreamTrial final : public CudaTrial {
     launched(launch::check_stream(queue(), static_cast<int>(op_), a_.data(), a_.size(), wrong()));
   }
 
-  core::StreamOp op_;
+  StreamOp op_;
   cuda::DeviceMemory a_;
   cuda::DeviceMemory b_;
   cuda::DeviceMemory c_;
@@ -35,7 +35,7 @@ class StreamTrial final : public CudaTrial {
 
 class SweepTrial final : public CudaTrial {
  public:
-  SweepTrial(const cuda::Stream& stream, const SweepShape& shape, const core::GpuSpecRow& gpu)
+  SweepTrial(const cuda::Stream& stream, const SweepShape& shape, const GpuSpecRow& gpu)
       : CudaTrial(stream), shape_(shape), to_(shape.array_size), from_(shape.array_size) {
     if (shape.threads_per_sm > 0) {
       // The GPU deals blocks out to its SMs in turn, so a whole number for each loads them alike.
@@ -69,12 +69,11 @@ class SweepTrial final : public CudaTrial {
 
 }  // namespace
 
-std::unique_ptr<Trial> stream_trial(const cuda::Stream& stream, core::StreamOp op, core::Bytes array_size) {
+std::unique_ptr<Trial> stream_trial(const cuda::Stream& stream, StreamOp op, base::Bytes array_size) {
   return std::make_unique<StreamTrial>(stream, op, array_size);
 }
 
-std::unique_ptr<Trial> sweep_trial(const cuda::Stream& stream, const SweepShape& shape,
-                                   const core::GpuSpecRow& gpu) {
+std::unique_ptr<Trial> sweep_trial(const cuda::Stream& stream, const SweepShape& shape, const GpuSpecRow& gpu) {
   return std::make_unique<SweepTrial>(stream, shape, gpu);
 }
 

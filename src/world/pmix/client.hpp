@@ -5,7 +5,7 @@
 
 #include <cstring>
 
-#include "core/files.hpp"
+#include "base/files.hpp"
 
 namespace stallmap::world {
 
@@ -14,7 +14,7 @@ inline constexpr const char* kPmixLibrary = "libpmix.so.2";
 /// The library's handle, if MPI has loaded and started it.
 inline void* started_pmix() {
   void* loaded =
-      core::environment_variable("PMIX_RANK") ? ::dlopen(kPmixLibrary, RTLD_NOW | RTLD_NOLOAD) : nullptr;
+      base::environment_variable("PMIX_RANK") ? ::dlopen(kPmixLibrary, RTLD_NOW | RTLD_NOLOAD) : nullptr;
   auto* initialised = loaded == nullptr
                           ? nullptr
                           : reinterpret_cast<decltype(&PMIx_Initialized)>(::dlsym(loaded, "PMIx_Initialized"));

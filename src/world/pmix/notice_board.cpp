@@ -1,12 +1,11 @@
-#include "world/notice_board.hpp"
-
 #include <fmt/format.h>
 
 #include <atomic>
 #include <cstdlib>
 
-#include "core/error.hpp"
-#include "core/shared_library.hpp"
+#include "base/error.hpp"
+#include "base/shared_library.hpp"
+#include "world/notice_board.hpp"
 #include "world/pmix/client.hpp"
 
 namespace stallmap::world {
@@ -14,7 +13,7 @@ namespace {
 
 void check(pmix_status_t status, const char* call) {
   if (status != PMIX_SUCCESS)
-    throw core::MeasurementError(fmt::format("{} failed with status {}", call, status));
+    throw base::MeasurementError(fmt::format("{} failed with status {}", call, status));
 }
 
 class PmixBoard final : public NoticeBoard {
@@ -69,7 +68,7 @@ class PmixBoard final : public NoticeBoard {
     std::atomic<pmix_status_t> status = PMIX_SUCCESS;
   };
 
-  core::SharedLibrary library_;
+  base::SharedLibrary library_;
   int ranks_;
   pmix_proc_t own_{};
   std::unique_ptr<Fence> fence_ = std::make_unique<Fence>();

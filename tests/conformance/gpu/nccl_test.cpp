@@ -5,13 +5,13 @@
 #include <cstring>
 #include <map>
 
-#include "collectives/nccl/library.hpp"
+#include "collectives/transport/nccl/library.hpp"
 #include "conformance/devices.hpp"
-#include "core/packing.hpp"
 #include "device/cuda/runtime.hpp"
+#include "record/packing.hpp"
 #include "support/mpi_world.hpp"
 
-namespace stallmap::collectives {
+namespace stallmap::transport {
 namespace {
 
 using test::job_world;
@@ -36,7 +36,7 @@ class NcclTest : public testing::TestWithParam<bool> {
     if (shared[GetParam()] == nullptr) {
       ncclUniqueId id{};
       if (job_world().is_root()) library.check(library.get_unique_id(&id), "ncclGetUniqueId");
-      id = core::Unpacker(job_world().broadcast(core::pack(id))).take<ncclUniqueId>();
+      id = record::Unpacker(job_world().broadcast(record::pack(id))).take<ncclUniqueId>();
       ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
       config.blocking = GetParam() ? 1 : 0;
       library.check(library.init_rank(&shared[GetParam()], size, id, rank, &config), "ncclCommInitRankConfig");
@@ -57,7 +57,7 @@ class NcclTest : public testing::TestWithParam<bool> {
     job_world().wait("NCCL", world::WaitOn::peers, [&] {
       library.check(library.get_async_error(comm, &result), "ncclCommGetAsyncError");
       library.check(result, "NCCL", comm);
-      return core::Poll{.done = result == ncclSuccess && cudaStreamQuery(stream.get()) == cudaSuccess};
+      return base::Poll{.done = result == ncclSuccess && cudaStreamQuery(stream.get()) == cudaSuccess};
     });
     job_world().barrier();  // the oracle spins, so it must not wait for a rank that needs the core
   }
@@ -221,4 +221,4 @@ INSTANTIATE_TEST_SUITE_P(Modes, NcclTest, testing::Bool(),
                          [](const auto& mode) { return mode.param ? "blocking" : "non_blocking"; });
 
 }  // namespace
-}  // namespace stallmap::collectives
+}  // namespace stallmap::transport

@@ -33,7 +33,7 @@ TEST_F(RuntimeTest, AnEventThatWasNeverRecordedIsReachedAndHoldsNothingUp) {
 }
 
 TEST_F(RuntimeTest, PollingUnfinishedWorkLeavesNoErrorForTheNextLaunch) {
-  constexpr core::Bytes kSize = 8 * core::kMiB;
+  constexpr base::Bytes kSize = 8 * base::kMiB;
   const auto staging = allocate_pinned(kSize);
   const DeviceMemory memory(kSize);
   StreamEvent copied;

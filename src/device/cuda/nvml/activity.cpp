@@ -22,18 +22,18 @@ Activity::~Activity() {
 void Activity::restart() {
   began_.reset();
   if (supported_ && STALLMAP_NVML(*nvml_, nvmlGpmSampleGet, gpu_, samples_[0]) == NVML_SUCCESS)
-    began_ = core::now();
+    began_ = base::now();
 }
 
-void Activity::read(core::GpuState& state) {
-  if (!began_ || core::now() - *began_ < std::chrono::milliseconds(110)) return;
+void Activity::read(record::GpuState& state) {
+  if (!began_ || base::now() - *began_ < std::chrono::milliseconds(110)) return;
   if (STALLMAP_NVML(*nvml_, nvmlGpmSampleGet, gpu_, samples_[1]) != NVML_SUCCESS) return;
-  began_ = core::now();
+  began_ = base::now();
 
-  constexpr std::array<std::pair<nvmlGpmMetricId_t, double core::GpuState::*>, 3> kMetrics{
-      {{NVML_GPM_METRIC_SM_UTIL, &core::GpuState::sm_activity},
-       {NVML_GPM_METRIC_ANY_TENSOR_UTIL, &core::GpuState::tensor_activity},
-       {NVML_GPM_METRIC_DRAM_BW_UTIL, &core::GpuState::dram_activity}}};
+  constexpr std::array<std::pair<nvmlGpmMetricId_t, double record::GpuState::*>, 3> kMetrics{
+      {{NVML_GPM_METRIC_SM_UTIL, &record::GpuState::sm_activity},
+       {NVML_GPM_METRIC_ANY_TENSOR_UTIL, &record::GpuState::tensor_activity},
+       {NVML_GPM_METRIC_DRAM_BW_UTIL, &record::GpuState::dram_activity}}};
   // The request ends with an array whose length depends on the header, and a newer driver's is longer.
   std::vector<nvmlGpmMetricsGet_t> room(8);
   nvmlGpmMetricsGet_t& request = room.front();

@@ -2,14 +2,14 @@
 
 #include <array>
 
-#include "core/clock.hpp"
-#include "core/telemetry_rows.hpp"
+#include "base/clock.hpp"
 #include "device/cuda/nvml/library.hpp"
+#include "record/telemetry_rows.hpp"
 
 namespace stallmap::device::nvml {
 
 /// SM, tensor and DRAM activity from GPU Performance Monitoring, which Hopper and later have.
-class Activity : core::Immovable {
+class Activity : base::Immovable {
  public:
   Activity(const Library& nvml, nvmlDevice_t gpu);
   ~Activity();
@@ -17,14 +17,14 @@ class Activity : core::Immovable {
   /// Begins a new interval.
   void restart();
   /// Fills in the interval's activity and begins the next, if it has lasted long enough for NVML.
-  void read(core::GpuState& state);
+  void read(record::GpuState& state);
 
  private:
   const Library* nvml_;
   nvmlDevice_t gpu_;
   std::array<nvmlGpmSample_t, 2> samples_{};
   bool supported_ = false;
-  std::optional<core::TimePoint> began_;
+  std::optional<base::TimePoint> began_;
 };
 
 }  // namespace stallmap::device::nvml

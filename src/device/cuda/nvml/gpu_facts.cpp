@@ -1,9 +1,8 @@
-#include "device/gpu_facts.hpp"
-
 #include <fmt/format.h>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/nvml/library.hpp"
+#include "device/gpu_facts.hpp"
 
 namespace stallmap::device {
 namespace {
@@ -61,7 +60,7 @@ GpuFacts ask(const nvml::Library& nvml, const std::string& uuid) {
 GpuFacts gpu_facts(const std::string& uuid) {
   try {
     return ask(nvml::Library(), uuid);
-  } catch (const core::UsageError&) {
+  } catch (const base::UsageError&) {
     return {};  // the telemetry reports why
   }
 }

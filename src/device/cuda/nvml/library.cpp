@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 
 namespace stallmap::device::nvml {
 
@@ -10,11 +10,11 @@ Library::Library()
     : file_("libnvidia-ml.so.1", "it comes with the driver, and a container needs the 'utility' capability") {
   const nvmlReturn_t result = call<decltype(nvmlInit_v2)>("nvmlInit_v2");
   if (result == NVML_ERROR_LIB_RM_VERSION_MISMATCH) {
-    throw core::UsageError(
+    throw base::UsageError(
         "NVML and the kernel driver differ in version; reboot the node or reload the driver");
   }
   if (result != NVML_SUCCESS)
-    throw core::UsageError(fmt::format("NVML cannot start (error {})", static_cast<int>(result)));
+    throw base::UsageError(fmt::format("NVML cannot start (error {})", static_cast<int>(result)));
 }
 
 Library::~Library() {

@@ -5,13 +5,13 @@
 #include <optional>
 #include <vector>
 
-#include "core/immovable.hpp"
-#include "core/shared_library.hpp"
+#include "base/immovable.hpp"
+#include "base/shared_library.hpp"
 
 namespace stallmap::device::nvml {
 
 /// NVML, which comes with the driver. Every function and every metric is optional.
-class Library : core::Immovable {
+class Library : base::Immovable {
  public:
   /// Throws a UsageError if it is absent or does not match the driver.
   Library();
@@ -42,7 +42,7 @@ class Library : core::Immovable {
   [[nodiscard]] bool lost() const { return lost_; }
 
  private:
-  core::SharedLibrary file_;
+  base::SharedLibrary file_;
   mutable bool lost_ = false;
 };
 

@@ -1,11 +1,10 @@
-#include "device/monitor.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "core/error.hpp"
+#include "base/error.hpp"
 #include "device/cuda/nvml/activity.hpp"
+#include "device/monitor.hpp"
 
 namespace stallmap::device {
 namespace {
@@ -56,7 +55,7 @@ nvmlDevice_t find_gpu(const nvml::Library& nvml, const Description& description)
   const nvmlReturn_t result =
       STALLMAP_NVML(nvml, nvmlDeviceGetHandleByPciBusId_v2, description.pci_address.c_str(), &gpu);
   if (result != NVML_SUCCESS) {
-    throw core::UsageError(
+    throw base::UsageError(
         nvml.lost() ? "NVML says that the GPU is lost"
                     : fmt::format("NVML does not show the GPU (error {})", static_cast<int>(result)));
   }
@@ -68,8 +67,8 @@ class NvmlMonitor final : public Monitor {
   explicit NvmlMonitor(const Description& description)
       : gpu_(find_gpu(nvml_, description)), activity_(nvml_, gpu_) {}
 
-  core::TelemetryRow totals() override {
-    core::TelemetryRow row;
+  record::TelemetryRow totals() override {
+    record::TelemetryRow row;
     row.power_limit_w = number("nvmlDeviceGetEnforcedPowerLimit") / 1e3;
     row.energy_j = scaled(nvml_.get<Counter>("nvmlDeviceGetTotalEnergyConsumption", gpu_), 1e-3);
     row.max_sm_clock_hz = number("nvmlDeviceGetMaxClockInfo", NVML_CLOCK_SM) * 1e6;
@@ -90,7 +89,7 @@ class NvmlMonitor final : public Monitor {
 
   GpuReading read() override {
     GpuReading reading;
-    core::GpuState& state = reading.state;
+    record::GpuState& state = reading.state;
     activity_.read(state);
     if (const auto use = nvml_.get<nvmlUtilization_t>("nvmlDeviceGetUtilizationRates", gpu_)) {
       state.kernel_time_share = use->gpu / 100.0;
@@ -138,7 +137,7 @@ class NvmlMonitor final : public Monitor {
     return sum;
   }
 
-  void add_nvlinks(core::TelemetryRow& row) const {
+  void add_nvlinks(record::TelemetryRow& row) const {
     const auto links = nvml_.nvlinks(gpu_);
     std::vector<std::pair<unsigned, unsigned>> counters;
     for (unsigned link = 0; link < links.size(); ++link) {

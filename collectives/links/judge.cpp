@@ -1,0 +1,236 @@
+#include "collectives/links/judge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/host_list.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "collectives/links/judge/faults.hpp"
+#include "collectives/links/rows.hpp"
+#include "collectives/transport/judge.hpp"
+#include "record/inventory_rows.hpp"
+#include "record/record.hpp"
+
+namespace stallmap::links {
+namespace {
+
+using record::Severity;
+namespace word = link_word;
+namespace threshold = link_threshold;
+
+struct Tables {
+  std::vector<RailRateRow> rails;
+  std::vector<PairRateRow> pairs;
+  std::vector<LinkRateRow> links;
+  std::vector<LoadImpactRow> loaded;
+};
+
+/// A probe that was cut off has no counts, and so confirms nothing.
+std::vector<TransferRow> confirmed_transfers(const record::ProbeRecord& probe,
+                                             const std::vector<std::string>& left_out) {
+  const auto is_left_out = [&](const std::string& host) {
+    return std::binary_search(left_out.begin(), left_out.end(), host);
+  };
+  if (probe.table("ports").rows() == 0) return {};
+  auto transfers = record::from_table<TransferRow>(probe.table("transfers"));
+  std::erase_if(transfers, [&](const auto& row) { return is_left_out(row.source) || is_left_out(row.target); });
+  return transfers;
+}
+
+void sum_up(const std::vector<PairRateRow>& pairs, const std::vector<RailPortRow>& ports, RailRateRow& rail) {
+  std::vector<double> rates;
+  std::vector<double> latencies;
+  std::vector<double> lines;
+  for (const PairRateRow& pair : pairs) {
+    rates.push_back(pair.bytes_per_s);
+    latencies.push_back(pair.latency_seconds);
+  }
+  for (const RailPortRow& port : ports) {
+    if (port.line_bytes_per_s > 0) lines.push_back(port.line_bytes_per_s);
+  }
+  rail.status = pairs.empty() ? "not_tested" : "tested";
+  rail.pairs = std::ssize(pairs);
+  rail.coverage = static_cast<double>(pairs.size()) / static_cast<double>(ports.size() * (ports.size() - 1));
+  rail.bytes_per_s = base::low_median(rates);
+  rail.least_bytes_per_s = base::percentile(rates, 0);
+  rail.line_bytes_per_s = base::low_median(lines);
+  rail.latency_seconds = base::low_median(latencies);
+}
+
+void add_pass(const record::ProbeRecord& probe, const std::string& memory,
+              const std::vector<RailPortRow>& ports, Tables& tables, std::vector<record::Finding>& findings) {
+  RailRateRow rail{memory, ports.front().rail, ports.front().nic, probe.backend, "", probe.reason};
+  const std::string title = fmt::format("{} from {} memory", rail.nic, memory == word::kGpu ? "GPU" : "host");
+  const std::vector<std::string> unconfirmed = unconfirmed_hosts(probe);
+  const std::vector<TransferRow> transfers = confirmed_transfers(probe, unconfirmed);
+  const std::vector<PairRateRow> pairs = pair_rates(transfers, memory, rail.rail);
+  sum_up(pairs, ports, rail);
+  std::map<std::string, std::string> nics;
+  for (const RailPortRow& port : ports) nics[port.host] = port.nic;
+  const RailVerdict verdict = judge_rail(transfers, memory, rail.rail, nics);
+  rail.host_bytes_per_s = verdict.typical;
+
+  std::string gap = rail.reason;
+  if (!unconfirmed.empty())
+    gap = fmt::format(
+        "the port's counters on {} do not show the probe's bytes, so those took another way, or the port does "
+        "not count",
+        base::host_list(unconfirmed));
+  std::set<std::string> measured;
+  for (const LinkRateRow& link : verdict.links) measured.insert(link.host);
+  std::vector<std::string> missed;
+  for (const RailPortRow& port : ports) {
+    if (!measured.contains(port.host)) missed.push_back(port.host);
+  }
+  if (pairs.empty()) rail.reason = gap.empty() ? "no path was alive" : gap;
+  if (!missed.empty()) {
+    findings.push_back({"not_tested",
+                        Severity::warn,
+                        pairs.empty() ? fmt::format("{} was not tested: {}.", title, rail.reason)
+                                      : fmt::format("{} was not tested on {}{}.", title,
+                                                    base::host_list(missed), gap.empty() ? "" : ": " + gap),
+                        {},
+                        rail.nic});
+  }
+  if (const double rounds = record::number_of(probe.parameters, "rounds"),
+      planned = record::number_of(probe.parameters, "rounds_planned");
+      rounds < planned)
+    findings.push_back({"out_of_time",
+                        Severity::warn,
+                        fmt::format("--time allowed {} only {} of its {} rounds.", title, rounds, planned),
+                        {},
+                        rail.nic});
+  if (rail.host_bytes_per_s < threshold::kOfLineRate * rail.line_bytes_per_s) {
+    const bool rdma = ports.front().rdma == 1;
+    findings.push_back({"below_line_rate",
+                        rdma ? Severity::warn : Severity::info,
+                        fmt::format("{} reaches {} of its stated rate{}.", title,
+                                    base::format_percent(rail.host_bytes_per_s / rail.line_bytes_per_s),
+                                    rdma ? "" : "; one TCP stream may not fill a fast port"),
+                        {},
+                        rail.nic});
+  }
+  tables.rails.push_back(rail);
+  tables.pairs.insert(tables.pairs.end(), pairs.begin(), pairs.end());
+  tables.links.insert(tables.links.end(), verdict.links.begin(), verdict.links.end());
+  findings.insert(findings.end(), verdict.findings.begin(), verdict.findings.end());
+}
+
+void add_load(const record::RunRecord& record, const std::string& memory, Tables& tables,
+              std::vector<record::Finding>& findings) {
+  std::map<std::string, std::array<std::vector<double>, 2>> series;
+  std::map<std::string, std::int64_t> sizes;
+  for (const auto& sample : record::stored_rows<LoadedSampleRow>(record, loaded_probe(memory), "samples")) {
+    series[sample.measure].at(sample.loaded == 1 ? 1 : 0).push_back(sample.seconds);
+    sizes[sample.measure] = sample.bytes;
+  }
+  for (const auto& [measure, samples] : series) {
+    const auto& [idle, loaded] = samples;
+    LoadImpactRow row{memory,
+                      measure,
+                      sizes[measure],
+                      base::low_median(idle),
+                      base::low_median(loaded),
+                      base::percentile(idle, 0.99),
+                      base::percentile(loaded, 0.99)};
+    row.impact = row.loaded_seconds / row.idle_seconds;
+    tables.loaded.push_back(row);
+    if (!(row.impact > threshold::kCongested)) continue;
+    findings.push_back({"congestion", Severity::warn,
+                        fmt::format("While other nodes sent flat out, {} from {} memory took {:.1f} times as "
+                                    "long: jobs on this fabric slow each other.",
+                                    measure == "latency" ? "a round trip" : "an all-reduce",
+                                    memory == word::kGpu ? "GPU" : "host", row.impact)});
+  }
+}
+
+/// A rail that is slow on every node has no slow host.
+void add_slow_rails(const std::vector<RailRateRow>& rails, std::vector<record::Finding>& findings) {
+  for (const RailRateRow& rail : rails) {
+    double best = 0;
+    for (const RailRateRow& other : rails) {
+      if (other.memory == rail.memory && other.line_bytes_per_s == rail.line_bytes_per_s)
+        best = std::fmax(best, other.host_bytes_per_s);
+    }
+    if (!(rail.host_bytes_per_s < threshold::kSlowPath * best)) continue;
+    findings.push_back(
+        {"slow_rail",
+         Severity::warn,
+         fmt::format(
+             "From {} memory, the median host on {} has {:.2f} of the rate on the best rail of its kind.",
+             rail.memory == word::kGpu ? "GPU" : "host", rail.nic, rail.host_bytes_per_s / best),
+         {},
+         rail.nic});
+  }
+}
+
+std::string headline(const record::RunRecord& record, const Tables& tables,
+                     const std::vector<record::Finding>& findings) {
+  const auto failures = std::count_if(findings.begin(), findings.end(),
+                                      [](const auto& finding) { return finding.severity == Severity::fail; });
+  if (failures > 0)
+    return findings.front().text +
+           (failures > 1 ? fmt::format(" See {} below.",
+                                       base::counted(static_cast<std::size_t>(failures - 1), "more failure"))
+                         : "");
+  if (tables.pairs.empty()) return "No link was tested.";
+  const auto has = [&](std::initializer_list<std::string_view> kinds) {
+    return std::any_of(findings.begin(), findings.end(), [&](const record::Finding& finding) {
+      return std::find(kinds.begin(), kinds.end(), finding.kind) != kinds.end();
+    });
+  };
+  const bool partly = has({"not_tested", "out_of_time"}) || record.status != record::run_status::kComplete;
+  const std::string scope =
+      fmt::format("{}{}", base::counted(record.nodes.rows(), "node"), partly ? ", but not all was tested" : "");
+  if (has({"slow_link", "slow_path", "slow_rail", "uneven_fabric", "link_errors", "low_line_rate",
+           "unreachable"}))
+    return fmt::format("No link failed among {}; see the warnings below.", scope);
+  if (record.nodes.rows() == 2)
+    return fmt::format(
+        "The two directions are within 8% of each other between {}. It takes three to judge one host's link.",
+        scope);
+  return fmt::format("No host's link is slower than its peers' among {}.", scope);
+}
+
+}  // namespace
+
+record::Diagnosis diagnose_links(const record::RunRecord& record) {
+  record::Diagnosis diagnosis;
+  diagnosis.thresholds = {{"link_fail", threshold::kFail},          {"link_warn", threshold::kWarn},
+                          {"slow_path", threshold::kSlowPath},      {"confirmed", threshold::kConfirmed},
+                          {"of_line_rate", threshold::kOfLineRate}, {"congested", threshold::kCongested}};
+  const auto rails = rows_by_rail<RailPortRow>(record, "ports");
+  if (rails.empty()) return diagnosis;
+  Tables tables;
+  std::vector<record::Finding>& findings = diagnosis.findings;
+  for (const char* memory : {word::kHost, word::kGpu}) {
+    for (const auto& [rail, ports] : rails) {
+      if (const record::ProbeRecord* probe = record.find_probe(link_probe(memory, rail)))
+        add_pass(*probe, memory, ports, tables, findings);
+    }
+    add_load(record, memory, tables, findings);
+  }
+  if (record::number_of(record.settings, "loaded") == 1 &&
+      std::none_of(tables.loaded.begin(), tables.loaded.end(), [](const auto& row) { return row.impact > 0; }))
+    findings.push_back(
+        {"not_tested", Severity::warn,
+         "Nothing was measured under load: that takes time, and a rail with four nodes and no dead path."});
+  if (const std::string caveat = record::text_of(record.settings, "device_caveat"); !caveat.empty())
+    findings.push_back({"not_tested", Severity::warn, "GPU memory was not tested: " + caveat + "."});
+  add_slow_rails(tables.rails, findings);
+  add_link_health(record, findings);
+  // A rail that is pinned to an Ethernet port has sockets on purpose.
+  transport::add_transports(record, record::number_of(record.settings, "rdma_rails") != 1, diagnosis);
+  std::stable_sort(findings.begin(), findings.end(),
+                   [](const auto& one, const auto& other) { return one.severity > other.severity; });
+  diagnosis.headline = headline(record, tables, findings);
+  diagnosis.tables.insert({{"rails", record::to_table(tables.rails)},
+                           {"pairs", record::to_table(tables.pairs)},
+                           {"links", record::to_table(tables.links)},
+                           {"loaded", record::to_table(tables.loaded)}});
+  return diagnosis;
+}
+
+}  // namespace stallmap::links

@@ -1,0 +1,178 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "record/table.hpp"
+
+namespace stallmap::links {
+
+namespace link_word {
+inline constexpr const char* kRails = "rails";
+inline constexpr const char* kHost = "host";
+inline constexpr const char* kGpu = "gpu";
+inline constexpr const char* kSend = "send";
+inline constexpr const char* kReceive = "receive";
+}  // namespace link_word
+
+/// The probe that measures one rail from one kind of memory.
+inline std::string link_probe(const std::string& memory, std::int64_t rail) {
+  return memory + "_rail" + std::to_string(rail);
+}
+inline std::string loaded_probe(const std::string& memory) {
+  return memory + "_loaded";
+}
+
+struct RailPortRow {
+  std::int64_t rail = 0;
+  std::string host{};
+  std::string nic{};
+  std::int64_t rdma = 0;
+  std::string state{};
+  double line_bytes_per_s = NAN;
+  std::int64_t host_rank = -1;
+  std::int64_t gpu_rank = -1;
+  std::int64_t partners_asked = 0;
+
+  static constexpr const char* kDescription = "Each node's port on each rail";
+  static std::vector<record::Field<RailPortRow>> fields();
+};
+
+struct DeadPathRow {
+  std::int64_t rail = 0;
+  std::string source{};
+  std::string target{};
+
+  static constexpr const char* kDescription = "Pairs that did not hear each other";
+  static std::vector<record::Field<DeadPathRow>> fields();
+};
+
+struct TransferRow {
+  std::string source{};
+  std::string target{};
+  std::int64_t round = 0;
+  std::int64_t alone = 0;
+  std::int64_t bytes = 0;
+  double least_seconds = NAN;
+  double median_seconds = NAN;
+  double most_seconds = NAN;
+  double latency_seconds = NAN;
+  double latency_p99_seconds = NAN;
+
+  static constexpr const char* kDescription = "Transfers from one node to another";
+  static std::vector<record::Field<TransferRow>> fields();
+};
+
+struct PortUseRow {
+  std::string host{};
+  std::string nic{};
+  std::int64_t sent_bytes = 0;
+  std::int64_t received_bytes = 0;
+  std::int64_t counted_sent_bytes = -1;
+  std::int64_t counted_received_bytes = -1;
+  std::string state_before{};
+  std::string state_after{};
+  double line_bytes_per_s = NAN;
+
+  static constexpr const char* kDescription = "What each node sent and received, and what its port counted";
+  static std::vector<record::Field<PortUseRow>> fields();
+};
+
+struct CounterRiseRow {
+  std::string host{};
+  std::string nic{};
+  std::int64_t round = 0;
+  std::string partner{};
+  std::string counter{};
+  std::int64_t increase = 0;
+
+  static constexpr const char* kDescription = "Error, retransmission and congestion counters that rose";
+  static std::vector<record::Field<CounterRiseRow>> fields();
+};
+
+struct LoadedSampleRow {
+  std::string host{};
+  std::string measure{};
+  std::int64_t loaded = 0;
+  std::int64_t bytes = 0;
+  double seconds = NAN;
+
+  static constexpr const char* kDescription =
+      "Samples on a few nodes while the others were idle, or sent flat out";
+  static std::vector<record::Field<LoadedSampleRow>> fields();
+};
+
+struct RailRateRow {
+  std::string memory{};
+  std::int64_t rail = 0;
+  std::string nic{};
+  std::string path{};
+  std::string status{};
+  std::string reason{};
+  std::int64_t pairs = 0;
+  double coverage = NAN;
+  double bytes_per_s = NAN;
+  double least_bytes_per_s = NAN;
+  double host_bytes_per_s = NAN;
+  double line_bytes_per_s = NAN;
+  double latency_seconds = NAN;
+
+  static constexpr const char* kDescription = "Each rail from each kind of memory";
+  static std::vector<record::Field<RailRateRow>> fields();
+};
+
+struct PairRateRow {
+  std::string source{};
+  std::string target{};
+  std::string memory{};
+  std::int64_t rail = 0;
+  double bytes_per_s = NAN;
+  double best_bytes_per_s = NAN;
+  double latency_seconds = NAN;
+  double latency_p99_seconds = NAN;
+
+  static constexpr const char* kDescription = "Each direction of each pair";
+  static std::vector<record::Field<PairRateRow>> fields();
+};
+
+struct LinkRateRow {
+  std::string host{};
+  std::string memory{};
+  std::int64_t rail = 0;
+  std::string nic{};
+  std::string direction{};
+  std::int64_t partners = 0;
+  double bytes_per_s = NAN;
+  double of_typical = NAN;
+
+  static constexpr const char* kDescription = "Each host's link in each direction";
+  static std::vector<record::Field<LinkRateRow>> fields();
+};
+
+struct LoadImpactRow {
+  std::string memory{};
+  std::string measure{};
+  std::int64_t bytes = 0;
+  double idle_seconds = NAN;
+  double loaded_seconds = NAN;
+  double idle_p99_seconds = NAN;
+  double loaded_p99_seconds = NAN;
+  double impact = NAN;
+
+  static constexpr const char* kDescription = "What congestion did";
+  static std::vector<record::Field<LoadImpactRow>> fields();
+};
+
+/// A table of the `rails` probe, by rail.
+template <class Row>
+std::map<std::int64_t, std::vector<Row>> rows_by_rail(const record::RunRecord& record, const char* table) {
+  std::map<std::int64_t, std::vector<Row>> rails;
+  for (const Row& row : record::stored_rows<Row>(record, link_word::kRails, table))
+    rails[row.rail].push_back(row);
+  return rails;
+}
+
+}  // namespace stallmap::links

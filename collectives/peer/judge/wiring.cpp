@@ -1,0 +1,190 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "collectives/peer/judge/evidence.hpp"
+
+namespace stallmap::peer {
+namespace {
+
+namespace word = peer_word;
+using record::Finding;
+using record::Severity;
+
+/// Joins findings that differ only in their host, since a fleet's nodes are mostly alike.
+class Notes {
+ public:
+  void add(const char* kind, Severity severity, const std::string& host, const std::string& text,
+           const std::string& device = "") {
+    Note& note = notes_[{kind, severity, text}];
+    note.hosts.insert(host);
+    note.devices.insert(device);
+  }
+
+  [[nodiscard]] std::vector<Finding> findings() const {
+    std::vector<Finding> findings;
+    for (const auto& [key, note] : notes_) {
+      const auto& [kind, severity, text] = key;
+      const std::vector hosts(note.hosts.begin(), note.hosts.end());
+      findings.push_back({kind, severity, fmt::format("On {}, {}.", base::host_list(hosts), text), hosts,
+                          note.devices.size() == 1 ? *note.devices.begin() : ""});
+    }
+    return findings;
+  }
+
+ private:
+  struct Note {
+    std::set<std::string> hosts;
+    std::set<std::string> devices;
+  };
+  std::map<std::tuple<std::string, Severity, std::string>, Note> notes_;
+};
+
+/// The pairs of one node that CUDA will not join.
+class MissingPairs {
+ public:
+  explicit MissingPairs(const PeerEvidence& evidence) : evidence_(&evidence) {}
+
+  void add(const PeerPathRow& path) {
+    const bool missing = path.obstacle == word::kNoPeerAccess;
+    lacks_[path.gpu] += missing ? 1 : 0;
+    any_direct_ = any_direct_ || path.obstacle.empty();
+    if (!missing) return;
+    (path.link.starts_with(word::kNvlink) ? wired_ : others_).insert(std::minmax(path.gpu, path.peer));
+    // A board with direct NVLinks leaves some pairs out, and chipsets pass no peer traffic between sockets.
+    const bool meshed = evidence_->gpu(path.gpu).nvlinks_up > 0 && evidence_->gpu(path.peer).nvlinks_up > 0;
+    expected_ = expected_ && (meshed || path.link.starts_with(word::kAcrossSockets));
+  }
+
+  void report(const std::string& host, Notes& notes) const {
+    if (!wired_.empty()) {
+      notes.add(word::kNoPeerAccess, Severity::fail, host,
+                describe(wired_) + " although NVLink joins them; check the driver and Fabric Manager",
+                culprit(wired_));
+    }
+    if (others_.empty()) return;
+    const bool regular = any_direct_ && std::all_of(lacks_.begin(), lacks_.end(), [&](const auto& entry) {
+                           return entry.second == lacks_.begin()->second;
+                         });
+    const bool design = expected_ || regular;
+    notes.add(word::kNoPeerAccess, design ? Severity::info : Severity::warn, host,
+              describe(others_) + ", so their copies go through host memory; " +
+                  (design ? "that looks like the node's design"
+                          : "if the GPU model has it, check the driver, the IOMMU and PCI ACS"),
+              culprit(others_));
+  }
+
+ private:
+  using Pairs = std::set<std::pair<std::int64_t, std::int64_t>>;
+
+  /// The GPU that is in all of several pairs, or -1.
+  static std::int64_t common_gpu(const Pairs& pairs) {
+    for (const std::int64_t gpu : {pairs.begin()->first, pairs.begin()->second}) {
+      const auto has_it = [&](const auto& pair) { return pair.first == gpu || pair.second == gpu; };
+      if (pairs.size() > 1 && std::all_of(pairs.begin(), pairs.end(), has_it)) return gpu;
+    }
+    return -1;
+  }
+
+  [[nodiscard]] std::string culprit(const Pairs& pairs) const {
+    if (pairs.size() == 1)
+      return evidence_->gpu(pairs.begin()->first).uuid + "," + evidence_->gpu(pairs.begin()->second).uuid;
+    return common_gpu(pairs) < 0 ? "" : evidence_->gpu(common_gpu(pairs)).uuid;
+  }
+
+  [[nodiscard]] std::string describe(const Pairs& pairs) const {
+    if (const std::int64_t gpu = common_gpu(pairs); gpu >= 0) {
+      return fmt::format("the GPU at {} has no peer access with {} others", evidence_->gpu(gpu).pci_address,
+                         pairs.size());
+    }
+    const std::string first = fmt::format("{} and {}", evidence_->gpu(pairs.begin()->first).pci_address,
+                                          evidence_->gpu(pairs.begin()->second).pci_address);
+    if (pairs.size() == 1) return fmt::format("the GPUs at {} have no peer access", first);
+    return fmt::format("{} pairs of GPUs, such as {}, have no peer access", pairs.size(), first);
+  }
+
+  const PeerEvidence* evidence_;
+  std::map<std::int64_t, int> lacks_;
+  Pairs wired_;
+  Pairs others_;
+  bool any_direct_ = false;
+  bool expected_ = true;
+};
+
+void add_paths(const PeerEvidence& evidence, Notes& notes) {
+  std::map<std::string, MissingPairs> nodes;
+  for (const PeerPathRow& path : evidence.paths) {
+    const std::string& host = evidence.gpu(path.gpu).host;
+    if (path.link != word::kMultiNode) nodes.try_emplace(host, evidence).first->second.add(path);
+    if (path.obstacle.empty() && path.link == word::kUnknown) {
+      notes.add(
+          "link_unknown", Severity::info, host,
+          "neither CUDA nor NVML tells how the GPUs are linked, so only a slow GPU or a lone slow pair can "
+          "show, as a warning; let every rank see all of its node's GPUs");
+    }
+    if (path.obstacle.empty() || path.obstacle == word::kNoPeerAccess) continue;
+    notes.add("pairs_not_tested", path.obstacle == word::kMig ? Severity::info : Severity::warn, host,
+              "pairs of GPUs were not tested: " + path.detail);
+  }
+  for (const auto& [host, missing] : nodes) missing.report(host, notes);
+}
+
+bool on_switch(const PeerGpuRow& gpu) {
+  return gpu.nvlink_ends.find("switch") != std::string::npos;
+}
+
+void add_gpus(const PeerEvidence& evidence, Notes& notes) {
+  struct Best {
+    std::int64_t nvlinks = 0;
+    std::int64_t lanes = 0;
+  };
+  // A board with switches and one without may carry the same model.
+  std::map<std::pair<std::string, bool>, Best> best;
+  std::set<std::pair<std::string, std::string>> switched;
+  for (const PeerGpuRow& gpu : evidence.gpus) {
+    if (on_switch(gpu)) switched.emplace(gpu.host, gpu.name);
+  }
+  const auto kind_of = [&](const PeerGpuRow& gpu) {
+    return std::pair{gpu.name, switched.contains({gpu.host, gpu.name})};
+  };
+  for (const PeerGpuRow& gpu : evidence.gpus) {
+    Best& most = best[kind_of(gpu)];
+    most = {std::max(most.nvlinks, gpu.nvlinks_up), std::max(most.lanes, gpu.max_pcie_width)};
+  }
+  for (const PeerGpuRow& gpu : evidence.gpus) {
+    const auto add = [&](const char* kind, Severity severity, const std::string& text) {
+      notes.add(kind, severity, gpu.host, fmt::format("the GPU at {} {}", gpu.pci_address, text), gpu.uuid);
+    };
+    const Best& most = best[kind_of(gpu)];
+    const bool has_switch = kind_of(gpu).second;
+    // A card may have been left without bridges on purpose, and MIG turns NVLink off.
+    if (gpu.mig != 1 && gpu.nvlinks_up >= (has_switch ? 0 : 1) && gpu.nvlinks_up < most.nvlinks) {
+      add("nvlink_down", has_switch ? Severity::fail : Severity::warn,
+          fmt::format("has {} NVLinks up, and others of its model have {}", gpu.nvlinks_up, most.nvlinks));
+    }
+    if (gpu.max_pcie_width > 0 && gpu.max_pcie_width < most.lanes) {
+      add("narrow_slot", Severity::info,
+          fmt::format("is in a slot with {} lanes, and is not compared with those that have {}",
+                      gpu.max_pcie_width, most.lanes));
+    }
+    if (!evidence.memory_is_near(gpu) && gpu.numa_node >= 0 && gpu.memory_numa_node >= 0) {
+      notes.add(
+          "far_memory", Severity::warn, gpu.host,
+          "host buffers could not be put on their GPU's NUMA node, which slows copies; ask for whole nodes "
+          "(--exclusive), and leave out --mem-bind");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Finding> wiring_findings(const PeerEvidence& evidence) {
+  Notes notes;
+  add_paths(evidence, notes);
+  add_gpus(evidence, notes);
+  return notes.findings();
+}
+
+}  // namespace stallmap::peer

@@ -1,0 +1,190 @@
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "collectives/sweep/job.hpp"
+#include "collectives/sweep/judge.hpp"
+#include "collectives/sweep/sweep.hpp"
+#include "session/job_settings.hpp"
+#include "session/summary_output.hpp"
+
+namespace stallmap::sweep {
+namespace {
+
+constexpr std::int64_t kMany = 1'000'000'000;
+
+/// A flag of nccl-tests that is taken only at its default.
+struct FixedFlag {
+  char letter;
+  const char* name;
+  const char* only;
+  const char* instead;
+};
+
+constexpr std::array kFixedFlags{
+    FixedFlag{'g', "ngpus", "1",
+              "start one rank for each GPU: srun --ntasks-per-node={1} --gpus-per-node={1} stallmap collective "
+              "..., or mpirun -np {1} stallmap collective ..."},
+    FixedFlag{'t', "nthreads", "1",
+              "start one rank for each GPU: srun --ntasks-per-node={1} --gpus-per-node={1} stallmap collective "
+              "..., or mpirun -np {1} stallmap collective ..."},
+    FixedFlag{'p', "parallel-init", "0", "leave it out, since a rank has one thread"},
+    FixedFlag{'y', "stream-null", "0", "leave it out; a stream of its own is used"},
+    FixedFlag{'G', "cudagraph", "0", "leave it out; -m N also hides the cost of launches"},
+    FixedFlag{'C', "report-cputime", "0", "leave it out; the time is always to the operation's end"},
+    FixedFlag{'R', "local-register", "0", "leave it out; buffers are not registered"},
+    FixedFlag{'x', "cta-policy", "0", "set NCCL_CTA_POLICY"},
+    FixedFlag{'D', "device-implementation", "0", "leave it out; NCCL's own kernels are timed"},
+    FixedFlag{'V', "device-cta-count", "16", "leave it out; NCCL's own kernels are timed"},
+    FixedFlag{'S', "report-timestamps", "0",
+              "leave it out; the results file has the start and the length of the run"},
+    FixedFlag{'J', "output-file", "", "use --json {0}"},
+    FixedFlag{'M', "memory", "0", "use --dry-run to see the memory needed"},
+    FixedFlag{'u', "unalign", "0", "leave it out; buffers are aligned"},
+    FixedFlag{'I', "per-iter-timing", "0",
+              "leave it out; every rank's samples are always stored, and summed up below the table"},
+    FixedFlag{'K', "per-iter-skip", "0", "leave it out, and warm up with -w"},
+};
+
+void refuse_fixed_flags(const options::Settings& settings) {
+  const std::int64_t gpus =
+      settings.integer("ngpus", 1, 10'000).value_or(1) * settings.integer("nthreads", 1, 10'000).value_or(1);
+  for (const FixedFlag& flag : kFixedFlags) {
+    const std::string value = settings.text(flag.name).value_or(flag.only);
+    if (value != flag.only)
+      throw base::UsageError(fmt::format("-{} {} (--{}) cannot be honoured; {}", flag.letter, value, flag.name,
+                                         fmt::format(fmt::runtime(flag.instead), value, gpus)));
+  }
+}
+
+/// One of `names`, or with "all" each of them.
+template <class Kind, class Names>
+std::vector<Kind> one_or_all(const options::Settings& settings, const char* option, const Names& names,
+                             Kind usual) {
+  std::vector<std::string> words(names.begin(), names.end());
+  words.emplace_back("all");
+  const std::size_t chosen = settings.choice(option, words).value_or(static_cast<std::size_t>(usual));
+  std::vector<Kind> kinds;
+  for (std::size_t kind = 0; kind < names.size(); ++kind) {
+    if (chosen == kind || chosen == names.size()) kinds.push_back(static_cast<Kind>(kind));
+  }
+  return kinds;
+}
+
+SweepRequest read_request(const options::Settings& settings) {
+  const auto count = [&](const char* name, std::int64_t least, std::size_t usual, std::int64_t most = kMany) {
+    return static_cast<std::size_t>(settings.integer(name, least, most).value_or(usual));
+  };
+  SweepRequest request;
+  request.collective = settings.parsed("OP", base::collective_named).value();
+  request.least = settings.size("minbytes").value_or(request.least);
+  request.most = settings.size("maxbytes").value_or(request.most);
+  if (request.least > request.most) {
+    throw base::UsageError(fmt::format("-b {} is above -e {}; both are 32M unless they are given",
+                                       base::format_size(request.least), base::format_size(request.most)));
+  }
+  request.factor = std::max<std::size_t>(count("stepfactor", 0, 1), 1);
+  request.step =
+      (request.factor > 1 ? settings.parsed("stepbytes", base::parse_size) : settings.size("stepbytes"))
+          .value_or(request.step);
+  request.loop = {count("iters", 1, request.loop.iterations), count("agg-iters", 1, 1, 100'000),
+                  static_cast<Blocking>(count("blocking", 0, 0, 3))};
+  request.warm_ups = count("warmup-iters", 0, request.warm_ups);
+  request.cycles = static_cast<std::int64_t>(count("run-cycles", 0, 1));
+  request.checks = static_cast<int>(count("check", 0, 1));
+  request.elements = one_or_all(settings, "datatype", transport::kElementNames, request.elements.front());
+  request.reductions = one_or_all(settings, "op", transport::kReduceNames, request.reductions.front());
+  request.root =
+      settings.text("root") == "all" ? -1 : static_cast<int>(settings.integer("root", -1, kMany).value_or(0));
+  request.time = settings.duration("time");
+  request.device = session::device_wish(settings);
+  request.console = session::json_takes_stdout(settings) ? STDERR_FILENO : STDOUT_FILENO;
+  return request;
+}
+
+std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
+  refuse_fixed_flags(settings);
+  SweepRequest request = read_request(settings);
+  record::Attributes& stored = session.record().settings;
+  stored.insert({{"collective", name_of(request.collective)},
+                 {"min_bytes", record::whole(request.least)},
+                 {"step_bytes", record::whole(request.step)},
+                 {"step_factor", record::whole(request.factor)},
+                 {"iters", record::whole(request.loop.iterations)},
+                 {"agg_iters", record::whole(request.loop.batch)},
+                 {"warmup_iters", record::whole(request.warm_ups)},
+                 {"run_cycles", request.cycles},
+                 {"check", record::whole(request.checks)},
+                 {"blocking", record::whole(request.loop.blocking)},
+                 {"root", record::whole(request.root)},
+                 {"average", settings.integer("average", 0, 3).value_or(1)},
+                 {"datatype", settings.text("datatype").value_or("float")},
+                 {"op", settings.text("op").value_or("sum")}});
+  if (request.time) stored["time_seconds"] = request.time->count();
+  session.world().on_root([&] {
+    options::Settings variable;
+    if (const auto least = base::environment_variable("NCCL_TESTS_MIN_BW"))
+      variable.add({{"least", *least, "NCCL_TESTS_MIN_BW"}});
+    if (const auto least = variable.parsed("least", base::parse_amount))
+      stored["least_busbw_bytes_per_s"] = *least * 1e9;
+    return std::string();
+  });
+  return std::make_unique<SweepJob>(session, std::move(request));
+}
+
+}  // namespace
+
+session::Feature feature() {
+  const options::OptionGroup sweep{
+      "The flags of nccl-tests",
+      {{"minbytes", "SIZE", "The first size (default 32M)", 'b'},
+       {"maxbytes", "SIZE", "The last size (default 32M)", 'e'},
+       {"stepbytes", "SIZE", "Added to the size in each step (default 1M)", 'i'},
+       {"stepfactor", "N", "Above 1, the size is multiplied by it instead", 'f'},
+       {"iters", "N", "Timed iterations (default 20)", 'n'},
+       {"warmup-iters", "N", "Untimed iterations at each doubling of the size (default 1)", 'w'},
+       {"agg-iters", "N", "Operations in one iteration (default 1)", 'm'},
+       {"run-cycles", "N", "Repeats of the sweep; 0 for no end (default 1)", 'N'},
+       {"op", "NAME", "sum (the default), prod, max, min, avg, mulsum or all", 'o'},
+       {"datatype", "NAME",
+        base::join({transport::kElementNames.begin(), transport::kElementNames.end()}, ", ") +
+            " or all (default float)",
+        'd'},
+       {"root", "N", "The root of a broadcast; -1 or all for each in turn (default 0)", 'r'},
+       {"check", "N", "Checked operations at each size; 0 for none (default 1)", 'c'},
+       {"average", "0|1|2|3",
+        "The time over the ranks: rank 0's, the mean (the default), the least or the most", 'a'},
+       {"blocking", "0|1|2|3",
+        "After each iteration: nothing (the default), wait and barrier, wait, or wait and an untimed barrier",
+        'z'},
+       {"timeout-seconds", "N", "As --timeout; 0 leaves that as it is", 'T'},
+       {"device", "auto|cuda|emulated",
+        "cuda is NCCL on GPU memory, and emulated is MPI on host memory. auto (the default) takes MPI only if "
+        "no rank has a GPU"}}};
+  options::OptionGroup fixed{"Flags of nccl-tests that are taken only at their defaults", {}};
+  for (const FixedFlag& flag : kFixedFlags)
+    fixed.options.push_back({flag.name, *flag.only != '\0' ? flag.only : "FILE",
+                             *flag.only != '\0' ? "" : "Use --json", flag.letter});
+  return {
+      .command =
+          {.name = "collective",
+           .summary = "Sweep one collective over message sizes, with the flags and the table of nccl-tests",
+           .operands = {"OP"},
+           .examples = {"stallmap collective all_reduce -b 8 -e 128M -f 2",
+                        "srun --mpi=pmix --ntasks-per-node=8 --gpus-per-node=8 stallmap collective alltoall -b "
+                        "1M -e 8G -f 4",
+                        "OP is one of " +
+                            base::join({base::kCollectiveNames.begin(), base::kCollectiveNames.end()}, ", ")},
+           .groups = {sweep, fixed,
+                      session::common_options("End the sweep when this time is up (default: no limit)")}},
+      .make_job = make_job,
+      .fails_on_findings = true,
+      .times_mpi = true,
+      .judge = diagnose_collective,
+      .printer = {.text = collective_text,
+                  .foreign_table = collective_table,
+                  .foreign_table_end = collective_footer},
+      .add_figures = add_figures};
+}
+
+}  // namespace stallmap::sweep

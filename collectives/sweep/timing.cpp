@@ -1,0 +1,115 @@
+#include "collectives/sweep/timing.hpp"
+
+#include "world/mpi_check.hpp"
+
+namespace stallmap::sweep {
+namespace {
+
+constexpr std::size_t kMostLoopSamples = 10'000;
+constexpr base::Seconds kLongOperation = std::chrono::milliseconds(1);
+constexpr const char* kWhat = "the collective";
+
+/// World::barrier() sleeps, so ranks leave it up to a millisecond apart.
+void tight_barrier(world::Pulse& pulse) {
+  pulse.set_waiting(true);
+  world::check_mpi(MPI_Barrier(MPI_COMM_WORLD), "MPI_Barrier");
+  pulse.set_waiting(false);
+}
+
+class Timer {
+ public:
+  Timer(transport::Backend& backend, const Loop& loop, world::Pulse& pulse)
+      : backend_(&backend), loop_(loop), pulse_(&pulse) {}
+
+  /// The shortest time that any rank took, which is the same on all.
+  base::Seconds first_operation() {
+    tight_barrier(*pulse_);
+    const base::TimePoint start = base::now();
+    backend_->issue(0);
+    backend_->wait(*pulse_);
+    double seconds = (base::now() - start).count();
+    tight_barrier(*pulse_);
+    world::check_mpi(MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD),
+                     "MPI_Allreduce");
+    pulse_->beat();
+    return base::Seconds(seconds);
+  }
+
+  /// Marks the last `sampled` iterations.
+  base::Seconds run(std::size_t iterations, std::size_t sampled) {
+    const bool apart = loop_.blocking == Blocking::untimed_barrier;
+    const std::size_t unmarked = iterations - sampled;
+    std::size_t marks = 0;
+    base::Seconds elapsed{};
+    tight_barrier(*pulse_);
+    base::TimePoint start = base::now();
+    for (std::size_t iteration = 0; iteration < iterations; ++iteration) {
+      if (iteration == unmarked || (apart && iteration > unmarked)) backend_->mark(marks++);
+      iterate(iteration);
+      if (iteration >= unmarked) backend_->mark(marks++);
+      pulse_->beat();
+      if (!apart) continue;
+      elapsed += base::now() - start;
+      tight_barrier(*pulse_);
+      start = base::now();
+    }
+    backend_->wait(*pulse_);
+    return apart ? elapsed : base::now() - start;
+  }
+
+ private:
+  void iterate(std::size_t iteration) {
+    if (loop_.batch == 1) {
+      backend_->issue(iteration);
+    } else {
+      backend_->begin_batch();
+      for (std::size_t turn = 0; turn < loop_.batch; ++turn, pulse_->beat())
+        backend_->issue(iteration * loop_.batch + turn);
+      backend_->end_batch();
+    }
+    if (loop_.blocking == Blocking::none) return;
+    backend_->wait(*pulse_);
+    if (loop_.blocking == Blocking::wait_and_barrier) tight_barrier(*pulse_);
+  }
+
+  transport::Backend* backend_;
+  Loop loop_;
+  world::Pulse* pulse_;
+};
+
+}  // namespace
+
+LoopTimes time_loop(world::World& world, transport::Backend& backend, const Loop& loop) {
+  const std::size_t sampled = std::min(loop.iterations, kMostLoopSamples);
+  const std::size_t marks_apart = loop.blocking == Blocking::untimed_barrier ? 2 : 1;
+  backend.reserve_marks(marks_apart * sampled + 1);
+  LoopTimes times;
+  world.barrier();
+  world.blocking(kWhat, [&](world::Pulse& pulse) {
+    Timer timer(backend, loop, pulse);
+    const bool in_one = timer.first_operation() >= kLongOperation;
+    times.mean = timer.run(loop.iterations, in_one ? sampled : 0) / (loop.iterations * loop.batch);
+    if (!in_one) timer.run(sampled, sampled);
+    times.operations = 1 + (loop.iterations + (in_one ? 0 : sampled)) * loop.batch;
+    // A rank that went on to sleep would stop serving its peers' last transfers.
+    tight_barrier(pulse);
+  });
+  for (std::size_t sample = 0; sample < sampled; ++sample) {
+    const base::Seconds time = backend.between(marks_apart * sample, marks_apart * sample + 1);
+    times.samples.push_back(time.count() / static_cast<double>(loop.batch));
+  }
+  return times;
+}
+
+void run_untimed(world::World& world, transport::Backend& backend, std::size_t operations) {
+  world.barrier();
+  world.blocking(kWhat, [&](world::Pulse& pulse) {
+    for (std::size_t turn = 0; turn < operations; ++turn, pulse.beat()) {
+      backend.issue(turn);
+      backend.wait(pulse);
+    }
+    tight_barrier(pulse);
+  });
+}
+
+}  // namespace stallmap::sweep

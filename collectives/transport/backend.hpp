@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/collective.hpp"
+#include "collectives/transport/element.hpp"
+#include "device/device.hpp"
+#include "world/world.hpp"
+
+namespace stallmap::transport {
+
+/// One collective, as every rank of a group describes it.
+struct Call {
+  base::Collective collective = base::Collective::all_reduce;
+  Element element = Element::float32;
+  Reduce reduce = Reduce::sum;
+  int root = 0;
+  base::Bytes requested = 0;
+  bool in_place = false;
+};
+
+/// The ranks that call together, in ascending order. A rank that takes no part has an empty group.
+struct Group {
+  std::vector<int> ranks;
+  int place = 0;  ///< this rank's among them
+
+  Group() = default;
+  /// Empty unless `rank` is among the `members`.
+  Group(std::vector<int> members, int rank);
+  [[nodiscard]] int size() const { return static_cast<int>(ranks.size()); }
+};
+
+struct Buffers {
+  std::shared_ptr<device::Memory> send;
+  std::shared_ptr<device::Memory> receive;
+  base::Bytes capacity = 0;  ///< of each
+
+  /// Both are filled with zeros.
+  static Buffers allocate(world::World& world, device::Device& device, base::Bytes capacity);
+};
+
+/// Where a call's data lies. The output is in the receive buffer, and in place the input is too.
+struct Layout {
+  base::Bytes input_offset = 0;
+  base::Bytes output_offset = 0;
+  bool checkable = true;  ///< false if the library leaves the result undefined
+};
+
+/// A library's own collectives, for timing. All from begin_batch() to wait() must be called inside
+/// World::blocking(), and none of those allocates.
+class Backend : base::Immovable {
+ public:
+  virtual ~Backend() = default;
+
+  /// Why the library cannot make the call; empty if it can.
+  [[nodiscard]] virtual std::string obstacle(const Call& call) const = 0;
+  /// Makes it the call that issue() repeats.
+  virtual Layout prepare(const Call& call) = 0;
+  /// Makes room for that many marks.
+  virtual void reserve_marks(std::size_t count) = 0;
+
+  /// The calls between these two may be merged.
+  virtual void begin_batch() {}
+  virtual void end_batch() {}
+  /// Starts the call. Turn 0 uses the layout as it is; later ones may move along the buffers.
+  virtual void issue(std::size_t turn) = 0;
+  /// Notes when all that has been issued ends. Marks are set in ascending order, from 0.
+  virtual void mark(std::size_t index) = 0;
+  /// Spins until all that has been issued has ended.
+  virtual void wait(world::Pulse& pulse) = 0;
+
+  /// After wait().
+  [[nodiscard]] virtual base::Seconds between(std::size_t first_mark, std::size_t last_mark) const = 0;
+  /// Collective over the group. The orderly end.
+  virtual void close() = 0;
+  [[nodiscard]] virtual std::string name() const = 0;
+};
+
+// Both are collective over the whole job, and return null on a rank whose group is empty.
+std::unique_ptr<Backend> connect_mpi_backend(world::World& world, const Group& group, const Buffers& buffers);
+/// CMake picks the definitions of these: nccl/, or without_nccl.cpp.
+std::unique_ptr<Backend> connect_nccl_backend(world::World& world, const Group& group, const Buffers& buffers);
+/// Collective. NCCL's version and path.
+record::Attributes describe_nccl(world::World& world);
+
+}  // namespace stallmap::transport

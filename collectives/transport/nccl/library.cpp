@@ -1,0 +1,62 @@
+#include "collectives/transport/nccl/library.hpp"
+
+#include <fmt/format.h>
+
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stallmap::transport::nccl {
+
+Library::Library() : file("libnccl.so.2", "put NCCL's lib folder on LD_LIBRARY_PATH") {
+  decltype(&ncclGetVersion) get_version = nullptr;
+  file.bind(get_version, "ncclGetVersion");
+  file.bind(init_rank, "ncclCommInitRankConfig");
+  file.bind(count, "ncclCommCount");
+  file.bind(get_unique_id, "ncclGetUniqueId");
+  file.bind(get_async_error, "ncclCommGetAsyncError");
+  file.bind(finalize, "ncclCommFinalize");
+  file.bind(destroy, "ncclCommDestroy");
+  file.bind(abort, "ncclCommAbort");
+  file.bind(all_reduce, "ncclAllReduce");
+  file.bind(all_gather, "ncclAllGather");
+  file.bind(reduce_scatter, "ncclReduceScatter");
+  file.bind(broadcast, "ncclBroadcast");
+  file.bind(create_premultiplied_sum, "ncclRedOpCreatePreMulSum");
+  file.bind(send, "ncclSend");
+  file.bind(receive, "ncclRecv");
+  file.bind(group_start, "ncclGroupStart");
+  file.bind(group_end, "ncclGroupEnd");
+  file.bind(get_error_string, "ncclGetErrorString");
+  file.bind(get_last_error, "ncclGetLastError");
+  check(get_version(&version), "ncclGetVersion");
+}
+
+void Library::check(ncclResult_t result, const char* call, ncclComm_t communicator) const {
+  if (result == ncclSuccess || result == ncclInProgress) return;
+  // The last error holds the real cause, even with NCCL_DEBUG unset.
+  const char* last = get_last_error(communicator);
+  const std::string_view cause = base::trim(last != nullptr ? last : "");
+  throw base::MeasurementError(
+      fmt::format("{} failed: {}{}{}", call, get_error_string(result), cause.empty() ? "" : ": ", cause));
+}
+
+record::Attributes Library::describe() const {
+  return {{"nccl", fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100)},
+          {"nccl_path", file.path()}};
+}
+
+Library load_everywhere(world::World& world) {
+  std::optional<Library> library;
+  world.agree("loading NCCL", [&] {
+    const int version = library.emplace().version;
+    if (version < world.max(version)) {
+      throw base::UsageError("its NCCL, " + record::text_of(library->describe(), "nccl") +
+                             ", is older than its peers'; give every node the same LD_LIBRARY_PATH");
+    }
+  });
+  return library.value();
+}
+
+}  // namespace stallmap::transport::nccl

@@ -1,0 +1,14 @@
+#pragma once
+
+// All that other folders may use of this one.
+#include "io/bench/file_facts.hpp"
+#include "io/bench/judge.hpp"
+#include "io/bench/rows.hpp"
+#include "io/bench/work_note.hpp"
+#include "session/feature.hpp"
+
+namespace stallmap::bench {
+
+session::Feature feature();
+
+}  // namespace stallmap::bench

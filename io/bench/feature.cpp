@@ -1,0 +1,222 @@
+#include <fmt/format.h>
+
+#include <ctime>
+
+#include "base/text.hpp"
+#include "io/bench/bench.hpp"
+#include "io/bench/job.hpp"
+#include "io/bench/judge.hpp"
+#include "session/job_settings.hpp"
+
+namespace stallmap::bench {
+namespace {
+
+constexpr std::int64_t kMany = 1'000'000'000;
+constexpr std::array kApis{"posix", "uring", "mpiio", "cufile"};
+
+/// How often a flag was given.
+int count_of(const options::Settings& settings, const char* name) {
+  return settings
+      .parsed(name,
+              [](const std::string& text) {
+                const std::vector<std::string> each = base::split(text, ',');
+                return static_cast<int>(std::count_if(each.begin(), each.end(), base::parse_switch));
+              })
+      .value_or(0);
+}
+
+/// IOR's -O, as settings of their own.
+options::Settings directives_of(const options::Settings& settings) {
+  const std::vector<std::string> known{"stonewallingwearout", "mintimeduration", "useo_direct"};
+  options::Settings directives;
+  for (const std::string& entry : settings.has("directive")
+                                      ? base::split(settings.text("directive").value(), ',')
+                                      : std::vector<std::string>{}) {
+    const std::size_t equals = entry.find('=');
+    const std::string name = base::lower_case(base::trim(entry.substr(0, equals)));
+    if (equals == std::string::npos || std::find(known.begin(), known.end(), name) == known.end()) {
+      throw base::UsageError(
+          fmt::format("-O {} cannot be honoured; -O takes stoneWallingWearOut=1, minTimeDuration=SECONDS and "
+                      "useO_DIRECT=1, and --json FILE writes a summary",
+                      entry));
+    }
+    directives.add(
+        {{name, std::string(base::trim(entry.substr(equals + 1))), "-O " + entry.substr(0, equals)}});
+  }
+  return directives;
+}
+
+void check_together(const BenchRequest& request) {
+  const auto refuse_if = [](bool wrong, const std::string& message) {
+    if (wrong) throw base::UsageError(message);
+  };
+  refuse_if(request.transfer % 8 != 0, "-t must be a multiple of 8");
+  refuse_if(
+      (request.write || request.block_given) && request.block % request.transfer != 0,
+      fmt::format("-b, which is {}, must be a multiple of -t, which is {}", request.block, request.transfer));
+  refuse_if(static_cast<double>(request.block) * static_cast<double>(request.segments) > 1e15,
+            "-b times -s is over a petabyte for each rank");
+  refuse_if(request.direct && request.transfer % 512 != 0,
+            "direct I/O needs -t to be a multiple of the device's block size, such as 4K");
+  refuse_if(request.direct && !request.cold,
+            "direct I/O goes past the page cache, so it cannot be --cache warm");
+  refuse_if(request.shift_nodes != 0 && request.shuffle_ranks,
+            "-C and -Z are two ways to choose whose data is read; give one");
+  refuse_if(request.folder_per_rank && !request.file_per_rank, "-u needs -F");
+  refuse_if(request.check_read && !request.write && request.signature == 0,
+            "-R on a file from another run needs that run's -G");
+  refuse_if(
+      request.random_offsets > 1 && request.write && (request.read || request.check_write),
+      "-z -z leaves holes in what it writes, so write with -w alone, or read an existing file with -r alone");
+  refuse_if(request.wear_out && !request.stonewall, "-O stoneWallingWearOut=1 needs -D");
+  refuse_if(request.queue_depth > 1 && request.api != Api::uring,
+            "--queue-depth needs -a URING; with -a POSIX, use --threads");
+  refuse_if(request.api == Api::mpiio && (request.threads > 1 || request.direct),
+            "-a MPIIO takes neither --threads nor --posix.odirect");
+}
+
+BenchRequest read_request(const options::Settings& settings) {
+  const auto on = [&](const char* name) { return settings.flag(name).value_or(false); };
+  const auto number = [&](const char* name, std::int64_t least, std::int64_t usual, std::int64_t most = kMany) {
+    return static_cast<int>(settings.integer(name, least, most).value_or(usual));
+  };
+  const options::Settings directives = directives_of(settings);
+  BenchRequest request;
+  request.api = static_cast<Api>(settings.choice("api", {kApis.begin(), kApis.end()}).value_or(0));
+  // As in IOR, -W without -w writes nothing, and only checks what is there.
+  request.check_read = on("check-read") || (on("check-write") && !on("write"));
+  request.check_write = on("check-write") && on("write");
+  const bool any = on("write") || on("read") || request.check_read;
+  request.write = !any || on("write");
+  request.read = !any || on("read") || request.check_read;
+  request.path = settings.text("test-file").value_or(request.path);
+  request.block_given = settings.has("block-size");
+  request.transfer_given = settings.has("transfer-size");
+  request.block = settings.size("block-size").value_or(request.block);
+  request.transfer = settings.size("transfer-size").value_or(request.transfer);
+  request.segments = static_cast<std::uint64_t>(number("segments", 1, 1));
+  request.file_per_rank = on("file-per-rank");
+  request.folder_per_rank = on("folder-per-rank");
+  request.keep = on("keep");
+  request.use_existing = on("use-existing");
+  request.force = on("force");
+  request.repetitions = number("repetitions", 1, 1, 10'000);
+  request.pause = base::Seconds(number("delay", 0, 0));
+  request.shift_nodes = on("reorder") ? number("node-offset", 0, 1) : 0;
+  request.shuffle_ranks = count_of(settings, "reorder-random") > 0;
+  request.random_offsets = std::min(count_of(settings, "random-offsets"), 2);
+  request.seed = static_cast<std::uint64_t>(number("random-seed", 0, 0));
+  if (const int seconds = number("stonewall", 0, 0); seconds > 0) request.stonewall = base::Seconds(seconds);
+  request.wear_out = directives.flag("stonewallingwearout").value_or(false);
+  request.least_time = base::Seconds(directives.integer("mintimeduration", 0, kMany).value_or(0));
+  request.fsync = on("fsync");
+  request.signature =
+      static_cast<std::uint32_t>(settings.integer("signature", INT32_MIN, UINT32_MAX).value_or(0));
+  request.direct =
+      on("posix.odirect") || directives.flag("useo_direct").value_or(false) || request.api == Api::cufile;
+  request.cold = settings.choice("cache", {"cold", "warm"}) != 1;
+  request.threads = number("threads", 1, 1, 4096);
+  request.queue_depth =
+      static_cast<unsigned>(number("queue-depth", 1, request.api == Api::uring ? 32 : 1, 4096));
+  return request;
+}
+
+std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
+  BenchRequest request = read_request(settings);
+  check_together(request);
+  if (request.signature == 0)
+    request.signature =
+        static_cast<std::uint32_t>(session.world().max(static_cast<double>(std::time(nullptr) % INT32_MAX)));
+  record::Attributes& stored = session.record().settings;
+  stored.insert(
+      {{"api", std::array{"POSIX", "URING", "MPIIO", "CUFILE"}.at(static_cast<std::size_t>(request.api))},
+       {"path", request.path},
+       {"write", record::whole(request.write)},
+       {"read", record::whole(request.read)},
+       {"segments", record::whole(request.segments)},
+       {"file_per_rank", record::whole(request.file_per_rank)},
+       {"keep", record::whole(request.keep)},
+       {"repetitions", record::whole(request.repetitions)},
+       {"reorder", record::whole(request.shift_nodes != 0)},
+       {"node_offset", record::whole(std::max(request.shift_nodes, 1))},
+       {"reorder_random", record::whole(request.shuffle_ranks)},
+       {"random_offsets", record::whole(request.random_offsets)},
+       {"seed", record::whole(request.seed)},
+       {"fsync", record::whole(request.fsync)},
+       {"signature", record::whole(static_cast<std::int32_t>(request.signature))},
+       {"direct", record::whole(request.direct)},
+       {"cache", request.cold ? "cold" : "warm"},
+       {"threads", record::whole(request.threads)},
+       {"queue_depth", record::whole(request.queue_depth)},
+       {"device", "emulated"}});
+  if (request.stonewall) stored["stonewall_seconds"] = request.stonewall->count();
+  const std::optional<base::Seconds> time = settings.duration("time");
+  if (time) stored["time_seconds"] = time->count();
+  return std::make_unique<BenchJob>(session, std::move(request), time);
+}
+
+}  // namespace
+
+session::Feature feature() {
+  const options::OptionGroup ior{
+      "The flags of IOR",
+      {{"api", "NAME", "POSIX (the default), URING, MPIIO, or CUFILE for GPUDirect Storage", 'a'},
+       {"write", "", "Write the file. With neither -w nor -r, it does both", 'w'},
+       {"read", "", "Read the file. Without -b, a file that exists is read whole", 'r'},
+       {"test-file", "PATH", "The file (default testFile). With -F, several can be joined by @", 'o'},
+       {"block-size", "SIZE", "Contiguous bytes for each rank in a segment (default 1M)", 'b'},
+       {"transfer-size", "SIZE", "Bytes in one call (default 256K)", 't'},
+       {"segments", "N", "Segments (default 1)", 's'},
+       {"file-per-rank", "", "A file for each rank", 'F'},
+       {"folder-per-rank", "", "With -F, a folder for each rank too", 'u'},
+       {"keep", "", "Keep what was written", 'k'},
+       {"use-existing", "", "Write into the file that exists, and do not make it afresh", 'E'},
+       {"repetitions", "N", "Repetitions (default 1)", 'i'},
+       {"delay", "SECONDS", "A pause before each phase", 'd'},
+       {"reorder", "", "Read what another node wrote", 'C'},
+       {"node-offset", "N", "With -C, how many nodes away (default 1)", 'Q'},
+       {.name = "reorder-random",
+        .value = "",
+        .help = "Read a random rank's data; no two read the same",
+        .letter = 'Z',
+        .repeats = true},
+       {.name = "random-offsets",
+        .value = "",
+        .help = "Shuffle the transfers. Twice: draw blocks at random",
+        .letter = 'z',
+        .repeats = true},
+       {"random-seed", "N", "For -Z and -z (default 0)", 'X'},
+       {"stonewall", "SECONDS", "End each phase after this long", 'D'},
+       {"fsync", "", "fsync after writing, within the time", 'e'},
+       {"check-read", "", "Check the data while reading", 'R'},
+       {"check-write", "", "Read back and check what was written, untimed", 'W'},
+       {"signature", "N", "The number in the data (default: the time)", 'G'},
+       {"barriers", "", "Taken and not needed: every phase begins together", 'g'},
+       {"posix.odirect", "", "Direct I/O"},
+       {.name = "directive",
+        .value = "NAME=VALUE",
+        .help = "stoneWallingWearOut=1, minTimeDuration=SECONDS or useO_DIRECT=1",
+        .letter = 'O',
+        .repeats = true}}};
+  const options::OptionGroup own{
+      "Beyond IOR",
+      {{"cache", "cold|warm",
+        "cold (the default) evicts the file before reading it, and warm reads it once before"},
+       {"threads", "N", "On each rank (default 1)"},
+       {"queue-depth", "N", "With -a URING, transfers in flight on each thread (default 32)"}}};
+  return {.command = {.name = "io",
+                      .summary = "Write and read files, with the flags, the files and the columns of IOR",
+                      .operands = {},
+                      .examples = {"stallmap io -w -r -F -b 1g -t 1m -e -o /scratch/test",
+                                   "stallmap io -r -o /data/any.tar -a URING -z -t 4k --posix.odirect -D 10"},
+                      .groups = {ior, own,
+                                 session::common_options(
+                                     "End the phases early so as to keep to this time (default: no limit)")}},
+          .make_job = make_job,
+          .fails_on_findings = true,
+          .judge = diagnose_io,
+          .printer = {io_text},
+          .add_figures = add_figures};
+}
+
+}  // namespace stallmap::bench

@@ -1,0 +1,34 @@
+#include "io/data/fetch_probe.hpp"
+
+#include <thread>
+
+#include "session/sampling.hpp"
+
+namespace stallmap::data {
+
+base::Workers::Body read_and_discard(const std::shared_ptr<Shard>& shard,
+                                     const std::shared_ptr<ReadLedger>& ledger, int threads,
+                                     std::optional<base::SamplesPerSecond> pace) {
+  const base::Seconds interval(pace ? threads / *pace : 0);
+  return [=](int /*index*/, const base::Workers::StopFlag& stop) {
+    ReadLedger::Reader reader(*ledger, shard);
+    for (base::TimePoint next = base::now(); !stop;) {
+      if (const base::TimePoint now = base::now(); now < next) {
+        std::this_thread::sleep_for(std::min<base::Seconds>(next - now, std::chrono::milliseconds(20)));
+        reader.add_pause(base::now() - now);
+      } else if (reader.next(stop)) {
+        next += interval;
+      }
+    }
+  };
+}
+
+FetchRow measure_fetch(world::World& world, base::Seconds duration, const std::shared_ptr<Shard>& shard,
+                       int threads, std::optional<base::SamplesPerSecond> pace) {
+  const auto ledger = std::make_shared<ReadLedger>();
+  session::run_threads(world, duration, threads, shard->a_read(),
+                       read_and_discard(shard, ledger, threads, pace));
+  return ledger->row(world.rank(), *shard);
+}
+
+}  // namespace stallmap::data

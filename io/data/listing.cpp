@@ -1,0 +1,128 @@
+#include "io/data/listing.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <memory>
+#include <random>
+#include <set>
+
+#include "base/error.hpp"
+#include "io/data/manifest.hpp"
+
+namespace stallmap::data {
+namespace {
+
+struct CloseFolder {
+  void operator()(DIR* folder) const { ::closedir(folder); }
+};
+using Folder = std::unique_ptr<DIR, CloseFolder>;
+
+/// DT_UNKNOWN for a link that leads nowhere.
+int type_of(const Folder& folder, const dirent& entry) {
+  if (entry.d_type != DT_LNK && entry.d_type != DT_UNKNOWN) return entry.d_type;
+  struct stat target {};
+  return ::fstatat(::dirfd(folder.get()), entry.d_name, &target, 0) == 0
+             ? IFTODT(target.st_mode)
+             : static_cast<unsigned char>(DT_UNKNOWN);
+}
+
+class Walk {
+ public:
+  Walk(std::string root, const ListingLimits& limits, record::SkipLog& skipped)
+      : root_(std::move(root)), limits_(&limits), skipped_(&skipped) {}
+
+  Listing run(std::uint64_t seed) {
+    std::mt19937_64 random(seed);
+    while (!pending_.empty() && within_limits()) {
+      std::swap(pending_[random() % pending_.size()], pending_.back());
+      const std::string prefix = std::move(pending_.back());
+      pending_.pop_back();
+      visit(prefix);
+    }
+    return std::move(listing_);
+  }
+
+ private:
+  bool within_limits() {
+    const bool late = limits_->out_of_time() && !listing_.files.empty();
+    if (late || listing_.files.size() >= limits_->most_files ||
+        listing_.files.packed().size() >= limits_->most_name_bytes)
+      listing_.complete = false;
+    return listing_.complete;
+  }
+
+  void visit(const std::string& prefix) {
+    if (!prefix.empty() && prefix == limits_->held_out) return skipped_->add("labels or notes", prefix);
+    const Folder folder(::opendir((root_ + "/" + prefix).c_str()));
+    struct stat identity {};
+    if (!folder || ::fstat(::dirfd(folder.get()), &identity) != 0) return fail(prefix, errno);
+    if (!visited_.emplace(identity.st_dev, identity.st_ino).second) {
+      return skipped_->add("link to a folder already listed", prefix);
+    }
+    while (true) {
+      errno = 0;
+      const dirent* entry = ::readdir(folder.get());
+      if (entry == nullptr) return errno != 0 ? fail(prefix, errno) : void();
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
+      if (!within_limits()) return;
+      const std::string path = prefix + entry->d_name;
+      if (name == kManifestName) {
+        refuse_unfinished_set(root_ + "/" + prefix);
+      } else if (name.starts_with('.')) {
+        skipped_->add("hidden", path);
+      } else if (const int type = type_of(folder, *entry); type == DT_REG) {
+        listing_.files.add(path);
+      } else if (type == DT_DIR) {
+        pending_.push_back(path + "/");
+      } else {
+        skipped_->add(type == DT_UNKNOWN ? "broken link" : "not a regular file", path);
+      }
+    }
+  }
+
+  void fail(const std::string& prefix, int error) {
+    if (error == EACCES || error == EPERM || error == ENOENT || error == ENAMETOOLONG || error == ELOOP) {
+      return skipped_->add("unreadable folder", prefix);
+    }
+    throw base::MeasurementError(fmt::format("cannot list {}/{}: {}", root_, prefix, base::errno_text(error)));
+  }
+
+  std::string root_;
+  const ListingLimits* limits_;
+  record::SkipLog* skipped_;
+  Listing listing_;
+  std::vector<std::string> pending_{""};
+  std::set<std::pair<dev_t, ino_t>> visited_;
+};
+
+}  // namespace
+
+void check_data_folder(const std::string& folder) {
+  if (::faccessat(AT_FDCWD, (folder + "/.").c_str(), R_OK | X_OK, AT_EACCESS) == 0) return;
+  const int error = errno;
+  const auto refuse = [&](const std::string& problem) {
+    throw base::UsageError(fmt::format("the data folder {} {}", folder, problem));
+  };
+  if (folder.find("://") != std::string::npos)
+    refuse("is in an object store, and stallmap reads only file systems; give --data a folder");
+  if (error == ENOENT)
+    refuse("does not exist; check --data, and that its file system is mounted on every node");
+  if (error == ENOTDIR) refuse("is a file; give --data the folder that holds the samples");
+  refuse(fmt::format("cannot be read: {}; get read access to it, or give --data another",
+                     base::errno_text(error)));
+}
+
+Listing list_tree(const std::string& folder, const ListingLimits& limits, std::uint64_t seed,
+                  record::SkipLog& skipped) {
+  // A bounded listing may not come across the manifest, and that of a set's subfolder lies above it.
+  for (const char* place : {"", "/.."}) refuse_unfinished_set(folder + place);
+  return Walk(folder, limits, skipped).run(seed);
+}
+
+}  // namespace stallmap::data

@@ -1,0 +1,74 @@
+#include "io/data/manifest.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stallmap::data {
+namespace {
+
+constexpr std::string_view kLastLine = "state = complete\n";
+
+int create(const std::string& folder, const std::string& path) {
+  std::error_code ignored;  // the open reports it
+  std::filesystem::create_directories(folder, ignored);
+  return ::open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+}
+
+}  // namespace
+
+std::string Manifest::value(const std::string& name) const {
+  for (const std::string& line : base::split(description, '\n')) {
+    if (line.starts_with(name + " = ")) return line.substr(name.size() + 3);
+  }
+  return "";
+}
+
+std::optional<Manifest> read_manifest(const std::string& folder) {
+  const auto text = base::read_start(folder + "/" + kManifestName, 4096);
+  if (!text) return std::nullopt;
+  const bool complete = text->ends_with(kLastLine);
+  return Manifest{text->substr(0, text->size() - (complete ? kLastLine.size() : 0)), complete};
+}
+
+void refuse_unfinished_set(const std::string& folder) {
+  if (const auto manifest = read_manifest(folder); manifest && !manifest->complete) {
+    throw base::UsageError(
+        fmt::format("the data set in {} is only partly written; run the same stallmap dataset command again, "
+                    "which goes on where it stopped",
+                    folder));
+  }
+}
+
+ManifestWriter::ManifestWriter(const std::string& folder, const std::string& description)
+    : path_(folder + "/" + kManifestName), file_(create(folder, path_)) {
+  if (!file_.valid())
+    throw base::UsageError(fmt::format("cannot write in {}: {}; give --data another folder", folder,
+                                       base::errno_text(file_.error())));
+  // Some file systems have no locks, which must not stop the only writer.
+  if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw base::UsageError(fmt::format("another job is writing a data set in {}; wait for it", folder));
+  const bool described = read_manifest(folder).value_or(Manifest{}).description == description;
+  if (::ftruncate(file_.get(), described ? std::ssize(description) : 0) != 0)
+    throw base::MeasurementError(fmt::format("cannot write {}: {}", path_, base::errno_text(errno)));
+  append(described ? "" : description);
+}
+
+void ManifestWriter::finish() {
+  append(std::string(kLastLine));
+}
+
+void ManifestWriter::append(const std::string& text) {
+  int error = file_.write_all(text);
+  if (error == 0 && ::fsync(file_.get()) != 0) error = errno;
+  if (error != 0)
+    throw base::MeasurementError(fmt::format("cannot write {}: {}", path_, base::errno_text(error)));
+}
+
+}  // namespace stallmap::data

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+
+namespace stallmap::data {
+
+inline constexpr const char* kManifestName = ".stallmap-dataset";
+
+/// The file by which `stallmap dataset` marks a folder as its own. It describes the set, and gets a last line
+/// only once every file of the set is on storage.
+struct Manifest {
+  std::string description;  ///< lines of "name = value"
+  bool complete = false;
+
+  /// Empty if the description has no such line.
+  [[nodiscard]] std::string value(const std::string& name) const;
+};
+
+/// Nothing if the folder has none.
+std::optional<Manifest> read_manifest(const std::string& folder);
+
+/// Throws a UsageError if the folder holds a set that is not whole.
+void refuse_unfinished_set(const std::string& folder);
+
+/// The right to write a set into a folder. Until finish(), the set is marked as not whole. All of it can block.
+class ManifestWriter {
+ public:
+  /// Makes the folder if need be. Throws a UsageError if another job is writing there.
+  ManifestWriter(const std::string& folder, const std::string& description);
+  void finish();
+
+ private:
+  void append(const std::string& text);
+
+  std::string path_;
+  base::FileDescriptor file_;
+};
+
+}  // namespace stallmap::data

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "io/data/read_ledger.hpp"
+
+namespace stallmap::data {
+
+struct FetchedSample : Sample {
+  base::Seconds cpu{};
+  base::Seconds awaited{};  ///< how long its taker found the queue empty
+};
+
+/// The bounded queue between the reading threads and the prep threads.
+class ReadAhead {
+ public:
+  /// It holds up to `capacity` samples or 1 GiB, whichever comes first.
+  ReadAhead(std::shared_ptr<Shard> shard, std::size_t capacity)
+      : shard_(std::move(shard)), capacity_(capacity) {}
+
+  /// The body of a reading thread.
+  void fill(const base::Workers::StopFlag& stop);
+  /// Blocks until there is a sample, and then moves up to `most` into `taken`. Returns false once `stop` is
+  /// set.
+  bool take(std::size_t most, std::vector<FetchedSample>& taken, const base::Workers::StopFlag& stop);
+
+  [[nodiscard]] FetchRow reads(int rank) const { return ledger_.row(rank, *shard_); }
+
+ private:
+  std::shared_ptr<Shard> shard_;
+  std::size_t capacity_;
+  ReadLedger ledger_;
+  std::mutex mutex_;
+  std::condition_variable_any has_room_;
+  std::condition_variable_any has_sample_;
+  std::deque<FetchedSample> queue_;
+  base::Bytes queued_bytes_ = 0;
+};
+
+/// Waking another thread costs more than a small cached sample does. So samples that take next to no time
+/// change hands in runs, which take no longer than this.
+inline constexpr base::Seconds kLongestRun = std::chrono::microseconds(200);
+
+}  // namespace stallmap::data

@@ -1,0 +1,27 @@
+#include "io/data/rows.hpp"
+
+namespace stallmap::data {
+
+std::vector<record::Field<FetchRow>> FetchRow::fields() {
+  return {
+      {"rank", "", "MPI rank", &FetchRow::rank},
+      {"threads", "count", "Reading threads", &FetchRow::threads},
+      {"seconds", "s", "Until the last thread had ended", &FetchRow::seconds},
+      {"files", "count", "Samples read, each a file or a part of one", &FetchRow::files},
+      {"file_bytes", "bytes", "Their whole size", &FetchRow::file_bytes},
+      {"bytes", "bytes", "Bytes read; the end of the probe can cut a file short", &FetchRow::bytes},
+      {"cpu_seconds", "s", "CPU time of the reading threads", &FetchRow::cpu_seconds},
+      {"paced_seconds", "s", "How long a thread held back to spare shared storage", &FetchRow::paced_seconds},
+      {"method", "", "direct, evict, mixed, cached or memory", &FetchRow::method},
+      {"kernel_bytes", "bytes", "Bytes read from storage, by the kernel's count; -1 if unknown",
+       &FetchRow::kernel_bytes},
+      {"cached_fraction", "fraction", "Share of the bytes that the page cache served; NaN if unprovable",
+       &FetchRow::cached_fraction},
+      {"read_seconds", "s", "Time for the files, summed over threads", &FetchRow::read_seconds},
+      {"open_seconds", "s", "The part of it spent opening them", &FetchRow::open_seconds},
+      {"cpu_wait_seconds", "s", "Time that the threads were ready and had no CPU; NaN if unknown",
+       &FetchRow::cpu_wait_seconds},
+  };
+}
+
+}  // namespace stallmap::data

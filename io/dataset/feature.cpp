@@ -1,0 +1,56 @@
+#include "io/dataset/dataset.hpp"
+#include "io/dataset/job.hpp"
+#include "io/dataset/judge.hpp"
+#include "session/job_settings.hpp"
+#include "workload/judge.hpp"
+#include "workload/options.hpp"
+
+namespace stallmap::dataset {
+namespace {
+
+std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
+  workload::Request request = workload::read_request(session, settings);
+  if (request.data.empty()) throw base::UsageError("give --data the folder to write the data set in");
+  const workload::DataSpec& spec = request.spec;
+  spec.check();
+  session::device_wish(settings);
+  const auto threads = static_cast<int>(settings.integer("threads", 1, workload::kMostThreads).value_or(4));
+  session.record().settings.insert(
+      {{"device", "emulated"},
+       {"prep", request.prep},
+       {"format", name_of(spec.packing.container)},
+       {"files", record::whole(spec.files)},
+       {"samples_per_file", record::whole(spec.packing.samples_per_file)},
+       {"sample_bytes", record::whole(spec.sample_size)},
+       {"data_bytes", std::round(static_cast<double>(spec.files) * spec.file_bytes())},
+       {"memory_bytes_per_rank",
+        record::whole(3 * static_cast<base::Bytes>(threads) *
+                      (spec.sample_size + 2 * spec.size_deviation + 4 * base::kMiB))}});
+  return std::make_unique<DatasetJob>(session, std::move(request), threads);
+}
+
+}  // namespace
+
+session::Feature feature() {
+  return {
+      .command =
+          {.name = "dataset",
+           .summary = "Write a workload's synthetic data set",
+           .operands = {},
+           .examples =
+               {"srun --mpi=pmix -n 16 stallmap dataset --workload unet3d --files 3500 --data /scratch/unet3d",
+                "stallmap dataset --format tar --files 64 --samples-per-file 1000 --data /scratch/shards"},
+           .groups = {workload::workload_options(),
+                      workload::workload_detail_options(),
+                      {"Method",
+                       {session::unused_device_option(),
+                        {"threads", "N", "Writing threads on each rank (default 4)"}}},
+                      session::common_options(
+                          "Stop after this time; the same command goes on from there (default: no limit)")}},
+      .make_job = make_job,
+      .fails_on_findings = true,
+      .judge = diagnose_dataset,
+      .printer = {.add_json = workload::add_workload_keys}};
+}
+
+}  // namespace stallmap::dataset

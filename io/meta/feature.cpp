@@ -1,0 +1,112 @@
+#include "io/meta/job.hpp"
+#include "io/meta/judge.hpp"
+#include "io/meta/meta.hpp"
+#include "session/job_settings.hpp"
+
+namespace stallmap::meta {
+namespace {
+
+std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
+  const auto on = [&](const char* name) { return settings.flag(name).value_or(false); };
+  const auto number = [&](const char* name, std::int64_t least, std::int64_t most) {
+    return settings.integer(name, least, most).value_or(least);
+  };
+  const auto bytes = [&](const char* name) {
+    return settings
+        .parsed(name,
+                [](const std::string& text) {
+                  const base::Bytes size = base::parse_size(text);
+                  if (size > base::kGiB)
+                    throw base::UsageError("it is over 1G; stallmap io is for large files");
+                  return size;
+                })
+        .value_or(0);
+  };
+  constexpr std::int64_t kMany = 1'000'000'000;
+  MetaRequest request{.folder = settings.text("folder").value_or("./out"),
+                      .items = static_cast<std::uint64_t>(number("items", 0, kMany)),
+                      .items_in_folder = static_cast<std::uint64_t>(number("items-per-folder", 0, kMany)),
+                      .depth = static_cast<int>(number("depth", 0, 100)),
+                      .branching = static_cast<std::uint64_t>(number("branching", 1, 1'000'000)),
+                      .write_bytes = bytes("write-bytes"),
+                      .read_bytes = bytes("read-bytes"),
+                      .repetitions = static_cast<int>(number("repetitions", 1, 10'000))};
+  if (on("create") || on("stat") || on("read") || on("remove"))
+    std::tie(request.create, request.stat, request.read, request.remove) =
+        std::tuple(on("create"), on("stat"), on("read"), on("remove"));
+  request.files = on("files-only") || !on("folders-only");
+  request.folders = on("folders-only") || !on("files-only");
+  request.tree_per_rank = on("tree-per-rank");
+  request.leaves_only = on("leaves-only");
+  request.random_stat = on("random-stat");
+  request.fsync = on("sync-files");
+  request.shift = static_cast<int>(number("shift", 0, kMany));
+  request.cold = settings.choice("cache", {"cold", "warm"}) != 1;
+  request.force = on("force");
+  if (const std::int64_t seconds = number("stonewall", 0, kMany); seconds > 0)
+    request.stonewall = base::Seconds(seconds);
+  // Creating is usually the slowest of the up to seven phases.
+  if (const auto time = settings.duration("time"))
+    request.stonewall = std::min(request.stonewall.value_or(*time), *time / (8 * request.repetitions));
+  if (request.items > 0 && request.items_in_folder > 0) throw base::UsageError("give -n or -I, not both");
+  if (request.create && request.read && request.read_bytes > request.write_bytes)
+    throw base::UsageError("-e reads more than -w writes");
+  if (request.stonewall && request.create && !request.remove)
+    throw base::UsageError(
+        "-W and --time need the removal in the same run, since a later one would not know how many items were "
+        "made");
+  session.record().settings.insert({{"path", request.folder},
+                                    {"repetitions", std::int64_t{request.repetitions}},
+                                    {"shift", std::int64_t{request.shift}},
+                                    {"write_bytes", static_cast<std::int64_t>(request.write_bytes)},
+                                    {"read_bytes", static_cast<std::int64_t>(request.read_bytes)},
+                                    {"cache", request.cold ? "cold" : "warm"},
+                                    {"device", "emulated"}});
+  return std::make_unique<MetaJob>(session, std::move(request));
+}
+
+}  // namespace
+
+session::Feature feature() {
+  const options::OptionGroup mdtest{
+      "The flags of mdtest",
+      {{"folder", "DIR", "Where the tree is made (default ./out)", 'd'},
+       {"items", "N", "Items for each rank", 'n'},
+       {"items-per-folder", "N", "Or items for each rank in each folder", 'I'},
+       {"depth", "N", "Of the tree (default 0)", 'z'},
+       {"branching", "N", "Of the tree (default 1)", 'b'},
+       {"write-bytes", "SIZE", "Written to each file (default 0)", 'w'},
+       {"read-bytes", "SIZE", "Read from each file (default 0)", 'e'},
+       {"repetitions", "N", "Repetitions (default 1)", 'i'},
+       {"create", "", "Create. With none of -C, -T, -E and -r, it does all four", 'C'},
+       {"stat", "", "Stat", 'T'},
+       {"read", "", "Read", 'E'},
+       {"remove", "", "Remove", 'r'},
+       {"files-only", "", "No folders as items", 'F'},
+       {"folders-only", "", "No files", 'D'},
+       {"tree-per-rank", "", "A tree for each rank", 'u'},
+       {"leaves-only", "", "Items only in the tree's leaves", 'L'},
+       {"random-stat", "", "Stat in a random order", 'R'},
+       {"sync-files", "", "fsync each file", 'y'},
+       {"shift", "N", "Each later phase works on the items of the rank N further on", 'N'},
+       {"stonewall", "SECONDS", "Stop creating after this long; all ranks then catch up with the fastest", 'W'},
+       {"cache", "cold|warm", "cold (the default) evicts the files' data before -e reads it"}}};
+  return {
+      .command =
+          {.name = "meta",
+           .summary = "Time creating, looking at, reading and removing files, with the flags of mdtest",
+           .operands = {},
+           .examples = {"stallmap meta -n 1000 -d /scratch/test",
+                        "srun --mpi=pmix --ntasks-per-node=8 stallmap meta -n 10000 -F -u -N 8 -w 4k -e 4k -d "
+                        "/scratch/test"},
+           .groups = {mdtest,
+                      session::common_options(
+                          "Stop creating early, so as to keep to about this time (default: no limit)")}},
+      .make_job = make_job,
+      .fails_on_findings = true,
+      .judge = diagnose_meta,
+      .printer = {meta_text},
+      .add_figures = add_figures};
+}
+
+}  // namespace stallmap::meta

@@ -1,0 +1,79 @@
+#include "io/meta/judge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/host_list.hpp"
+#include "base/statistics.hpp"
+#include "io/meta/rows.hpp"
+#include "record/inventory_rows.hpp"
+#include "record/outliers.hpp"
+#include "record/record.hpp"
+
+namespace stallmap::meta {
+namespace {
+
+constexpr double kSlowNode = 1.5;
+constexpr double kLeastSeconds = 0.5;
+
+MetaRateRow sum_up(const std::string& operation, const std::vector<MetaRow>& rows) {
+  std::map<std::int64_t, std::pair<double, double>> repetitions;
+  for (const MetaRow& row : rows) {
+    if (row.operation != operation) continue;
+    auto& [items, seconds] = repetitions[row.iteration];
+    items += static_cast<double>(row.items);
+    seconds = std::max(seconds, row.seconds);
+  }
+  std::vector<double> rates;
+  rates.reserve(repetitions.size());
+  for (const auto& entry : repetitions) rates.push_back(entry.second.first / entry.second.second);
+  return {operation, base::mean(rates), base::maximum(rates), base::percentile(rates, 0),
+          base::deviation(rates)};
+}
+
+void add_slow_nodes(const record::RunRecord& record, const std::vector<MetaRow>& rows,
+                    std::vector<record::Finding>& findings) {
+  const auto ranks = record::from_table<record::RankRow>(record.ranks);
+  std::vector<double> seconds(ranks.size());
+  for (const MetaRow& row : rows)
+    seconds.at(static_cast<std::size_t>(row.rank)) += row.operation.starts_with("Tree") ? 0 : row.seconds;
+  const record::HostCosts costs(ranks, seconds);
+  const std::vector<std::string> slow = costs.above(kSlowNode);
+  if (slow.empty() || base::maximum(seconds) < kLeastSeconds) return;
+  findings.push_back({"slow_storage", record::Severity::warn,
+                      fmt::format("{} took up to {:.1f} times as long as the median node. Locks on a shared "
+                                  "folder, or other jobs, could explain it too.",
+                                  base::host_list(slow), costs.ratio(costs.slowest)),
+                      slow});
+}
+
+}  // namespace
+
+record::Diagnosis diagnose_meta(const record::RunRecord& record) {
+  record::Diagnosis diagnosis;
+  diagnosis.thresholds = {{"slow_node", kSlowNode}, {"least_seconds", kLeastSeconds}};
+  const auto rows = record::stored_rows<MetaRow>(record, kMetaProbe, "phases");
+  std::vector<MetaRateRow> rates;
+  for (const MetaRow& row : rows) {
+    if (std::none_of(rates.begin(), rates.end(),
+                     [&](const auto& rate) { return rate.operation == row.operation; }))
+      rates.push_back(sum_up(row.operation, rows));
+  }
+  std::stable_partition(rates.begin(), rates.end(),
+                        [](const auto& rate) { return !rate.operation.starts_with("Tree"); });
+  diagnosis.tables["operations"] = record::to_table(rates);
+  if (rows.empty()) return diagnosis;
+  add_slow_nodes(record, rows, diagnosis.findings);
+  const bool looks = std::any_of(rates.begin(), rates.end(), [](const auto& rate) {
+    return rate.operation.ends_with("stat") || rate.operation.ends_with("read");
+  });
+  if (looks && (record.nodes.rows() == 1 || record::number_of(record.settings, "shift") == 0)) {
+    diagnosis.findings.push_back({"cached_metadata", record::Severity::warn,
+                                  "Each node looked at items that it had made, so its own cache may have "
+                                  "answered. Use several nodes, and -N with the ranks on a node."});
+  }
+  return diagnosis;
+}
+
+}  // namespace stallmap::meta

@@ -1,7 +1,0 @@
-#pragma once
-
-namespace stallmap::app {
-
-const char* version();
-
-}  // namespace stallmap::app

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "record/diagnosis.hpp"
+
+namespace stallmap::attribution {
+
+/// What one batch costs one rank at each station, in seconds, if it never has to wait.
+struct Service {
+  double fetch = 0;
+  double cpu = 0;
+  double copy = 0;  ///< the part that is not hidden
+  double compute = 0;
+  double read_share = 0;  ///< the share of `cpu` that cold reads cost
+  /// The share of the rank's CPU that polling takes, however long the step. More CPU shrinks it, so twice the
+  /// CPU can give more than twice the prep.
+  double polling_share = 0;
+};
+
+/// Every rank's every step. A replay of a large job is bound by memory, so each station's times lie together,
+/// step by step.
+class Services {
+ public:
+  Services() = default;
+  /// By rank, then step; all of one length.
+  explicit Services(const std::vector<std::vector<Service>>& ranks);
+
+  [[nodiscard]] std::size_t size() const { return read_share_.size(); }
+  [[nodiscard]] std::vector<Service> operator[](std::size_t rank) const;
+  /// Multiplies one rank's times for fetch or for prep.
+  void rescale(std::size_t rank, record::Resource resource, double factor);
+
+ private:
+  friend struct QueueModel;
+
+  std::size_t steps_ = 0;
+  std::vector<double> fetch_, cpu_, copy_, compute_;  ///< by step, then rank
+  std::vector<double> read_share_, polling_share_;    ///< by rank
+  std::vector<double> median_compute_;                ///< by step
+  /// A diagnosis asks for the same replays many times. The key is all else that one depends on.
+  mutable std::map<std::string, double> replayed_;
+};
+
+/// How many times as long each resource takes as it did in the run.
+struct Scale : record::ByResource<double> {
+  Scale() { values.fill(1); }
+  /// Every GPU is as fast as the median one, and hides its copies.
+  bool gpus_alike = false;
+  /// The share of the reads that the page cache serves, at no cost.
+  double cached = 0;
+
+  [[nodiscard]] Scale times(record::Resource resource, double factor) const;
+  /// The resource causes no stall. For the GPU that leaves its compute.
+  [[nodiscard]] Scale without(record::Resource resource) const;
+  /// No other resource causes a stall.
+  [[nodiscard]] Scale only(record::Resource resource) const;
+};
+
+/// The pipeline as queues in tandem on every rank, joined by the all-reduce.
+struct QueueModel {
+  Services ranks;
+  double reduce = 0;              ///< the whole all-reduce
+  double exposed_share = 0;       ///< of that, in collectives that never overlap
+  bool starts_with_step = false;  ///< whether some need no gradient
+  double checkpoint = 0;          ///< each step's part of the pause
+  double host_overhead = 0;       ///< CPU time that each step waits for
+  std::size_t buckets = 1;
+  bool overlap = true;
+  std::size_t read_ahead_batches = 2;
+  std::size_t ring_batches = 3;
+
+  /// The mean step time when the recorded steps repeat for good. The queues' first filling does not count.
+  [[nodiscard]] double step_seconds(const Scale& scale = {}) const;
+
+ private:
+  [[nodiscard]] double replay(const Scale& scale) const;
+};
+
+}  // namespace stallmap::attribution

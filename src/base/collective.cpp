@@ -1,0 +1,66 @@
+#include "base/collective.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace stallmap::base {
+
+Collective collective_named(std::string_view name) {
+  const auto bare = [](std::string_view word) {
+    std::string letters = lower_case(word);
+    std::erase_if(letters, [](char letter) { return letter == '_' || letter == '-'; });
+    return letters;
+  };
+  // nccl-tests' programs are called all_reduce_perf and so on.
+  const auto* found = std::find_if(kCollectiveNames.begin(), kCollectiveNames.end(), [&](const char* known) {
+    return bare(name) == bare(known) || bare(name) == bare(known) + "perf";
+  });
+  if (found == kCollectiveNames.end()) {
+    throw UsageError(fmt::format("'{}' is none of {}", name,
+                                 join({kCollectiveNames.begin(), kCollectiveNames.end()}, ", ")));
+  }
+  return static_cast<Collective>(found - kCollectiveNames.begin());
+}
+
+Shape::Shape(Collective collective, Bytes requested, Bytes element, std::size_t ranks)
+    : count(requested / element), input(count), output(count), bytes(count * element) {
+  if (collective == Collective::all_reduce || collective == Collective::broadcast ||
+      collective == Collective::sendrecv)
+    return;
+  constexpr Bytes kAlignment = 16;
+  count = count / ranks * element / kAlignment * kAlignment / element;
+  input = collective == Collective::all_gather ? count : count * ranks;
+  output = collective == Collective::reduce_scatter ? count : count * ranks;
+  bytes = count * ranks * element;
+}
+
+double bus_factor(Collective collective, std::size_t ranks) {
+  if (collective == Collective::broadcast || collective == Collective::sendrecv) return 1;
+  const double others = static_cast<double>(ranks - 1) / static_cast<double>(ranks);
+  return collective == Collective::all_reduce ? 2 * others : others;
+}
+
+double wire_factor(Collective collective, std::size_t ranks, std::size_t nodes, std::size_t local) {
+  if (nodes < 2) return 0;
+  const double remote = static_cast<double>(ranks - local) / static_cast<double>(ranks);
+  switch (collective) {
+    case Collective::all_reduce:
+      // A node can sum its own ranks' terms first.
+      return bus_factor(collective, nodes);
+    case Collective::alltoall:
+      return static_cast<double>(local) * remote;
+    case Collective::all_gather:
+    case Collective::reduce_scatter:
+      return remote;
+    case Collective::broadcast:
+    case Collective::sendrecv:
+      break;
+  }
+  return 1;
+}
+
+}  // namespace stallmap::base

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.hpp"
+
+// The collectives, with the sizes and the bus bandwidth that nccl-tests gives them.
+namespace stallmap::base {
+
+enum class Collective { all_reduce, alltoall, all_gather, reduce_scatter, broadcast, sendrecv };
+inline constexpr std::array kCollectiveNames{"all_reduce",     "alltoall",  "all_gather",
+                                             "reduce_scatter", "broadcast", "sendrecv"};
+
+inline std::string name_of(Collective collective) {
+  return kCollectiveNames.at(static_cast<std::size_t>(collective));
+}
+/// Throws a UsageError if there is none of that name.
+Collective collective_named(std::string_view name);
+
+constexpr bool reduces(Collective collective) {
+  return collective == Collective::all_reduce || collective == Collective::reduce_scatter;
+}
+
+/// A collective's buffers on one rank, in elements.
+struct Shape {
+  Shape(Collective collective, Bytes requested, Bytes element, std::size_t ranks);
+
+  std::size_t count;  ///< as the library is told it
+  std::size_t input;
+  std::size_t output;
+  Bytes bytes;  ///< of the larger buffer
+};
+
+/// Bus bandwidth over algorithm bandwidth.
+double bus_factor(Collective collective, std::size_t ranks);
+
+/// The least that must pass one way between a node and the others, as a multiple of the collective's size.
+/// The group has `ranks` on `nodes` nodes, and `local` of them on this one.
+double wire_factor(Collective collective, std::size_t ranks, std::size_t nodes, std::size_t local);
+
+}  // namespace stallmap::base

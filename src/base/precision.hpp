@@ -1,0 +1,15 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+namespace stallmap::base {
+
+enum class Precision { fp64, fp32, tf32, bf16 };
+inline constexpr std::array kPrecisions{Precision::fp64, Precision::fp32, Precision::tf32, Precision::bf16};
+inline std::string name_of(Precision precision) {
+  constexpr std::array kNames{"fp64", "fp32", "tf32", "bf16"};
+  return kNames.at(static_cast<std::size_t>(precision));
+}
+
+}  // namespace stallmap::base

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stallmap::base {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// "1 rank", "2 ranks".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// Valid UTF-8 that is safe on a terminal: stray bytes and control characters other than line feeds become
+/// \xNN. File names are arbitrary bytes, but HDF5 strings and JSON must be UTF-8.
+std::string printable(std::string_view text);
+
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string> closest_word(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace stallmap::base

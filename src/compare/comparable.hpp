@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "record/diagnosis.hpp"
+#include "record/figures.hpp"
+#include "record/inventory_rows.hpp"
+
+namespace stallmap::compare {
+
+/// What can be compared of one run, or of several in the order of their start.
+struct Comparable {
+  std::vector<record::MetricRow> metrics;
+  std::vector<record::FactRow> facts;  ///< of the latest run
+
+  /// Adds a later run.
+  void append(const Comparable& later);
+  /// As the tables "metrics" and "facts" of a probe.
+  void store(record::RunRecord& record, const char* probe) const;
+  static Comparable stored(const record::RunRecord& record, const char* probe);
+};
+
+Comparable comparable_of(const record::RunRecord& record, const record::Diagnosis& diagnosis,
+                         const record::Figures& figures);
+
+}  // namespace stallmap::compare

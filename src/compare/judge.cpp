@@ -1,0 +1,247 @@
+#include "compare/judge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/host_list.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "compare/rows.hpp"
+
+namespace stallmap::compare {
+namespace {
+
+using record::Severity;
+using Key = std::tuple<std::string, std::string, std::string, std::string, std::int64_t>;
+
+std::string job_fact(const Comparable& comparable, const char* name) {
+  const auto found = std::ranges::find_if(
+      comparable.facts, [&](const record::FactRow& fact) { return fact.host.empty() && fact.name == name; });
+  return found != comparable.facts.end() ? found->value : "";
+}
+
+/// What a collective's rate depends on besides its ranks; parts that the run does not show are empty.
+std::array<std::string, 3> hardware_of(const Comparable& comparable) {
+  std::set<std::string> models;
+  std::size_t nodes = 0;
+  for (const record::FactRow& fact : comparable.facts) {
+    if (fact.name == "gpu_model") models.insert(fact.value.substr(fact.value.starts_with("NVIDIA ") ? 7 : 0));
+    nodes += fact.name == "node" ? 1 : 0;
+  }
+  return {job_fact(comparable, "device"), base::join({models.begin(), models.end()}, " and "),
+          nodes > 0 ? base::counted(nodes, "node") : ""};
+}
+
+/// Empty if they agree in the first `parts`.
+std::string difference(const std::array<std::string, 3>& old, const std::array<std::string, 3>& now,
+                       std::size_t parts) {
+  for (std::size_t part = 0; part < parts; ++part) {
+    if (!old.at(part).empty() && !now.at(part).empty() && old.at(part) != now.at(part))
+      return fmt::format("the earlier run had {}, and this one has {}", old.at(part), now.at(part));
+  }
+  return "";
+}
+
+/// How many parts of that must agree for a rate to be compared.
+std::size_t parts_that_matter(const Key& key) {
+  const std::string& kind = std::get<0>(key);
+  if (kind == "collective" || kind == "job") return std::get<2>(key).empty() ? 3 : 2;
+  return kind == "gpu" || kind == "peer" ? 1 : 0;
+}
+
+/// Each rate's best in each run.
+std::map<Key, std::vector<double>> series_of(const Comparable& comparable) {
+  std::map<Key, std::map<std::int64_t, double>> by_run;
+  for (const record::MetricRow& row : comparable.metrics) {
+    double& best = by_run[{row.kind, row.name, row.device, row.host, row.bytes}][row.run];
+    best = std::max(best, row.value);
+  }
+  std::map<Key, std::vector<double>> series;
+  for (const auto& [key, runs] : by_run) {
+    for (const auto& entry : runs) series[key].push_back(entry.second);
+  }
+  return series;
+}
+
+/// The fall that one pair of runs cannot tell from noise. What many share, or what the host's CPU drives,
+/// varies most.
+double least_band(const std::string& kind, const Losses& losses, bool on_gpus) {
+  if (kind == "uplink") return losses.uplink;
+  if (kind == "cpu") return losses.cpu;
+  if (kind == "storage") return losses.storage;
+  if (kind == "job" || kind == "collective") return std::max(on_gpus ? 0.15 : 0.5, losses.fail);
+  return losses.fail;
+}
+
+/// From the steps between runs, so that a drift does not widen it.
+double scatter_of(const std::vector<double>& series) {
+  std::vector<double> steps;
+  for (std::size_t run = 1; run < series.size(); ++run)
+    steps.push_back(std::abs(series[run] / series[run - 1] - 1));
+  return steps.size() < 2 ? 0 : base::percentile(steps, 0.5) / 0.95;
+}
+
+struct Outcome {
+  ChangeRow change;
+  double drift = 0;  ///< the fall from the earliest runs to the latest
+  [[nodiscard]] double loss() const { return 1 - change.new_value / change.old_value; }
+};
+
+Outcome judge(const Key& key, std::vector<double> series, double now, double least) {
+  const auto& [kind, name, device, host, bytes] = key;
+  const double scatter = scatter_of(series);
+  const auto last = [&](std::size_t count) {
+    return std::vector(series.end() - static_cast<std::ptrdiff_t>(std::min(count, series.size())),
+                       series.end());
+  };
+  Outcome outcome{{kind, host, device,
+                   bytes > 0 ? fmt::format("{} at {}", name, base::format_size(bytes)) : name,
+                   base::low_median(last(5)), now, std::max(least, 3 * scatter)}};
+  series.push_back(now);
+  if (const std::size_t third = series.size() / 3; series.size() >= 5) {
+    const double fall = 1 - base::mean(last(third)) / base::mean(std::span(series).first(third));
+    if (fall > std::max(0.6 * least, 3 * scatter * std::sqrt(2.0 / static_cast<double>(third))))
+      outcome.drift = fall;
+  }
+  return outcome;
+}
+
+bool already_failed(const std::vector<record::Finding>& findings, const ChangeRow& change) {
+  return std::ranges::any_of(findings, [&](const record::Finding& finding) {
+    if (finding.severity != Severity::fail) return false;
+    if (finding.kind.ends_with("fell"))
+      return (change.kind == "collective" || change.kind == "uplink") &&
+             finding.text.starts_with("The link rate");
+    if (change.kind == "uplink") return finding.switch_name == change.device;
+    // Any fault in the fabric slows the collectives that cross it.
+    if (change.kind == "collective") return true;
+    return std::ranges::count(finding.hosts, change.host) > 0 &&
+           (finding.device.empty() || finding.device == change.device);
+  });
+}
+
+record::Finding finding_for(const Outcome& outcome, bool drift) {
+  const ChangeRow& change = outcome.change;
+  const bool leaf = change.host.empty();
+  const std::string how =
+      drift ? fmt::format("has drifted down by {} over the earlier runs", base::format_percent(outcome.drift))
+            : fmt::format("has fallen by {}, and noise explains up to {}", base::format_percent(outcome.loss()),
+                          base::format_percent(change.band));
+  return {
+      drift ? "drift" : "rate_fell",
+      drift ? Severity::warn : Severity::fail,
+      fmt::format("The {} rate{}{} ({}) {}.", change.kind, change.device.empty() ? "" : " of " + change.device,
+                  leaf ? "" : " on " + change.host, change.name, how),
+      leaf ? std::vector<std::string>{} : std::vector{change.host},
+      leaf ? "" : change.device,
+      "",
+      leaf ? change.device : ""};
+}
+
+/// `outcomes` are of one kind of rate.
+void add_falls(const std::vector<Outcome>& outcomes, bool drift, std::vector<record::Finding>& findings) {
+  std::map<std::pair<std::string, std::string>, const Outcome*> worst;
+  std::set<std::pair<std::string, std::string>> parts;
+  std::vector<double> losses;
+  const auto size = [&](const Outcome& outcome) { return drift ? outcome.drift : outcome.loss(); };
+  for (const Outcome& outcome : outcomes) {
+    const ChangeRow& change = outcome.change;
+    parts.emplace(change.host, change.device);
+    const bool fell = outcome.loss() > change.band;
+    if ((drift ? fell || outcome.drift == 0 : !fell) || already_failed(findings, change)) continue;
+    const Outcome*& kept = worst.try_emplace({change.host, change.device}, &outcome).first->second;
+    if (size(outcome) > size(*kept)) kept = &outcome;
+    losses.push_back(size(outcome));
+  }
+  if (worst.empty()) return;
+  const Severity severity = drift ? Severity::warn : Severity::fail;
+  const char* verb = drift ? "has drifted down" : "has fallen";
+  const std::string& kind = outcomes[0].change.kind;
+  if (parts.size() >= 2 && 4 * worst.size() >= 3 * parts.size() && kind != "collective") {
+    findings.push_back(
+        {drift ? "drift" : "fleet_fell", severity,
+         fmt::format("The {} rate {} by {} on {} of {} parts together, so look for a cause that they share.",
+                     kind, verb, base::format_percent(base::low_median(losses)), worst.size(), parts.size())});
+    return;
+  }
+  for (const auto& entry : worst) findings.push_back(finding_for(*entry.second, drift));
+}
+
+}  // namespace
+
+void compare_rates(const Comparable& old, const Comparable& now, const Losses& losses,
+                   record::Diagnosis& diagnosis) {
+  const std::string device = job_fact(now, "device");
+  const std::array hardware{hardware_of(old), hardware_of(now)};
+  const std::string unlike = difference(hardware[0], hardware[1], 3);
+  const auto before = series_of(old);
+  const auto after = series_of(now);
+  std::map<std::string, std::vector<Outcome>> by_kind;
+  std::map<std::pair<std::string, std::string>, Outcome> largest;
+  std::map<std::string, std::size_t> unmatched;
+  std::vector<ChangeRow> changes;
+  for (const auto& [key, values] : after) {
+    const std::string& kind = std::get<0>(key);
+
+    const auto earlier = before.find(key);
+    if (earlier == before.end() || !difference(hardware[0], hardware[1], parts_that_matter(key)).empty()) {
+      ++unmatched[kind];
+      continue;
+    }
+    const Outcome outcome =
+        judge(key, earlier->second, values.back(), least_band(kind, losses, device == "cuda"));
+    changes.push_back(outcome.change);
+    // A sweep is judged by its largest size, which is the steadiest.
+    if (kind == "collective") {
+      largest.insert_or_assign({std::get<1>(key), std::get<2>(key)}, outcome);
+    } else {
+      by_kind[kind].push_back(outcome);
+    }
+  }
+  for (const bool drift : {false, true}) {
+    for (const auto& entry : by_kind) add_falls(entry.second, drift, diagnosis.findings);
+    for (const auto& entry : largest) add_falls({entry.second}, drift, diagnosis.findings);
+  }
+  std::vector<std::string> kinds;
+  for (const auto& [kind, count] : unmatched) {
+    if (!by_kind.contains(kind) && (kind != "collective" || largest.empty())) kinds.push_back(kind);
+  }
+  if (!kinds.empty() || changes.empty()) {
+    diagnosis.findings.push_back(
+        {"not_comparable", Severity::warn,
+         fmt::format("{} cannot be compared: {}.",
+                     changes.empty() ? "The runs" : "The rates of " + base::join(kinds, ", "),
+                     !unlike.empty()
+                         ? unlike
+                         : "the earlier run did not measure the same on the same parts, with the same sizes "
+                           "and settings")});
+  }
+  diagnosis.tables["changes"] = record::to_table(changes);
+}
+
+record::Diagnosis diagnose_compare(const record::RunRecord& record) {
+  const Comparable old = Comparable::stored(record, kBaselineProbe);
+  const Comparable now = Comparable::stored(record, kCurrentProbe);
+  const Losses losses(record.settings);
+  record::Diagnosis diagnosis;
+  diagnosis.thresholds = losses.all();
+  compare_rates(old, now, losses, diagnosis);
+  compare_facts(old, now, diagnosis.findings);
+  if (const std::string failure = job_fact(now, "failure"); !failure.empty())
+    diagnosis.findings.push_back(
+        {"new_run_failed", Severity::fail, "The new run did not end well: " + failure});
+  std::vector<record::Finding>& findings = diagnosis.findings;
+  std::ranges::stable_sort(findings, std::greater(), &record::Finding::severity);
+  const std::size_t compared = diagnosis.tables["changes"].rows();
+  diagnosis.headline =
+      !findings.empty() && findings[0].severity == Severity::fail ? findings[0].text
+      : compared == 0                                             ? "No rate could be compared."
+                      : fmt::format("None of {} fell beyond the noise{}.", base::counted(compared, "rate"),
+                                    findings.empty() ? ", and nothing else changed" : "; see the notes below");
+  return diagnosis;
+}
+
+}  // namespace stallmap::compare

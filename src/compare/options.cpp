@@ -1,0 +1,75 @@
+#include "compare/options.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/format.h>
+
+#include "compare/losses.hpp"
+#include "record/schema.hpp"
+#include "session/feature.hpp"
+#include "session/results_output.hpp"
+#include "session/summary_output.hpp"
+
+namespace stallmap::compare {
+
+namespace {
+
+std::string option_of(std::string setting) {
+  std::replace(setting.begin(), setting.end(), '_', '-');
+  return setting;
+}
+
+double parse_loss(const std::string& text) {
+  const double loss = base::parse_share(text);
+  if (loss == 0 || loss >= 1) throw base::UsageError(fmt::format("'{}' is not a loss; write 8% or 0.08", text));
+  return loss;
+}
+
+}  // namespace
+
+options::OptionGroup threshold_options() {
+  constexpr std::array kHelp{"A link that loses more than this fails",
+                             "A link that loses more than this gets a warning",
+                             "The same for one path or a whole rail to fail",
+                             "For a leaf's uplinks",
+                             "For a CPU",
+                             "For a node's reads"};
+  options::OptionGroup group{"Thresholds", {}};
+  for (const auto& [name, member] : Losses::kNames)
+    group.options.push_back({option_of(name), "LOSS",
+                             fmt::format("{} (default {})", kHelp.at(group.options.size()),
+                                         base::format_percent(Losses().*member))});
+  return group;
+}
+
+void store_thresholds(record::RunRecord& record, const options::Settings& settings) {
+  for (const auto& [name, member] : Losses::kNames)
+    record.settings[name] = settings.parsed(option_of(name), parse_loss).value_or(Losses().*member);
+}
+
+Comparable load_comparable(const session::Features& features, const std::string& path,
+                           const std::string& except) {
+  const auto comparable = [&](const record::RunRecord& record, const std::string& file) {
+    return session::unless_damaged(file, [&] {
+      const record::Diagnosis diagnosis = features.diagnose(record);
+      return comparable_of(record, diagnosis, features.figures(record, diagnosis));
+    });
+  };
+  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored))
+    return comparable(record::load(path), path);
+  std::multimap<std::string, Comparable> runs;
+  for (const std::string& file : session::results_files(path)) {
+    if (!except.empty() && base::same_file(file, except)) continue;
+    const record::RunRecord record = record::load(file);
+    if (record.status == record::run_status::kComplete && record.command != "compare")
+      runs.emplace(record.started, comparable(record, file));
+  }
+  if (runs.empty())
+    throw base::UsageError(fmt::format("{} holds no earlier results file of a run that finished", path));
+  Comparable all;
+  for (const auto& entry : runs) all.append(entry.second);
+  return all;
+}
+
+}  // namespace stallmap::compare

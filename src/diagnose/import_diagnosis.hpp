@@ -1,9 +1,0 @@
-#pragma once
-
-#include "core/diagnosis.hpp"
-
-namespace stallmap::diagnose {
-
-core::Diagnosis diagnose_import(const core::RunRecord& record);
-
-}  // namespace stallmap::diagnose

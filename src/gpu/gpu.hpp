@@ -1,0 +1,13 @@
+#pragma once
+
+// All that other folders may use of this one.
+#include "gpu/job.hpp"
+#include "gpu/judge.hpp"
+#include "gpu/rows.hpp"
+#include "session/feature.hpp"
+
+namespace stallmap::gpu {
+
+session::Feature feature();
+
+}  // namespace stallmap::gpu

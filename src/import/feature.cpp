@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <set>
+
+#include "base/collective.hpp"
+#include "base/host_pairs.hpp"
+#include "collectives/links/links.hpp"
+#include "import/import.hpp"
+#include "import/judge.hpp"
+#include "import/readers.hpp"
+#include "options/text_file.hpp"
+#include "record/inventory_rows.hpp"
+#include "session/results_output.hpp"
+#include "session/summary_output.hpp"
+
+namespace stallmap::import {
+namespace {
+
+using Tables = decltype(record::ProbeRecord::tables);
+
+Tables read_log(const std::string& text, const std::string& path, const options::Settings& settings,
+                record::RunRecord& record, std::set<std::string>& hosts) {
+  NcclTestsLog log = parse_nccl_tests_log(text, path);
+  for (ImportedTestRow& test : log.tests) {
+    if (const auto given = settings.parsed(
+            "collective", [](const std::string& name) { return name_of(base::collective_named(name)); }))
+      test.collective = *given;
+    test.ranks = settings.integer("ranks", 1, 10'000'000).value_or(test.ranks);
+  }
+  for (const record::FactRow& fact : log.facts) {
+    if (!fact.host.empty()) hosts.insert(fact.host);
+  }
+  record.settings.insert({{"device", "cuda"}, {"broken_rows", log.broken_rows}});
+  return {{"tests", record::to_table(log.tests)},
+          {"rows", record::to_table(log.rows)},
+          {"facts", record::to_table(log.facts)}};
+}
+
+Tables read_pairs(const std::string& text, const std::string& path, record::RunRecord& record,
+                  std::set<std::string>& hosts) {
+  const std::vector<PairRate> pairs = parse_pair_table(text, path);
+  base::HostPairs listed;
+  for (const PairRate& pair : pairs) listed.number(pair.source, pair.target);
+  const auto two_way = std::ranges::count_if(
+      pairs, [&](const PairRate& pair) { return listed.contains(pair.target, pair.source); });
+  const bool mirrored = 2 * two_way < std::ssize(pairs);
+  // Each is stored as what one second would carry. Nothing can be retested, so each counts as taken alone.
+  std::vector<links::TransferRow> rows;
+  for (const PairRate& pair : pairs) {
+    hosts.insert({pair.source, pair.target});
+    rows.push_back({pair.source, pair.target, 0, 1, std::llround(std::min(pair.bytes_per_s, 1e18)), 1, 1, 1});
+    if (mirrored && !listed.contains(pair.target, pair.source))
+      rows.push_back({pair.target, pair.source, 0, 1, rows.back().bytes, 1, 1, 1});
+  }
+  record.settings["mirrored"] = std::int64_t{mirrored ? 1 : 0};
+  return {{"transfers", record::to_table(rows)}};
+}
+
+base::ExitStatus import_file(const session::Features& features, const options::Settings& settings) {
+  const bool pairs = settings.choice("KIND", {"nccl-tests", "pairs"}) == 1;
+  const std::string path = settings.text("FILE").value();
+  const std::string text = options::read_text_file(path, pairs ? "table" : "log", 256 * base::kMiB);
+  record::RunRecord record;
+  record.settings = {{"kind", pairs ? "pairs" : "nccl-tests"}, {"file", path}};
+  std::set<std::string> hosts;
+  Tables tables = pairs ? read_pairs(text, path, record, hosts) : read_log(text, path, settings, record, hosts);
+  record.probes.push_back({kImportedProbe, record::probe_status::kPassed, "", "", {}, std::move(tables)});
+  std::vector<record::NodeRow> nodes;
+  for (const std::string& host : hosts) nodes.emplace_back().host = host;
+  record.nodes = record::to_table(nodes);
+  return session::exit_status(session::conclude_offline(features, settings, std::move(record), "import", true));
+}
+
+}  // namespace
+
+session::Feature feature() {
+  std::vector<options::Option> options{
+      {"output", "FILE.h5", "The results file (default: a new name with the date)"},
+      {"collective", "OP", "For a log of nccl-tests that does not show which it is"},
+      {"ranks", "N", "For one that does not show how many there were"}};
+  for (options::Option& option : session::summary_options()) options.push_back(std::move(option));
+  return {.command = {.name = "import",
+                      .summary = "Turn a log of nccl-tests, or a table of pairs' rates, into a results file",
+                      .operands = {"KIND", "FILE"},
+                      .examples = {"stallmap import nccl-tests acceptance.log --output baseline.h5",
+                                   "stallmap import pairs osu_bw.csv"},
+                      .groups = {{"Options", options}}},
+          .offline = import_file,
+          .judge = diagnose_import,
+          .add_figures = add_figures};
+}
+
+}  // namespace stallmap::import

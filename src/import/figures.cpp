@@ -1,0 +1,28 @@
+#include <set>
+
+#include "base/text.hpp"
+#include "collectives/links/links.hpp"
+#include "collectives/sweep/sweep.hpp"
+#include "import/judge.hpp"
+#include "import/rows.hpp"
+
+namespace stallmap::import {
+
+void add_figures(const record::RunRecord& record, const record::Diagnosis& diagnosis,
+                 record::Figures& figures) {
+  links::add_figures(record, diagnosis, figures);
+  const auto tests = record::rows_of<ImportedTestRow>(diagnosis, "tests");
+  sweep::add_rate_figures(
+      diagnosis,
+      [&](const sweep::RateRow& row) {
+        const ImportedTestRow& test = tests.at(static_cast<std::size_t>(row.cycle));
+        return sweep::SweptBy{test.collective, test.ranks};
+      },
+      figures);
+  std::set<std::string> collectives;
+  for (const ImportedTestRow& test : tests) collectives.insert(test.collective);
+  figures.common_labels.emplace_back("collective_op",
+                                     base::join({collectives.begin(), collectives.end()}, "+"));
+}
+
+}  // namespace stallmap::import

@@ -1,0 +1,11 @@
+#pragma once
+
+// All that other folders may use of this one.
+#include "import/rows.hpp"
+#include "session/feature.hpp"
+
+namespace stallmap::import {
+
+session::Feature feature();
+
+}  // namespace stallmap::import

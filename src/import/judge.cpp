@@ -1,0 +1,123 @@
+#include "import/judge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "collectives/links/links.hpp"
+#include "collectives/sweep/sweep.hpp"
+#include "import/rows.hpp"
+#include "record/record.hpp"
+
+namespace stallmap::import {
+namespace {
+
+using record::Severity;
+constexpr const char* kProbe = kImportedProbe;
+
+/// Returns the sentences on one table of the log.
+std::string judge_test(const ImportedTestRow& test, const std::vector<sweep::RateRow>& rows,
+                       std::vector<record::Finding>& findings) {
+  const sweep::RateRow* peak = nullptr;
+  std::int64_t wrong = 0;
+  for (const sweep::RateRow& row : rows) {
+    if (row.cycle != test.cycle) continue;
+    wrong += std::max<std::int64_t>(row.wrong, 0);
+    if (row.in_place == 0 && (peak == nullptr || row.busbw_bytes_per_s > peak->busbw_bytes_per_s)) peak = &row;
+  }
+  const std::string what =
+      (test.collective.empty() ? "The test" : test.collective) +
+      (test.ranks > 0 ? " on " + base::counted(static_cast<std::size_t>(test.ranks), "rank") : "");
+  const bool check_failed = test.failure.starts_with("Out of bounds");
+  if (wrong > 0 || check_failed)
+    findings.push_back(
+        {"wrong_data", Severity::fail,
+         fmt::format("{} gave {}wrong values.", what, wrong > 0 ? fmt::format("{} ", wrong) : "")});
+  if (!test.failure.empty() && !check_failed) {
+    const std::vector<std::string> hosts =
+        test.failed_hosts.empty() ? std::vector<std::string>{} : base::split(test.failed_hosts, ',');
+    findings.push_back({"crashed", Severity::fail,
+                        fmt::format("{} crashed{}: {}", what,
+                                    hosts.empty() ? "" : " on " + base::host_list(hosts), test.failure),
+                        hosts});
+  }
+  if (peak == nullptr) return what + " failed before its first row.";
+  if (test.collective.empty() || test.ranks < 0)
+    findings.push_back({"not_comparable", Severity::warn,
+                        "The log does not show its collective or its ranks; give --collective and --ranks, or "
+                        "it cannot serve as a baseline."});
+  return fmt::format("{} reached a bus bandwidth of {:.2f} GB/s, at {}.", what, peak->busbw_bytes_per_s / 1e9,
+                     base::format_size(peak->bytes));
+}
+
+record::Diagnosis diagnose_log(const record::RunRecord& record) {
+  record::Diagnosis diagnosis;
+  const auto rows = record::stored_rows<sweep::RateRow>(record, kProbe, "rows");
+  const auto tests = record::stored_rows<ImportedTestRow>(record, kProbe, "tests");
+  std::vector<std::string> sentences;
+  sentences.reserve(tests.size());
+  for (const ImportedTestRow& test : tests) sentences.push_back(judge_test(test, rows, diagnosis.findings));
+  if (const double broken = record::number_of(record.settings, "broken_rows"); broken > 0)
+    diagnosis.findings.push_back({"broken_rows", Severity::warn,
+                                  fmt::format("Left out, since they are cut off or garbled: {}.",
+                                              base::counted(static_cast<std::size_t>(broken), "row"))});
+  diagnosis.headline = base::join(sentences, " ");
+  diagnosis.tables = {{"rows", record::to_table(rows)}, {"tests", record::to_table(tests)}};
+  return diagnosis;
+}
+
+record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
+  record::Diagnosis diagnosis;
+  auto transfers = record::stored_rows<links::TransferRow>(record, kProbe, "transfers");
+  std::set<std::string> heard;
+  for (const links::TransferRow& row : transfers) {
+    if (row.bytes > 0) heard.insert({row.source, row.target});
+  }
+  std::set<std::vector<std::string>> dead;
+  std::erase_if(transfers, [&](const links::TransferRow& row) {
+    if (row.bytes > 0) return false;
+    std::vector hosts{std::min(row.source, row.target), std::max(row.source, row.target)};
+    if (!heard.contains(hosts[0]) || !heard.contains(hosts[1]))
+      std::erase_if(hosts, [&](const std::string& host) { return heard.contains(host); });
+    return dead.insert(hosts), true;
+  });
+  const links::RailVerdict verdict = links::judge_rail(transfers, "", 0, {});
+  diagnosis.findings = verdict.findings;
+  for (const auto& hosts : dead)
+    diagnosis.findings.push_back(
+        {"unreachable", Severity::fail,
+         fmt::format("The rate {} is 0.", hosts.size() == 2 ? "between " + base::join(hosts, " and ")
+                                                            : "of every pair with " + hosts.at(0)),
+         hosts});
+  if (record::number_of(record.settings, "mirrored") == 1) {
+    // Each slow path is there twice.
+    std::erase_if(diagnosis.findings, [](const record::Finding& finding) {
+      return finding.kind == "slow_path" && finding.hosts[0] > finding.hosts[1];
+    });
+    for (record::Finding& finding : diagnosis.findings) finding.direction.clear();
+    diagnosis.findings.push_back(
+        {"one_direction", Severity::info,
+         "The table has one rate for each pair, which was taken for both directions."});
+  }
+  std::ranges::stable_sort(diagnosis.findings, std::greater(), &record::Finding::severity);
+  const bool fails = !diagnosis.findings.empty() && diagnosis.findings[0].severity == Severity::fail;
+  diagnosis.headline = fails ? diagnosis.findings[0].text
+                             : fmt::format("No link fails among {}, whose usual rate is {} GB/s.",
+                                           base::counted(record.nodes.rows(), "node"),
+                                           base::format_number(verdict.typical / 1e9));
+  diagnosis.thresholds = {{"link_fail", links::link_threshold::kFail},
+                          {"link_warn", links::link_threshold::kWarn},
+                          {"slow_path", links::link_threshold::kSlowPath}};
+  diagnosis.tables = {{"links", record::to_table(verdict.links)}};
+  return diagnosis;
+}
+
+}  // namespace
+
+record::Diagnosis diagnose_import(const record::RunRecord& record) {
+  return record::text_of(record.settings, "kind") == "pairs" ? diagnose_pairs(record) : diagnose_log(record);
+}
+
+}  // namespace stallmap::import

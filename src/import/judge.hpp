@@ -1,0 +1,12 @@
+#pragma once
+
+#include "record/diagnosis.hpp"
+#include "record/figures.hpp"
+
+namespace stallmap::import {
+
+record::Diagnosis diagnose_import(const record::RunRecord& record);
+
+void add_figures(const record::RunRecord& record, const record::Diagnosis& diagnosis, record::Figures& figures);
+
+}  // namespace stallmap::import

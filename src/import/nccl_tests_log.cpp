@@ -1,0 +1,239 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "collectives/sweep/sweep.hpp"
+#include "import/readers.hpp"
+#include "options/text_file.hpp"
+
+namespace stallmap::import {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+constexpr const char* kDigits = "0123456789";
+using Words = std::vector<std::string_view>;
+
+bool is_whole(std::string_view word) {
+  return !word.empty() && word.find_first_not_of(kDigits) == kNone;
+}
+
+/// Without the prefix of mpirun --tag-output, srun --label or mpiexec -prepend-rank.
+std::string_view without_prefix(std::string_view line) {
+  if (const std::size_t tag = line.substr(0, 60).find("<std"); line.starts_with('[') && tag != kNone)
+    return line.substr(std::min(line.find(':', tag), line.size() - 1) + 1);
+  const Words words = options::words_in(line.substr(0, 16));
+  if (words.empty()) return line;
+  const std::string_view first = words[0];
+  const bool label = first.ends_with(':') && is_whole(first.substr(0, first.size() - 1));
+  const bool rank =
+      first.starts_with('[') && first.ends_with(']') && is_whole(first.substr(1, first.size() - 2));
+  return label || rank ? line.substr(line.find(first) + first.size()) : line;
+}
+
+/// Where "HOST" ends in "HOST:PID:TID [0] NCCL INFO ...", if the line has that.
+std::size_t nccl_host_end(std::string_view line) {
+  const std::size_t mark = line.find("] NCCL ");
+  const std::size_t space = mark == kNone ? kNone : line.rfind(" [", mark);
+  const std::size_t thread = space == kNone ? kNone : line.rfind(':', space);
+  return thread == kNone || thread == 0 ? kNone : line.rfind(':', thread - 1);
+}
+
+/// How many times the size is the count's bytes: the ranks, for a collective that deals in parts.
+double parts_of(const sweep::RateRow& row) {
+  const std::string& type = row.type;
+  const double element = type == "double" || type.ends_with("64") ? 8
+                         : type == "half" || type.ends_with("16") ? 2
+                         : type.find('8') != kNone                ? 1
+                                                                  : 4;
+  return static_cast<double>(row.bytes) / (static_cast<double>(row.count) * element);
+}
+
+/// Older versions do not name the collective, but its largest row mostly gives it away.
+std::string collective_of(const sweep::RateRow& row, const sweep::RateRow& in_place, std::int64_t ranks) {
+  const bool reduces = !row.reduction.empty() && row.reduction != "none";
+  const bool checked = row.wrong >= 0;
+  const bool no_in_place_check = checked && in_place.wrong < 0;
+  if (parts_of(row) > 1.5) {
+    if (row.root >= 0) return "";
+    if (reduces) return "reduce_scatter";
+    if (no_in_place_check) return "alltoall";
+    return checked || row.reduction.empty() ? "all_gather" : "";
+  }
+  if (row.root >= 0) return reduces ? "reduce" : "broadcast";
+  if (!reduces || row.algbw_bytes_per_s == 0) return "";
+  if (row.busbw_bytes_per_s > 1.2 * row.algbw_bytes_per_s) return "all_reduce";
+  if (no_in_place_check || ranks > 2) return "sendrecv";
+  return checked && ranks == 2 ? "all_reduce" : "";
+}
+
+void infer(ImportedTestRow& test, const sweep::RateRow& row, const sweep::RateRow& in_place) {
+  if (test.collective.empty()) test.collective = collective_of(row, in_place, test.ranks);
+  if (test.ranks > 0) return;
+  if (parts_of(row) > 1.5) test.ranks = std::llround(parts_of(row));
+  // The rates have two decimals, which must be enough to tell n from n + 1.
+  const double ranks = 2 / (2 - row.busbw_bytes_per_s / row.algbw_bytes_per_s);
+  if (test.collective == "all_reduce" && ranks > 0 && ranks * ranks * 1e7 < 0.5 * row.algbw_bytes_per_s)
+    test.ranks = std::llround(ranks);
+}
+
+class Reader {
+ public:
+  void note_host(std::string_view line) {
+    line = base::trim(line);
+    const std::size_t end = nccl_host_end(line);
+    if (end != kNone && line.substr(0, end).find(' ') == kNone) hosts_.emplace(line.substr(0, end));
+  }
+
+  void read(std::string_view line) {
+    // NCCL writes its lines into the middle of a row.
+    const std::size_t host_end = nccl_host_end(line);
+    if (host_end != kNone) line = before_host(line.substr(0, host_end));
+    const Words words = options::words_in(line);
+    if (words.empty()) return;
+    if (line.find("Test NCCL failure") != kNone || line.find("Test CUDA failure") != kNone)
+      return fail(line, words);
+    if (words.size() > 2 && words[0] == "NCCL" && words[1] == "version")
+      facts_[{"", "nccl"}] = words[2].substr(0, words[2].find('+'));
+    if (words[0].starts_with('#')) return comment(line, words);
+    const bool begins =
+        words.size() >= 3 && is_whole(words[0]) && is_whole(words[1]) && !options::number_in(words[2]);
+    if (begins && !pending_.empty()) ++log_.broken_rows;
+    if (begins) pending_.clear();
+    if (!begins && (pending_.empty() || !options::number_in(words[0]))) return;
+    pending_.insert(pending_.end(), words.begin(), words.end());
+    add_row();
+  }
+
+  NcclTestsLog finish() {
+    close();
+    for (const auto& [key, value] : facts_) log_.facts.push_back({key.first, key.second, value});
+    return std::move(log_);
+  }
+
+ private:
+  [[nodiscard]] std::string_view before_host(std::string_view text) const {
+    const std::size_t word = text.find_last_of(" \t") + 1;
+    for (std::size_t at = word; at < text.size(); ++at) {
+      if (hosts_.contains(text.substr(at))) return text.substr(0, at);
+    }
+    return text.substr(0, word);
+  }
+
+  void fail(std::string_view line, const Words& words) {
+    if (test_.failure.empty()) test_.failure = base::trim(line.substr(line.find("Test "), 200));
+    // The others fail because their partner has gone.
+    if (words[0].ends_with(':') && line.find("remote process") == kNone)
+      failed_.emplace(words[0].substr(0, words[0].size() - 1));
+  }
+
+  void comment(std::string_view line, const Words& words) {
+    const auto after = [&](std::string_view mark) {
+      const auto found = std::find(words.begin(), words.end(), mark);
+      return found != words.end() && found + 1 != words.end() ? found[1] : std::string_view();
+    };
+    if (line.find("Out of bounds values") != kNone && words.back() == "FAILED" && test_.failure.empty())
+      test_.failure = base::trim(line.substr(line.find("Out")));
+    const bool heading = after("size") == "count";
+    const bool opens =
+        heading || !after("starting:").empty() || !after("nThread").empty() || !after("Pid").empty();
+    if (opens && (first_row_ < log_.rows.size() || !test_.failure.empty())) close();
+    if (const std::string_view name = after("starting:"); !name.empty())
+      test_.collective = name.substr(0, name.find("_perf"));
+    if (heading) heading_ = Words(std::find(words.begin(), words.end(), "size"), words.end());
+    if (const std::string_view host = after("on"); is_whole(after("Rank")) && !host.empty()) {
+      ranks_[std::llround(options::number_in(after("Rank")).value_or(0))] = host;
+      if (line.find(']') != kNone)
+        facts_[{std::string(host), "gpu_model"}] = base::trim(line.substr(line.rfind(']') + 1));
+    }
+  }
+
+  void add_row() {
+    const auto has = [&](const char* name) {
+      return std::find(heading_.begin(), heading_.end(), name) != heading_.end();
+    };
+    const bool redop = pending_.size() > 3 && !options::number_in(pending_[3]);
+    const std::size_t named = redop ? 4 : 3;
+    const bool root = heading_.empty()
+                          ? pending_.size() > named &&
+                                is_whole(pending_[named].substr(pending_[named].starts_with('-') ? 1 : 0)) &&
+                                pending_.size() != named + 8
+                          : has("root");
+    // Newer versions can add columns to each half.
+    const auto first_rate = std::find(heading_.begin(), heading_.end(), "algbw");
+    const auto second_rate =
+        first_rate == heading_.end() ? first_rate : std::find(first_rate + 1, heading_.end(), "algbw");
+    const std::size_t half =
+        second_rate == heading_.end() ? 4 : static_cast<std::size_t>(second_rate - first_rate);
+    const std::size_t halves = !heading_.empty() && second_rate == heading_.end() ? 1 : 2;
+    const std::size_t start = named + (root ? 1 : 0);
+    if (pending_.size() < start + half * (halves - 1) + 4) return;
+    const auto number = [&](std::size_t at) { return options::number_in(pending_[at]).value_or(NAN); };
+    std::vector<sweep::RateRow> rows;
+    for (std::size_t at = start; rows.size() < halves; at += half) {
+      const std::string_view wrong = pending_[at + 3];
+      rows.push_back({std::llround(number(0)), std::ssize(rows), number(at) / 1e6, number(at + 1) * 1e9,
+                      number(at + 2) * 1e9,
+                      is_whole(wrong) && !has("error") ? std::llround(number(at + 3)) : -1,
+                      std::llround(number(1)), std::string(pending_[2]), redop ? std::string(pending_[3]) : "",
+                      root ? std::llround(number(named)) : -1, test_.cycle});
+    }
+    pending_.clear();
+    if (std::ranges::any_of(rows, [](const sweep::RateRow& row) {
+          return std::isnan(row.seconds + row.algbw_bytes_per_s + row.busbw_bytes_per_s);
+        })) {
+      ++log_.broken_rows;
+    } else {
+      log_.rows.insert(log_.rows.end(), rows.begin(), rows.end());
+    }
+  }
+
+  void close() {
+    if (!pending_.empty()) ++log_.broken_rows;
+    pending_.clear();
+    std::set<std::string> hosts;
+    for (const auto& entry : ranks_) hosts.insert(entry.second);
+    if (!ranks_.empty()) test_.ranks = ranks_.rbegin()->first + 1;
+    if (!ranks_.empty() && std::ssize(ranks_) == test_.ranks) test_.nodes = std::ssize(hosts);
+    if (first_row_ < log_.rows.size())
+      infer(test_,
+            *std::max_element(log_.rows.begin() + static_cast<std::ptrdiff_t>(first_row_), log_.rows.end(),
+                              [](const auto& one, const auto& other) { return one.bytes < other.bytes; }),
+            log_.rows.back());
+    test_.failed_hosts = base::join({failed_.begin(), failed_.end()}, ",");
+    if (first_row_ < log_.rows.size() || !test_.failure.empty()) log_.tests.push_back(test_);
+    test_ = {.cycle = std::ssize(log_.tests)};
+    first_row_ = log_.rows.size();
+    ranks_.clear();
+    failed_.clear();
+  }
+
+  NcclTestsLog log_;
+  std::set<std::string, std::less<>> hosts_;
+  std::map<std::pair<std::string, std::string>, std::string> facts_;
+  ImportedTestRow test_;
+  std::size_t first_row_ = 0;
+  std::map<std::int64_t, std::string> ranks_;
+  std::set<std::string> failed_;
+  Words heading_;
+  Words pending_;
+};
+
+}  // namespace
+
+NcclTestsLog parse_nccl_tests_log(const std::string& text, const std::string& path) {
+  const std::vector<std::string> lines = base::split(options::with_plain_spaces(text), '\n');
+  Reader reader;
+  for (const std::string& line : lines) reader.note_host(without_prefix(line));
+  for (const std::string& line : lines) reader.read(without_prefix(line));
+  NcclTestsLog log = reader.finish();
+  if (log.tests.empty())
+    throw base::UsageError(
+        fmt::format("{} has neither a row of nccl-tests' table nor one of its failures", path));
+  return log;
+}
+
+}  // namespace stallmap::import

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "record/table.hpp"
+
+namespace stallmap::import {
+
+inline constexpr const char* kImportedProbe = "imported";
+
+struct ImportedTestRow {
+  std::int64_t cycle = 0;
+  std::string collective{};
+  std::int64_t ranks = -1;
+  std::int64_t nodes = -1;
+  std::string failure{};
+  std::string failed_hosts{};
+
+  static constexpr const char* kDescription = "Each table of an nccl-tests log";
+  static std::vector<record::Field<ImportedTestRow>> fields();
+};
+
+}  // namespace stallmap::import

@@ -1,0 +1,119 @@
+#include "output/text.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "output/layout.hpp"
+#include "record/inventory_rows.hpp"
+
+namespace stallmap::output {
+
+namespace {
+
+/// A setting's name ends with its unit.
+std::string setting_text(const record::Attributes& settings, const std::string& name) {
+  const double number = record::number_of(settings, name);
+  if (std::isnan(number)) return record::text_of(settings, name);
+  if (name.ends_with("_seconds")) return base::format_duration(base::Seconds(number));
+  return name.find("_bytes") != std::string::npos ? base::format_size(number) : fmt::format("{}", number);
+}
+
+std::string dry_run_text(const record::RunRecord& record) {
+  const auto need = [&](const char* name, const char* rest) {
+    return record.settings.contains(name) ? setting_text(record.settings, name) + rest : "";
+  };
+  const std::string disk =
+      record::number_of(record.settings, "scratch_bytes_per_node") > 0
+          ? need("scratch_bytes_per_node", " of scratch space on each node")
+      : record.settings.contains("data_bytes")       ? need("data_bytes", " for the whole data set")
+      : record.settings.contains("checkpoint_bytes") ? "space for a checkpoint, or a part of one"
+                                                     : "no disk space but for its results";
+  std::vector<std::vector<std::string>> rows;
+  for (const auto& entry : record.settings) {
+    const std::string value = setting_text(record.settings, entry.first);
+    if (!value.empty() && entry.first != "dry_run" && entry.first != "workload_assumed" &&
+        entry.first != "workload_ignored")
+      rows.push_back({entry.first, value});
+  }
+  const std::string time = need("time_seconds", ", ");
+  return fmt::format("Dry run: nothing was measured. This {} would need {}{}and {}.\n\n{}", record.command,
+                     time, need("memory_bytes_per_rank", " of memory for each rank, "), disk,
+                     columns(rows, "<<"));
+}
+
+std::string ending(const record::RunRecord& record) {
+  if (!record.error.empty()) return fmt::format("{}: {}\n", record.status, record.error);
+  for (const record::ProbeRecord& probe : record.probes) {
+    if (probe.status == record::probe_status::kRunning)
+      return fmt::format("running: the last snapshot is from probe '{}'\n", probe.name);
+  }
+  return "";
+}
+
+/// So that the parsers of nccl-tests' logs pass over it.
+std::string as_comments(std::string text) {
+  text.pop_back();
+  std::string comments;
+  for (const std::string& line : base::split(text, '\n')) comments += line.empty() ? "#\n" : "# " + line + "\n";
+  return comments;
+}
+
+std::string own_text(const Printer& printer, const record::RunRecord& record,
+                     const record::Diagnosis& diagnosis) {
+  return record::number_of(record.settings, "dry_run") == 1 ? dry_run_text(record)
+                                                            : printer.text(record, diagnosis);
+}
+
+std::string foreign_table(const Printer& printer, const record::RunRecord& record,
+                          const record::Diagnosis& diagnosis) {
+  return printer.foreign_table != nullptr ? printer.foreign_table(record, diagnosis) : "";
+}
+
+}  // namespace
+
+std::string footer(const record::RunRecord& record, const std::string& results_path) {
+  // A command that only reads files has no ranks and no time.
+  if (record.ranks.rows() == 0 && record.elapsed_seconds == 0)
+    return results_path.empty() ? "" : "Results: " + results_path + "\n";
+  std::vector<std::string> parts;
+  if (record.ranks.rows() > 0) {
+    parts.push_back(base::counted(record.ranks.rows(), "rank") + " on " +
+                    base::counted(record.nodes.rows(), "node"));
+  }
+  std::set<std::string> gpus;
+  for (const record::RankRow& rank : record::from_table<record::RankRow>(record.ranks)) {
+    if (!rank.gpu_name.empty()) gpus.insert(rank.gpu_name);
+  }
+  parts.insert(parts.end(), gpus.begin(), gpus.end());
+  if (const std::string device = record::text_of(record.settings, "device"); !device.empty())
+    parts.push_back("device " + device);
+  parts.push_back(base::format_duration(base::Seconds(record.elapsed_seconds)));
+  return base::join(parts, ", ") + "." + (results_path.empty() ? "" : " Results: " + results_path) + "\n";
+}
+
+std::string command_text(const Printer& printer, const record::RunRecord& record,
+                         const record::Diagnosis& diagnosis) {
+  const std::string table = foreign_table(printer, record, diagnosis);
+  return table + (table.empty() ? "" : "\n") + own_text(printer, record, diagnosis);
+}
+
+std::string text_summary(const Printer& printer, const record::RunRecord& record,
+                         const record::Diagnosis& diagnosis, const std::string& results_path,
+                         bool table_printed) {
+  std::string text = own_text(printer, record, diagnosis);
+  std::string notes = ending(record);
+  for (const record::Finding& finding : diagnosis.findings)
+    notes += fmt::format("{}: {}\n", name_of(finding.severity), finding.text);
+  text = base::printable(text + (notes.empty() ? "" : "\n" + notes) + "\n" + footer(record, results_path));
+  if (const std::string table = foreign_table(printer, record, diagnosis); !table.empty())
+    return (table_printed ? "" : table) + printer.foreign_table_end(record, diagnosis) + as_comments(text);
+  return record::text_of(record.settings, "device") == "simulated" ? kSimulatedNotice + text : text;
+}
+
+std::string headline_text(const record::RunRecord& /*record*/, const record::Diagnosis& diagnosis) {
+  return diagnosis.headline + "\n";
+}
+
+}  // namespace stallmap::output

@@ -1,0 +1,131 @@
+#include "plan/judge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "plan/judge/figures.hpp"
+
+namespace stallmap::plan {
+namespace {
+
+using base::format_number;
+
+std::string outlook(const PlanFigures& figures) {
+  const auto rate = std::ranges::find(figures.rows, "samples_per_s", &PlanRow::quantity);
+  const double cost = figures.of("cost").value;
+  return fmt::format("{}{} h on {} and {} GPU-hours{}{}", std::isnan(rate->low) ? "at least " : "",
+                     format_number(figures.of("wall_seconds").value / 3600),
+                     base::counted(static_cast<std::size_t>(figures.nodes), "node"),
+                     format_number(figures.of("gpu_hours").value),
+                     std::isnan(cost) ? "" : ", at a cost of " + format_number(cost),
+                     rate->basis == "extrapolated" ? " (EXTRAPOLATED)" : "");
+}
+
+std::string headline(const PlanFigures& today, const PlanFigures& no_stall, const Requirement& requirement) {
+  std::string text;
+  if (const Estimate needed = today.of("nodes_needed");
+      !std::isnan(requirement.deadline_seconds) && std::isnan(needed.value)) {
+    text = "With today's stall, no number of nodes is expected to meet the deadline";
+    text += std::isnan(needed.low)
+                ? ". "
+                : fmt::format(", though {} might if storage and the network grew with them. ",
+                              format_number(needed.low));
+  }
+  text += "As things are, the job takes " + outlook(today) + ".";
+  text += std::isnan(no_stall.of("samples_per_s").value)
+              ? " The run does not reproduce your job, so what a fix would gain is unknown."
+              : " With no stall it would take " + outlook(no_stall) + ".";
+  if (const record::Limit limit = today.run->diagnosis.verdict.value_or(record::Verdict{}).limit;
+      !limit.hosts.empty())
+    text += fmt::format(
+        " Today's stall is the fault of {}: repair or exclude that and measure again before you buy anything.",
+        base::host_list(limit.hosts));
+  return text;
+}
+
+std::vector<AssumptionRow> assumptions(const MeasuredRun& run, const Requirement& requirement) {
+  const record::Limit limit = run.diagnosis.verdict.value_or(record::Verdict{}).limit;
+  std::vector<AssumptionRow> rows{
+      {fmt::format("The work is {} samples x {:g} for the epochs x {:g} for the margin = {} samples. Start-up, "
+                   "evaluation, queueing and restarts are counted only through the margin.",
+                   format_number(requirement.samples), requirement.epochs, 1 + requirement.margin,
+                   format_number(requirement.work()))},
+      {fmt::format("Each rank has one GPU and batches of {:g} at any node count, so the global batch grows "
+                   "with the nodes, and the epochs needed do not.",
+                   run.setting("batch_size"))},
+      {fmt::format("Today's limiter is {}{}. With no stall, every GPU works all the time at the median GPU's "
+                   "rate; stallmap whatif shows what each fix gains.",
+                   name_of(limit), limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts))},
+      {"Every epoch reads from storage, with a cold cache. The network's figure is the least that the "
+       "collectives must send, averaged over a step; to hide behind the compute they need more."}};
+  if (run.setting("gpu_rate_is_input") == 1)
+    rows.push_back({fmt::format("The GPU's step of {} was an input, and not a measurement.",
+                                base::format_duration(base::Seconds(run.setting("step_seconds"))))});
+  if (const auto& steady = run.diagnosis.steady_state;
+      steady && requirement.epochs > 1 && steady->samples_per_s > 1.05 * run.diagnosis.end_to_end)
+    rows.push_back(
+        {fmt::format("The run's data fitted in memory. If yours does, later epochs are {:.2f} times as fast as "
+                     "is planned here.",
+                     steady->samples_per_s / run.diagnosis.end_to_end)});
+  if (!run.explorer.evidence().emulated)
+    rows.push_back(
+        {"The measured power is that of the GPUs alone, under synthetic work. Your model draws more or less, "
+         "and CPUs, fans and switches come on top."});
+  return rows;
+}
+
+/// Their warnings and failures, and what says how far they stand for the real job.
+std::vector<record::Finding> caveats(const MeasuredRuns& runs) {
+  const std::set<std::string> kinds{"synthetic_data", "no_prep",        "cached_reads",
+                                    "cache_unproven", "data_in_memory", "data_wrapped"};
+  std::map<std::string, record::Finding> by_kind;
+  for (const auto& run : runs) {
+    for (const record::Finding& finding : run->diagnosis.findings) {
+      if (kinds.contains(finding.kind) || finding.severity != record::Severity::info)
+        by_kind.try_emplace(finding.kind, finding);
+    }
+    if (run->record.status != record::run_status::kComplete)
+      by_kind.try_emplace("partial_run",
+                          record::Finding{"partial_run", record::Severity::warn,
+                                          fmt::format("The run in {} did not finish: its status is '{}'.",
+                                                      run->path, run->record.status)});
+  }
+  std::vector<record::Finding> findings;
+  findings.reserve(by_kind.size());
+  for (const auto& entry : by_kind) findings.push_back(entry.second);
+  return findings;
+}
+
+}  // namespace
+
+record::Diagnosis plan(const MeasuredRuns& runs, const Requirement& requirement) {
+  const Scaling scaling(runs);
+  const PlanFigures today(scaling, requirement, true);
+  const PlanFigures no_stall(scaling, requirement, false);
+  std::vector<PlanRow> rows;
+  std::vector<PlanCheckRow> checks;
+  for (const PlanFigures* figures : {&today, &no_stall}) {
+    rows.insert(rows.end(), figures->rows.begin(), figures->rows.end());
+    check_limits(*figures, requirement, checks);
+  }
+  checks.push_back(check_gpu_memory(*today.run, requirement));
+  std::vector<MeasuredSizeRow> sizes;
+  for (const auto& run : runs)
+    sizes.push_back({run->path, run->nodes(), run->diagnosis.end_to_end, run->setting("observed_samples_per_s"),
+                     name_of(run->diagnosis.verdict.value_or(record::Verdict{}).limit)});
+  std::ranges::stable_sort(sizes, {}, &MeasuredSizeRow::nodes);
+
+  record::Diagnosis diagnosis;
+  diagnosis.headline = headline(today, no_stall, requirement);
+  diagnosis.findings = caveats(runs);
+  diagnosis.tables = {{"plan", record::to_table(rows)},
+                      {"checks", record::to_table(checks)},
+                      {"assumptions", record::to_table(assumptions(*today.run, requirement))},
+                      {"runs", record::to_table(sizes)}};
+  return diagnosis;
+}
+
+}  // namespace stallmap::plan

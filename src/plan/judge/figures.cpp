@@ -1,0 +1,158 @@
+#include "plan/judge/figures.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/collective.hpp"
+#include "base/statistics.hpp"
+#include "record/record.hpp"
+#include "record/telemetry_rows.hpp"
+#include "run/run.hpp"
+#include "workload/judge.hpp"
+
+namespace stallmap::plan {
+namespace {
+
+using base::format_number;
+using base::format_size;
+constexpr double kHour = 3600;
+
+/// The mean over the GPUs, from the least to the most. Unknown unless every GPU has a figure.
+Estimate over_gpus(const std::vector<double>& values) {
+  const double mean = base::mean(values);
+  return std::isnan(mean) ? Estimate{}
+                          : Estimate{mean, *std::ranges::min_element(values), base::maximum(values)};
+}
+
+/// What one node sends in a step, at the least.
+double wire_bytes(const MeasuredRun& run, std::int64_t nodes) {
+  const run::RunEvidence& evidence = run.explorer.evidence();
+  if (nodes == 1) return 0;
+  if (evidence.lists_collectives())
+    return run.nodes() == 1 ? NAN : evidence.parameter(run::run_probe::kNetwork, "wire_bytes_per_step");
+  return run.setting("gradient_bytes") *
+         base::bus_factor(base::Collective::all_reduce, static_cast<std::size_t>(nodes));
+}
+
+}  // namespace
+
+PlanFigures::PlanFigures(const Scaling& scaling, const Requirement& requirement, bool stalled)
+    : name(stalled ? plan_case::kToday : plan_case::kNoStall) {
+  choose_nodes(scaling, requirement, stalled);
+  run = &scaling.nearest(nodes);
+  const double each = static_cast<double>(run->record.ranks.rows()) / static_cast<double>(run->nodes());
+  const double gpus = static_cast<double>(nodes) * each;
+  add("gpus", Estimate::exactly(gpus), "count", rows.back().basis,
+      fmt::format("{} nodes x {:g} on each", nodes, each));
+  const Scaling::Rate& rate = scaling.rate(nodes, stalled);
+  add("samples_per_s", rate.samples_per_s, "samples/s", rate.basis, rate.how);
+  const Estimate wall = add("wall_seconds", rate.samples_per_s.inverse() * requirement.work(), "s", rate.basis,
+                            fmt::format("{} samples / {} samples/s", format_number(requirement.work()),
+                                        format_number(rate.samples_per_s.value)));
+  const Estimate hours =
+      add("gpu_hours", wall * (gpus / kHour), "GPU-hours", rate.basis,
+          fmt::format("{} GPUs x {} h", format_number(gpus), format_number(wall.value / kHour)));
+  add("cost", hours * requirement.price, "currency", rate.basis,
+      std::isnan(requirement.price)
+          ? "it takes --price"
+          : fmt::format("{} GPU-hours x {:g}", format_number(hours.value), requirement.price));
+  add_demands(rate, requirement);
+  add_power(rate, requirement, stalled);
+}
+
+Estimate PlanFigures::of(const std::string& quantity) const {
+  const auto row = std::ranges::find(rows, quantity, &PlanRow::quantity);
+  return row == rows.end() ? Estimate{} : Estimate{row->value, row->low, row->high};
+}
+
+Estimate PlanFigures::add(const char* quantity, const Estimate& figure, const char* units,
+                          const std::string& basis, const std::string& arithmetic) {
+  const bool lacks_rate = basis == "unknown" && std::string_view(quantity) != "samples_per_s";
+  rows.push_back({quantity, name, figure.value, figure.low, figure.high, units,
+                  std::isnan(figure.value) ? "unknown" : basis,
+                  lacks_rate ? "the rate is unknown" : arithmetic});
+  return figure;
+}
+
+void PlanFigures::choose_nodes(const Scaling& scaling, const Requirement& requirement, bool stalled) {
+  Estimate needed;
+  std::string basis;
+  if (const double wanted = requirement.work() / requirement.deadline_seconds; !std::isnan(wanted)) {
+    needed = {scaling.nodes_for(wanted, stalled, &Estimate::value),
+              scaling.nodes_for(wanted, stalled, &Estimate::high),
+              scaling.nodes_for(wanted, stalled, &Estimate::low)};
+    basis = scaling.rate(std::isnan(needed.value) ? 1 : std::llround(needed.value), stalled).basis;
+    add("nodes_needed", needed, "count", basis,
+        fmt::format("{} {} samples / {} h = {} samples/s",
+                    std::isnan(needed.value) ? "no number is expected to reach" : "the fewest that reach",
+                    format_number(requirement.work()), format_number(requirement.deadline_seconds / kHour),
+                    format_number(wanted)));
+  }
+  const bool for_deadline = !requirement.nodes && !std::isnan(needed.value);
+  nodes = requirement.nodes.value_or(for_deadline ? std::llround(needed.value) : scaling.largest().nodes());
+  add("nodes", Estimate::exactly(static_cast<double>(nodes)), "count",
+      requirement.nodes ? "given"
+      : for_deadline    ? basis
+                        : "measured",
+      requirement.nodes ? "--nodes"
+      : for_deadline    ? "as needed for the deadline"
+                        : "as in the largest run");
+}
+
+void PlanFigures::add_demands(const Scaling::Rate& rate, const Requirement& requirement) {
+  const run::RunEvidence& evidence = run->explorer.evidence();
+  const std::string samples_per_s = format_number(rate.samples_per_s.value);
+  add("storage_bytes_per_s", rate.samples_per_s * evidence.sample_bytes, "bytes/s", rate.basis,
+      fmt::format("{} samples/s x {}", samples_per_s, format_size(evidence.sample_bytes)));
+  const double batch = of("gpus").value * evidence.batch_size;
+  const double sent = wire_bytes(*run, nodes);
+  add("network_bytes_per_s", rate.samples_per_s * (sent / batch), "bytes/s", rate.basis,
+      std::isnan(sent) ? "the run did not record what its collectives send between nodes"
+                       : fmt::format("{} samples/s / {} in a step x {} that each node sends and receives in it",
+                                     samples_per_s, format_number(batch), format_size(sent)));
+  const double checkpoint = std::fmax(run->setting("checkpoint_bytes"), 0);
+  add("stored_bytes", Estimate::exactly(requirement.samples * evidence.sample_bytes + checkpoint), "bytes",
+      evidence.parameter(workload::kDataProbe, "synthetic") == 1 ? "modelled" : "measured",
+      fmt::format("{} samples x {}{}", format_number(requirement.samples), format_size(evidence.sample_bytes),
+                  checkpoint > 0 ? " + one checkpoint of " + format_size(checkpoint) : ""));
+}
+
+void PlanFigures::add_power(const Scaling::Rate& rate, const Requirement& requirement, bool stalled) {
+  const auto telemetry = record::stored_rows<record::TelemetryRow>(
+      run->record, stalled ? run::run_probe::kPipeline : run::run_probe::kGpu, "telemetry");
+  // The median of the readings would miss the bursts of a GPU that mostly waits.
+  const Estimate draw = over_gpus(
+      base::each(telemetry, [](const record::TelemetryRow& row) { return row.energy_j / row.seconds; }));
+  const Estimate sampled = over_gpus(base::each(telemetry, &record::TelemetryRow::power_w));
+  Estimate peak = over_gpus(base::each(telemetry, &record::TelemetryRow::peak_power_w));
+  Estimate watts = std::isnan(draw.value) ? Estimate{sampled.value, sampled.low, peak.high} : draw;
+  std::string none = run->explorer.evidence().emulated ? "no GPU ran" : "not every GPU reported its power";
+  // A GPU reports its draw averaged over a second.
+  if (std::ranges::any_of(telemetry,
+                          [](const record::TelemetryRow& row) { return row.samples > 0 && row.seconds < 1; })) {
+    watts = peak = {};
+    none = "the probe was too short to read the power; give the run a longer --time";
+  }
+  const Estimate hours = of("gpu_hours");
+  const double gpus = of("gpus").value;
+  add("gpu_energy_j", hours * watts * kHour, "J", rate.basis,
+      std::isnan(watts.value) ? none
+                              : fmt::format("{} GPU-hours x {} W under synthetic work",
+                                            format_number(hours.value), format_number(watts.value)));
+  add("gpu_peak_power_w", peak * gpus, "W", nodes == run->nodes() ? "measured" : "extrapolated",
+      std::isnan(peak.value) ? none
+                             : fmt::format("{} GPUs x {} W, the mean of their highest readings",
+                                           format_number(gpus), format_number(peak.value)));
+  const double power = static_cast<double>(nodes) * requirement.node_power_w;
+  const std::string lacking = "it takes --node-power";
+  add("node_power_w", Estimate::exactly(power), "W", "given",
+      std::isnan(power) ? lacking
+                        : fmt::format("{} nodes x {} W", nodes, format_number(requirement.node_power_w)));
+  add("node_energy_j", of("wall_seconds") * power, "J", rate.basis,
+      std::isnan(power) ? lacking
+                        : fmt::format("{} W x {} h, if the nodes draw that throughout", format_number(power),
+                                      format_number(of("wall_seconds").value / kHour)));
+}
+
+}  // namespace stallmap::plan

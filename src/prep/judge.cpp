@@ -1,0 +1,99 @@
+#include "prep/judge.hpp"
+
+#include <fmt/format.h>
+
+#include "base/host_list.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "prep/rows.hpp"
+#include "record/outliers.hpp"
+#include "record/record.hpp"
+#include "stages/rows.hpp"
+#include "workload/judge.hpp"
+
+namespace stallmap::prep {
+namespace {
+
+double cpu_per_sample(const stages::PrepRow& row) {
+  return row.cpu_seconds / static_cast<double>(row.samples);
+}
+
+std::string headline(const record::RunRecord& record, const PrepNeedRow& need, const PrepSweepRow& last,
+                     double demand) {
+  const std::string outcome =
+      need.threads > 0 ? fmt::format("{} on each rank kept up",
+                                     base::counted(static_cast<std::size_t>(need.threads), "thread"))
+                       : fmt::format("{} on each rank gave {} of that{}",
+                                     base::counted(static_cast<std::size_t>(last.threads), "thread"),
+                                     base::format_percent(last.share_of_demand),
+                                     need.extrapolated == 1 ? ", so the figure is extrapolated" : "");
+  return fmt::format("Each GPU needs {:.{}f} cores for prep '{}' at {} samples/s, and a rank has {}: {}.",
+                     need.cores_per_gpu, need.cores_per_gpu < 1 ? 2 : 1,
+                     record::text_of(record.settings, "prep"), base::format_number(demand),
+                     base::format_number(need.cores_available), outcome);
+}
+
+}  // namespace
+
+record::Diagnosis diagnose_prep(const record::RunRecord& record) {
+  const auto ranks = record::from_table<record::RankRow>(record.ranks);
+  const double demand =
+      record::number_of(record.settings, "batch_size") / record::number_of(record.settings, "step_seconds");
+  std::map<std::int64_t, std::vector<stages::PrepRow>> by_threads;
+  for (const stages::PrepRow& row : record::stored_rows<stages::PrepRow>(record, kPrepSweepProbe, "ranks"))
+    by_threads[row.threads].push_back(row);
+
+  record::Diagnosis diagnosis;
+  diagnosis.thresholds = {{"slow_host", record::kSlowHost}};
+  std::vector<PrepSweepRow> sweep;
+  std::vector<PrepNeedRow> needs;
+  double cpus_used = 0;
+  for (const auto& [threads, rows] : by_threads) {
+    const double slowest = 1 / base::maximum(base::each(rows, [](const stages::PrepRow& row) {
+                             return row.seconds / static_cast<double>(row.samples);
+                           }));
+    const double rate = slowest * static_cast<double>(rows.size());
+    sweep.push_back({threads, rate, base::low_median(base::each(rows, cpu_per_sample)),
+                     sweep.empty() ? 1 : rate / static_cast<double>(threads) / sweep.front().samples_per_s,
+                     slowest / demand});
+    cpus_used = base::low_median(
+        base::each(rows, [](const stages::PrepRow& row) { return row.cpu_seconds / row.seconds; }));
+    double& best = diagnosis.alone[record::Resource::cpu].samples_per_s;
+    best = std::fmax(best, rate);
+  }
+  if (!sweep.empty()) {
+    diagnosis.alone[record::Resource::gpu].samples_per_s = demand * static_cast<double>(ranks.size());
+    const auto enough = std::find_if(sweep.begin(), sweep.end(),
+                                     [](const PrepSweepRow& row) { return row.share_of_demand >= 1; });
+    const double cores = demand * sweep.back().cpu_seconds_per_sample;
+    const double available = base::low_median(base::each(ranks, &record::RankRow::cpu_allowance));
+    needs.push_back({cores, enough != sweep.end() ? enough->threads : -1, available,
+                     enough == sweep.end() && cores > cpus_used ? 1 : 0});
+    diagnosis.headline = headline(record, needs[0], sweep.back(), demand);
+    if (cpus_used < 0.7 * std::min(static_cast<double>(sweep.back().threads), available)) {
+      diagnosis.findings.push_back(
+          {"prep_waits", record::Severity::warn,
+           fmt::format("Prep used only {:.1f} CPUs on {}: it waits for something, or other work took the CPUs. "
+                       "It then needs more threads than cores.",
+                       cpus_used, base::counted(static_cast<std::size_t>(sweep.back().threads), "thread"))});
+    }
+    // CPU time, so that a busy node is not called a slow one.
+    const record::HostCosts costs(ranks, base::each(by_threads.rbegin()->second, cpu_per_sample));
+    const record::HostCosts alone(ranks, base::each(by_threads.begin()->second, cpu_per_sample));
+    std::vector<std::string> slow = costs.above(record::kSlowHost);
+    std::erase_if(slow, [&](const std::string& host) { return alone.ratio(host) <= record::kSlowHost; });
+    if (!slow.empty()) {
+      diagnosis.findings.push_back(
+          {"slow_cpu", record::Severity::warn,
+           fmt::format("A sample takes up to {:.2f} times the median node's CPU time on {}.",
+                       costs.ratio(costs.slowest), base::host_list(slow)),
+           slow});
+    }
+  }
+  diagnosis.tables = {{"sweep", record::to_table(sweep)}, {"need", record::to_table(needs)}};
+  diagnosis.single_rows = {"need"};
+  workload::add_sample_findings(record, diagnosis.findings);
+  return diagnosis;
+}
+
+}  // namespace stallmap::prep

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/units.hpp"
+#include "record/finding.hpp"
+#include "record/record.hpp"
+
+// The conclusions drawn from a run record. A number that is not known is NaN.
+namespace stallmap::record {
+
+enum class Resource { storage, cpu, network, gpu };
+inline constexpr std::array kResources{Resource::storage, Resource::cpu, Resource::network, Resource::gpu};
+
+inline std::string name_of(Resource resource) {
+  constexpr std::array kNames{"storage", "cpu", "network", "gpu"};
+  return kNames.at(static_cast<std::size_t>(resource));
+}
+
+template <class Value>
+struct ByResource {
+  std::array<Value, kResources.size()> values{};
+
+  Value& operator[](Resource resource) { return values.at(static_cast<std::size_t>(resource)); }
+  const Value& operator[](Resource resource) const { return values.at(static_cast<std::size_t>(resource)); }
+};
+
+/// A stage's rate when it runs alone: the number of ranks times the slowest rank's rate.
+struct StageRate {
+  base::SamplesPerSecond samples_per_s = NAN;
+  bool at_least = false;       ///< the stage was held back, and could go faster
+  std::string slowest_host{};  ///< empty unless it is clearly slower than its peers
+  double slowest_to_median = NAN;
+};
+
+struct TimeShare {
+  double busy = 0;
+  ByResource<double> stall;
+};
+
+struct Limit {
+  std::optional<Resource> limiter;  ///< none: inconclusive
+  std::vector<std::string> hosts;   ///< empty when the nodes are alike
+};
+
+inline std::string name_of(const Limit& limit) {
+  return limit.limiter ? name_of(*limit.limiter) : "inconclusive";
+}
+
+struct Verdict {
+  Limit limit;
+  std::vector<Limit> also;
+  std::string text;
+  std::string property{};  ///< what of the limiter binds, such as "latency"; empty if that is not known
+};
+
+struct Remedy {
+  std::string cost;  ///< "free", "repair", "buy", or "none" where the advice is to do nothing
+  std::string text;
+  base::SamplesPerSecond samples_per_s = NAN;
+};
+
+struct SteadyState {
+  Limit limit;
+  base::SamplesPerSecond samples_per_s = NAN;
+};
+
+struct WhatIf {
+  Resource resource = Resource::storage;
+  double factor = 1;
+  base::SamplesPerSecond samples_per_s = NAN;
+  base::SamplesPerSecond low = NAN;
+  base::SamplesPerSecond high = NAN;
+  Resource next_limiter = Resource::gpu;
+};
+
+/// How long the other ranks waited because a rank of this host came to the all-reduce last.
+struct Blame {
+  std::string host;
+  Resource cause = Resource::storage;
+  std::int64_t steps = 0;
+  double seconds_per_step = 0;
+};
+
+struct Diagnosis {
+  ByResource<StageRate> alone;  ///< F, P, N and G
+  base::SamplesPerSecond end_to_end = NAN;
+  double cached_fraction = NAN;
+  std::string read_method;
+  std::string gpu_bound;  ///< "memory" or "arithmetic", if a real GPU is the limiter
+  std::optional<TimeShare> time_share;
+  std::optional<Verdict> verdict;
+  std::optional<SteadyState> steady_state;
+  std::vector<WhatIf> what_if;
+  std::vector<Remedy> remedies;
+  std::vector<Blame> blame;
+  /// The leading sentence of a command that has no verdict.
+  std::string headline;
+  /// Such a command's results. Each becomes /diagnosis/NAME in the file, and a list under the JSON key NAME.
+  std::map<std::string, Table> tables;
+  /// Those of the tables that have one row or none, and so are an object or null in the JSON.
+  std::set<std::string> single_rows;
+  /// Detail for charts. It is stored like `tables`, but is too long for the JSON.
+  std::map<std::string, Table> details;
+  std::vector<Finding> findings;
+  Attributes thresholds;
+
+  /// One of `tables`; with no columns if there is none of that name.
+  [[nodiscard]] const Table& table(const std::string& name) const {
+    static const Table none;
+    const auto found = tables.find(name);
+    return found == tables.end() ? none : found->second;
+  }
+};
+
+/// None if the diagnosis has no such table.
+template <class Row>
+std::vector<Row> rows_of(const Diagnosis& diagnosis, const std::string& table) {
+  return from_table<Row>(diagnosis.table(table));
+}
+
+/// The name under which a resource's rate alone is published.
+inline std::string stage_name(Resource resource) {
+  constexpr std::array kNames{"fetch", "prep", "network", "gpu"};
+  return kNames.at(static_cast<std::size_t>(resource));
+}
+
+}  // namespace stallmap::record

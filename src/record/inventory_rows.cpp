@@ -1,0 +1,89 @@
+#include "record/inventory_rows.hpp"
+
+namespace stallmap::record {
+
+std::vector<Field<NodeRow>> NodeRow::fields() {
+  return {
+      {"host", "", "Host name", &NodeRow::host},
+      {"ranks", "count", "Ranks on the node", &NodeRow::ranks},
+      {"cpus", "count", "Hardware threads that are online", &NodeRow::cpus},
+      {"cores", "count", "Physical cores", &NodeRow::cores},
+      {"job_cpus", "count", "Hardware threads that at least one rank may run on", &NodeRow::job_cpus},
+      {"numa_nodes", "count", "NUMA nodes", &NodeRow::numa_nodes},
+      {"memory_bytes", "bytes", "Memory, or the job's cgroup limit if that is less", &NodeRow::memory_bytes},
+      {"cpu_model", "", "Processor model", &NodeRow::cpu_model},
+      {"kernel", "", "Kernel release", &NodeRow::kernel},
+      {"switch_path", "", "SLURM_TOPOLOGY_ADDR, where Slurm sets it", &NodeRow::switch_path},
+  };
+}
+
+std::vector<Field<RankRow>> RankRow::fields() {
+  return {
+      {"rank", "", "MPI rank", &RankRow::rank},
+      {"host", "", "Host name", &RankRow::host},
+      {"local_rank", "", "Position among the ranks of its node", &RankRow::local_rank},
+      {"cpu_list", "", "Hardware threads that the rank may run on", &RankRow::cpu_list},
+      {"cores", "count", "Physical cores that cpu_list touches", &RankRow::cores},
+      {"cpu_quota", "CPUs", "The cgroup's CPU quota; NaN if there is none", &RankRow::cpu_quota},
+      {"cpu_allowance", "CPUs", "The rank's share of its CPUs and of its quota", &RankRow::cpu_allowance},
+      {"numa_node", "", "NUMA node of cpu_list; -1 if it spans several", &RankRow::numa_node},
+      {"gpu_name", "", "GPU model; empty if emulated", &RankRow::gpu_name},
+      {"gpu_uuid", "", "GPU UUID; empty if emulated", &RankRow::gpu_uuid},
+      {"gpu_pci_address", "", "GPU PCI address; empty if emulated", &RankRow::gpu_pci_address},
+  };
+}
+
+std::vector<Field<PortRow>> PortRow::fields() {
+  return {
+      {"host", "", "Host name", &PortRow::host},
+      {"device", "", "RDMA device or network interface", &PortRow::device},
+      {"port", "", "Port number on the device", &PortRow::port},
+      {"link_layer", "", "InfiniBand or Ethernet", &PortRow::link_layer},
+      {"guid", "", "Port GUID, or the MAC address of a plain interface", &PortRow::guid},
+      {"state", "", "Link state, in the kernel's words", &PortRow::state},
+      {"bytes_per_s", "bytes/s", "Advertised link rate; NaN if unknown", &PortRow::bytes_per_s},
+      {"rail", "", "Position among the node's RDMA ports, or among its plain ones", &PortRow::rail},
+      {"leaf_switch", "", "Slurm's leaf switch, for a node with one such port", &PortRow::leaf_switch},
+  };
+}
+
+bool is_rdma(const PortRow& port) {
+  return !port.state.empty() && port.state.front() >= 'A' && port.state.front() <= 'Z';
+}
+
+bool is_up(const std::string& state) {
+  return state == "ACTIVE" || state == "up";
+}
+
+std::string name_of(const PortRow& port) {
+  return is_rdma(port) ? port.device + ":" + std::to_string(port.port) : port.device;
+}
+
+std::vector<Field<FactRow>> FactRow::fields() {
+  return {
+      {"host", "", "Host name; empty for the whole job", &FactRow::host},
+      {"name", "", "Of the fact", &FactRow::name},
+      {"value", "", "As text", &FactRow::value},
+  };
+}
+
+std::vector<Field<SilentPairRow>> SilentPairRow::fields() {
+  return {
+      {"nic", "", "The interface", &SilentPairRow::nic},
+      {"source", "", "Host name", &SilentPairRow::source},
+      {"target", "", "Host name", &SilentPairRow::target},
+  };
+}
+
+std::vector<FactRow> facts_of(const RunRecord& record) {
+  std::vector<FactRow> facts = stored_rows<FactRow>(record, kInventoryProbe, "facts");
+  for (const NodeRow& node : from_table<NodeRow>(record.nodes)) {
+    if (node.cpus > 0)
+      facts.insert(facts.end(), {{node.host, "cpu_model", node.cpu_model},
+                                 {node.host, "cpus", std::to_string(node.cpus)},
+                                 {node.host, "kernel", node.kernel}});
+  }
+  return facts;
+}
+
+}  // namespace stallmap::record

@@ -1,0 +1,56 @@
+#include "base/text.hpp"
+#include "run/job.hpp"
+#include "run/judge.hpp"
+#include "run/run.hpp"
+#include "session/job_settings.hpp"
+#include "workload/options.hpp"
+
+namespace stallmap::run {
+namespace {
+
+std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
+  workload::Request request = workload::read_request(session, settings);
+  const std::size_t method = settings.choice("read-method", {"auto", "direct", "evict", "cached"}).value_or(0);
+  request.read_method = static_cast<data::ReadMethod>(method);
+  request.device = session::device_wish(settings);
+  request.saturate = settings.flag("saturate").value_or(false);
+  record::Attributes& stored = session.record().settings;
+  if (const auto observed = settings.parsed("observed-rate", base::parse_amount))
+    stored["observed_samples_per_s"] = *observed;
+  stored.insert({{"read_method", base::lower_case(settings.text("read-method").value_or("auto"))},
+                 {"saturate", std::int64_t{request.saturate ? 1 : 0}}});
+  return std::make_unique<RunJob>(session, std::move(request));
+}
+
+}  // namespace
+
+session::Feature feature() {
+  const options::OptionGroup method{
+      "Method",
+      {session::device_option(),
+       {"read-method", "auto|direct|evict|cached",
+        "How reads avoid the page cache. auto (the default) is direct I/O, or eviction where that is refused. "
+        "cached does not avoid it"},
+       {"observed-rate", "SAMPLES/S",
+        "Your real job's rate over all ranks. If this run's differs by over 15%, it says so first"},
+       {"saturate", "",
+        "Read flat out on over 16 nodes too, where F otherwise stops at four times the GPUs' demand"},
+       {"seed", "N", "Fixes the order of the files and the crops (default: a new one, which is stored)"}}};
+  return {
+      .command =
+          {.name = "run",
+           .summary = "Find what limits a training job, on which host, and what a fix would gain",
+           .operands = {},
+           .examples =
+               {"srun --mpi=pmix stallmap run --data /datasets/imagenet --batch-size 256 --step-time 110ms",
+                "mpirun -np 2 --bind-to none stallmap run --time 20s"},
+           .groups = {workload::workload_options(), workload::workload_detail_options(), method,
+                      session::common_options(
+                          "The time for the whole command (default 60s, or longer if the steps are slow)")}},
+      .make_job = make_job,
+      .judge = diagnose_run,
+      .printer = {run_text, add_json},
+      .add_figures = add_figures};
+}
+
+}  // namespace stallmap::run

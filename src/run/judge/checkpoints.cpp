@@ -1,0 +1,74 @@
+#include "run/judge/checkpoints.hpp"
+
+#include <fmt/format.h>
+
+#include "base/statistics.hpp"
+#include "record/outliers.hpp"
+#include "record/record.hpp"
+#include "run/judge/evidence.hpp"
+#include "run/judge/thresholds.hpp"
+
+namespace stallmap::run {
+
+CheckpointEvidence::CheckpointEvidence(const record::RunRecord& record) {
+  const auto rows = record::stored_rows<CheckpointRow>(record, run_probe::kCheckpoint, "writes");
+  if (rows.empty()) return;
+  const auto ranks = record::from_table<record::RankRow>(record.ranks);
+  cost.every_steps = record::number_of(record.find_probe(run_probe::kCheckpoint)->parameters, "every_steps");
+  std::map<std::int64_t, double> pauses;
+  std::vector<double> fastest(ranks.size(), NAN);
+  std::vector<double> paused;
+  for (const CheckpointRow& row : rows) {
+    if (row.rank == 0 && row.between_steps == 1) paused.push_back(row.pause_seconds);
+    if (row.checkpoint == 0) cost.bytes += row.bytes;
+    if (row.written_bytes <= 0) continue;
+    const double whole = row.seconds * static_cast<double>(row.bytes) / static_cast<double>(row.written_bytes);
+    pauses[row.checkpoint] = std::max(pauses[row.checkpoint], whole);
+    double& own = fastest.at(static_cast<std::size_t>(row.rank));
+    own = std::fmin(own, whole);
+    if (row.written_bytes < row.bytes) cost.extrapolated = 1;
+  }
+  const std::vector<double> series = base::each(pauses, [](const auto& entry) { return entry.second; });
+  cost.pause_seconds = base::mean(series);
+  cost.bytes_per_s = static_cast<double>(cost.bytes) / cost.pause_seconds;
+  per_step = cost.pause_seconds / cost.every_steps;
+  if (!paused.empty()) paused_per_step = base::mean(paused) / cost.every_steps;
+  // One write shows nothing of how writes vary.
+  error_per_step = series.size() > 2 ? base::standard_error(series) / cost.every_steps : 0;
+  if (series.size() <= 2 || cost.extrapolated == 1) error_per_step += 0.15 * per_step;
+  // Writers of one file system end in turn, so a host must be far behind, and in every one of several.
+  if (series.size() > 1 &&
+      std::none_of(fastest.begin(), fastest.end(), [](double time) { return std::isnan(time); }))
+    slow_hosts = record::HostCosts(ranks, fastest).above(run_threshold::kSlowWriter);
+}
+
+void add_checkpoint_results(const record::RunRecord& record, const CheckpointEvidence& evidence,
+                            double step_seconds, record::Diagnosis& diagnosis) {
+  std::vector<CheckpointCostRow> rows;
+  if (evidence.per_step > 0) {
+    CheckpointCostRow& cost = rows.emplace_back(evidence.cost);
+    cost.share = evidence.per_step / step_seconds;
+    const record::Attributes& parameters = record.find_probe(run_probe::kCheckpoint)->parameters;
+    diagnosis.findings.push_back(
+        {"checkpoint", record::Severity::info,
+         fmt::format(
+             "A checkpoint of {} pauses the job for {}{}, every {} steps{}.", base::format_size(cost.bytes),
+             base::format_duration(base::Seconds(cost.pause_seconds)),
+             cost.extrapolated == 1 ? " (scaled up from the part that there was time and space for)" : "",
+             base::format_number(cost.every_steps),
+             std::isnan(cost.share) ? ""
+                                    : fmt::format(": {} of its time, which is charged to storage",
+                                                  base::format_percent(cost.share)))});
+    if (record::number_of(parameters, "in_scratch") == 1) {
+      diagnosis.findings.push_back(
+          {"checkpoint_in_scratch", record::Severity::warn,
+           fmt::format(
+               "Checkpoints went to {}; give --checkpoint-dir to measure the storage that your job writes to.",
+               record::text_of(parameters, "folder"))});
+    }
+  }
+  diagnosis.tables["checkpoint"] = record::to_table(rows);
+  diagnosis.single_rows.insert("checkpoint");
+}
+
+}  // namespace stallmap::run

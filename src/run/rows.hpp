@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "record/step_rows.hpp"
+#include "record/table.hpp"
+
+namespace stallmap::run {
+
+struct NodeShareRow {
+  std::string host;
+  double compute = 0;
+  double storage = 0;
+  double cpu = 0;
+  double copy = 0;
+  double reduce = 0;
+  double other = 0;
+
+  static constexpr const char* kDescription = "Where the steps of each node's ranks spent their time";
+  static std::vector<record::Field<NodeShareRow>> fields() {
+    using Row = NodeShareRow;
+    return {{"host", "", "Host name", &Row::host},
+            {"compute", "fraction", "The GPU's work", &Row::compute},
+            {"storage", "fraction", "Waiting for its own reads, and for checkpoints", &Row::storage},
+            {"cpu", "fraction", "Waiting for its own prep", &Row::cpu},
+            {"copy", "fraction", "Waiting for the copy to the GPU", &Row::copy},
+            {"reduce", "fraction", "In the all-reduce, which includes waiting for other ranks", &Row::reduce},
+            {"other", "fraction", "The rest of the step", &Row::other}};
+  }
+};
+
+namespace run_probe {
+inline constexpr const char* kGpu = "gpu";
+inline constexpr const char* kNetwork = "network";
+inline constexpr const char* kGpuNetwork = "gpu_network";
+inline constexpr const char* kPrep = "prep";
+inline constexpr const char* kFetch = "fetch";
+inline constexpr const char* kGpuNetworkPrep = "gpu_network_prep";
+inline constexpr const char* kPipeline = record::kStepsProbe;
+inline constexpr const char* kCheckpoint = "checkpoint";
+// The trials, which run only where they could tell something.
+inline constexpr const char* kFetchNetwork = "fetch_network";
+inline constexpr const char* kLinks = "links";
+inline constexpr const char* kOverlapped = "overlapped";
+inline constexpr const char* kMoreReaders = "more_readers";
+inline constexpr const char* kMorePrepThreads = "more_prep_threads";
+inline constexpr const char* kOnePrepThread = "one_prep_thread";
+inline constexpr const char* kDeeperPrefetch = "deeper_prefetch";
+}  // namespace run_probe
+
+/// How many times as deep the prefetch is in its trial.
+inline constexpr std::size_t kDeeperPrefetch = 16;
+
+struct LinkRow {
+  std::int64_t rank = 0;
+  std::int64_t partner = 0;
+  std::int64_t repeat = 0;
+  std::int64_t bytes = 0;
+  double seconds = 0;
+
+  static constexpr const char* kDescription = "Exchanges between ranks of two nodes, both ways at once";
+  static std::vector<record::Field<LinkRow>> fields();
+};
+
+struct CheckpointRow {
+  std::int64_t rank = 0;
+  std::int64_t checkpoint = 0;
+  std::int64_t bytes = 0;
+  std::int64_t written_bytes = 0;
+  double seconds = 0;
+  double pause_seconds = 0;
+  std::int64_t between_steps = 0;
+
+  static constexpr const char* kDescription = "Each rank's part in each checkpoint";
+  static std::vector<record::Field<CheckpointRow>> fields();
+};
+
+struct CheckpointCostRow {
+  std::int64_t bytes = 0;
+  double every_steps = NAN;
+  double pause_seconds = NAN;
+  double share = NAN;
+  double bytes_per_s = NAN;
+  std::int64_t extrapolated = 0;
+
+  static constexpr const char* kDescription = "What checkpoints cost the job";
+  static std::vector<record::Field<CheckpointCostRow>> fields();
+};
+
+struct UtilisationRow {
+  double fraction = NAN;
+  double required = NAN;
+
+  static constexpr const char* kDescription = "MLPerf Storage's accelerator utilisation";
+  static std::vector<record::Field<UtilisationRow>> fields();
+};
+
+}  // namespace stallmap::run

@@ -1,0 +1,104 @@
+#include "run/step_runner.hpp"
+
+#include <utility>
+
+namespace stallmap::run {
+
+using world::WaitOn;
+
+StepRunner::StepRunner(world::World& world, const StepParts& parts)
+    : world_(&world),
+      parts_(parts),
+      log_(world.rank(), world.size(), parts.batcher != nullptr && parts.readers != nullptr) {}
+
+bool StepRunner::take(base::TimePoint cutoff) {
+  const base::TimePoint begin = base::now();
+  if (!last_end_) last_cpu_ = base::thread_cpu_time();
+  const bool whole = parts_.batcher == nullptr || await_batch(cutoff);
+  last_ = std::exchange(next_batch_, std::nullopt).value_or(record::StepCosts{});
+  if (parts_.batcher != nullptr) last_.data_wait_seconds = (base::now() - begin).count();
+
+  const device::Event* computed = queue_step();
+  if (computed != nullptr) {
+    world_->wait("the GPU", WaitOn::this_rank, [&] {
+      base::Poll poll = computed->poll();
+      if (poll.done) return poll;
+      if (parts_.communicator != nullptr) poll.while_serving(parts_.communicator->poll());
+      return poll.while_serving(feed());
+    });
+  }
+  if (parts_.communicator != nullptr) {
+    const base::TimePoint waiting_since = base::now();
+    world_->wait("the all-reduce", WaitOn::peers,
+                 [&] { return parts_.communicator->poll().while_serving(feed()); });
+    last_.reduce_wait_seconds = (base::now() - waiting_since).count();
+  }
+  if (computed != nullptr) {
+    const device::StepTimes times = parts_.trainer->finish_step();
+    last_.compute_seconds = times.compute.count();
+    last_.copy_seconds = times.copy.count();
+    last_.copy_wait_seconds = times.copy_wait.count();
+  }
+
+  const base::TimePoint end = base::now();
+  const base::Seconds cpu = base::thread_cpu_time();
+  last_.step_seconds = (end - std::exchange(last_end_, end).value_or(begin)).count();
+  last_.main_cpu_seconds = (cpu - std::exchange(last_cpu_, cpu)).count();
+  if (parts_.checkpoints != nullptr && parts_.checkpoints->after_step()) {
+    last_end_ = base::now();
+    last_cpu_ = base::thread_cpu_time();
+  }
+  return whole;
+}
+
+void StepRunner::drain() {
+  if (copying_)
+    world_->wait("the GPU", WaitOn::this_rank, [&] { return base::Poll{.done = parts_.trainer->uploaded()}; });
+}
+
+bool StepRunner::await_batch(base::TimePoint cutoff) {
+  // A slow batch is no hang while its samples keep coming. Saying so at every sample would make the wait spin.
+  std::size_t samples = parts_.batcher->samples_begun();
+  base::TimePoint next_look = base::now() + world_->timeout() / 8;
+  world_->wait(parts_.readers != nullptr ? parts_.a_read : "prep", WaitOn::this_rank, [&] {
+    feed();
+    const base::TimePoint now = base::now();
+    base::Poll poll{.done = next_batch_.has_value() || now > cutoff};
+    if (now > next_look) {
+      next_look = now + world_->timeout() / 8;
+      const std::size_t before = std::exchange(samples, parts_.batcher->samples_begun());
+      poll.advanced = samples > before;
+    }
+    return poll;
+  });
+  return next_batch_.has_value();
+}
+
+const device::Event* StepRunner::queue_step() {
+  const device::Event* ready = nullptr;
+  for (std::size_t bucket = 0; bucket < parts_.buckets; ++bucket) {
+    if (parts_.trainer != nullptr) ready = &parts_.trainer->compute_until(bucket);
+    if (parts_.communicator != nullptr)
+      parts_.traffic->start(*parts_.communicator, bucket, parts_.overlap, ready);
+  }
+  return ready;
+}
+
+base::Poll StepRunner::feed() {
+  if (parts_.readers != nullptr) static_cast<void>(parts_.readers->finished());  // rethrows a read error
+  if (parts_.batcher == nullptr) return {.done = true};
+  if (!copying_ && !next_batch_) {
+    if (const auto batch = parts_.batcher->take()) {
+      parts_.trainer->upload(batch->tensors);
+      next_batch_ = batch->costs;
+      copying_ = true;
+    }
+  }
+  if (copying_ && parts_.trainer->uploaded()) {
+    parts_.batcher->release();
+    copying_ = false;
+  }
+  return {.done = next_batch_ && !copying_};
+}
+
+}  // namespace stallmap::run

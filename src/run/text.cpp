@@ -1,0 +1,118 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "output/json.hpp"
+#include "output/layout.hpp"
+#include "run/judge.hpp"
+#include "run/rows.hpp"
+#include "workload/judge.hpp"
+
+namespace stallmap::run {
+namespace {
+
+using record::Resource;
+using Row = std::vector<std::string>;
+
+std::string rate_cell(base::SamplesPerSecond rate) {
+  return std::isnan(rate) ? "-" : base::format_number(rate);
+}
+
+void add_share(Row& row, const std::string& name, double share) {
+  const std::size_t marks = share > 0 && share <= 1 ? static_cast<std::size_t>(std::lround(share * 20)) : 0;
+  row.insert(row.end(),
+             {fmt::format("  {:<8}{:>4}  {}", name, base::format_percent(share), std::string(marks, '#'))});
+}
+
+std::string stage_table(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  const bool input = record::number_of(record.settings, "gpu_rate_is_input") == 1;
+  const auto& share = diagnosis.time_share;
+  std::vector<Row> rows{{"", "samples/s", "", share ? "  share of a step" : "",
+                         diagnosis.what_if.empty() ? "" : "if twice as fast"}};
+  for (const auto& [resource, label] :
+       {std::pair(Resource::storage, "F  fetch"),
+        {Resource::cpu, "P  prep"},
+        {Resource::gpu, input ? "G  gpu (input)" : "G  gpu"},
+        {Resource::network, record.settings.contains("collectives") ? "N  collectives" : "N  all-reduce"}}) {
+    const record::StageRate& rate = diagnosis.alone[resource];
+    Row row{label, (rate.at_least ? ">= " : "") + rate_cell(rate.samples_per_s), ""};
+    if (!rate.slowest_host.empty()) {
+      rows.front()[2] = "slowest node";
+      row[2] = fmt::format("{} ({:.2f} x median)", rate.slowest_host, rate.slowest_to_median);
+    }
+    if (share) add_share(row, name_of(resource), share->stall[resource]);
+    for (const record::WhatIf& what_if : diagnosis.what_if) {
+      if (what_if.resource != resource) continue;
+      row.push_back(fmt::format("{} ({} to {})", rate_cell(what_if.samples_per_s), rate_cell(what_if.low),
+                                rate_cell(what_if.high)));
+    }
+    rows.push_back(row);
+  }
+  rows.push_back({"   end to end", rate_cell(diagnosis.end_to_end), ""});
+  if (share) add_share(rows.back(), "busy", share->busy);
+  return output::columns(rows, "<><<<");
+}
+
+std::string remedies_text(const record::Diagnosis& diagnosis) {
+  if (diagnosis.remedies.empty()) return "";
+  std::string property = diagnosis.verdict.value_or(record::Verdict{}).property;
+  std::replace(property.begin(), property.end(), '_', ' ');
+  std::string text =
+      property.empty() ? "What to do:\n" : fmt::format("What to do (the limit is in {}):\n", property);
+  for (const record::Remedy& remedy : diagnosis.remedies) {
+    const bool gain = remedy.cost == "free" && !std::isnan(remedy.samples_per_s);
+    text += fmt::format(
+        "  {}{}\n", remedy.text,
+        gain ? fmt::format(" That is free, and would give about {} samples/s.", rate_cell(remedy.samples_per_s))
+             : "");
+  }
+  return text + "\n";
+}
+
+std::string method_line(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  const auto number = [&](const char* name) { return record::number_of(record.settings, name); };
+  std::vector<std::string> parts{fmt::format("Batches of {}", number("batch_size"))};
+  if (!diagnosis.read_method.empty()) {
+    const bool evicted = diagnosis.read_method == "evict";
+    parts.push_back(fmt::format("{} reads of {} samples", evicted ? "evicted" : diagnosis.read_method,
+                                base::format_size(number("sample_bytes"))));
+  }
+  if (number("prep_threads") >= 1) {
+    parts.push_back(fmt::format("prep '{}' on {}", record::text_of(record.settings, "prep"),
+                                base::counted(static_cast<std::size_t>(number("prep_threads")), "thread")));
+  }
+  if (const auto* network = record.find_probe(run_probe::kNetwork);
+      network != nullptr && !network->backend.empty()) {
+    parts.push_back(fmt::format("{} over {}",
+                                record.settings.contains("collectives")
+                                    ? "the workload's collectives"
+                                    : base::format_size(number("gradient_bytes")) + " all-reduced",
+                                network->backend == "mpi" ? "MPI" : "NCCL"));
+  }
+  std::string text = base::join(parts, ", ") + ".\n";
+  for (const UtilisationRow& row : record::rows_of<UtilisationRow>(diagnosis, "accelerator_utilisation")) {
+    text += fmt::format(
+        "Accelerator utilisation, as MLPerf Storage counts it{}: {:.1f}%{}.\n",
+        record.settings.contains("checkpoint_bytes") ? " (without the checkpoints)" : "", 100 * row.fraction,
+        std::isnan(row.required) ? ""
+                                 : fmt::format(", {} the {} that the workload asks for",
+                                               row.fraction >= row.required ? "which meets" : "short of",
+                                               base::format_percent(row.required)));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string run_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  return fmt::format("{}\n\n{}\n{}{}", diagnosis.verdict.value_or(record::Verdict{}).text,
+                     stage_table(record, diagnosis), remedies_text(diagnosis), method_line(record, diagnosis));
+}
+
+void add_json(output::Json& summary, const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  workload::add_workload_keys(summary, record, diagnosis);
+  output::add_verdict_keys(summary, record, diagnosis);
+}
+
+}  // namespace stallmap::run

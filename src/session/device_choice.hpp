@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/device.hpp"
+#include "session/session.hpp"
+#include "world/placement.hpp"
+
+namespace stallmap::session {
+
+enum class DeviceWish { automatic, cuda, emulated };
+
+struct DeviceChoice {
+  bool cuda = false;
+
+  /// Why the device is emulated, if that may surprise.
+  std::string caveat{};
+
+  void store(record::Attributes& settings) const {
+    settings["device"] = cuda ? "cuda" : "emulated";
+    settings["device_caveat"] = caveat;
+  }
+};
+
+/// Collective. `automatic` emulates only if no rank has a GPU, and never hides a broken driver.
+DeviceChoice choose_device(world::World& world, DeviceWish wish);
+
+/// Collective. Opens this rank's device, adds it to the record's ranks, and refuses two ranks on one GPU.
+std::unique_ptr<device::Device> open_device(Session& session, const DeviceChoice& choice,
+                                            world::Placement& placement);
+
+/// `visible` has each rank's GPUs in CUDA's order, by names that are unique in the job. Returns each rank's
+/// ordinal, so that no two share a GPU if that is possible at all. Launchers show a rank one GPU, all of them,
+/// or (with --gpu-bind=closest or a mask) some that its neighbours see too.
+std::vector<int> assign_gpus(const std::vector<std::vector<std::string>>& visible);
+
+}  // namespace stallmap::session

@@ -1,0 +1,97 @@
+#include "session/summary_output.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "output/json.hpp"
+#include "output/text.hpp"
+
+namespace stallmap::session {
+namespace {
+
+void print_to_stderr(const std::string& text) {
+  static_cast<void>(std::fputs(text.c_str(), stderr));
+}
+
+bool is_stream(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_character_file(path, error) || std::filesystem::is_fifo(path, error);
+}
+
+void write_stream(const std::string& path, const std::string& text) {
+  const base::FileDescriptor stream(path, O_WRONLY);
+  if (const int error = stream.valid() ? stream.write_all(text) : stream.error(); error != 0) {
+    throw base::MeasurementError(fmt::format("cannot write {}: {}", path, base::errno_text(error)));
+  }
+}
+
+}  // namespace
+
+void print_out(const std::string& text) {
+  if ((std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) && errno != EPIPE) {
+    throw base::MeasurementError("cannot write to standard output: " + base::errno_text(errno));
+  }
+}
+
+void print_error(const std::string& message) {
+  print_to_stderr("stallmap: error: " + base::printable(base::trim(message)) + "\n");
+}
+
+bool json_takes_stdout(const options::Settings& settings) {
+  return settings.text("json") == "-" || settings.text("json") == "/dev/stdout";
+}
+
+std::vector<options::Option> summary_options() {
+  return {{"json", "FILE", "Also write the summary as JSON. With -, it goes to standard output, alone"},
+          {"force", "", "Replace files that exist"}};
+}
+
+Destination::Destination(const options::Settings& settings, const std::string& option,
+                         const std::string& results_path, bool (*is_earlier)(std::string_view start))
+    : path_(settings.text(option).value_or("")) {
+  if (path_ == "/dev/stdout") path_ = "-";
+  if (path_.empty() || path_ == "-" || is_stream(path_)) return;
+  if (!results_path.empty() && base::same_file(path_, results_path)) {
+    throw base::UsageError(fmt::format("--{} {} is the results file; give it another name", option, path_));
+  }
+  const std::optional<std::string> start = base::read_start(path_, 64);
+  const bool replaceable = settings.flag("force").value_or(false) ||
+                           (start && (start->empty() || (is_earlier != nullptr && is_earlier(*start))));
+  using IfItExists = base::OutputFile::IfItExists;
+  file_.emplace(path_, replaceable ? IfItExists::replace : IfItExists::refuse, "--" + option);
+}
+
+void Destination::write(const std::string& text) {
+  if (file_) {
+    file_->write(text);
+  } else if (takes_stdout()) {
+    print_out(text);
+  } else if (wanted()) {
+    write_stream(path_, text);
+  }
+}
+
+SummaryOutput::SummaryOutput(const options::Settings& settings, const std::string& results_path)
+    : json_(settings, "json", results_path, output::is_summary) {}
+
+void SummaryOutput::print_early(const std::string& lines) {
+  table_printed_ = true;
+  json_.takes_stdout() ? print_to_stderr(lines) : print_out(lines);
+}
+
+void SummaryOutput::write(const Features& features, const record::RunRecord& record,
+                          const record::Diagnosis& diagnosis, const std::string& results_path, bool with_text) {
+  const std::string text =
+      output::text_summary(features.printer(record), record, diagnosis, results_path, table_printed_);
+  if (with_text) json_.takes_stdout() ? print_to_stderr(text) : print_out(text);
+  if (json_.wanted())
+    json_.write(output::json_summary(features.printer(record), record, diagnosis, results_path));
+}
+
+}  // namespace stallmap::session

@@ -1,0 +1,13 @@
+#pragma once
+
+// All that other folders may use of this one.
+#include "session/feature.hpp"
+#include "site/files.hpp"
+#include "site/judge.hpp"
+#include "site/rows.hpp"
+
+namespace stallmap::site {
+
+session::Feature feature();
+
+}  // namespace stallmap::site

@@ -1,0 +1,73 @@
+#include "stages/prep_probe.hpp"
+
+#include "session/sampling.hpp"
+
+namespace stallmap::stages {
+namespace {
+
+struct Shared {
+  std::atomic<std::size_t> next_sample = 0;
+  std::vector<PrepRow> by_thread;
+};
+
+PrepRow prepare_until(const base::Workers::StopFlag& stop, const PrepSetup& setup, std::size_t thread,
+                      std::atomic<std::size_t>& next_sample) {
+  const std::unique_ptr<Stage> stage = setup.stage.make(setup.seed + thread);
+  // Each thread goes round its part of the batches, so that its writes miss the cache as the pipeline's do.
+  const std::size_t places =
+      setup.tensors->size() / setup.tensor_size / static_cast<std::size_t>(setup.threads);
+  PrepRow row;
+  std::size_t late_tries = 0;
+  const base::Stopwatch watch;
+  do {
+    const HeldSample& sample = setup.held[next_sample++ % setup.held.size()];
+    const std::size_t place = thread * places + static_cast<std::size_t>(row.samples) % places;
+    if (const Flaw flaw = stage->run(sample.bytes, setup.tensor(place)); flaw != Flaw::none) {
+      setup.skipped->add(name_of(flaw), sample.name);
+    } else {
+      ++row.samples;
+      row.bytes += std::ssize(sample.bytes);
+    }
+  } while (!stop || (row.samples == 0 && ++late_tries < 4 * setup.held.size()));
+  row.seconds = watch.wall().count();
+  row.cpu_seconds = (watch.cpu() + stage->take_outside_cpu()).count();
+  return row;
+}
+
+}  // namespace
+
+StageKind open_stage(world::World& world, const std::string& name, const std::string& python) {
+  // A worker's time-out must come before the job's, which knows nothing of its traceback.
+  return stage_kind(
+      name, {python, 0.7 * world.timeout(), [&](double pace) { return 1 / world.low_median(1 / pace); }});
+}
+
+void get_ready(world::World& world, const PrepSetup& setup) {
+  session::off_main_thread(world, "the prep workers to start",
+                           [stage = setup.stage, threads = setup.threads](const auto& /*stop*/) {
+                             stage.reserve(threads);
+                             return true;
+                           });
+}
+
+PrepRow measure_prep(world::World& world, base::Seconds duration,
+                     const std::shared_ptr<const PrepSetup>& setup) {
+  get_ready(world, *setup);
+  const auto shared = std::make_shared<Shared>();
+  shared->by_thread.resize(static_cast<std::size_t>(setup->threads));
+  session::run_threads(world, duration, setup->threads, "prep",
+                       [=](int index, const base::Workers::StopFlag& stop) {
+                         const auto thread = static_cast<std::size_t>(index);
+                         shared->by_thread[thread] = prepare_until(stop, *setup, thread, shared->next_sample);
+                       });
+  PrepRow total{.rank = world.rank(), .threads = setup->threads};
+  for (const PrepRow& row : shared->by_thread) {
+    total.seconds += row.seconds / setup->threads;
+    total.samples += row.samples;
+    total.bytes += row.bytes;
+    total.cpu_seconds += row.cpu_seconds;
+  }
+  return total;
+}
+
+}  // namespace stallmap::stages

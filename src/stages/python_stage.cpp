@@ -1,0 +1,94 @@
+#include <mutex>
+
+#include "stages/python_worker.hpp"
+
+namespace stallmap::stages {
+namespace {
+
+/// Workers outlive the probes, as a loader's persistent workers do, since an import can take many seconds.
+class Pool {
+ public:
+  Pool(std::string module, std::string function, StageOptions options)
+      : module_(std::move(module)), function_(std::move(function)), options_(std::move(options)) {}
+
+  void reserve(int count) {
+    const std::lock_guard lock(mutex_);
+    while (std::ssize(idle_) < count)
+      idle_.push_back(std::make_unique<PythonWorker>(module_, function_, options_));
+    try {
+      for (const auto& worker : idle_) worker->await_start();
+    } catch (...) {
+      idle_.clear();
+      throw;
+    }
+  }
+
+  std::unique_ptr<PythonWorker> borrow() {
+    for (;; reserve(1)) {
+      const std::lock_guard lock(mutex_);
+      if (idle_.empty()) continue;
+      std::unique_ptr<PythonWorker> worker = std::move(idle_.back());
+      idle_.pop_back();
+      return worker;
+    }
+  }
+
+  void give_back(std::unique_ptr<PythonWorker> worker) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(worker));
+  }
+
+ private:
+  std::string module_;
+  std::string function_;
+  StageOptions options_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<PythonWorker>> idle_;
+};
+
+class PythonStage final : public Stage, base::Immovable {
+ public:
+  explicit PythonStage(std::shared_ptr<Pool> pool)
+      : pool_(std::move(pool)), worker_(pool_->borrow()), cpu_(worker_->cpu_time()) {
+    worker_->adopt();
+  }
+  ~PythonStage() override {
+    if (sound_) pool_->give_back(std::move(worker_));
+  }
+
+  Flaw run(std::span<const std::byte> file, std::span<std::byte> tensor) override {
+    sound_ = false;
+    const std::optional<base::Bytes> size = worker_->call(file, tensor);
+    sound_ = true;
+    size_ = std::max<base::Bytes>(size.value_or(0), 1);
+    return size ? Flaw::none : Flaw::rejected;
+  }
+
+  [[nodiscard]] base::Bytes result_size() const override { return size_; }
+
+  base::Seconds take_outside_cpu() override {
+    const base::Seconds before = std::exchange(cpu_, std::max(cpu_, worker_->cpu_time()));
+    return cpu_ - before;
+  }
+
+ private:
+  std::shared_ptr<Pool> pool_;
+  std::unique_ptr<PythonWorker> worker_;
+  base::Seconds cpu_;
+  base::Bytes size_ = 0;
+  bool sound_ = true;
+};
+
+}  // namespace
+
+StageKind python_stage(const std::string& module, const std::string& function, const StageOptions& options) {
+  const auto pool = std::make_shared<Pool>(module, function, options);
+  return {"",
+          Content::bytes,
+          0,
+          0,
+          [pool](std::uint64_t) { return std::make_unique<PythonStage>(pool); },
+          [pool](int stages) { pool->reserve(stages); }};
+}
+
+}  // namespace stallmap::stages

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/files.hpp"
+#include "stages/stage.hpp"
+
+namespace stallmap::stages {
+
+/// A process that runs the user's function; worker.py is its side. If it raises, dies or hangs, the error has
+/// its traceback.
+class PythonWorker : base::Immovable {
+ public:
+  /// Starts the process, and does not wait for it.
+  PythonWorker(const std::string& module, const std::string& function, const StageOptions& options);
+  ~PythonWorker();
+
+  /// Waits until the function is imported. Throws a UsageError if that fails.
+  void await_start();
+  /// Returns the result's whole size, or nothing if the function returned None.
+  std::optional<base::Bytes> call(std::span<const std::byte> sample, std::span<std::byte> tensor);
+  /// Gives it the CPUs of the calling thread.
+  void adopt() const;
+  /// With that of the programs that it has run and waited for.
+  [[nodiscard]] base::Seconds cpu_time() const { return base::read_clock(cpu_clock_) + childrens_cpu_; }
+
+ private:
+  std::optional<base::Bytes> await_reply();
+  [[noreturn]] void fail(const std::string& what, const std::string& details);
+  /// Ends the process if it is still there, and returns its wait status.
+  int reap();
+
+  std::string name_;
+  base::Seconds timeout_;
+  base::FileDescriptor shared_;
+  base::FileDescriptor output_;
+  std::optional<base::FileDescriptor> socket_;
+  std::optional<base::FileDescriptor> lifeline_;
+  pid_t pid_ = -1;
+  clockid_t cpu_clock_{};
+  base::Seconds childrens_cpu_{};
+  bool started_ = false;
+  std::uint64_t calls_ = 0;
+};
+
+}  // namespace stallmap::stages

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+#include "base/workers.hpp"
+#include "stages/image.hpp"
+
+namespace stallmap::stages {
+
+/// Turns a stored sample into its place in a batch. Each thread has its own.
+class Stage {
+ public:
+  virtual ~Stage() = default;
+  /// A batch has one shape, so a result that is longer than `tensor` is cropped and a shorter one is padded.
+  virtual Flaw run(std::span<const std::byte> file, std::span<std::byte> tensor) = 0;
+  /// The whole size of the last result, where that depends on the sample's content; else 0.
+  [[nodiscard]] virtual base::Bytes result_size() const { return 0; }
+  /// The CPU time that other processes have spent for this stage since the last call.
+  virtual base::Seconds take_outside_cpu() { return {}; }
+};
+
+/// What a stage reads, and so what synthetic samples must be.
+enum class Content { bytes, image, zstd, volume };
+
+struct StageKind {
+  std::string name;
+  Content content = Content::bytes;
+  /// What a sample takes in a batch; 0 if the workload or the samples decide.
+  base::Bytes tensor_size = 0;
+  /// The same where neither says otherwise; 0 for the size of the stage's results.
+  base::Bytes usual_tensor_size = 0;
+  std::function<std::unique_ptr<Stage>(std::uint64_t seed)> make{};
+  /// Gets ready for that many stages at once, so that make() is quick. It can take seconds.
+  std::function<void(int stages)> reserve = [](int /*stages*/) {};
+};
+
+struct StageOptions {
+  std::string python = "python3";
+  base::Seconds timeout = std::chrono::seconds(60);  ///< for one call into Python
+  /// Turns this machine's pace into the one by which cost:TIME sizes its work.
+  std::function<double(double)> agree_on_pace = [](double own) { return own; };
+};
+
+/// Throws a UsageError that lists the stages. It starts no process.
+StageKind stage_kind(const std::string& name, const StageOptions& options = {});
+/// The same check, at no cost.
+Content content_for(const std::string& name);
+
+/// Copies what fits, and zeroes the rest.
+void crop_or_pad(std::span<const std::byte> result, std::span<std::byte> tensor);
+
+/// The work of cost:TIME. Each round needs the one before, so no compiler or CPU can shorten the chain.
+void fixed_work(std::uint64_t rounds);
+
+// The stages that have a file of their own.
+std::unique_ptr<Stage> make_fast_image_stage(std::uint64_t seed);
+std::unique_ptr<Stage> make_volume_stage(std::uint64_t seed);
+std::unique_ptr<Stage> make_zstd_stage();
+StageKind cost_stage(base::Seconds time, const StageOptions& options);
+StageKind python_stage(const std::string& module, const std::string& function, const StageOptions& options);
+
+}  // namespace stallmap::stages

@@ -1,0 +1,1 @@
+stallmap_feature(USES compare gpu links peer site)

@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "collectives/links/links.hpp"
+#include "compare/compare.hpp"
+#include "session/job_settings.hpp"
+#include "site/site.hpp"
+#include "validate/job.hpp"
+#include "validate/judge.hpp"
+#include "validate/validate.hpp"
+
+namespace stallmap::validate {
+namespace {
+
+std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
+  Request request{settings.duration("time").value_or(std::chrono::minutes(2)),
+                  settings.duration("soak").value_or(base::Seconds(0)), settings.text("data").value_or(""),
+                  session::nics_of(settings), session::device_wish(settings)};
+  if (request.time < std::chrono::seconds(2))
+    throw base::UsageError("--time is too short for any test; give --time 2s or more");
+  record::RunRecord& record = session.record();
+  compare::store_thresholds(record, settings);
+  record.settings.insert(
+      {{"soak_seconds", request.soak.count()},
+       {"data", request.data},
+       {"nics", base::join(request.nics, ",")},
+       {"baseline", settings.text("baseline").value_or("")},
+       {"changed",
+        settings.parsed("changed", [](const std::string& list) { return base::expand_hosts(list), list; })
+            .value_or("")}});
+  if (const auto path = settings.text("baseline")) {
+    session::on_root_with_files(session, [features = session.features(), path,
+                                          own = settings.text("output").value_or("")](record::RunRecord& into) {
+      compare::load_comparable(features, *path, own).store(into, compare::kBaselineProbe);
+    });
+  }
+  if (const auto path = settings.text("cabling")) {
+    world::find_placement(session.world(), record);
+    session::on_root_with_files(session, [path](record::RunRecord& into) { site::store_cabling(into, *path); });
+  }
+  return std::make_unique<ValidateJob>(session, std::move(request));
+}
+
+}  // namespace
+
+session::Feature feature() {
+  const options::OptionGroup what{
+      "What to check",
+      {{"baseline", "FILE|DIR", "An earlier results file, or a folder of them. A fall from it fails"},
+       {"cabling", "FILE", "The output of ibnetdiscover, to check each port's leaf and rail"},
+       {"changed", "HOSTLIST",
+        "The nodes that were touched. The others set the standard, and paths between the two come first"},
+       {"data", "DIR", "Also read these files from every node"},
+       {"soak", "DURATION",
+        "First load the GPUs and the fabric together for this long, and repeat the link tests meanwhile. It "
+        "adds to --time"},
+       {"nics", "LIST", "The ports to test (default: the RDMA ports, or else the Ethernet ports)"},
+       {"device", "auto|cuda|emulated", "cuda insists on GPUs, and emulated leaves them out"}}};
+  return {
+      .command =
+          {.name = "validate",
+           .summary = "Sign off nodes and links, and name the part at fault",
+           .operands = {},
+           .examples =
+               {"srun --mpi=pmix --nodes=64 --ntasks-per-node=8 --gpus-per-node=8 stallmap validate --baseline "
+                "last-week.h5",
+                "srun --mpi=pmix stallmap validate --changed 'gpu[017-032]' --cabling ibnetdiscover.txt --soak "
+                "12m"},
+           .groups = {what, compare::threshold_options(),
+                      session::common_options("The most time for the checks (default 2m)")}},
+      .make_job = make_job,
+      .fails_on_findings = true,
+      .avoids_dead_paths = true,
+      .before_mpi = [](const options::Settings& settings) { links::pin_mpi(session::nics_of(settings)); },
+      .judge = diagnose_validate,
+      .judges_gpu_health = true,
+      .printer = {validate_text},
+      .add_figures = add_figures};
+}
+
+}  // namespace stallmap::validate

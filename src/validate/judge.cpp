@@ -1,0 +1,22 @@
+#include "validate/judge.hpp"
+
+#include "record/gpu_health.hpp"
+#include "validate/judge/signoff.hpp"
+
+namespace stallmap::validate {
+
+record::Diagnosis diagnose_validate(const record::RunRecord& record) {
+  if (record::number_of(record.settings, "dry_run") == 1) return {};
+  Signoff signoff(record);
+  check_inventory(signoff);
+  check_nodes(signoff);
+  check_fabric(signoff);
+  check_cabling(signoff);
+  check_collectives(signoff);
+  for (record::Finding& finding : record::gpu_health_findings(record)) signoff.add("gpu", std::move(finding));
+  check_baseline(signoff);
+  signoff.conclude();
+  return signoff.diagnosis;
+}
+
+}  // namespace stallmap::validate

@@ -1,0 +1,30 @@
+#include <fmt/format.h>
+
+#include "output/layout.hpp"
+#include "validate/judge.hpp"
+#include "validate/rows.hpp"
+
+namespace stallmap::validate {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string validate_text(const record::RunRecord& /*record*/, const record::Diagnosis& diagnosis) {
+  Rows rows{{"part", "pass", "fail", "not tested", ""}};
+  const auto count = [](std::int64_t parts) { return parts > 0 ? std::to_string(parts) : "-"; };
+  for (const auto& row : record::rows_of<CoverageRow>(diagnosis, "coverage"))
+    rows.push_back({row.part, count(row.passed), count(row.failed), count(row.not_tested), row.reason});
+  std::string text = diagnosis.headline + "\n\n" + output::columns(rows, "<>>><");
+  for (const auto& row : record::rows_of<SignoffRow>(diagnosis, "signoff")) {
+    if (!std::isnan(row.pair_coverage))
+      text += fmt::format("\nOf the pairs of nodes, {} were timed and {} checked for reachability.\n",
+                          base::format_percent(row.pair_coverage),
+                          base::format_percent(std::fmax(row.reach_coverage, 0)));
+    if (!row.exclude.empty()) text += fmt::format("\nTo avoid the faults: --exclude={}\n", row.exclude);
+  }
+  const auto actions = record::rows_of<ActionRow>(diagnosis, "actions");
+  if (!actions.empty()) text += "For an administrator; stallmap has run nothing:\n";
+  for (const ActionRow& action : actions) text += "  " + action.command + "\n";
+  return text;
+}
+
+}  // namespace stallmap::validate

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "session/feature.hpp"
+
+namespace stallmap::validate {
+
+session::Feature feature();
+
+}  // namespace stallmap::validate

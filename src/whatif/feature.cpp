@@ -1,0 +1,58 @@
+#include "record/schema.hpp"
+#include "run/run.hpp"
+#include "session/summary_output.hpp"
+#include "whatif/judge.hpp"
+#include "whatif/whatif.hpp"
+
+namespace stallmap::whatif {
+namespace {
+
+double parse_factor(const std::string& text) {
+  const double factor = base::parse_amount(text.ends_with('x') ? text.substr(0, text.size() - 1) : text);
+  if (factor < 1e-3 || factor > 1e6)
+    throw base::UsageError("'" + text + "' is not a factor from 0.001 to 1000000");
+  return factor;
+}
+
+double parse_fraction(const std::string& text) {
+  const double fraction = base::parse_share(text);
+  if (fraction > 1) throw base::UsageError("'" + text + "' is over the whole; write it like 0.5 or 50%");
+  return fraction;
+}
+
+base::ExitStatus whatif(const session::Features& features, const options::Settings& settings) {
+  run::Scenario scenario{{}, settings.integer("nodes", 2, 1'000'000), settings.parsed("cache", parse_fraction)};
+  for (const record::Resource resource : record::kResources)
+    scenario.factors[resource] = settings.parsed(name_of(resource), parse_factor);
+  const std::string path = settings.text("FILE").value();
+  record::RunRecord record = record::load(path);
+  const record::Diagnosis diagnosis =
+      session::unless_damaged(path, [&] { return explore(record, features.diagnose(record), scenario); });
+  record.command = "whatif";
+  session::SummaryOutput(settings, path).write(features, record, diagnosis, path);
+  return base::ExitStatus::ok;
+}
+
+}  // namespace
+
+session::Feature feature() {
+  const options::OptionGroup changes{
+      "Changes (default: each of the four resources doubled)",
+      {{"storage", "FACTOR", "Every node reads this many times as fast"},
+       {"cpu", "FACTOR", "Every rank has this many times the CPU"},
+       {"network", "FACTOR", "The all-reduce is this many times as fast"},
+       {"gpu", "FACTOR", "Every GPU is this many times as fast"},
+       {"nodes", "N", "The job has this many nodes; an extrapolation"},
+       {"cache", "FRACTION", "Each node's memory holds this share of the data, as 0.5 or 50%"}}};
+  return {
+      .command = {.name = "whatif",
+                  .summary = "Predict a run's rate on other hardware, and the least that removes each stall",
+                  .operands = {"FILE"},
+                  .examples = {"stallmap whatif results.h5 --storage 3 --cpu 1.5",
+                               "stallmap whatif results.h5 --nodes 64 --cache 50%"},
+                  .groups = {changes, {"Options", session::summary_options()}}},
+      .offline = whatif,
+      .printer = {what_if_text, run::add_json}};
+}
+
+}  // namespace stallmap::whatif

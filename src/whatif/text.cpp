@@ -1,0 +1,59 @@
+#include <fmt/format.h>
+
+#include "attribution/rows.hpp"
+#include "output/layout.hpp"
+#include "whatif/judge.hpp"
+
+namespace stallmap::whatif {
+namespace {
+
+std::string change_text(const attribution::ScenarioRow& row, std::size_t nodes) {
+  if (row.resource == "combined") return "all of these";
+  if (row.resource == "cache") return base::format_percent(row.factor) + " of the data cached";
+  if (row.resource == "nodes") return fmt::format("{:.0f} nodes", row.factor * static_cast<double>(nodes));
+  return fmt::format("{} x {:g}", row.resource, row.factor);
+}
+
+std::string least_text(const attribution::LeastRow& row) {
+  if (std::isnan(row.factor)) return "more than x 1,000";
+  const bool cache = row.resource.ends_with("_cache");
+  if (row.factor < (cache ? 0.005 : 1.02)) return "no stall";
+  return cache ? base::format_percent(row.factor) + " of the data"
+               : fmt::format("x {:.3g}{}", row.factor, row.resource == "gpu" ? " for the slowest" : "");
+}
+
+}  // namespace
+
+std::string what_if_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  const auto rows = record::from_table<attribution::ScenarioRow>(diagnosis.tables.at("what_if"));
+  std::vector<std::vector<std::string>> lines{{"", "samples/s", "change", "range", "limited by"}};
+  std::string notes;
+  for (const attribution::ScenarioRow& row : rows) {
+    lines.push_back({change_text(row, record.nodes.rows()), base::format_number(row.samples_per_s),
+                     fmt::format("{:+}%", std::lround(100 * (row.samples_per_s / diagnosis.end_to_end - 1))),
+                     base::format_number(row.low) + " to " + base::format_number(row.high), row.next_limiter,
+                     row.extrapolated != 0 ? "EXTRAPOLATED" : ""});
+    if (row.resource == "cache")
+      notes +=
+          "The cache's figure is the page cache's, and its range reaches up to a cache that never evicts.\n";
+    if (row.resource == "nodes")
+      notes +=
+          "Other node counts were not measured. The batch on each rank stays, the range runs from shared "
+          "storage at its limit\nto storage that grows with the nodes, and more switches and stragglers are "
+          "unknown.\n";
+  }
+  std::vector<std::vector<std::string>> least;
+  for (const attribution::LeastRow& row :
+       record::from_table<attribution::LeastRow>(diagnosis.tables.at("least"))) {
+    const std::string amount = least_text(row);
+    least.push_back({row.resource, amount,
+                     amount == "no stall" || std::isnan(row.factor)
+                         ? ""
+                         : "alone it gives " + base::format_number(row.samples_per_s) + " samples/s"});
+  }
+  return fmt::format("{}\n\n{}{}\nThe least that removes each stall:\n{}",
+                     diagnosis.verdict.value_or(record::Verdict{}).text, output::columns(lines, "<>><<<"),
+                     notes, output::columns(least, "<<<"));
+}
+
+}  // namespace stallmap::whatif

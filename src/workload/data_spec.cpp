@@ -1,0 +1,101 @@
+#include "workload/data_spec.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/noise.hpp"
+#include "io/data/cold_reader.hpp"
+
+namespace stallmap::workload {
+namespace {
+
+/// Normally distributed, but cut off evenly on both sides so that the mean holds.
+base::Bytes size_of(const DataSpec& spec, std::uint64_t sample) {
+  base::Noise noise(~sample);
+  const double radius = std::sqrt(-2 * std::log(1 - noise.fraction()));
+  const double normal = radius * std::cos(2 * std::numbers::pi * noise.fraction());
+  const auto mean = static_cast<double>(spec.sample_size);
+  const double most = std::min(0.98 * mean, static_cast<double>(data::kLargestSample - base::kMiB) - mean);
+  return static_cast<base::Bytes>(
+      std::ceil(mean + std::clamp(normal * static_cast<double>(spec.size_deviation), -most, most)));
+}
+
+}  // namespace
+
+double DataSpec::file_bytes() const {
+  const base::Bytes framing = packing.container == data::Container::tar        ? 768
+                              : packing.container == data::Container::tfrecord ? 60
+                                                                               : 0;
+  return static_cast<double>(packing.samples_per_file) * static_cast<double>(sample_size + framing);
+}
+
+base::Bytes DataSpec::least_bytes(std::uint64_t file) const {
+  const std::uint64_t first = file * packing.samples_per_file;
+  base::Bytes bytes = 0;
+  for (std::uint64_t sample = first; sample < first + packing.samples_per_file; ++sample)
+    bytes += size_of(*this, packing.container == data::Container::files ? first : sample);
+  return content == stages::Content::bytes ? bytes : 1 + std::min(bytes / 2, 32 * base::kMiB);
+}
+
+std::string DataSpec::file_name(std::uint64_t file) const {
+  constexpr std::uint64_t kInFolder = 4096;
+  const std::string suffix =
+      packing.container == data::Container::files ? stages::suffix_for(content) : name_of(packing.container);
+  return fmt::format("{}{:08}.{}", files > kInFolder ? fmt::format("{:04}/", file / kInFolder) : "", file,
+                     suffix);
+}
+
+bool DataSpec::make_file(std::uint64_t file, const std::function<bool(std::string_view)>& write) const {
+  const std::uint64_t first = file * packing.samples_per_file;
+  std::string pending;
+  for (std::uint64_t sample = first; sample < first + packing.samples_per_file; ++sample) {
+    // The parts of a plain file are equal.
+    std::string bytes = stages::synthetic_sample(
+        content, sample, size_of(*this, packing.container == data::Container::files ? first : sample));
+    if (packing.container == data::Container::tar)
+      bytes = data::tar_member(fmt::format("{:012}.{}", sample, stages::suffix_for(content)), bytes);
+    if (packing.container == data::Container::tfrecord) bytes = data::tfrecord_example(bytes);
+    if (pending.empty()) {
+      pending = std::move(bytes);
+    } else {
+      pending += bytes;
+    }
+    if (pending.size() >= 4 * base::kMiB && !write(std::exchange(pending, ""))) return false;
+  }
+  if (packing.container == data::Container::tar) pending += data::tar_end();
+  return pending.empty() || write(pending);
+}
+
+std::string DataSpec::description() const {
+  return fmt::format(
+      "format = {}\ncontent = {}\nfiles = {}\nsamples-per-file = {}\nsample-size = {}\nsample-size-stdev = "
+      "{}\n",
+      name_of(packing.container), stages::suffix_for(content), files, packing.samples_per_file, sample_size,
+      size_deviation);
+}
+
+DataSpec DataSpec::excerpt() const {
+  DataSpec part = *this;
+  part.size_deviation = 0;  // or a few files would not have the mean size
+  part.packing.samples_per_file =
+      std::clamp<std::uint64_t>(4 * base::kMiB / sample_size, 1, packing.samples_per_file);
+  part.files =
+      std::clamp<std::uint64_t>(128 * base::kMiB / (sample_size * part.packing.samples_per_file), 4, 128);
+  return part;
+}
+
+void DataSpec::check() const {
+  if (sample_size >= data::kLargestSample - base::kMiB)
+    throw base::UsageError("--sample-size must be under 1023M, since a sample is held whole in memory");
+  const bool varies = content == stages::Content::image || content == stages::Content::zstd;
+  if (varies && packing.container == data::Container::files && packing.samples_per_file > 1)
+    throw base::UsageError(
+        "compressed samples differ in size, so several in a file need --format tar or tfrecord");
+}
+
+}  // namespace stallmap::workload

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "output/printer.hpp"
+#include "record/diagnosis.hpp"
+
+namespace stallmap::workload {
+
+/// What was assumed, ignored or skipped.
+void add_workload_findings(const record::RunRecord& record, std::vector<record::Finding>& findings);
+
+/// Those, and where the samples or their prep are not the workload's.
+void add_sample_findings(const record::RunRecord& record, std::vector<record::Finding>& findings);
+
+inline constexpr const char* kDataProbe = "data";
+
+/// The JSON key "workload".
+void add_workload_keys(output::Json& summary, const record::RunRecord& record,
+                       const record::Diagnosis& diagnosis);
+
+}  // namespace stallmap::workload

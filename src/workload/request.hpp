@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/transport/traffic_plan.hpp"
+#include "io/data/cold_reader.hpp"
+#include "session/device_choice.hpp"
+#include "workload/data_spec.hpp"
+
+namespace stallmap::workload {
+
+struct CheckpointRequest {
+  enum class Writers {
+    all,    ///< the ranks share `size`
+    first,  ///< rank 0 writes it
+    each,   ///< every rank writes that much
+  };
+  base::Bytes size = 0;
+  std::int64_t every = 1;
+  bool in_epochs = false;  ///< whether that counts epochs, and not steps
+  Writers writers = Writers::all;
+  std::string folder{};  ///< empty: beside the scratch data
+};
+
+/// A workload, and how to measure it. Only `data` and the thread counts may differ between ranks.
+struct Request {
+  std::string data;  ///< empty: write a scratch data set
+  /// The data as the workload describes it.
+  DataSpec spec;
+  bool spec_given = false;                   ///< whether it does describe any
+  std::optional<data::Container> container;  ///< only if the user insists; else the files decide
+  std::size_t batch_size = 1;
+  base::Seconds step_time{};
+  bool step_time_given = true;  ///< and not just the default
+  /// A GPU does this work, however long it takes. An emulated device needs the step time.
+  std::optional<device::WorkAmount> sample_work;
+  std::vector<transport::StepCollective> collectives;
+  bool overlap = true;
+  std::optional<CheckpointRequest> checkpoint;
+  std::string prep;  ///< empty: go by the files
+  std::string python = "python3";
+  std::optional<base::Bytes> tensor_size;
+  int read_threads = 1;
+  std::size_t prefetch = 2;  ///< batches
+  std::optional<int> prep_threads;
+  data::ReadMethod read_method = data::ReadMethod::automatic;
+  session::DeviceWish device = session::DeviceWish::automatic;
+  std::optional<base::Seconds> time;
+  std::uint64_t seed = 0;
+  bool saturate = false;
+};
+
+inline int prep_threads_for(const Request& request, double cpus) {
+  return request.prep_threads.value_or(std::max(1, static_cast<int>(std::ceil(cpus - 0.01))));
+}
+
+inline constexpr base::Seconds kUsualTime = std::chrono::seconds(60);
+
+}  // namespace stallmap::workload

@@ -1,0 +1,174 @@
+#include "workload/sample_choice.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "io/data/cold_reader.hpp"
+#include "io/data/shuffle.hpp"
+#include "stages/stage.hpp"
+
+namespace stallmap::workload {
+namespace {
+
+enum class Kind { image, note, other };
+
+constexpr std::array kImageSuffixes{"jpg", "jpeg", "jpe", "jfif", "png"};
+constexpr std::array kNoteSuffixes{"txt",  "md",  "rst",  "json", "xml",    "csv",  "tsv",
+                                   "yaml", "yml", "cls",  "ini",  "log",    "py",   "sh",
+                                   "md5",  "idx", "html", "toml", "sha256", "index"};
+constexpr std::array kNoteNames{"readme", "license", "licence", "copying", "thumbs.db"};
+
+std::string lower_name(std::string_view path) {
+  return base::lower_case(path.substr(path.rfind('/') + 1));
+}
+
+std::string suffix_of(const std::string& name) {
+  const std::size_t dot = name.rfind('.');
+  return dot == std::string::npos ? "" : name.substr(dot + 1);
+}
+
+std::vector<Kind> classify(const std::string& folder, const data::FileList& listed) {
+  constexpr std::size_t kOpenedForSuffix = 8;
+  constexpr std::size_t kMostOpened = 256;
+  const auto among = [](const auto& list, const std::string& word) {
+    return std::find(list.begin(), list.end(), word) != list.end();
+  };
+  std::vector<Kind> kinds(listed.size(), Kind::other);
+  std::map<std::string, std::vector<std::size_t>> unknown;
+  for (std::size_t file = 0; file < listed.size(); ++file) {
+    const std::string name = lower_name(listed[file]);
+    const std::string suffix = suffix_of(name);
+    if (among(kImageSuffixes, suffix)) {
+      kinds[file] = Kind::image;
+    } else if (among(kNoteSuffixes, suffix) || among(kNoteNames, name)) {
+      kinds[file] = Kind::note;
+    } else {
+      unknown[suffix].push_back(file);
+    }
+  }
+  std::size_t opened = 0;
+  for (const auto& [suffix, files] : unknown) {
+    bool images = false;
+    for (std::size_t i = 0; i < std::min(files.size(), kOpenedForSuffix) && opened < kMostOpened && !images;
+         ++i, ++opened) {
+      const std::string path = folder + "/" + std::string(listed[files[data::shuffled(i, files.size(), 0)]]);
+      const std::string start = base::read_start(path, 8).value_or("");
+      images = stages::looks_like_image(std::as_bytes(std::span(start)));
+    }
+    for (const std::size_t file : files) kinds[file] = images ? Kind::image : Kind::other;
+  }
+  return kinds;
+}
+
+base::Bytes mean_size(const std::string& folder, const data::FileList& files, std::uint64_t parts) {
+  constexpr std::size_t kMostLookedAt = 256;
+  base::Bytes total = 0;
+  std::size_t usable = 0;
+  std::string problem = "are empty";
+  for (std::size_t i = 0; i < std::min(files.size(), kMostLookedAt); ++i) {
+    const std::string path = folder + "/" + std::string(files[data::shuffled(i, files.size(), 0)]);
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0 || (usable == 0 && ::access(path.c_str(), R_OK) != 0)) {
+      problem = fmt::format("cannot be read ({}: {}); get read access to them", path, base::errno_text(errno));
+    } else if (static_cast<base::Bytes>(status.st_size) / parts > data::kLargestSample) {
+      problem =
+          "are over 1 GiB each, and a file is read as one sample; say how many each holds with "
+          "--samples-per-file";
+    } else if (status.st_size > 0) {
+      total += static_cast<base::Bytes>(status.st_size);
+      ++usable;
+    }
+  }
+  if (usable == 0) throw base::UsageError(fmt::format("the samples in the data folder {} {}", folder, problem));
+  return std::max<base::Bytes>(total / usable / parts, 1);
+}
+
+struct Amount {
+  std::size_t files = 0;
+  double bytes = 0;  ///< estimated from a few of them
+};
+
+Amount amount_of(Kind kind, const std::vector<Kind>& kinds, const std::string& folder,
+                 const data::FileList& listed) {
+  constexpr std::size_t kMostLookedAt = 32;
+  std::vector<std::size_t> files;
+  for (std::size_t file = 0; file < kinds.size(); ++file) {
+    if (kinds[file] == kind) files.push_back(file);
+  }
+  Amount amount{files.size()};
+  const std::size_t looks = std::min(files.size(), kMostLookedAt);
+  for (std::size_t i = 0; i < looks; ++i) {
+    const std::string path = folder + "/" + std::string(listed[files[data::shuffled(i, files.size(), 0)]]);
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) continue;
+    amount.bytes +=
+        static_cast<double>(status.st_size) * static_cast<double>(files.size()) / static_cast<double>(looks);
+  }
+  return amount;
+}
+
+/// What the data set consists of. A logo beside ten shards does not make a set of images, nor does the archive
+/// that a set of images came from make it one of archives.
+Kind main_kind(const Amount& images, const Amount& notes, const Amount& others) {
+  const std::size_t rest = images.files + others.files;
+  if (rest == 0 || (notes.files > 10 * rest && notes.bytes > images.bytes + others.bytes)) return Kind::note;
+  const bool many_images = images.files >= 16 && images.files > others.files;
+  return images.files > 0 && (many_images || images.bytes >= others.bytes) ? Kind::image : Kind::other;
+}
+
+}  // namespace
+
+Samples choose_samples(const data::FileList& listed, const Request& request, record::SkipLog& skipped) {
+  const std::string& folder = request.data;
+  const std::string& prep = request.prep;
+  const std::vector<Kind> kinds = classify(folder, listed);
+  const auto amount = [&](Kind kind) { return amount_of(kind, kinds, folder, listed); };
+  const Amount images = amount(Kind::image);
+  const Kind main = main_kind(images, amount(Kind::note), amount(Kind::other));
+
+  if (main == Kind::other || request.container) {
+    std::vector<std::size_t> others;
+    for (std::size_t file = 0; file < kinds.size(); ++file) {
+      if (kinds[file] == Kind::other) others.push_back(file);
+    }
+    if (std::optional<Samples> shards = choose_shards(listed, others, request, skipped))
+      return std::move(*shards);
+  }
+
+  Samples samples;
+  samples.prep = !prep.empty() ? prep : (main == Kind::other ? "none" : "image");
+  const bool needs_images = stages::content_for(samples.prep) == stages::Content::image;
+  if (needs_images && (images.files == 0 || (prep.empty() && main == Kind::note))) {
+    throw base::UsageError(fmt::format(
+        "the data folder {} holds {}; give --data another, or read its files undecoded with --prep none",
+        folder, images.files == 0 ? "no JPEG or PNG images" : "mostly text files"));
+  }
+  const auto files = std::make_shared<data::FileList>();
+  const Kind wanted = needs_images ? Kind::image : main;
+  for (std::size_t file = 0; file < listed.size(); ++file) {
+    if (kinds[file] == wanted) {
+      files->add(listed[file]);
+    } else if (kinds[file] == Kind::note) {
+      skipped.add("labels or notes", listed[file]);
+    } else {
+      skipped.add(needs_images ? name_of(stages::Flaw::not_an_image) : "unlike the samples", listed[file]);
+    }
+  }
+  samples.files = files;
+  // A workload of shards says nothing of how plain files are cut.
+  if (wanted != Kind::image && request.spec.packing.container == data::Container::files)
+    samples.packing.samples_per_file = request.spec.packing.samples_per_file;
+  samples.mean_size = mean_size(folder, *files, samples.packing.samples_per_file);
+  return samples;
+}
+
+}  // namespace stallmap::workload

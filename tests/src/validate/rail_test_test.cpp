@@ -1,0 +1,179 @@
+#include "validate/rail_test.hpp"
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "base/text.hpp"
+#include "validate/judge/fabric.hpp"
+
+namespace stallmap::validate {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+constexpr double kLink = 50e9;
+
+/// A fabric on paper: flows share each uplink equally, and noise slows each by up to 6%.
+struct Model {
+  Model(std::size_t count, std::size_t per_leaf, double uplink_in_links, unsigned seed = 0)
+      : links(count, {kLink, kLink}), uplinks(count / per_leaf, uplink_in_links * kLink), random(seed) {
+    for (std::size_t node = 0; node < count; ++node) {
+      leaves.push_back(node / per_leaf);
+      nodes.push_back({fmt::format("n{}", node), "nic", "", fmt::format("leaf{}", leaves.back())});
+    }
+  }
+
+  std::vector<FlowRow> run(const std::vector<Flow>& flows) {
+    std::vector<std::array<double, 2>> crossing(uplinks.size());
+    std::set<std::size_t> busy;
+    for (const Flow& flow : flows) {
+      EXPECT_TRUE(busy.insert(flow.source).second && busy.insert(flow.target).second &&
+                  !dead.contains(std::minmax(flow.source, flow.target)));
+      if (leaves[flow.source] == leaves[flow.target]) continue;
+      ++crossing[leaves[flow.source]][0];
+      ++crossing[leaves[flow.target]][1];
+    }
+    std::vector<FlowRow> rows;
+    for (const Flow& flow : flows) {
+      const std::size_t from = leaves[flow.source];
+      const std::size_t to = leaves[flow.target];
+      double rate = std::min({links[flow.source][0], links[flow.target][1],
+                              slow_paths.contains({flow.source, flow.target}) ? kLink / 2 : kLink});
+      if (from != to) rate = std::min({rate, uplinks[from] / crossing[from][0], uplinks[to] / crossing[to][1]});
+      const double noise = 1 + 0.06 * std::pow(std::uniform_real_distribution()(random), 3);
+      rows.push_back({0, rounds, flow.purpose, nodes[flow.source].host, nodes[flow.target].host,
+                      std::llround(flow.bytes), 0, flow.bytes / rate * noise});
+    }
+    ++rounds;
+    return rows;
+  }
+
+  std::vector<std::string> failures(bool seek_paths) {
+    Fabric fabric(nodes, {});
+    test_rail(fabric,
+              {[&](const auto& flows) { return run(flows); },
+               [&](std::size_t one, std::size_t other) { return dead.contains(std::minmax(one, other)); },
+               [&] { return rounds < rounds_allowed; }, [&] { return seek_paths; }});
+    coverage =
+        static_cast<double>(fabric.pairs().size()) / static_cast<double>(nodes.size() * (nodes.size() - 1));
+    std::vector<std::string> found;
+    for (const record::Finding& finding : fabric_findings(fabric)) {
+      if (finding.severity == record::Severity::fail)
+        found.push_back(fmt::format(
+            "{} {} {}", finding.kind,
+            finding.hosts.empty() ? finding.switch_name : base::join(finding.hosts, ","), finding.direction));
+    }
+    return found;
+  }
+
+  std::vector<FabricNode> nodes;
+  std::vector<std::size_t> leaves;  ///< as really cabled
+  std::vector<std::array<double, 2>> links;
+  std::vector<double> uplinks;
+  std::set<std::pair<std::size_t, std::size_t>> slow_paths;
+  std::set<std::pair<std::size_t, std::size_t>> dead;
+  std::mt19937 random;
+  std::int64_t rounds = 0;
+  std::int64_t rounds_allowed = 10'000;
+  double coverage = 0;
+};
+
+TEST(RailTest, OversubscriptionIsADesignAndEveryPairIsReached) {
+  for (const double uplink : {0.5, 1.0, 2.0, 4.0}) {
+    Model model(16, 4, uplink);
+    EXPECT_THAT(model.failures(true), IsEmpty()) << uplink;
+    EXPECT_EQ(model.coverage, 1);
+  }
+}
+
+TEST(RailTest, NamesEachOfSeveralFaultsAndNoVictim) {
+  Model model(32, 8, 3);
+  model.links[5][1] = 0.9 * kLink;
+  model.links[6] = {0.3 * kLink, 0.3 * kLink};
+  model.uplinks[2] = kLink;
+  model.leaves[11] = 3;
+  model.slow_paths = {{1, 30}};
+  model.dead = {{0, 1}, {4, 5}, {7, 31}};
+  EXPECT_THAT(model.failures(true),
+              UnorderedElementsAre("slow_link n5 receive", "slow_link n6 both", "slow_uplink leaf2 both",
+                                   "miscabled n11 ", "slow_path n1,n30 send"));
+}
+
+TEST(RailTest, BehindAVeryNarrowUplinkAMovedCableIsNoSlowLink) {
+  Model model(16, 4, 0.5);
+  model.leaves[2] = 2;
+  EXPECT_THAT(model.failures(true), ElementsAre("miscabled n2 "));
+}
+
+TEST(RailTest, AStrayThatFlattersTheUplinksIsStillFound) {
+  for (const std::size_t count : {8U, 16U}) {
+    Model model(count, 4, 2);
+    model.leaves[5] = 0;
+    model.links[6][0] = kLink / 2;
+    EXPECT_THAT(model.failures(true), UnorderedElementsAre("miscabled n5 ", "slow_link n6 send"));
+  }
+}
+
+TEST(RailTest, AHalfLeafWithHalfTheUplinksIsADesignAndManySlowPathsAreNot) {
+  Model model(32, 8, 4);
+  model.nodes.resize(28);
+  model.uplinks[3] = 2 * kLink;
+  EXPECT_THAT(model.failures(true), IsEmpty());
+  for (std::size_t node = 0; node < 10; ++node) model.slow_paths.emplace(node, node + 16);
+  EXPECT_THAT(model.failures(true), ElementsAre(testing::StartsWith("uneven_fabric")));
+}
+
+TEST(RailTest, TheGoodPartnerOfARetestIsNeverBlamed) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Model model(8, 4, 1, seed);
+    model.links[seed % 4] = {0.88 * kLink, 0.88 * kLink};
+    model.dead = {{seed % 4, 4}, std::minmax<std::size_t>({seed % 4, (seed + 1) % 4})};
+    EXPECT_THAT(model.failures(false), ElementsAre(fmt::format("slow_link n{} both", seed % 4))) << seed;
+  }
+}
+
+TEST(RailTest, ASmallLossAnotherModelOrNoTimeToRetestFailsNobody) {
+  Model slight(8, 4, 4);
+  slight.links[3][0] = 0.935 * kLink;
+  EXPECT_THAT(slight.failures(true), IsEmpty());
+  Model mixed(12, 4, 4);
+  for (const std::size_t node : {1U, 6U, 11U})
+    std::tie(mixed.nodes[node].model, mixed.links[node]) = std::pair("older", std::array{kLink / 2, kLink / 2});
+  EXPECT_THAT(mixed.failures(true), IsEmpty());
+  Model hurried(8, 8, 8);
+  hurried.links[3][0] = kLink / 2;
+  hurried.rounds_allowed = 14;
+  EXPECT_THAT(hurried.failures(true), IsEmpty());
+}
+
+TEST(RailTest, UntouchedNodesSetTheStandardForATouchedMajority) {
+  Model model(12, 4, 4);
+  for (std::size_t node = 0; node < 8; ++node)
+    std::tie(model.nodes[node].changed, model.links[node][0]) = std::pair(true, 0.8 * kLink);
+  EXPECT_EQ(model.failures(false).size(), 8);
+}
+
+TEST(RailTest, FourThousandNodesOnEightRailsTakeNoMoreRoundsThanAFewDozen) {
+  const auto rounds_for = [](std::size_t count, unsigned rail) {
+    Model model(count, 32, 8, rail);
+    const std::size_t slow = 3 + 5 * rail;
+    model.links[slow][rail % 2] = 0.9 * kLink;
+    model.leaves[40] = 2;
+    model.uplinks[3] = 3 * kLink;
+    EXPECT_THAT(model.failures(false),
+                UnorderedElementsAre(fmt::format("slow_link n{} {}", slow, rail % 2 == 0 ? "send" : "receive"),
+                                     "miscabled n40 ", "slow_uplink leaf3 both"));
+    return model.rounds;
+  };
+  const std::int64_t few = rounds_for(128, 0);
+  // log 4096 / log 128
+  for (unsigned rail = 0; rail < 8; ++rail) EXPECT_LE(rounds_for(4096, rail), few * 12 / 7);
+}
+
+}  // namespace
+
+}  // namespace stallmap::validate

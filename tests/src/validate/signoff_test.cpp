@@ -1,0 +1,167 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "base/text.hpp"
+#include "compare/judge.hpp"
+#include "record/inventory_rows.hpp"
+#include "site/rows.hpp"
+#include "validate/judge.hpp"
+#include "validate/rows.hpp"
+
+namespace stallmap::validate {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+std::vector<std::string> told(const std::vector<record::Finding>& findings) {
+  std::vector<std::string> lines;
+  for (const record::Finding& finding : findings) {
+    if (finding.severity != record::Severity::info)
+      lines.push_back(
+          fmt::format("{} {} {}", name_of(finding.severity), finding.kind, base::join(finding.hosts, ",")));
+  }
+  return lines;
+}
+
+/// Eight nodes on two leaves, with two rails. The last is of another model.
+class SignoffTest : public testing::Test {
+ protected:
+  SignoffTest() {
+    for (int node = 0; node < 8; ++node) {
+      const std::string host = fmt::format("n{}", node);
+      nodes.push_back({host, 1, 64, 32, 64, 2, 0, node == 7 ? "old" : "new", "6.1", ""});
+      ranks.push_back({node, host, 0, "", 0, 0, 0, 0, "", "", ""});
+      cpus.push_back({node, 1, node == 7 ? 50.0 : 100.0});
+      leaves.push_back({host, fmt::format("rack{}", node / 4)});
+      facts.insert(facts.end(), {{host, "mtu mlx5_0", "4092"},
+                                 {host, "pcie mlx5_0", "32 GT/s x16"},
+                                 {host, "pcie_most mlx5_0", "32 GT/s x16"},
+                                 {host, "gpus", node == 7 ? "4" : "8"}});
+      for (int rail = 0; rail < 2; ++rail)
+        cables.push_back({host, fmt::format("mlx5_{}:1", rail), "", "sw", fmt::format("{}{}", node / 4, rail),
+                          node, "4xNDR"});
+    }
+  }
+  std::vector<std::string> outcome() {
+    record::RunRecord record;
+    record.status = record::run_status::kComplete;
+    record.nodes = record::to_table(nodes);
+    record.ranks = record::to_table(ranks);
+    record.probe("cpu").tables["ranks"] = record::to_table(cpus);
+    record.probe("inventory").tables["facts"] = record::to_table(facts);
+    record.probe("topology").tables["leaves"] = record::to_table(leaves);
+    record.probe("cabling").tables["cables"] = record::to_table(cables);
+    const record::Diagnosis diagnosis = diagnose_validate(record);
+    exclude = record::from_table<SignoffRow>(diagnosis.tables.at("signoff")).at(0).exclude;
+    return told(diagnosis.findings);
+  }
+
+  std::vector<record::NodeRow> nodes;
+  std::vector<record::RankRow> ranks;
+  std::vector<CpuRow> cpus;
+  std::vector<site::LeafRow> leaves;
+  std::vector<record::FactRow> facts;
+  std::vector<site::CableRow> cables;
+  std::string exclude;
+};
+
+TEST_F(SignoffTest, AnotherModelIsNoFault) {
+  EXPECT_THAT(outcome(), IsEmpty());
+}
+
+TEST_F(SignoffTest, LessThanItsPeersFailsAndAnotherSettingWarns) {
+  facts[0].value = "1500";
+  facts[4 + 1].value = "32 GT/s x8";
+  facts[8 + 3].value = "7";
+  cpus[3].work_per_cpu_s = 60;
+  EXPECT_THAT(outcome(),
+              UnorderedElementsAre("warn odd_setting n0", "fail narrow_pcie n1", "warn below_pcie_maximum n1",
+                                   "fail missing_hardware n2", "fail slow_cpu n3"));
+  EXPECT_EQ(exclude, "n[1-3]");
+}
+
+TEST_F(SignoffTest, AShortfallThatAllShareIsAWarning) {
+  for (std::size_t at = 1; at < facts.size(); at += 4) facts[at].value = "16 GT/s x16";
+  EXPECT_THAT(outcome(), ElementsAre("warn below_pcie_maximum "));
+}
+
+TEST_F(SignoffTest, TheDumpShowsTheWrongLeafAndTheWrongRail) {
+  cables[2].leaf_guid = "10";
+  std::swap(cables[10].leaf_guid, cables[11].leaf_guid);
+  EXPECT_THAT(outcome(), UnorderedElementsAre("fail miscabled n1", "fail miscabled n5", "fail miscabled n5"));
+}
+
+compare::Comparable run_with(const std::vector<double>& links) {
+  compare::Comparable snapshot;
+  for (const double rate : links)
+    snapshot.metrics.push_back(
+        {0, "link", fmt::format("n{}", snapshot.metrics.size()), "nic", "send", 0, rate});
+  return snapshot;
+}
+
+std::vector<std::string> compared(const std::vector<std::vector<double>>& earlier,
+                                  const std::vector<double>& now) {
+  compare::Comparable old;
+  for (const auto& run : earlier) old.append(run_with(run));
+  record::Diagnosis diagnosis;
+  compare::compare_rates(old, run_with(now), {}, diagnosis);
+  return told(diagnosis.findings);
+}
+
+TEST(Compare, TellsOneHostFromTheFleetAndBothFromNoise) {
+  EXPECT_THAT(compared({{100, 100, 100}}, {94, 120, 100}), IsEmpty());
+  EXPECT_THAT(compared({{100, 100, 100}}, {100, 85, 100}), ElementsAre("fail rate_fell n1"));
+  EXPECT_THAT(compared({{100, 100, 100}}, {85, 85, 86}), ElementsAre("fail fleet_fell "));
+  EXPECT_THAT(compared({{100}, {110}, {92}, {104}, {96}}, {85}), IsEmpty()) << "its runs scatter that much";
+  EXPECT_THAT(compared({{100}, {98.5}, {97}, {95.5}, {94}, {92.5}}, {91}), ElementsAre("warn drift n0"));
+  EXPECT_THAT(compared({{}}, {100}), ElementsAre("warn not_comparable "));
+}
+
+TEST(Compare, NamesWhatWasSwappedMovedOrChanged) {
+  const compare::Comparable old{{},
+                                {{"a", "node", ""},
+                                 {"b", "node", ""},
+                                 {"a", "gpu 1b", "GPU-1"},
+                                 {"a", "nic x", "11"},
+                                 {"a", "kernel", "6.1"},
+                                 {"a", "cable x", "g1 s port 1"},
+                                 {"a", "cable y", "g2 s port 2"},
+                                 {"a", "cable z", "g3 t port 1"},
+                                 {"a", "leaf", "s1"}}};
+  const compare::Comparable now{{},
+                                {{"a", "node", ""},
+                                 {"c", "node", ""},
+                                 {"a", "gpu 1b", "GPU-2"},
+                                 {"a", "nic x", "22"},
+                                 {"a", "kernel", "6.8"},
+                                 {"a", "cable x", "g2 s port 1"},
+                                 {"a", "cable y", "g2 s port 2"},
+                                 {"a", "cable z", "g4 t port 1"},
+                                 {"a", "leaf", "s2"},
+                                 {"", "NCCL_ALGO", "Tree"}}};
+  std::vector<record::Finding> findings;
+  compare::compare_facts(old, now, findings);
+  EXPECT_THAT(told(findings),
+              UnorderedElementsAre("warn nodes_missing b", "warn gpu_swapped a", "warn nic_swapped a",
+                                   "warn setting_changed a", "fail miscabled a", "warn switch_changed a",
+                                   "warn switch_changed a", "warn setting_changed "));
+}
+
+TEST(Compare, CollectivesOnOtherGpusAreNotCompared) {
+  const auto on = [](const char* model, double rate) {
+    return compare::Comparable{{{0, "collective", "", "", "all_reduce on 8 ranks", 1 << 30, rate}},
+                               {{"a", "gpu_model", model}}};
+  };
+  for (const auto& [model, expected] :
+       {std::pair("NVIDIA H100", "warn not_comparable "), {"NVIDIA A100", "fail rate_fell "}}) {
+    record::Diagnosis diagnosis;
+    compare::compare_rates(on(model, 400), on("A100", 100), {}, diagnosis);
+    EXPECT_THAT(told(diagnosis.findings), ElementsAre(expected));
+  }
+}
+
+}  // namespace
+
+}  // namespace stallmap::validate
