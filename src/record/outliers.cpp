@@ -6,6 +6,26 @@
 
 namespace stallmap::record {
 
+double typical_of(Measure measure, std::vector<double> values) {
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  return measure == Measure::rate ? base::high_median(std::move(values)) : base::low_median(std::move(values));
+}
+
+Standing standing_against(Measure measure, double value, double typical) {
+  return {.value = value,
+          .typical = typical,
+          .ratio = measure == Measure::rate ? value / typical : typical / value};
+}
+
+LikeParts<std::string> like_hosts(Measure measure, const std::vector<RankRow>& ranks,
+                                  const std::vector<double>& by_rank) {
+  std::vector<LikeParts<std::string>::Reading> readings;
+  readings.reserve(ranks.size());
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank)
+    readings.push_back({.id = ranks[rank].host, .value = by_rank.at(rank)});
+  return {measure, readings};
+}
+
 HostCosts::HostCosts(const std::vector<RankRow>& ranks, const std::vector<double>& by_rank) {
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     double& cost = by_host[ranks[rank].host];
