@@ -9,11 +9,14 @@
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "compare/judge/thresholds.hpp"
 #include "compare/rows.hpp"
 
 namespace stallmap::compare {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 using Key = std::tuple<std::string, std::string, std::string, std::string, std::int64_t>;
 
@@ -72,7 +75,8 @@ double least_band(const std::string& kind, const Losses& losses, bool on_gpus) {
   if (kind == "uplink") return losses.uplink;
   if (kind == "cpu") return losses.cpu;
   if (kind == "storage") return losses.storage;
-  if (kind == "job" || kind == "collective") return std::max(on_gpus ? 0.15 : 0.5, losses.fail);
+  if (kind == "job" || kind == "collective")
+    return std::max(on_gpus ? threshold::kCollectiveLoss : threshold::kHostCollectiveLoss, losses.fail);
   return losses.fail;
 }
 
@@ -81,7 +85,9 @@ double scatter_of(const std::vector<double>& series) {
   std::vector<double> steps;
   for (std::size_t run = 1; run < series.size(); ++run)
     steps.push_back(std::abs(series[run] / series[run - 1] - 1));
-  return steps.size() < 2 ? 0 : base::percentile(steps, 0.5) / 0.95;
+  // The median step between two normal values, in standard deviations.
+  constexpr double kMedianStep = 0.95;
+  return std::ssize(steps) < threshold::kLeastSteps ? 0 : base::low_median(steps) / kMedianStep;
 }
 
 struct Outcome {
@@ -97,24 +103,42 @@ Outcome judge(const Key& key, std::vector<double> series, double now, double lea
     return std::vector(series.end() - static_cast<std::ptrdiff_t>(std::min(count, series.size())),
                        series.end());
   };
-  Outcome outcome{{kind, host, device,
-                   bytes > 0 ? fmt::format("{} at {}", name, base::format_size(bytes)) : name,
-                   base::low_median(last(5)), now, std::max(least, 3 * scatter)}};
+  const double noise = threshold::kNoiseDeviations * scatter;
+  Outcome outcome{.change = {.kind = kind,
+                             .host = host,
+                             .device = device,
+                             .name = bytes > 0 ? fmt::format("{} at {}", name, base::format_size(bytes)) : name,
+                             .old_value = base::low_median(last(threshold::kEarlierRuns)),
+                             .new_value = now,
+                             .band = std::max(least, noise)}};
   series.push_back(now);
-  if (const std::size_t third = series.size() / 3; series.size() >= 5) {
+  if (const std::size_t third = series.size() / 3; std::ssize(series) >= threshold::kLeastRunsForDrift) {
     const double fall = 1 - base::mean(last(third)) / base::mean(std::span(series).first(third));
-    if (fall > std::max(0.6 * least, 3 * scatter * std::sqrt(2.0 / static_cast<double>(third))))
+    if (fall > std::max(threshold::kDriftOfLoss * least, noise * std::sqrt(2.0 / static_cast<double>(third))))
       outcome.drift = fall;
   }
   return outcome;
 }
 
+/// A whole job's rate belongs to no narrower part than its nodes.
+Part part_of(const ChangeRow& change) {
+  static const std::map<std::string, Part> parts{
+      {"cpu", Part::cpu},   {"gpu", Part::gpu},       {"peer", Part::gpu_link},     {"storage", Part::storage},
+      {"link", Part::link}, {"uplink", Part::uplink}, {"collective", Part::network}};
+  const auto found = parts.find(change.kind);
+  return found == parts.end() ? Part::node : found->second;
+}
+
+Scope scope_of(const ChangeRow& change) {
+  if (change.host.empty()) return change.device.empty() ? Scope::job : Scope::leaf;
+  return change.device.empty() ? Scope::host : Scope::device;
+}
+
 bool already_failed(const std::vector<record::Finding>& findings, const ChangeRow& change) {
   return std::ranges::any_of(findings, [&](const record::Finding& finding) {
     if (finding.severity != Severity::fail) return false;
-    if (finding.kind.ends_with("fell"))
-      return (change.kind == "collective" || change.kind == "uplink") &&
-             finding.text.starts_with("The link rate");
+    if (finding.kind == "rate_fell" || finding.kind == "fleet_fell")
+      return (change.kind == "collective" || change.kind == "uplink") && finding.part == Part::link;
     if (change.kind == "uplink") return finding.switch_name == change.device;
     // Any fault in the fabric slows the collectives that cross it.
     if (change.kind == "collective") return true;
@@ -131,14 +155,17 @@ record::Finding finding_for(const Outcome& outcome, bool drift) {
             : fmt::format("has fallen by {}, and noise explains up to {}", base::format_percent(outcome.loss()),
                           base::format_percent(change.band));
   return {
-      drift ? "drift" : "rate_fell",
-      drift ? Severity::warn : Severity::fail,
-      fmt::format("The {} rate{}{} ({}) {}.", change.kind, change.device.empty() ? "" : " of " + change.device,
-                  leaf ? "" : " on " + change.host, change.name, how),
-      leaf ? std::vector<std::string>{} : std::vector{change.host},
-      leaf ? "" : change.device,
-      "",
-      leaf ? change.device : ""};
+      .kind = drift ? "drift" : "rate_fell",
+      .severity = drift ? Severity::warn : Severity::fail,
+      .text = fmt::format("The {} rate{}{} ({}) {}.", change.kind,
+                          change.device.empty() ? "" : " of " + change.device, leaf ? "" : " on " + change.host,
+                          change.name, how),
+      .hosts = leaf ? std::vector<std::string>{} : std::vector{change.host},
+      .device = leaf ? "" : change.device,
+      .switch_name = leaf ? change.device : "",
+      .part = part_of(change),
+      .scope = scope_of(change),
+      .figures = {{"loss_fraction", drift ? outcome.drift : outcome.loss()}, {"noise_fraction", change.band}}};
 }
 
 /// `outcomes` are of one kind of rate.
@@ -160,11 +187,20 @@ void add_falls(const std::vector<Outcome>& outcomes, bool drift, std::vector<rec
   const Severity severity = drift ? Severity::warn : Severity::fail;
   const char* verb = drift ? "has drifted down" : "has fallen";
   const std::string& kind = outcomes[0].change.kind;
-  if (parts.size() >= 2 && 4 * worst.size() >= 3 * parts.size() && kind != "collective") {
+  const auto fallen = static_cast<double>(worst.size());
+  const auto compared = static_cast<double>(parts.size());
+  if (compared >= threshold::kLeastFleet && fallen >= threshold::kFleetShare * compared &&
+      kind != "collective") {
+    const double loss = base::low_median(losses);
     findings.push_back(
-        {drift ? "drift" : "fleet_fell", severity,
-         fmt::format("The {} rate {} by {} on {} of {} parts together, so look for a cause that they share.",
-                     kind, verb, base::format_percent(base::low_median(losses)), worst.size(), parts.size())});
+        {.kind = drift ? "drift" : "fleet_fell",
+         .severity = severity,
+         .text = fmt::format(
+             "The {} rate {} by {} on {} of {} parts together, so look for a cause that they share.", kind,
+             verb, base::format_percent(loss), worst.size(), parts.size()),
+         .part = part_of(outcomes[0].change),
+         .scope = Scope::job,
+         .figures = {{"loss_fraction", loss}, {"fallen_parts", fallen}, {"compared_parts", compared}}});
     return;
   }
   for (const auto& entry : worst) findings.push_back(finding_for(*entry.second, drift));
@@ -211,15 +247,20 @@ void compare_rates(const Comparable& old, const Comparable& now, const Losses& l
   }
   if (!kinds.empty() || changes.empty()) {
     diagnosis.findings.push_back(
-        {"not_comparable", Severity::warn,
-         fmt::format("{} cannot be compared: {}.",
-                     changes.empty() ? "The runs" : "The rates of " + base::join(kinds, ", "),
-                     !unlike.empty()
-                         ? unlike
-                         : "the earlier run did not measure the same on the same parts, with the same sizes "
-                           "and settings")});
+        {.kind = "not_comparable",
+         .severity = Severity::warn,
+         .text = fmt::format(
+             "{} cannot be compared: {}.",
+             changes.empty() ? "The runs" : "The rates of " + base::join(kinds, ", "),
+             !unlike.empty()
+                 ? unlike
+                 : "the earlier run did not measure the same on the same parts, with the same sizes "
+                   "and settings"),
+         .part = Part::measurement,
+         .scope = Scope::job});
   }
   diagnosis.tables["changes"] = record::to_table(changes);
+  diagnosis.thresholds.merge(threshold::all());
 }
 
 record::Diagnosis diagnose_compare(const record::RunRecord& record) {
@@ -231,8 +272,11 @@ record::Diagnosis diagnose_compare(const record::RunRecord& record) {
   compare_rates(old, now, losses, diagnosis);
   compare_facts(old, now, diagnosis.findings);
   if (const std::string failure = job_fact(now, "failure"); !failure.empty())
-    diagnosis.findings.push_back(
-        {"new_run_failed", Severity::fail, "The new run did not end well: " + failure});
+    diagnosis.findings.push_back({.kind = "new_run_failed",
+                                  .severity = Severity::fail,
+                                  .text = "The new run did not end well: " + failure,
+                                  .part = Part::measurement,
+                                  .scope = Scope::job});
   std::vector<record::Finding>& findings = diagnosis.findings;
   std::ranges::stable_sort(findings, std::greater(), &record::Finding::severity);
   const std::size_t compared = diagnosis.tables["changes"].rows();

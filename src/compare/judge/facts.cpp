@@ -11,6 +11,8 @@
 namespace stallmap::compare {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 using Facts = std::map<std::pair<std::string, std::string>, std::string>;
 
@@ -76,22 +78,41 @@ std::optional<record::Finding> part_change(const std::string& host, const std::s
             ? std::pair("switch_changed", Severity::warn)
             : std::pair("miscabled", Severity::fail);
     return record::Finding{
-        kind,
-        severity,
-        fmt::format("The cable of {} on {} was on {}, and is now on {}.", device, host, before, after),
-        {host},
-        device,
-        "",
-        leaf};
+        .kind = kind,
+        .severity = severity,
+        .text = fmt::format("The cable of {} on {} was on {}, and is now on {}.", device, host, before, after),
+        .hosts = {host},
+        .device = device,
+        .switch_name = leaf,
+        .part = Part::link,
+        .scope = Scope::device};
   }
   if (!name.starts_with("gpu ") && !name.starts_with("nic ")) return std::nullopt;
-  return record::Finding{name.substr(0, 3) + "_swapped",
-                         Severity::warn,
-                         fmt::format("The {} {} on {} was {}, and is now {}{}.",
-                                     name.starts_with("gpu") ? "GPU at" : "NIC", device, host, before, after,
-                                     homes.contains(after) ? ", which was in " + homes.at(after) : ""),
-                         {host},
-                         name.starts_with("gpu") ? after : device};
+  const bool gpu = name.starts_with("gpu ");
+  return record::Finding{
+      .kind = gpu ? "gpu_swapped" : "nic_swapped",
+      .severity = Severity::warn,
+      .text = fmt::format("The {} {} on {} was {}, and is now {}{}.", gpu ? "GPU at" : "NIC", device, host,
+                          before, after, homes.contains(after) ? ", which was in " + homes.at(after) : ""),
+      .hosts = {host},
+      .device = gpu ? after : device,
+      .part = gpu ? Part::gpu : Part::link,
+      .scope = Scope::device};
+}
+
+/// `change` is the fact's name, its old value and its new one.
+record::Finding ordinary_change(const std::array<std::string, 3>& change,
+                                const std::vector<std::string>& hosts) {
+  const auto& [name, before, after] = change;
+  const bool leaf = name == "leaf";
+  return {.kind = leaf ? "switch_changed" : "setting_changed",
+          .severity = Severity::warn,
+          .text = fmt::format("{} changed from {} to {}{}.", name, before, after,
+                              hosts.empty() ? "" : " on " + base::host_list(hosts)),
+          .hosts = hosts,
+          .switch_name = leaf ? after : "",
+          .part = leaf ? Part::link : Part::settings,
+          .scope = hosts.empty() ? Scope::job : Scope::host};
 }
 
 }  // namespace
@@ -101,11 +122,19 @@ void compare_facts(const Comparable& old, const Comparable& now, std::vector<rec
   Facts after = by_key(now);
   if (has_nodes(before) && has_nodes(after)) {
     if (const auto hosts = only_in(before, after); !hosts.empty())
-      findings.push_back({"nodes_missing", Severity::warn,
-                          fmt::format("Missing since the earlier run: {}.", base::host_list(hosts)), hosts});
+      findings.push_back({.kind = "nodes_missing",
+                          .severity = Severity::warn,
+                          .text = fmt::format("Missing since the earlier run: {}.", base::host_list(hosts)),
+                          .hosts = hosts,
+                          .part = Part::node,
+                          .scope = Scope::host});
     if (const auto hosts = only_in(after, before); !hosts.empty())
-      findings.push_back({"nodes_added", Severity::info,
-                          fmt::format("Added since the earlier run: {}.", base::host_list(hosts)), hosts});
+      findings.push_back({.kind = "nodes_added",
+                          .severity = Severity::info,
+                          .text = fmt::format("Added since the earlier run: {}.", base::host_list(hosts)),
+                          .hosts = hosts,
+                          .part = Part::node,
+                          .scope = Scope::host});
   }
   std::map<std::string, std::string> homes;
   for (const auto& [key, value] : before) homes[value] = key.first;
@@ -128,12 +157,7 @@ void compare_facts(const Comparable& old, const Comparable& now, std::vector<rec
       if (!host.empty()) hosts.push_back(host);
     }
   }
-  for (const auto& [change, hosts] : changes) {
-    findings.push_back({change[0] == "leaf" ? "switch_changed" : "setting_changed", Severity::warn,
-                        fmt::format("{} changed from {} to {}{}.", change[0], change[1], change[2],
-                                    hosts.empty() ? "" : " on " + base::host_list(hosts)),
-                        hosts, "", "", change[0] == "leaf" ? change[2] : ""});
-  }
+  for (const auto& [change, hosts] : changes) findings.push_back(ordinary_change(change, hosts));
 }
 
 }  // namespace stallmap::compare
