@@ -25,6 +25,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/cuda.cmake)
 include(cmake/modules.cmake)
+include(cmake/parts.cmake)
 
 # A module may use the modules of lower layers, and a feature also those that it names with USES.
 stallmap_module(src/base              LAYER 0 LIBRARIES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
@@ -32,7 +33,7 @@ stallmap_module(src/record            LAYER 1 UNTIMED LIBRARIES HDF5::HDF5)
 stallmap_module(src/output            LAYER 2 UNTIMED LIBRARIES nlohmann_json::nlohmann_json)
 stallmap_module(src/options           LAYER 2 UNTIMED LIBRARIES Boost::program_options ${YAML_CPP_TARGET})
 stallmap_module(src/attribution       LAYER 2)
-stallmap_module(src/world             LAYER 2 BACKEND pmix LIBRARIES MPI::MPI_CXX PkgConfig::hwloc)
+stallmap_module(src/world             LAYER 2 BACKEND pmix LIBRARIES PkgConfig::hwloc)
 stallmap_module(src/device            LAYER 2 BACKEND cuda cuda/nvml)
 stallmap_module(src/session           LAYER 3 UNTIMED)
 stallmap_module(collectives/transport LAYER 4 BACKEND nccl)
@@ -47,8 +48,7 @@ stallmap_module(src/app LAYER 7 UNTIMED)
 
 add_executable(stallmap src/app/main.cpp)
 target_link_libraries(stallmap PRIVATE stallmap_app stallmap_warnings)
-# RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose the GPU libraries.
-target_link_options(stallmap PRIVATE LINKER:--enable-new-dtags)
+stallmap_connect_parts(stallmap)
 include(cmake/install.cmake)
 
 if(STALLMAP_TESTS)

@@ -34,20 +34,22 @@ if(STALLMAP_CUDA)
   endif()
 endif()
 
+# A slim toolkit lacks nvml.h and cufile.h; jobs/setup.sh then puts them into the build folder.
+set(header_hints ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/gpu-headers/include)
+# NVML comes with the driver, and needs nothing else of CUDA.
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${header_hints})
+if(NVML_INCLUDE_DIR)
+  stallmap_header_backend(nvml ${NVML_INCLUDE_DIR})
+elseif(STALLMAP_HAS_cuda)
+  message(WARNING "nvml.h was not found, so stallmap will record no GPU telemetry; set NVML_INCLUDE_DIR")
+endif()
+
 if(STALLMAP_HAS_cuda)
   add_library(stallmap_needs_cuda INTERFACE)
   target_link_libraries(stallmap_needs_cuda INTERFACE CUDA::cudart)
-  # A slim toolkit lacks these two headers; jobs/setup.sh then puts them into the build folder.
-  set(header_hints ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/gpu-headers/include)
-  find_path(NVML_INCLUDE_DIR nvml.h HINTS ${header_hints})
   find_path(CUFILE_INCLUDE_DIR cufile.h HINTS ${header_hints})
   if(CUFILE_INCLUDE_DIR)
     stallmap_header_backend(cufile ${CUFILE_INCLUDE_DIR})
-  endif()
-  if(NVML_INCLUDE_DIR)
-    stallmap_header_backend(nvml ${NVML_INCLUDE_DIR})
-  else()
-    message(WARNING "nvml.h was not found, so stallmap will record no GPU telemetry; set NVML_INCLUDE_DIR")
   endif()
   find_path(NCCL_INCLUDE_DIR nccl.h
     HINTS ${NCCL_ROOT} ENV NCCL_ROOT ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)

@@ -1,9 +1,12 @@
 # What cmake --install and the CPack tarball hold. The tree can be moved as a whole.
 
-set_target_properties(stallmap PROPERTIES
-  INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/stallmap" INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(stallmap PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_property(TARGET stallmap PROPERTY INSTALL_RPATH "$ORIGIN/../${part_install_folder}" ${gpu_library_folder})
 install(TARGETS stallmap)
-stallmap_install_cudart(${CMAKE_INSTALL_LIBDIR}/stallmap)
+list(TRANSFORM STALLMAP_PARTS PREPEND stallmap_part_ OUTPUT_VARIABLE parts)
+set_target_properties(${parts} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ${parts} DESTINATION ${part_install_folder})
+stallmap_install_cudart(${part_install_folder})
 
 # A build host that cannot run the program goes without the man page.
 add_custom_command(TARGET stallmap POST_BUILD VERBATIM

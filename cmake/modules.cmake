@@ -31,8 +31,9 @@ set(untimed_files "/(judge/.*|judge|feature|figures|options|json|(.*_)?(text|row
 # stallmap_module(FOLDER LAYER n [UNTIMED] [USES feature...] [BACKEND subfolder...] [LIBRARIES ...])
 #
 # Makes the library stallmap_NAME, after the folder's last part, and links it to every module of a lower layer.
-# A BACKEND is a subfolder that is built where its toolkit was found, and replaced by without_<name>.cpp
-# elsewhere. In an UNTIMED module every file counts as untimed. The global property STALLMAP_LAYERS collects
+# A BACKEND is a subfolder that is built where its toolkit was found. One that needs the CUDA runtime goes into the
+# CUDA part; any other goes into the library, and is replaced by without_<name>.cpp where it cannot be built.
+# In an UNTIMED module every file counts as untimed. The global property STALLMAP_LAYERS collects
 # "NAME:n:FOLDER:USES" for the test that checks the includes.
 function(stallmap_module path)
   cmake_parse_arguments(PARSE_ARGV 1 module "UNTIMED" "LAYER" "USES;BACKEND;LIBRARIES")
@@ -42,8 +43,11 @@ function(stallmap_module path)
   list(REMOVE_ITEM sources ${folder}/main.cpp)
   foreach(subfolder IN LISTS module_BACKEND)
     get_filename_component(backend ${subfolder} NAME)
-    if(STALLMAP_HAS_${backend})
-      file(GLOB own CONFIGURE_DEPENDS ${folder}/${subfolder}/*.cpp ${folder}/${subfolder}/*.cu)
+    file(GLOB own CONFIGURE_DEPENDS ${folder}/${subfolder}/*.cpp ${folder}/${subfolder}/*.cu)
+    if(STALLMAP_HAS_${backend} AND backend IN_LIST cuda_part_backends)
+      target_sources(stallmap_part_cuda PRIVATE ${own})
+      target_link_libraries(stallmap_part_cuda PRIVATE stallmap_needs_${backend})
+    elseif(STALLMAP_HAS_${backend})
       list(REMOVE_ITEM sources ${folder}/without_${backend}.cpp)
       list(APPEND sources ${own})
       list(APPEND module_LIBRARIES stallmap_needs_${backend})
@@ -71,7 +75,7 @@ function(stallmap_module path)
     file(RELATIVE_PATH own_path ${PROJECT_SOURCE_DIR} ${source})
     if(module_UNTIMED OR own_path MATCHES "${untimed_files}")
       list(APPEND untimed ${source})
-    elseif(source MATCHES "\\.cpp$")
+    else()
       set_property(SOURCE ${source} PROPERTY UNITY_GROUP timed)
     endif()
   endforeach()

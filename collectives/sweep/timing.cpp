@@ -1,6 +1,6 @@
 #include "collectives/sweep/timing.hpp"
 
-#include "world/mpi_check.hpp"
+#include "world/mpi.hpp"
 
 namespace stallmap::sweep {
 namespace {
@@ -12,7 +12,7 @@ constexpr const char* kWhat = "the collective";
 /// World::barrier() sleeps, so ranks leave it up to a millisecond apart.
 void tight_barrier(world::Pulse& pulse) {
   pulse.set_waiting(true);
-  world::check_mpi(MPI_Barrier(MPI_COMM_WORLD), "MPI_Barrier");
+  world::mpi().barrier();
   pulse.set_waiting(false);
 }
 
@@ -29,8 +29,7 @@ class Timer {
     backend_->wait(*pulse_);
     double seconds = (base::now() - start).count();
     tight_barrier(*pulse_);
-    world::check_mpi(MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MIN, MPI_COMM_WORLD),
-                     "MPI_Allreduce");
+    seconds = world::mpi().min(seconds);
     pulse_->beat();
     return base::Seconds(seconds);
   }

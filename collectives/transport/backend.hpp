@@ -80,7 +80,6 @@ class Backend : base::Immovable {
 
 // Both are collective over the whole job, and return null on a rank whose group is empty.
 std::unique_ptr<Backend> connect_mpi_backend(world::World& world, const Group& group, const Buffers& buffers);
-/// CMake picks the definitions of these: nccl/, or without_nccl.cpp.
 std::unique_ptr<Backend> connect_nccl_backend(world::World& world, const Group& group, const Buffers& buffers);
 /// Collective. NCCL's version and path.
 record::Attributes describe_nccl(world::World& world);

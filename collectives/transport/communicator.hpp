@@ -50,7 +50,7 @@ class Communicator : base::Immovable {
 std::unique_ptr<Communicator> connect_ring(world::World& world);
 
 /// Collective. NCCL on the current GPU. Without `whole_job`, group 0 is each rank alone, so that no dead path
-/// is crossed. CMake picks the definition: nccl/, or without_nccl.cpp.
+/// is crossed.
 std::unique_ptr<Communicator> connect_nccl(world::World& world, bool whole_job = true);
 
 }  // namespace stallmap::transport

@@ -3,23 +3,26 @@
 
 #include "collectives/transport/backend.hpp"
 #include "collectives/transport/mpi_elements.hpp"
-#include "world/mpi_check.hpp"
 
 namespace stallmap::transport {
 namespace {
 
 using base::Collective;
-using world::check_mpi;
 
 /// MPI before version 4 counts in ints, and libraries multiply those by the element's size in ints too.
 constexpr base::Bytes kLargestCall = INT_MAX;
 constexpr base::Bytes kPiece = base::kGiB;
 
+/// Whether a large call counts in blocks of 16 bytes, since it cannot be cut into pieces.
+bool in_blocks(const Call& call) {
+  return call.collective == Collective::all_gather || call.collective == Collective::alltoall;
+}
+
 /// Every call uses the same buffers, as the Intel and OSU benchmarks do.
 class MpiBackend final : public Backend {
  public:
-  MpiBackend(MPI_Comm communicator, const Group& group, Buffers buffers)
-      : communicator_(communicator),
+  MpiBackend(std::unique_ptr<world::MpiGroup> mpi, const Group& group, Buffers buffers)
+      : mpi_(std::move(mpi)),
         rank_(group.place),
         ranks_(group.size()),
         buffers_(std::move(buffers)),
@@ -27,8 +30,7 @@ class MpiBackend final : public Backend {
 
   [[nodiscard]] std::string obstacle(const Call& call) const override {
     const base::Shape shape = shape_of(call);
-    const bool in_blocks = call.collective == Collective::all_gather || call.collective == Collective::alltoall;
-    return in_blocks && shape.count * width_of(call.element) / 16 > INT_MAX
+    return in_blocks(call) && shape.count * width_of(call.element) / 16 > INT_MAX
                ? "MPI cannot send one rank over 32 GiB at once"
                : "";
   }
@@ -37,9 +39,9 @@ class MpiBackend final : public Backend {
     call_ = call;
     shape_ = shape_of(call);
     width_ = width_of(call.element);
-    type_ = MpiElements::type(call.element);
-    operation_ = elements_.operation(call.element, call.reduce);
     large_ = shape_.bytes > kLargestCall;
+    use_element(*mpi_, call.element, call.reduce);
+    if (large_ && in_blocks(call)) mpi_->use(world::MpiType::block, world::MpiReduction::sum, nullptr);
     const base::Bytes own_part = static_cast<base::Bytes>(rank_) * shape_.count * width_;
     layout_ = {call.in_place && call.collective == Collective::all_gather ? own_part : 0,
                large_ && summed_in_place() && call.collective == Collective::reduce_scatter ? own_part : 0};
@@ -55,9 +57,9 @@ class MpiBackend final : public Backend {
       case Collective::reduce_scatter:
         return reduce();
       case Collective::alltoall:
-        return exchange_blocks(MPI_Alltoall, "MPI_Alltoall");
+        return mpi_->alltoall(call_.in_place ? nullptr : input_, output_, count_each());
       case Collective::all_gather:
-        return exchange_blocks(MPI_Allgather, "MPI_Allgather");
+        return mpi_->all_gather(call_.in_place ? nullptr : input_, output_, count_each());
       case Collective::broadcast:
         return broadcast();
       case Collective::sendrecv:
@@ -70,7 +72,7 @@ class MpiBackend final : public Backend {
   [[nodiscard]] base::Seconds between(std::size_t first_mark, std::size_t last_mark) const override {
     return marks_.at(last_mark) - marks_.at(first_mark);
   }
-  void close() override { check_mpi(MPI_Comm_free(&communicator_), "MPI_Comm_free"); }
+  void close() override { mpi_->close(); }
   [[nodiscard]] std::string name() const override { return "mpi"; }
 
  private:
@@ -78,6 +80,9 @@ class MpiBackend final : public Backend {
     return {call.collective, call.requested, width_of(call.element), static_cast<std::size_t>(ranks_)};
   }
   [[nodiscard]] bool summed_in_place() const { return call_.in_place || call_.reduce == Reduce::mulsum; }
+  [[nodiscard]] int count_each() const {
+    return static_cast<int>(large_ ? shape_.count * width_ / 16 : shape_.count);
+  }
 
   /// call(offset, count) for the whole count, in pieces if it is large.
   template <class PieceCall>
@@ -92,14 +97,10 @@ class MpiBackend final : public Backend {
       scale(call_.element, input_, output_, shape_.input, premultiplier(rank_), 1);
     if (call_.collective == Collective::all_reduce) {
       in_pieces([&](base::Bytes offset, int count) {
-        check_mpi(MPI_Allreduce(summed_in_place() ? MPI_IN_PLACE : input_ + offset, output_ + offset, count,
-                                type_, operation_, communicator_),
-                  "MPI_Allreduce");
+        mpi_->all_reduce(summed_in_place() ? nullptr : input_ + offset, output_ + offset, count);
       });
     } else if (!large_) {
-      check_mpi(MPI_Reduce_scatter_block(summed_in_place() ? MPI_IN_PLACE : input_, output_,
-                                         static_cast<int>(shape_.count), type_, operation_, communicator_),
-                "MPI_Reduce_scatter_block");
+      mpi_->reduce_scatter(summed_in_place() ? nullptr : input_, output_, count_each());
     } else {
       for (int root = 0; root < ranks_; ++root) reduce_to(root);
     }
@@ -111,27 +112,15 @@ class MpiBackend final : public Backend {
     std::byte* terms =
         (summed_in_place() ? output_ : input_) + static_cast<base::Bytes>(root) * shape_.count * width_;
     in_pieces([&](base::Bytes offset, int count) {
-      check_mpi(MPI_Reduce(summed_in_place() && root == rank_ ? MPI_IN_PLACE : terms + offset,
-                           root == rank_ ? output_ + layout_.output_offset + offset : nullptr, count, type_,
-                           operation_, root, communicator_),
-                "MPI_Reduce");
+      mpi_->reduce(summed_in_place() && root == rank_ ? nullptr : terms + offset,
+                   root == rank_ ? output_ + layout_.output_offset + offset : nullptr, count, root);
     });
-  }
-
-  void exchange_blocks(decltype(&MPI_Alltoall) function, const char* name) {
-    const auto count = static_cast<int>(large_ ? shape_.count * width_ / 16 : shape_.count);
-    MPI_Datatype type = large_ ? elements_.block() : type_;
-    check_mpi(
-        function(call_.in_place ? MPI_IN_PLACE : input_, count, type, output_, count, type, communicator_),
-        name);
   }
 
   /// MPI has one buffer. Out of place the root fills its output as NCCL's does, once the others have theirs.
   void broadcast() {
     std::byte* buffer = rank_ == call_.root ? input_ : output_;
-    in_pieces([&](base::Bytes offset, int count) {
-      check_mpi(MPI_Bcast(buffer + offset, count, type_, call_.root, communicator_), "MPI_Bcast");
-    });
+    in_pieces([&](base::Bytes offset, int count) { mpi_->broadcast(buffer + offset, count, call_.root); });
     if (buffer != output_) std::memcpy(output_, buffer, shape_.bytes);
   }
 
@@ -139,28 +128,21 @@ class MpiBackend final : public Backend {
     const int next = rank_ + 1 == ranks_ ? 0 : rank_ + 1;
     const int previous = (rank_ == 0 ? ranks_ : rank_) - 1;
     in_pieces([&](base::Bytes offset, int count) {
-      check_mpi(call_.in_place ? MPI_Sendrecv_replace(output_ + offset, count, type_, next, 0, previous, 0,
-                                                      communicator_, MPI_STATUS_IGNORE)
-                               : MPI_Sendrecv(input_ + offset, count, type_, next, 0, output_ + offset, count,
-                                              type_, previous, 0, communicator_, MPI_STATUS_IGNORE),
-                "MPI_Sendrecv");
+      mpi_->send_receive(call_.in_place ? nullptr : input_ + offset, output_ + offset, count, next, previous);
     });
   }
 
-  MPI_Comm communicator_;
+  std::unique_ptr<world::MpiGroup> mpi_;
   int rank_;
   int ranks_;
   Buffers buffers_;
   std::byte* output_;
-  MpiElements elements_;
   std::vector<std::chrono::steady_clock::time_point> marks_;
 
   Call call_;
   base::Shape shape_ = shape_of(call_);
   Layout layout_;
   base::Bytes width_ = 0;
-  MPI_Datatype type_ = MPI_DATATYPE_NULL;
-  MPI_Op operation_ = MPI_OP_NULL;
   bool large_ = false;
   std::byte* input_ = nullptr;
 };
@@ -170,13 +152,12 @@ class MpiBackend final : public Backend {
 std::unique_ptr<Backend> connect_mpi_backend(world::World& world, const Group& group, const Buffers& buffers) {
   world.open_lifeline();
   world.barrier();
-  MPI_Comm communicator = MPI_COMM_NULL;
+  std::unique_ptr<world::MpiGroup> mpi;
   world.blocking("MPI to connect", [&](world::Pulse& /*pulse*/) {
-    check_mpi(MPI_Comm_split(MPI_COMM_WORLD, group.ranks.empty() ? MPI_UNDEFINED : group.ranks.front(),
-                             group.place, &communicator),
-              "MPI_Comm_split");
+    mpi = world::mpi().split(group.ranks.empty() ? std::nullopt : std::optional(group.ranks.front()),
+                             group.place);
   });
-  return group.ranks.empty() ? nullptr : std::make_unique<MpiBackend>(communicator, group, buffers);
+  return mpi == nullptr ? nullptr : std::make_unique<MpiBackend>(std::move(mpi), group, buffers);
 }
 
 }  // namespace stallmap::transport

@@ -1,13 +1,11 @@
 #include "collectives/transport/mpi_elements.hpp"
 
-#include "world/mpi_check.hpp"
-
 namespace stallmap::transport {
 namespace {
 
 template <class Stored, Reduce kReduce>
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature
-void combine(void* from, void* into, int* count, MPI_Datatype* /*type*/) {
+void combine(void* from, void* into, int* count, void* /*type*/) {
   auto* result = static_cast<Stored*>(into);
   std::transform(result, result + *count, static_cast<const Stored*>(from), result,
                  [](Stored one, Stored other) {
@@ -21,8 +19,8 @@ void combine(void* from, void* into, int* count, MPI_Datatype* /*type*/) {
 }
 
 /// Null for a type that MPI knows.
-MPI_User_function* own_function(Element element, Reduce reduce) {
-  return with_element(element, [&]<class Stored>(Stored, auto /*wide*/) -> MPI_User_function* {
+world::MpiCombine* own_function(Element element, Reduce reduce) {
+  return with_element(element, [&]<class Stored>(Stored, auto /*wide*/) -> world::MpiCombine* {
     if constexpr (std::is_class_v<Stored>) {
       constexpr std::array kFunctions{combine<Stored, Reduce::sum>, combine<Stored, Reduce::prod>,
                                       combine<Stored, Reduce::max>, combine<Stored, Reduce::min>};
@@ -34,31 +32,16 @@ MPI_User_function* own_function(Element element, Reduce reduce) {
 
 }  // namespace
 
-MpiElements::MpiElements() {
-  world::check_mpi(MPI_Type_contiguous(16, MPI_BYTE, &block_), "MPI_Type_contiguous");
-  world::check_mpi(MPI_Type_commit(&block_), "MPI_Type_commit");
-}
-
-MpiElements::~MpiElements() {
-  MPI_Type_free(&block_);
-  for (auto& entry : own_) MPI_Op_free(&entry.second);
-}
-
-MPI_Datatype MpiElements::type(Element element) {
-  const std::array<MPI_Datatype, kElementNames.size()> types{
-      MPI_INT8_T,   MPI_UINT8_T, MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T, MPI_UINT64_T,
-      MPI_UINT16_T, MPI_FLOAT,   MPI_DOUBLE,  MPI_UINT16_T, MPI_UINT8_T, MPI_UINT8_T};
-  return types.at(static_cast<std::size_t>(element));
-}
-
-MPI_Op MpiElements::operation(Element element, Reduce reduce) {
+void use_element(world::MpiGroup& group, Element element, Reduce reduce) {
+  using Type = world::MpiType;
+  using Reduction = world::MpiReduction;
+  constexpr std::array<Type, kElementNames.size()> kTypes{
+      Type::int8,   Type::uint8,   Type::int32,   Type::uint32, Type::int64, Type::uint64,
+      Type::uint16, Type::float32, Type::float64, Type::uint16, Type::uint8, Type::uint8};
+  constexpr std::array kReductions{Reduction::sum, Reduction::prod, Reduction::max, Reduction::min};
   if (reduce == Reduce::avg || reduce == Reduce::mulsum) reduce = Reduce::sum;
-  MPI_User_function* function = own_function(element, reduce);
-  if (function == nullptr)
-    return std::array<MPI_Op, 4>{MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN}.at(static_cast<std::size_t>(reduce));
-  const auto [entry, added] = own_.try_emplace({element, reduce}, MPI_OP_NULL);
-  if (added) world::check_mpi(MPI_Op_create(function, 1, &entry->second), "MPI_Op_create");
-  return entry->second;
+  group.use(kTypes.at(static_cast<std::size_t>(element)), kReductions.at(static_cast<std::size_t>(reduce)),
+            own_function(element, reduce));
 }
 
 void scale(Element element, const std::byte* from, std::byte* into, std::size_t count, int multiplier,

@@ -1,7 +1,8 @@
 #include <deque>
 
 #include "collectives/transport/wire.hpp"
-#include "world/mpi_check.hpp"
+#include "world/mpi.hpp"
+#include "world/tags.hpp"
 
 namespace stallmap::transport {
 namespace {
@@ -11,7 +12,7 @@ class MpiWire final : public Wire {
   MpiWire(world::World& world, Group group, Buffers buffers)
       : world_(&world), group_(std::move(group)), buffers_(std::move(buffers)) {}
   ~MpiWire() override {
-    if (request_ != MPI_REQUEST_NULL) world_->abandon(std::make_shared<Buffers>(buffers_));
+    if (request_.pending) world_->abandon(std::make_shared<Buffers>(buffers_));
   }
 
   void meet(int place) override { partner_ = group_.ranks.at(static_cast<std::size_t>(place)); }
@@ -19,25 +20,23 @@ class MpiWire final : public Wire {
   void receive(base::Bytes size) override { queued_.emplace_back(false, static_cast<int>(size)); }
 
   bool idle() override {
-    for (; world::completed(request_); queued_.pop_front()) {
+    for (; mpi_->completed(request_); queued_.pop_front()) {
       if (queued_.empty()) return true;
       const auto [sends, size] = queued_.front();
-      world::check_mpi(sends ? MPI_Isend(buffers_.send->data(), size, MPI_BYTE, partner_, world::tag::kWire,
-                                         MPI_COMM_WORLD, &request_)
-                             : MPI_Irecv(buffers_.receive->data(), size, MPI_BYTE, partner_, world::tag::kWire,
-                                         MPI_COMM_WORLD, &request_),
-                       sends ? "MPI_Isend" : "MPI_Irecv");
+      request_ = sends ? mpi_->send(buffers_.send->data(), size, partner_, world::tag::kWire)
+                       : mpi_->receive(buffers_.receive->data(), size, partner_, world::tag::kWire);
     }
     return false;
   }
 
  private:
   world::World* world_;
+  const world::Mpi* mpi_ = &world::mpi();
   Group group_;
   Buffers buffers_;
-  int partner_ = MPI_PROC_NULL;
+  int partner_ = 0;
   std::deque<std::pair<bool, int>> queued_;
-  MPI_Request request_ = MPI_REQUEST_NULL;
+  world::MpiRequest request_;
 };
 
 }  // namespace

@@ -3,7 +3,8 @@
 #include <numeric>
 
 #include "collectives/transport/communicator.hpp"
-#include "world/mpi_check.hpp"
+#include "world/mpi.hpp"
+#include "world/tags.hpp"
 
 namespace stallmap::transport {
 namespace {
@@ -13,13 +14,14 @@ namespace {
 // queues behind the data that flows the other way, and the link then runs at 60% of its rate.
 constexpr std::size_t kSegmentFloats = 60 * base::kKiB / sizeof(float);
 constexpr std::size_t kInFlight = 32;
+constexpr int kFloatBytes = sizeof(float);
 
 struct Send {
   const float* from;
   int count;
   int peer;
   std::size_t needs_received;  ///< it passes on what that many receives have brought
-  MPI_Request request = MPI_REQUEST_NULL;
+  world::MpiRequest request{};
 };
 
 struct Receive {
@@ -28,7 +30,7 @@ struct Receive {
   int count;
   int peer;
   std::size_t needs_sent;  ///< it overwrites what that many sends have read
-  MPI_Request request = MPI_REQUEST_NULL;
+  world::MpiRequest request{};
 };
 
 /// Transfers are posted in order and retired in order, which is also the order in which MPI matches them.
@@ -40,7 +42,7 @@ struct Lane {
 
   [[nodiscard]] std::size_t planned() const { return retired + waiting.size(); }
   Transfer* next_to_post() { return posted < std::min(kInFlight, waiting.size()) ? &waiting[posted] : nullptr; }
-  bool oldest_completed() { return posted > 0 && world::completed(waiting.front().request); }
+  bool oldest_completed() { return posted > 0 && world::mpi().completed(waiting.front().request); }
   void retire() {
     waiting.pop_front();
     --posted;
@@ -199,16 +201,12 @@ class Ring final : public Communicator {
   bool transfer() {
     for (Receive* in = nullptr;
          (in = receives_.next_to_post()) != nullptr && in->needs_sent <= sends_.retired;) {
-      world::check_mpi(
-          MPI_Irecv(in->into, in->count, MPI_FLOAT, in->peer, world::tag::kRing, MPI_COMM_WORLD, &in->request),
-          "MPI_Irecv");
+      in->request = world::mpi().receive(in->into, in->count * kFloatBytes, in->peer, world::tag::kRing);
       ++receives_.posted;
     }
     for (Send* out = nullptr;
          (out = sends_.next_to_post()) != nullptr && out->needs_received <= receives_.retired;) {
-      world::check_mpi(MPI_Isend(out->from, out->count, MPI_FLOAT, out->peer, world::tag::kRing, MPI_COMM_WORLD,
-                                 &out->request),
-                       "MPI_Isend");
+      out->request = world::mpi().send(out->from, out->count * kFloatBytes, out->peer, world::tag::kRing);
       ++sends_.posted;
     }
     const std::size_t retired = sends_.retired + receives_.retired;

@@ -34,7 +34,7 @@ std::unique_ptr<Wire> open_mpi_wire(world::World& world, const Group& group, con
 /// TCP through one interface, which has that address. MPI's own TCP spreads a message over all interfaces.
 std::unique_ptr<Wire> connect_tcp_wire(world::World& world, const Group& group, const Buffers& buffers,
                                        const std::string& interface, std::uint32_t address);
-/// NCCL's settings choose the NIC. CMake picks the definition: nccl/, or without_nccl.cpp.
+/// NCCL's settings choose the NIC.
 std::unique_ptr<Wire> connect_nccl_wire(world::World& world, const Group& group, const Buffers& buffers);
 
 }  // namespace stallmap::transport

@@ -76,7 +76,7 @@ std::unique_ptr<Engine> make_posix_engine(const Task& task);
 std::unique_ptr<Engine> make_uring_engine(const Task& task);
 /// Only for the main thread.
 std::unique_ptr<Engine> make_mpi_engine(const Task& task);
-/// On the calling thread's GPU. CMake picks the definition: cuda/cufile/, or without_cufile.cpp.
+/// On the calling thread's GPU.
 std::unique_ptr<Engine> make_cufile_engine(const Task& task);
 
 /// For engines: the buffers of a task's transfers, which hold its pattern, and the check of what was read.

@@ -1,7 +1,5 @@
-#include <fmt/format.h>
-
 #include "io/bench/engine.hpp"
-#include "world/mpi_check.hpp"
+#include "world/mpi.hpp"
 
 namespace stallmap::bench {
 namespace {
@@ -12,31 +10,15 @@ class MpiEngine final : public Engine {
  public:
   explicit MpiEngine(Task task) : task_(std::move(task)), buffers_(task_, 1) {}
 
-  void open() override {
-    // Open MPI refuses a name of one letter.
-    const std::string path = task_.path.starts_with('/') ? task_.path : "./" + task_.path;
-    check(MPI_File_open(MPI_COMM_SELF, path.c_str(), task_.writes ? MPI_MODE_WRONLY : MPI_MODE_RDONLY,
-                        MPI_INFO_NULL, &file_),
-          "MPI_File_open");
-  }
+  void open() override { file_ = world::mpi().open(task_.path, task_.writes); }
 
   void run(int /*lane*/, Cursor& cursor, Tally& tally) override {
     const auto move = [&](base::Bytes offset, base::Bytes done) -> ssize_t {
       const auto size = static_cast<int>(std::min(task_.request.transfer - done, base::kGiB));
-      MPI_Status status;
       errno = 0;
-      if (task_.writes) {
-        check(MPI_File_write_at(file_, static_cast<MPI_Offset>(offset), buffers_.at(0) + done, size, MPI_BYTE,
-                                &status),
-              "MPI_File_write_at");
-      } else {
-        check(MPI_File_read_at(file_, static_cast<MPI_Offset>(offset), buffers_.at(0) + done, size, MPI_BYTE,
-                               &status),
-              "MPI_File_read_at");
-      }
+      const int moved = task_.writes ? file_->write_at(offset, buffers_.at(0) + done, size)
+                                     : file_->read_at(offset, buffers_.at(0) + done, size);
       const int cause = errno;
-      int moved = 0;
-      MPI_Get_count(&status, MPI_BYTE, &moved);
       // Open MPI reports a failed write as a success that moved nothing.
       if (moved <= 0) task_.fail(task_.writes && cause == 0 ? EIO : cause, offset);
       return moved;
@@ -45,19 +27,15 @@ class MpiEngine final : public Engine {
   }
 
   void close() override {
-    if (task_.writes && task_.request.fsync) check(MPI_File_sync(file_), "MPI_File_sync");
-    check(MPI_File_close(&file_), "MPI_File_close");
+    if (task_.writes && task_.request.fsync) file_->sync();
+    file_->close();
   }
   [[nodiscard]] std::string path_taken() const override { return "buffered"; }
 
  private:
-  void check(int code, const char* call) const {
-    if (code != MPI_SUCCESS) world::check_mpi(code, fmt::format("{} on {}", call, task_.path).c_str());
-  }
-
   Task task_;
   TransferBuffers buffers_;
-  MPI_File file_ = MPI_FILE_NULL;
+  std::unique_ptr<world::MpiFile> file_;
 };
 
 }  // namespace

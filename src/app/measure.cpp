@@ -10,6 +10,8 @@
 #include "session/summary_output.hpp"
 #include "site/site.hpp"
 #include "world/environment.hpp"
+#include "world/mpi_part.hpp"
+#include "world/mpi_start.hpp"
 
 namespace stallmap::app {
 
@@ -43,6 +45,19 @@ base::Seconds before_mpi(const session::Feature& feature, const std::vector<std:
     return std::max(timeout_of(settings), kLeastToStart);
   } catch (const base::UsageError&) {
     return kUsualTimeout;
+  }
+}
+
+/// A node can lack what the others have, and without MPI it cannot tell rank 0. So each node speaks for itself.
+void load_mpi() {
+  try {
+    world::mpi();
+  } catch (const base::UsageError& error) {
+    const world::Launch launch = world::Launch::detect();
+    if (launch.tasks == 1) throw;
+    const std::string message = world::host_name() + ": " + error.what();
+    if (launch.task != 0 && launch.local_task == 0) session::print_error(message);
+    throw base::UsageError(message);
   }
 }
 
@@ -84,7 +99,7 @@ class Measurement {
     session::stamp(record, feature_->command.name, started);
     record.command_line = options::shell_line(words);
     record.environment = world::recorded_environment();
-    record.environment["mpi_library"] = world::mpi_library_version();
+    record.environment.merge(world::describe_mpi());
 
     const options::Settings settings =
         session::read_job_settings(*world_, features(), feature_->command, {words.begin() + 2, words.end()});
@@ -151,7 +166,9 @@ class Measurement {
 
 base::ExitStatus measure(const session::Feature& feature, const std::vector<std::string>& words) {
   const base::TimePoint started = base::now();
-  world::World world(before_mpi(feature, {words.begin() + 2, words.end()}), feature.times_mpi);
+  const base::Seconds timeout = before_mpi(feature, {words.begin() + 2, words.end()});
+  load_mpi();
+  world::World world(timeout, feature.times_mpi);
   if (feature.avoids_dead_paths) world.avoid_dead_paths();
   const base::ExitStatus status = Measurement(feature, world, started).run(words);
   return world.leave(status);

@@ -115,7 +115,7 @@ struct VisibleGpu {
   Description description;
 };
 
-// CMake picks the definitions of these two: cuda/ where there is a toolkit, else without_cuda.cpp.
+// These two need a cuda_status() that is ready.
 
 /// The GPUs that stallmap can drive. It makes no context on any.
 std::vector<VisibleGpu> visible_gpus();

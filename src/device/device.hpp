@@ -98,7 +98,7 @@ struct CudaStatus {
   std::string problem{};  ///< the cause and the cure, unless ready
 };
 
-// CMake picks the definitions of these two: cuda/ where there is a toolkit, else without_cuda.cpp.
+/// Loads the CUDA part. One that cannot be loaded counts as a missing driver does: broken on a GPU node.
 CudaStatus cuda_status();
 std::unique_ptr<Device> open_cuda(int ordinal);
 

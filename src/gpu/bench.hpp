@@ -56,7 +56,7 @@ class Bench : base::Immovable {
                                          base::Bytes size) = 0;
 };
 
-/// On the GPU that this thread opened. CMake picks the definition: cuda/, or without_cuda.cpp.
+/// On the GPU that this thread opened.
 std::unique_ptr<Bench> open_bench();
 
 }  // namespace stallmap::gpu

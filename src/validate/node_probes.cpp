@@ -17,6 +17,7 @@
 #include "validate/probes.hpp"
 #include "validate/rows.hpp"
 #include "world/machine.hpp"
+#include "world/mpi.hpp"
 #include "world/node_facts.hpp"
 
 namespace stallmap::validate {
@@ -81,6 +82,7 @@ Inventory::Inventory(session::Session& session, const world::Placement& placemen
     : session_(&session), leads_(placement.rank.local_rank == 0) {
   if (leads_) {
     facts_ = world::node_facts();
+    facts_.push_back({.host = "", .name = "mpi_library", .value = world::mpi().version()});
     for (record::FactRow& fact : world::affinity_facts()) facts_.push_back(std::move(fact));
     if (const auto visible = gpus ? device::visible_gpus() : std::vector<device::VisibleGpu>{};
         !visible.empty())

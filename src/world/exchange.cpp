@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "world/mpi_check.hpp"
+#include "world/tags.hpp"
 
 namespace stallmap::world {
 

@@ -1,47 +1,78 @@
 #include "world/lifeline.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
 
-#include <cstdio>
+#include <algorithm>
+#include <utility>
 
 #include "base/host_list.hpp"
 #include "record/packing.hpp"
 #include "world/job_step.hpp"
 #include "world/roll_call.hpp"
 #include "world/signals.hpp"
+#include "world/tags.hpp"
 
 namespace stallmap::world {
 namespace {
 
 using namespace std::chrono_literals;
 
+constexpr char kBeat = '~';
 constexpr char kQuestion = '?';
 constexpr char kAnswer = '=';
 constexpr char kAlarm = '!';
 constexpr char kDismissal = '.';
 constexpr std::size_t kLongestText = 1000;
+constexpr base::Seconds kTurn = 100ms;
 /// For a blocking call that is merely under way to end, so that the job can stop in good order.
 constexpr base::Seconds kGrace = 1500ms;
 
 }  // namespace
 
-Lifeline::Lifeline(Watchdog& watchdog, int rank, int backup_root, std::string token, bool one_node,
-                   LastResort last_resort)
-    : watchdog_(&watchdog),
-      rank_(rank),
-      backup_root_(rank == backup_root),
-      token_(std::move(token)),
-      last_resort_(std::move(last_resort)),
-      socket_(token_, listening_address(one_node)) {}
+Lifeline::Lifeline(Messenger& messenger, Watchdog& watchdog, Setup setup)
+    : messenger_(&messenger),
+      watchdog_(&watchdog),
+      rank_(setup.place.rank),
+      is_backup_root_(rank_ == setup.backup_root),
+      token_(std::move(setup.token)),
+      last_resort_(std::move(setup.last_resort)),
+      socket_(token_, listening_address(setup.one_node)),
+      // Rank 0 gets at most 10,000 a second.
+      beat_interval_(std::max(0.5, setup.place.size / 1e4)),
+      timeout_(setup.timeout) {}
 
-std::string Lifeline::packed_contact(const std::string& host) const {
-  return Contact::pack(host, socket_.endpoint());
+void Lifeline::start(Contact root) {
+  contacts_ = {root};
+  root_ = std::move(root);
+  // A large job's ranks take turns, or rank 0's socket would overflow.
+  last_beat_ = base::now() - beat_interval_ * (1 - rank_ % 1024 / 1024.0);
+  thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
 }
 
-void Lifeline::start(const std::vector<std::string>& packed_contacts, const std::string& host) {
-  for (const std::string& packed : packed_contacts) contacts_.push_back(Contact::unpack(packed, host));
-  thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+bool Lifeline::misses_a_rank() {
+  const base::TimePoint now = base::now();
+  if (now < next_questions_) return false;
+  next_questions_ = now + kTurn / 2;
+  while (const auto message = messenger_->receive(tag::kSignOfLife)) {
+    if (message->body.front() == kQuestion) messenger_->send(message->source, tag::kSignOfLife, {kAnswer});
+    questions_[message->source].answered = true;
+  }
+  const base::Seconds timeout = timeout_;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [rank, heard] : quiet_) {
+    Question& question = questions_[rank];
+    if (!question.answered && now - question.asked > timeout / 2 && now - heard > timeout) return true;
+    if (question.answered && now - question.asked > timeout / 4) {
+      messenger_->send(rank, tag::kSignOfLife, {kQuestion});
+      question = {.asked = now, .answered = false};
+    }
+  }
+  return false;
+}
+
+void Lifeline::set_contacts(std::vector<Contact> contacts) {
+  const std::lock_guard lock(mutex_);
+  contacts_ = std::move(contacts);
 }
 
 void Lifeline::set_unheard(std::set<int> ranks) {
@@ -49,13 +80,12 @@ void Lifeline::set_unheard(std::set<int> ranks) {
   unheard_ = std::move(ranks);
 }
 
-Pulse& Lifeline::enter(const std::string& step, std::string_view what, base::Seconds timeout, bool local) {
+Pulse& Lifeline::enter(const std::string& step, std::string_view what, bool local) {
   const std::lock_guard lock(mutex_);
   blocked_ = true;
   local_ = local;
   step_ = step;
   what_ = what;
-  timeout_ = timeout;
   pulse_.set_waiting(false);
   pulse_.beat();
   return pulse_;
@@ -74,18 +104,24 @@ void Lifeline::raise(const Report& report) {
 
 void Lifeline::serve(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    std::optional<Datagram> datagram = socket_.receive(100ms);
+    std::optional<Datagram> datagram = socket_.receive(kTurn);
     const std::lock_guard lock(mutex_);
     // A rank that wakes from a freeze must see its dismissal before it goes looking for the others.
     for (; datagram; datagram = socket_.receive({})) {
       if (!datagram->body.empty()) handle(*datagram);
     }
+    beat();
     look_at_main_thread();
   }
 }
 
 void Lifeline::handle(const Datagram& datagram) {
   const char kind = datagram.body.front();
+  if (kind == kBeat && datagram.body.size() == 1 + sizeof(int)) {
+    heard_[record::Unpacker(std::string_view(datagram.body).substr(1)).take<int>()] = base::now();
+    if (rank_ == 0) socket_.send(datagram.from, kBeat + record::pack(rank_));
+    root_.endpoints = {datagram.from};
+  }
   if (kind == kAlarm) alarmed_ = true;
   if (kind == kDismissal && datagram.body.size() == 2) ::_exit(datagram.body.back());
   if (const std::optional<Report> report = kind == kQuestion ? own_report() : std::nullopt) {
@@ -94,12 +130,28 @@ void Lifeline::handle(const Datagram& datagram) {
   }
 }
 
+void Lifeline::beat() {
+  const base::TimePoint now = base::now();
+  const base::Seconds timeout = timeout_;
+  if (rank_ != 0 && now - last_beat_ > std::min(beat_interval_, timeout / 8)) {
+    socket_.send(root_, kBeat + record::pack(rank_));
+    last_beat_ = now;
+  }
+  if (now - last_review_ < kTurn) return;
+  // This rank was stopped itself, as by scontrol suspend.
+  if (now - std::exchange(last_review_, now) > timeout / 2) heard_.clear();
+  quiet_.clear();
+  for (const auto& entry : heard_) {
+    if (now - entry.second > timeout / 2) quiet_.insert(entry);
+  }
+}
+
 std::optional<Report> Lifeline::own_report() const {
   if (raised_) return raised_;
   if (const auto signal = pending_stop_signal())
     return Report{Report::Kind::signal, base::ExitStatus::interrupted, *signal};
   if (blocked_ && pulse_.waiting()) return Report{Report::Kind::finished_call, base::ExitStatus::failed, ""};
-  const bool own_fault = local_ && base::now() - last_change_ > timeout_ / 2;
+  const bool own_fault = local_ && base::now() - last_change_ > timeout_.load() / 2;
   if (blocked_)
     return Report{own_fault ? Report::Kind::stuck_locally : Report::Kind::stuck_on_peers,
                   base::ExitStatus::failed, what_};
@@ -114,7 +166,7 @@ void Lifeline::look_at_main_thread() {
     last_change_ = now;
     if (blocked_) watchdog_->beat();
   }
-  const bool overdue = blocked_ && now - last_change_ > timeout_;
+  const bool overdue = blocked_ && now - last_change_ > timeout_.load();
   if (!overdue && !raised_ && !alarmed_ && !(blocked_ && pending_stop_signal())) {
     trouble_since_.reset();
     return;
@@ -123,12 +175,12 @@ void Lifeline::look_at_main_thread() {
   const base::Seconds waited = now - *trouble_since_;
   if (rank_ != 0 && (overdue || waited > kGrace / 2)) socket_.send(contacts_.front(), std::string(1, kAlarm));
   if (!blocked_) return;
-  if (rank_ == 0 && (overdue || waited > kGrace)) take_over(timeout_);
-  if (backup_root_ && overdue && waited > kAnswerTime && !unheard_.contains(0) && !call_roll().contains(0))
-    take_over(timeout_);
+  if (rank_ == 0 && (overdue || waited > kGrace)) take_over();
+  if (is_backup_root_ && overdue && waited > kAnswerTime && !unheard_.contains(0) && !call_roll().contains(0))
+    take_over();
 }
 
-void Lifeline::take_over(base::Seconds timeout) {
+void Lifeline::take_over() {
   watchdog_->set_step("stopping");
   std::map<int, Report> reports = call_roll();
   reports[rank_] = own_report().value_or(Report{});
@@ -136,7 +188,7 @@ void Lifeline::take_over(base::Seconds timeout) {
   std::vector<std::string> hosts;
   hosts.reserve(contacts_.size());
   for (const Contact& contact : contacts_) hosts.push_back(contact.host);
-  const JobError verdict = explain_failure(reports, hosts, step_, timeout);
+  const JobError verdict = explain_failure(reports, hosts, step_, timeout_);
   const std::string caveat = unheard_.empty()
                                  ? ""
                                  : fmt::format("; {} could not be asked, since UDP does not get through",
@@ -150,7 +202,7 @@ std::map<int, Report> Lifeline::call_roll() const {
   std::map<int, Report> reports;
   const auto collect = [&](base::Seconds patience) {
     for (std::optional<Datagram> answer;
-         reports.size() + (rank_ == 0 || backup_root_ ? 1 : 0) < contacts_.size() &&
+         reports.size() + (rank_ == 0 || is_backup_root_ ? 1 : 0) < contacts_.size() &&
          (answer = asker.receive(patience));) {
       constexpr std::size_t kText = 1 + sizeof(int) + sizeof(Report::Kind) + sizeof(base::ExitStatus);
       if (answer->body.size() < kText) continue;

@@ -2,32 +2,26 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <climits>
 #include <cstdlib>
 
 #include "base/files.hpp"
 #include "world/job_step.hpp"
 #include "world/launcher.hpp"
-#include "world/mpi_check.hpp"
-#include "world/world.hpp"
 
 namespace stallmap::world {
 namespace {
 
 /// Whether this Open MPI was built with Slurm's older PMI libraries, which shows in the settings that it has.
 bool speaks_slurm_pmi() {
-  int provided = 0;
-  if (MPI_T_init_thread(MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) return true;
-  const auto has = [](const char* setting) {
-    int index = 0;
-    return MPI_T_cvar_get_index(setting, &index) == MPI_SUCCESS;
-  };
-  // The tool interface stays open, since closing it would unload what MPI_Init is about to load again.
+  const auto has = [](const char* setting) { return mpi().has_setting(setting).value_or(true); };
   return has("pmix_s2_priority") || has("pmix_s1_priority") || has("pmix_cray_major_version");
 }
 
 void prepare_open_mpi(const Launch& launch) {
-  // At each MPI_File_open, this part makes and locks a file beside the data, whose name it keeps in 256 bytes.
+  // At each MPI_File_open, this component makes and locks a file beside the data, whose name it keeps in 256
+  // bytes.
   ::setenv("OMPI_MCA_sharedfp", "^lockedfile", 0);
   // Open MPI aborts inside MPI_Init under an srun that offers it no PMIx, so that must be caught beforehand.
   const bool only_old_pmi = launch.launcher == "srun" && !base::environment_variable("PMIX_RANK");
@@ -45,24 +39,18 @@ void prepare_open_mpi(const Launch& launch) {
 Place start_mpi(Watchdog& watchdog, bool times_mpi) {
   watchdog.set_step("starting MPI");
   const Launch launch = Launch::detect();
-  const bool open_mpi = mpi_library_version().starts_with("Open MPI");
+  const bool open_mpi = mpi().version().starts_with("Open MPI");
   if (open_mpi) prepare_open_mpi(launch);
-  // At any higher level Open MPI takes locks, which add a third to a small message's time. It needs none while
-  // one thread makes all the calls, and nccl-tests runs NCCL's threads beside it at this level too.
-  const int level = open_mpi && times_mpi ? MPI_THREAD_SINGLE : MPI_THREAD_FUNNELED;
-
-  int provided = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, level, &provided), "MPI_Init_thread");
-  check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
-  Place place;
-  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &place.rank), "MPI_Comm_rank");
-  check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &place.size), "MPI_Comm_size");
+  // Above MPI_THREAD_SINGLE Open MPI takes locks, which add a third to a small message's time. It needs none
+  // while one thread makes all the calls, and nccl-tests runs NCCL's threads beside it at this level too.
+  const bool allows_threads = mpi().start(!(open_mpi && times_mpi));
+  const Place place = mpi().place();
   if (place.size == 1 && launch.tasks > 1) {
-    MPI_Finalize();
+    mpi().finalize();
     throw base::UsageError(launch.unconnected_message());
   }
-  if (provided < level) {
-    MPI_Finalize();
+  if (!allows_threads) {
+    mpi().finalize();
     throw base::UsageError("this MPI library allows no threads; build stallmap with one that does");
   }
   // Slurm 22.05 with PMIx 4.2 lets ranks through the barrier that ends MPI_Init, since it collects no data.

@@ -2,14 +2,10 @@
 
 #include <string>
 
+#include "world/mpi.hpp"
 #include "world/watchdog.hpp"
 
 namespace stallmap::world {
-
-struct Place {
-  int rank = 0;
-  int size = 1;
-};
 
 /// Starts MPI so that its calls return errors. Throws a UsageError, with MPI not running, if the launcher
 /// started several tasks that MPI does not join into one job.

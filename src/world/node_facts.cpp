@@ -10,7 +10,6 @@
 #include "base/text.hpp"
 #include "world/hardware_tree.hpp"
 #include "world/ports.hpp"
-#include "world/world.hpp"
 
 namespace stallmap::world {
 namespace {
@@ -35,7 +34,6 @@ std::vector<record::FactRow> node_facts(const std::string& root) {
                                            {"nvidia_peermem", read("/sys/module/nvidia_peermem/version")},
                                            {"mlx5_driver", read("/sys/module/mlx5_core/version")},
                                            {"bios", read("/sys/class/dmi/id/bios_version")},
-                                           {"mpi_library", mpi_library_version()},
                                            {"iommu", "off"}};
   const std::string memory = read("/proc/meminfo");
   if (memory.starts_with("MemTotal:"))

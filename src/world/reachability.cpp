@@ -36,23 +36,23 @@ std::uint32_t netmask_of(std::uint32_t address) {
   return mask;
 }
 
-class EchoRound {
+class EchoCheck {
  public:
-  explicit EchoRound(World& world) : world_(&world), board_(open_notice_board(world.size())) {}
+  explicit EchoCheck(World& world) : world_(&world), board_(open_notice_board(world.size())) {}
 
   Reachability run() {
-    reachability_.beside_mpi = board_ != nullptr;
+    found_.beside_mpi = board_ != nullptr;
     std::string token;
     for (const std::string& packed :
          share(record::pack_text(world_->host()) + (world_->is_root() ? new_token() : ""))) {
       record::Unpacker fields(packed);
-      reachability_.hosts.emplace_back(fields.take_text());
-      leaders_.try_emplace(reachability_.hosts.back(), reachability_.hosts.size() - 1);
-      if (token.empty()) token = packed.substr(record::pack_text(reachability_.hosts.back()).size());
+      found_.hosts.emplace_back(fields.take_text());
+      leaders_.try_emplace(found_.hosts.back(), found_.hosts.size() - 1);
+      if (token.empty()) token = packed.substr(record::pack_text(found_.hosts.back()).size());
     }
-    if (leaders_.size() == 1) return reachability_;
-    const std::vector<std::string> packed_contacts = share(open_sockets(token));
-    choose_partners(packed_contacts);
+    if (leaders_.size() == 1) return found_;
+    const std::vector<std::string> addresses = share(open_sockets(token));
+    choose_partners(addresses);
     ask();
     std::string report;
     for (const auto& [nic, own] : interfaces_) {
@@ -65,7 +65,7 @@ class EchoRound {
       report += record::pack_text(nic) + record::pack(own.silent.size() < own.asked) + record::pack_text(ranks);
     }
     conclude(share(report));
-    return reachability_;
+    return found_;
   }
 
  private:
@@ -99,19 +99,17 @@ class EchoRound {
     return packed;
   }
 
-  void choose_partners(const std::vector<std::string>& packed_contacts) {
+  void choose_partners(const std::vector<std::string>& addresses) {
     const bool all = leaders_.size() <= kMostNodesForAllEchoes;
     // Not rank 0's node from all: its table of neighbours would overflow, and sound paths would look dead.
     std::set<std::string> parents;
     for (int rank = 1; rank < world_->size() && !all; ++rank) {
-      if (reachability_.hosts[static_cast<std::size_t>(rank)] == world_->host())
-        parents.insert(
-            reachability_.hosts[static_cast<std::size_t>(Route::balanced(rank, world_->size()).parent)]);
+      if (found_.hosts[static_cast<std::size_t>(rank)] == world_->host())
+        parents.insert(found_.hosts[static_cast<std::size_t>(Route::balanced(rank, world_->size()).parent)]);
     }
-    reachability_.coverage = all ? 1 : 1 / static_cast<double>(leaders_.size());
+    found_.coverage = all ? 1 : 1 / static_cast<double>(leaders_.size());
     for (const auto& [host, rank] : leaders_) {
-      for (record::Unpacker fields(packed_contacts[rank]);
-           (all || parents.contains(host)) && !fields.empty();) {
+      for (record::Unpacker fields(addresses[rank]); (all || parents.contains(host)) && !fields.empty();) {
         const auto own = interfaces_.find(std::string(fields.take_text()));
         const auto theirs = fields.take<Endpoint>();
         // A container bridge has the same address on every node.
@@ -170,7 +168,7 @@ class EchoRound {
           silences.emplace(nic, rank, others.take<std::size_t>());
       }
     }
-    const bool all = reachability_.coverage == 1;
+    const bool all = found_.coverage == 1;
     for (const auto& [nic, one, other] : silences) {
       if (all && (one > other || !silences.contains({nic, other, one}) || !hearing.contains({nic, one}) ||
                   !hearing.contains({nic, other})))
@@ -179,16 +177,15 @@ class EchoRound {
       // use.
       if (const auto first = hearing.lower_bound({nic, 0}); first == hearing.end() || first->first != nic)
         continue;
-      reachability_.silent.push_back({nic, reachability_.hosts[one], reachability_.hosts[other]});
-      reachability_.dead.insert({{reachability_.hosts[one], reachability_.hosts[other]},
-                                 {reachability_.hosts[other], reachability_.hosts[one]}});
+      found_.silent.push_back({nic, found_.hosts[one], found_.hosts[other]});
+      found_.dead.insert({{found_.hosts[one], found_.hosts[other]}, {found_.hosts[other], found_.hosts[one]}});
     }
   }
 
   World* world_;
   std::unique_ptr<NoticeBoard> board_;
-  Reachability reachability_;
-  std::map<std::string, std::size_t> leaders_;
+  Reachability found_;
+  std::map<std::string, std::size_t> leaders_;  ///< each host's first rank, which asks and answers for it
   std::map<std::string, Interface> interfaces_;
 };
 
@@ -229,7 +226,7 @@ int Reachability::relay(int rank, int other) const {
 }
 
 Reachability check_reachability(World& world) {
-  return EchoRound(world).run();
+  return EchoCheck(world).run();
 }
 
 }  // namespace stallmap::world

@@ -6,8 +6,8 @@
 
 #include "record/packing.hpp"
 #include "world/backoff.hpp"
-#include "world/mpi_check.hpp"
 #include "world/mpi_start.hpp"
+#include "world/tags.hpp"
 
 namespace stallmap::world {
 
@@ -91,7 +91,7 @@ base::ExitStatus RollCall::share_exit_status(base::ExitStatus status, base::Seco
     return status;
   }
   if (root_silent_) {
-    // The launcher ends the job when a rank exits, so leave the backup root the time to say why.
+    // The launcher ends the job when a rank exits, so give the backup root time to say why.
     if (!speaks()) poll_for(kAnswerTime / 2, [] { return false; });
     return status;
   }

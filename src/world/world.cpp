@@ -3,21 +3,22 @@
 #include <algorithm>
 #include <cstdio>
 #include <optional>
+#include <stdexcept>
 #include <utility>
 
 #include "base/statistics.hpp"
 #include "record/packing.hpp"
 #include "world/backoff.hpp"
 #include "world/exchange.hpp"
-#include "world/heartbeat.hpp"
 #include "world/job_step.hpp"
 #include "world/lifeline.hpp"
 #include "world/machine.hpp"
-#include "world/mpi_check.hpp"
+#include "world/mpi.hpp"
 #include "world/mpi_start.hpp"
 #include "world/reachability.hpp"
 #include "world/roll_call.hpp"
 #include "world/signals.hpp"
+#include "world/tags.hpp"
 
 namespace stallmap::world {
 namespace {
@@ -112,11 +113,22 @@ struct World::State {
     record::Unpacker fields(news);
     const std::string root_host(fields.take_text());
     roll_call.set_hosts(world.is_root() ? hosts : std::vector{root_host});
-    const int backup_root = fields.take<int>();
-    one_node = backup_root == 0;
-    roll_call.set_backup_root(std::max(backup_root, 1));
-    Heartbeat& own = heartbeat.emplace(messenger, place.rank, place.size, std::string(fields.take_text()),
-                                       one_node, timeout);
+    const int elsewhere = fields.take<int>();
+    roll_call.set_backup_root(std::max(elsewhere, 1));
+    start_lifeline(world, std::string(fields.take_text()), elsewhere == 0);
+  }
+
+  /// Collective.
+  void start_lifeline(World& world, std::string token, bool one_node) {
+    Lifeline& own = lifeline.emplace(messenger, watchdog,
+                                     Lifeline::Setup{.place = place,
+                                                     .backup_root = roll_call.backup_root(),
+                                                     .token = std::move(token),
+                                                     .one_node = one_node,
+                                                     .timeout = timeout,
+                                                     .last_resort = [this](const JobError& error) {
+                                                       return last_resort ? last_resort(error) : error.status();
+                                                     }});
     own.start(Contact::unpack(world.broadcast(Contact::pack(host, own.endpoint())), host));
   }
 
@@ -135,7 +147,7 @@ struct World::State {
       recall_at = now + std::chrono::milliseconds(200);
     if (recall_at && now >= *recall_at) throw Recall{if_recalled()};
     // A rank that is inside blocking() answers no question, but then takes part in agreement.
-    if (heartbeat && heartbeat->misses_a_rank() && now - last_agreement > timeout)
+    if (lifeline && lifeline->misses_a_rank() && now - last_agreement > timeout)
       throw Recall{{Report::Kind::stuck_on_peers, base::ExitStatus::failed, "a sign of life"}};
     if (tick && now >= next_tick) {
       next_tick = now + std::chrono::milliseconds(250);
@@ -160,12 +172,11 @@ struct World::State {
   std::optional<base::TimePoint> recall_at;
   std::vector<std::shared_ptr<void>> abandoned;
   bool hosts_known = false;
-  bool one_node = true;
+  bool lifeline_open = false;
   bool checks_paths = false;
   Reachability paths;
   Lifeline::LastResort last_resort;
   std::optional<Lifeline> lifeline;
-  std::optional<Heartbeat> heartbeat;
 };
 
 World::World(base::Seconds timeout, bool times_mpi) : state_(std::make_unique<State>(timeout, times_mpi)) {
@@ -195,7 +206,7 @@ bool World::speaks() const {
 void World::set_timeout(base::Seconds timeout) {
   state_->timeout = timeout;
   state_->watchdog.set_limit(watchdog_limit(timeout));
-  if (state_->heartbeat) state_->heartbeat->set_timeout(timeout);
+  if (state_->lifeline) state_->lifeline->set_timeout(timeout);
 }
 
 void World::avoid_dead_paths() {
@@ -266,19 +277,18 @@ void World::on_last_resort(std::function<base::ExitStatus(const JobError&)> conc
 }
 
 void World::open_lifeline() {
-  if (state_->lifeline) return;
+  if (std::exchange(state_->lifeline_open, true)) return;
+  if (size() == 1) state_->start_lifeline(*this, new_token(), true);
+  Lifeline& lifeline = state_->lifeline.value();
 
   const int backup_root = state_->roll_call.backup_root();
-  Lifeline& lifeline =
-      state_->lifeline.emplace(state_->watchdog, rank(), backup_root, broadcast(new_token()), state_->one_node,
-                               [state = state_.get()](const JobError& error) {
-                                 return state->last_resort ? state->last_resort(error) : error.status();
-                               });
-  std::vector<std::string> packed_contacts = gather(lifeline.packed_contact(host()));
-  const std::string first = broadcast(is_root() ? packed_contacts.front() : "");
-  if (is_root() && size() > 1) swap(backup_root, pack_texts(packed_contacts));
-  if (!is_root()) packed_contacts = rank() == backup_root ? unpack_texts(swap(0, "")) : std::vector{first};
-  lifeline.start(packed_contacts, host());
+  std::vector<std::string> everyone = gather(Contact::pack(host(), lifeline.endpoint()));
+  if (is_root() && size() > 1) swap(backup_root, pack_texts(everyone));
+  if (rank() == backup_root) everyone = unpack_texts(swap(0, ""));
+  std::vector<Contact> contacts;
+  contacts.reserve(everyone.size());
+  for (const std::string& packed : everyone) contacts.push_back(Contact::unpack(packed, host()));
+  if (!contacts.empty()) lifeline.set_contacts(std::move(contacts));
   barrier();
   std::string silent;
   const std::map<int, Report> heard = is_root() ? lifeline.call_roll() : std::map<int, Report>{};
@@ -299,11 +309,12 @@ void World::open_lifeline() {
 void World::start_together() {
   barrier();
   if (!paths().dead.empty()) return;  // MPI's own could cross one
-  blocking("each other", [](Pulse& /*pulse*/) { check_mpi(MPI_Barrier(MPI_COMM_WORLD), "MPI_Barrier"); });
+  blocking("each other", [](Pulse& /*pulse*/) { mpi().barrier(); });
 }
 
 void World::blocking(std::string_view what, const std::function<void(Pulse&)>& work, WaitOn on) {
-  Pulse& pulse = state_->lifeline.value().enter(state_->step, what, timeout(), on == WaitOn::this_rank);
+  if (!state_->lifeline_open) throw std::logic_error("blocking() needs open_lifeline()");
+  Pulse& pulse = state_->lifeline.value().enter(state_->step, what, on == WaitOn::this_rank);
   const std::unique_ptr<Lifeline, void (*)(Lifeline*)> leave(&*state_->lifeline,
                                                              [](Lifeline* own) { own->leave(); });
   work(pulse);
@@ -422,16 +433,8 @@ base::ExitStatus World::leave(base::ExitStatus status) {
   }
   state_->watchdog.set_limit(2 * kAnswerTime);
   state_->watchdog.spare_the_others(false);
-  MPI_Finalize();
+  mpi().finalize();
   return status;
-}
-
-std::string mpi_library_version() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  const std::string version = text.data();
-  return version.substr(0, version.find_first_of(",\n"));
 }
 
 }  // namespace stallmap::world

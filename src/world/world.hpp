@@ -56,7 +56,7 @@ class World : base::Immovable {
   /// What to do if the job must end while this rank is inside blocking(): report, save, and return the exit
   /// status. It runs on another thread.
   void on_last_resort(std::function<base::ExitStatus(const JobError&)> conclude);
-  /// Collective. Prepares for blocking().
+  /// Collective. Prepares for blocking(): rank 0 and its backup learn how to reach every rank without MPI.
   void open_lifeline();
   /// Runs library calls that cannot be polled. `work` beats the pulse as it advances. If that stops for the
   /// time-out, another thread names the absent ranks and ends the process.
@@ -105,8 +105,5 @@ class World : base::Immovable {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-/// The first line of the MPI library's description of itself.
-std::string mpi_library_version();
 
 }  // namespace stallmap::world

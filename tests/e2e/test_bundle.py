@@ -1,4 +1,4 @@
-"""The bundle, rehearsed on the stand-ins as on a machine with no MPI, HDF5, cudart or network."""
+"""The bundle, tried on the stand-ins as on a machine with no MPI, HDF5, cudart or network."""
 
 import json
 import os
@@ -16,7 +16,8 @@ pytestmark = needs_stand_in("nccl")
 BARE_MACHINE = r"""
 ip link set lo up
 mpi=$(ompi_info --path all --parsable | sed -nE 's/^path:(pkglib|pkgdata|sysconf)dir:(.*mpi)/\2/p' | sort -u)
-for file in $(ldd "$0" | awk '/mpi|open-|hdf5|hwloc|cudart|boost|fmt|yaml/ { print $3 }') \
+for file in $(ldd "$0" "${0%/*}"/parts/libstallmap-{openmpi,cuda}-* |
+        awk '/(mpi|open-|hdf5|hwloc|cudart|boost|fmt|yaml).*=>/ { print $3 }' | sort -u) \
         $(ldconfig -p | awk '/libpmix/ { print $NF }') $(command -v mpirun orted); do
     mount --bind /dev/null "$file"
 done

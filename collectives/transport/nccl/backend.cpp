@@ -1,6 +1,7 @@
 #include <deque>
 #include <thread>
 
+#include "base/part.hpp"
 #include "collectives/transport/backend.hpp"
 #include "collectives/transport/nccl/clique.hpp"
 
@@ -166,6 +167,8 @@ class NcclBackend final : public Backend {
 
 }  // namespace
 
+namespace part {
+
 std::unique_ptr<Backend> connect_nccl_backend(world::World& world, const Group& group, const Buffers& buffers) {
   std::unique_ptr<nccl::Clique> clique = nccl::Clique::connect(world, group);
   return clique ? std::make_unique<NcclBackend>(world, group, buffers, std::move(clique)) : nullptr;
@@ -174,5 +177,10 @@ std::unique_ptr<Backend> connect_nccl_backend(world::World& world, const Group& 
 record::Attributes describe_nccl(world::World& world) {
   return nccl::load_everywhere(world).describe();
 }
+
+}  // namespace part
+
+STALLMAP_OFFER(connect_nccl_backend);
+STALLMAP_OFFER(describe_nccl);
 
 }  // namespace stallmap::transport

@@ -1,6 +1,7 @@
 #include <deque>
 #include <numeric>
 
+#include "base/part.hpp"
 #include "collectives/transport/communicator.hpp"
 #include "collectives/transport/nccl/library.hpp"
 #include "device/cuda/release.hpp"
@@ -188,6 +189,8 @@ class NcclCommunicator final : public Communicator {
 
 }  // namespace
 
+namespace part {
+
 std::unique_ptr<Communicator> connect_nccl(world::World& world, bool whole_job) {
   auto communicator = std::make_unique<NcclCommunicator>(world, nccl::load_everywhere(world));
   std::vector<int> all(static_cast<std::size_t>(world.size()));
@@ -197,5 +200,9 @@ std::unique_ptr<Communicator> connect_nccl(world::World& world, bool whole_job) 
   });
   return communicator;
 }
+
+}  // namespace part
+
+STALLMAP_OFFER(connect_nccl);
 
 }  // namespace stallmap::transport

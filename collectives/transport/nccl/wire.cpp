@@ -1,4 +1,5 @@
 #include "collectives/transport/wire.hpp"
+#include "base/part.hpp"
 #include "collectives/transport/nccl/clique.hpp"
 
 namespace stallmap::transport {
@@ -40,9 +41,15 @@ class NcclWire final : public Wire {
 
 }  // namespace
 
+namespace part {
+
 std::unique_ptr<Wire> connect_nccl_wire(world::World& world, const Group& group, const Buffers& buffers) {
   std::unique_ptr<nccl::Clique> clique = nccl::Clique::connect(world, group);
   return clique ? std::make_unique<NcclWire>(world, buffers, std::move(clique)) : nullptr;
 }
+
+}  // namespace part
+
+STALLMAP_OFFER(connect_nccl_wire);
 
 }  // namespace stallmap::transport

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/part.hpp"
 #include "device/copier.hpp"
 #include "device/cuda/copy_lane.hpp"
 #include "device/cuda/copy_launches.hpp"
@@ -154,6 +155,8 @@ class CudaCopier final : public Copier {
 
 }  // namespace
 
+namespace part {
+
 std::vector<VisibleGpu> visible_gpus() {
   int count = 0;
   check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
@@ -170,5 +173,10 @@ std::vector<VisibleGpu> visible_gpus() {
 std::shared_ptr<Copier> open_copier(int ordinal) {
   return std::make_shared<CudaCopier>(ordinal);
 }
+
+}  // namespace part
+
+STALLMAP_OFFER(visible_gpus);
+STALLMAP_OFFER(open_copier);
 
 }  // namespace stallmap::device

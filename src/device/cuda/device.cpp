@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "device/cuda/identity.hpp"
 #include "device/cuda/trainer.hpp"
+#include "device/cuda_part.hpp"
 
 namespace stallmap::device {
 namespace {
@@ -73,10 +74,15 @@ Description identify(int ordinal) {
           uuid_text(properties.uuid),
           fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID, properties.pciBusID,
                       properties.pciDeviceID),
-          {{"cuda_driver", version_text(driver)}, {"cuda_runtime", version_text(runtime)}},
+          {{"cuda_driver", version_text(driver)},
+           {"cuda_runtime", version_text(runtime)},
+           {"cuda_runtime_path", cuda_part().path_of("cudaGetDeviceCount")},
+           {"cuda_part_path", cuda_part().path()}},
           ordinal,
           properties.totalGlobalMem};
 }
+
+namespace part {
 
 CudaStatus cuda_status() {
   using State = CudaStatus::State;
@@ -109,5 +115,10 @@ CudaStatus cuda_status() {
 std::unique_ptr<Device> open_cuda(int ordinal) {
   return std::make_unique<CudaDevice>(ordinal);
 }
+
+}  // namespace part
+
+STALLMAP_OFFER(cuda_status);
+STALLMAP_OFFER(open_cuda);
 
 }  // namespace stallmap::device

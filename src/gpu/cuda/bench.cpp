@@ -1,3 +1,4 @@
+#include "base/part.hpp"
 #include "gpu/cuda/cuda_trial.hpp"
 
 namespace stallmap::gpu {
@@ -51,8 +52,14 @@ class CudaBench final : public Bench {
 
 }  // namespace
 
+namespace part {
+
 std::unique_ptr<Bench> open_bench() {
   return std::make_unique<CudaBench>();
 }
+
+}  // namespace part
+
+STALLMAP_OFFER(open_bench);
 
 }  // namespace stallmap::gpu

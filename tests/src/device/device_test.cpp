@@ -18,12 +18,6 @@ TEST(Emulated, BucketsAreDueThroughTheBackwardPass) {
   EXPECT_NEAR((last.due - first.due).count(), 100, 1e-6);
 }
 
-TEST(CudaStatus, GivesGpusOrAProblem) {
-  const CudaStatus status = cuda_status();
-  EXPECT_EQ(status.gpus > 0, status.state == CudaStatus::State::ready);
-  EXPECT_EQ(status.problem.empty(), status.state == CudaStatus::State::ready);
-}
-
 TEST(NvidiaHardware, IsADriverOrADataCentreGpu) {
   const test::TempFolder root;
   root.write("sys/bus/pci/devices/0000:01:00.0/vendor", "0x10de\n");

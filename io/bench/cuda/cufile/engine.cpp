@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "base/part.hpp"
 #include "base/shared_library.hpp"
 #include "device/cuda/runtime.hpp"
 #include "io/bench/open_file.hpp"
@@ -146,8 +147,14 @@ class CuFileEngine final : public Engine {
 
 }  // namespace
 
+namespace part {
+
 std::unique_ptr<Engine> make_cufile_engine(const Task& task) {
   return std::make_unique<CuFileEngine>(task);
 }
+
+}  // namespace part
+
+STALLMAP_OFFER(make_cufile_engine);
 
 }  // namespace stallmap::bench

@@ -83,7 +83,7 @@ TEST(DeviceChoice, EmulatesWhenAsked) {
 }
 
 TEST(DeviceChoice, WithoutADriverCudaIsAnErrorAndAutoEmulates) {
-  if (device::cuda_status().state != device::CudaStatus::State::absent) GTEST_SKIP() << "this node has a GPU";
+  if (device::has_nvidia_hardware()) GTEST_SKIP() << "this node has a GPU";
   EXPECT_FALSE(choose_device(job_world(), DeviceWish::automatic).cuda);
   EXPECT_THAT(test::usage_error([] { return choose_device(job_world(), DeviceWish::cuda); }),
               testing::AllOf(testing::StartsWith("--device cuda: "), testing::EndsWith("--device emulated")));

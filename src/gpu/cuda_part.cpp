@@ -1,10 +1,11 @@
-#include "base/error.hpp"
+#include "device/cuda_part.hpp"
+
 #include "gpu/bench.hpp"
 
 namespace stallmap::gpu {
 
 std::unique_ptr<Bench> open_bench() {
-  throw base::UsageError(device::cuda_status().problem);
+  return device::in_cuda_part<decltype(open_bench)>("open_bench")();
 }
 
 }  // namespace stallmap::gpu
