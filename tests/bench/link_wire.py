@@ -25,10 +25,10 @@ TUNED = {
 }
 
 
-def iperf3_rate(cluster, peer):
-    cluster.sandbox.serve(*cluster.inside(1, peer, "--server", "--one-off"))
+def iperf3_rate(cluster, iperf3):
+    cluster.sandbox.serve(*cluster.inside(1, iperf3, "--server", "--one-off"))
     time.sleep(0.5)
-    done = launch(cluster.on_node(0, peer, "--client", "node1", "--time", "2", "--omit", "1", "--json"))
+    done = launch(cluster.on_node(0, iperf3, "--client", "node1", "--time", "2", "--omit", "1", "--json"))
     return json.loads(done.stdout)["end"]["sum_received"]["bits_per_second"] / 8
 
 
@@ -61,7 +61,7 @@ def ring_rate(cluster):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", nargs="?", default="iperf3", help="its path")
+    parser.add_argument("iperf3", nargs="?", default="iperf3", help="its path")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     print("| Nodes | Link, Mbit/s | iperf3, MB/s | `links` | Slowest | `collective` | Tuned | `run` |")
@@ -70,7 +70,7 @@ def main():
         with Cluster(nodes, link_mbit=mbit) as cluster:
             runs = [
                 (
-                    iperf3_rate(cluster, options.peer),
+                    iperf3_rate(cluster, options.iperf3),
                     *link_rates(cluster),
                     collective_rate(cluster),
                     collective_rate(cluster, **TUNED),

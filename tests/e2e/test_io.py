@@ -1,4 +1,4 @@
-"""`stallmap io` and `stallmap meta`. tests/bench/storage_peers.py has the speed."""
+"""`stallmap io` and `stallmap meta`. tests/bench/against_fio_and_ior.py has the speed."""
 
 import ctypes
 import json

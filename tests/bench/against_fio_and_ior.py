@@ -51,9 +51,9 @@ def ours(file, transfer, random, direct, depth):
     return summary("io", *words, "--output", file.with_suffix(".h5"), "--force")["read"]["bytes_per_s"]
 
 
-def fio(peer, file, transfer, random, direct, depth):
+def fio(program, file, transfer, random, direct, depth):
     settings = {
-        "name": "peer",
+        "name": "read",
         "filename": file,
         "size": SIZE,
         "bs": transfer,
@@ -67,15 +67,15 @@ def fio(peer, file, transfer, random, direct, depth):
         "iodepth": depth or 1,
     }
     settings |= {"invalidate": 0, "fadvise_hint": 0, "iomem_align": 4096, "output-format": "json"}
-    return json.loads(launch([peer, *(f"--{name}={value}" for name, value in settings.items())]).stdout)[
+    return json.loads(launch([program, *(f"--{name}={value}" for name, value in settings.items())]).stdout)[
         "jobs"
     ][0]["read"]["bw_bytes"]
 
 
-def ior(peer, file, transfer, random, direct, depth):
+def ior(program, file, transfer, random, direct, depth):
     if depth:
         return float("nan")
-    done = launch([*MPIRUN, "-np", 1, peer, *ior_flags(file, transfer, random, direct)])
+    done = launch([*MPIRUN, "-np", 1, program, *ior_flags(file, transfer, random, direct)])
     return float(next(line for line in done.stdout.splitlines() if line.startswith("read ")).split()[1]) * 2**20
 
 
@@ -114,10 +114,10 @@ def main():
                 (ours(file, *case), fio(options.fio, file, *case), ior(options.ior, file, *case))
                 for _ in range(options.runs)
             ]
-            own, *peers = map(statistics.median, zip(*runs, strict=True))
+            own, *others = map(statistics.median, zip(*runs, strict=True))
             print(
                 f"| {title} | {own / 2**20:,.0f} | "
-                + " | ".join(f"{own / peer:.2f}" for peer in peers).replace("nan", "")
+                + " | ".join(f"{own / other:.2f}" for other in others).replace("nan", "")
                 + " |",
                 flush=True,
             )

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """`stallmap collective` against the Intel MPI Benchmarks on this node, in alternating runs.
 
-Both time back-to-back calls. A cell is our time over the peer's, each the mean of the faster half of the runs,
+Both time back-to-back calls. A cell is our time over IMB's, each the mean of the faster half of the runs,
 since a virtual machine's cores are now near each other and now far apart.
 """
 
@@ -16,8 +16,8 @@ sys.path[:0] = [str(Path(__file__).resolve().parents[1] / "support")]
 
 from program import PROGRAM, launch
 
-# The peer's name, and whether its size is one rank's part of ours.
-PEERS = {
+# IMB's name, and whether its size is one rank's part of ours.
+IMB_NAMES = {
     "all_reduce": ("Allreduce", False),
     "alltoall": ("Alltoall", True),
     "all_gather": ("Allgather", True),
@@ -48,11 +48,11 @@ def our_seconds(op, size, ranks, folder):
     return rows[op == "broadcast"]["seconds"]
 
 
-def peer_seconds(peer, op, size, ranks):
-    name, divided = PEERS[op]
+def imb_seconds(imb, op, size, ranks):
+    name, divided = IMB_NAMES[op]
     power = (size // ranks if divided else size).bit_length() - 1
     words = ["-npmin", ranks, "-msglog", f"{power}:{power}", "-iter", iterations(size), "-iter_policy", "off"]
-    lines = [line.split() for line in run(ranks, peer, name, *words, "-sync", 0, "-mem", 4).splitlines()]
+    lines = [line.split() for line in run(ranks, imb, name, *words, "-sync", 0, "-mem", 4).splitlines()]
     heading = next(line for line in lines if "t_avg[usec]" in line)
     (row,) = (line for line in lines if line[:2] == [str(1 << power), str(iterations(size))])
     return float(row[heading.index("t_avg[usec]")]) / 1e6
@@ -64,10 +64,10 @@ def faster_half(times):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", help="the path of IMB-MPI1, built with the same MPI")
+    parser.add_argument("imb", help="the path of IMB-MPI1, built with the same MPI")
     parser.add_argument("--ranks", type=int, default=2, help="a power of two")
     parser.add_argument("--runs", type=int, default=7)
-    parser.add_argument("--ops", nargs="*", default=list(PEERS))
+    parser.add_argument("--ops", nargs="*", default=list(IMB_NAMES))
     parser.add_argument("--sizes", nargs="*", default=list(SIZES), choices=list(SIZES))
     options = parser.parse_args()
     print("| Collective | " + " | ".join(options.sizes) + " |\n" + "|---" * (len(options.sizes) + 1) + "|")
@@ -76,10 +76,10 @@ def main():
             cells = []
             for asked in map(SIZES.get, options.sizes):
                 # A rank's part is at least 16 bytes.
-                case = op, max(asked, 16 * options.ranks if PEERS[op][1] else 0), options.ranks
+                case = op, max(asked, 16 * options.ranks if IMB_NAMES[op][1] else 0), options.ranks
                 ours, theirs = zip(
                     *(
-                        (our_seconds(*case, Path(name)), peer_seconds(options.peer, *case))
+                        (our_seconds(*case, Path(name)), imb_seconds(options.imb, *case))
                         for _ in range(options.runs)
                     ),
                     strict=True,

@@ -29,15 +29,15 @@ def against_pillow(runs):
         files = [path.read_bytes() for path in Path(folder).rglob("*.jpg")]
         turns = []
         for _ in range(runs):
-            peer = pillow_loader.rate(files, 1)
-            turns.append([peer])
+            theirs = pillow_loader.rate(files, 1)
+            turns.append([theirs])
             for stage in ("image", "image-fast", f"python:{pillow_loader.__file__}:transform"):
                 words = ["--data", folder, "--prep", stage, "--python", sys.executable, "--prep-threads", 1]
                 turns[-1].append(
-                    summary("prep", *words, "--time", "2s", **ONE_CORE)["samples_per_s"]["prep"] / peer
+                    summary("prep", *words, "--time", "2s", **ONE_CORE)["samples_per_s"]["prep"] / theirs
                 )
-        peer, *ratios = map(statistics.median, zip(*turns))
-        print(f"| {folder} | {peer:.0f} | " + " | ".join(f"{ratio:.2f}" for ratio in ratios) + " |")
+        theirs, *ratios = map(statistics.median, zip(*turns))
+        print(f"| {folder} | {theirs:.0f} | " + " | ".join(f"{ratio:.2f}" for ratio in ratios) + " |")
 
 
 def dlio(program, *settings):
@@ -54,12 +54,12 @@ def against_dlio(program, runs):
     dlio(program, "workflow.generate_data=True", "workflow.train=False")
     turns = []
     for _ in range(runs):
-        peers = []
+        their_rates = []
         for workers in (0, 1):
             dlio(
                 program, "workflow.generate_data=False", "workflow.train=True", f"reader.read_threads={workers}"
             )
-            peers += json.loads(Path("out/summary.json").read_text())["metric"][
+            their_rates += json.loads(Path("out/summary.json").read_text())["metric"][
                 "train_throughput_samples_per_second"
             ]
         words = [
@@ -77,9 +77,9 @@ def against_dlio(program, runs):
         result = summary(
             "run", *words, "--read-method", "cached", "--device", "emulated", "--time", "5s", **ONE_CORE
         )
-        turns.append((max(peers), result["samples_per_s"]["end_to_end"]))
-    peer, ours = map(statistics.median, zip(*turns))
-    print(f"On one core, DLIO: {peer:,.0f} samples/s. stallmap: {ours:,.0f}, {ours / peer:.1f} times that.")
+        turns.append((max(their_rates), result["samples_per_s"]["end_to_end"]))
+    theirs, ours = map(statistics.median, zip(*turns))
+    print(f"On one core, DLIO: {theirs:,.0f} samples/s. stallmap: {ours:,.0f}, {ours / theirs:.1f} times that.")
 
 
 def million_files():
