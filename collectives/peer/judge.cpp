@@ -20,7 +20,7 @@ std::vector<PeerTestRow> test_rows(const record::RunRecord& record) {
   for (const char* test : peer_probe::kTests) {
     const record::ProbeRecord* probe = record.find_probe(test);
     if (probe == nullptr) continue;
-    rows.push_back({test, probe->status, probe->reason});
+    rows.push_back({.test = test, .status = probe->status, .reason = probe->reason});
     const double done = record::number_of(probe->parameters, "rounds");
     const double planned = record::number_of(probe->parameters, "rounds_planned");
     if (done < planned) rows.back().reason = fmt::format("--time ran out after {} of {} rounds", done, planned);
@@ -36,10 +36,13 @@ void add_unfinished(const std::vector<PeerTestRow>& tests, std::vector<Finding>&
   }
   if (names.empty()) return;
   findings.push_back(
-      {"incomplete", Severity::warn,
-       fmt::format("--time ran out before these tests were complete: {}. Give it more, or choose "
-                   "some with --tests.",
-                   base::join(names, ", "))});
+      {.kind = "incomplete",
+       .severity = Severity::warn,
+       .text = fmt::format("--time ran out before these tests were complete: {}. Give it more, or choose "
+                           "some with --tests.",
+                           base::join(names, ", ")),
+       .part = record::Part::measurement,
+       .scope = record::Scope::job});
 }
 
 /// Claims no more than was compared.

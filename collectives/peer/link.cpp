@@ -33,7 +33,7 @@ std::string link_between(const PeerGpuRow& gpu, const PeerGpuRow& peer,
   if (gpu.host != peer.host) return word::kMultiNode;
   if (gpu.uuid == peer.uuid) return word::kSameGpu;
   // NVML comes first, and links to a switch are not counted. CUDA's rank and that count can both change when a
-  // link fails, and a GPU in a class of its own would be like all its peers.
+  // link fails, and a GPU in a class of its own would be compared with nothing.
   if (links_to(gpu, "switch") > 0 && links_to(peer, "switch") > 0) return word::kNvswitch;
   if (const auto links = links_to(gpu, peer.pci_address); links > 0)
     return word::kNvlink + std::to_string(links);

@@ -105,7 +105,12 @@ class PathOpener {
  private:
   [[nodiscard]] PeerPathRow row(const char* path, const char* obstacle = "",
                                 const std::string& detail = "") const {
-    return {gpu_->gpu, peer_->gpu, path, link_between(*gpu_, *peer_, access_), obstacle, detail};
+    return {.gpu = gpu_->gpu,
+            .peer = peer_->gpu,
+            .path = path,
+            .link = link_between(*gpu_, *peer_, access_),
+            .obstacle = obstacle,
+            .detail = detail};
   }
 
   PeerPathRow within_process(std::string refusal) {

@@ -41,8 +41,11 @@ class Route {
 
   [[nodiscard]] CopyRow drive(int lanes, base::Seconds duration, const base::Workers::StopFlag& stop) const {
     const auto lane = gpu_set_->own.at(flow_.gpu).copier->open_lane(transfer(lanes));
-    CopyRow row{flow_.test, flow_.gpu, flow_.peer,
-                static_cast<std::int64_t>(chases() ? sizeof(std::uint64_t) : bytes_)};
+    CopyRow row;
+    static_cast<CopyTest&>(row) = flow_.test;
+    row.gpu = flow_.gpu;
+    row.peer = flow_.peer;
+    row.bytes = static_cast<std::int64_t>(chases() ? sizeof(std::uint64_t) : bytes_);
     time_lane(*lane, duration, stop, row);
     require_none(lane->wrong_loads());
     return row;

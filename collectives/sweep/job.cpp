@@ -95,7 +95,7 @@ std::string SweepJob::fit_into_memory() {
 
 void SweepJob::connect() {
   const device::Description gpu = device_->describe();
-  MemberRow member{world_->rank(), colour_, ::getpid(), gpu.ordinal};
+  MemberRow member{.rank = world_->rank(), .group = colour_, .pid = ::getpid(), .device = gpu.ordinal};
   buffers_ = transport::Buffers::allocate(*world_, *device_, request_.most);
   if (device_->emulated()) {
     backend_ = transport::connect_mpi_backend(*world_, group_, buffers_);
@@ -184,7 +184,11 @@ RateRow SweepJob::measure(const transport::Call& call, std::int64_t cycle, bool 
   std::vector<CaseTrafficRow> traffic;
   for (std::size_t port = 0; port < before.size(); ++port) {
     const world::Traffic carried = world::read_traffic(ports_[port]).since(before[port]);
-    traffic.push_back({cases_, world_->host(), name_of(ports_[port]), carried.sent, carried.received});
+    traffic.push_back({.id = cases_,
+                       .host = world_->host(),
+                       .nic = name_of(ports_[port]),
+                       .sent_bytes = carried.sent,
+                       .received_bytes = carried.received});
   }
 
   CaseTimeRow own = check(call, layout);
@@ -194,17 +198,16 @@ RateRow SweepJob::measure(const transport::Call& call, std::int64_t cycle, bool 
   std::vector<CaseSampleRow> samples;
   samples_kept_ += times.samples.size() * static_cast<std::size_t>(world_->size());
   for (std::size_t sample = 0; samples_kept_ <= kMostSamples && sample < times.samples.size(); ++sample)
-    samples.push_back({cases_, world_->rank(), times.samples[sample]});
-
-  const CaseRow loop{cases_++,
-                     cycle,
-                     static_cast<std::int64_t>(call.requested),
-                     name_of(call.element),
-                     static_cast<std::int64_t>(transport::width_of(call.element)),
-                     has_reduction_name(call.collective) ? name_of(call.reduce) : "none",
-                     call.collective == base::Collective::broadcast ? call.root : -1,
-                     call.in_place ? 1 : 0,
-                     static_cast<std::int64_t>(times.operations)};
+    samples.push_back({.id = cases_, .rank = world_->rank(), .seconds = times.samples[sample]});
+  const CaseRow loop{.id = cases_++,
+                     .cycle = cycle,
+                     .requested_bytes = static_cast<std::int64_t>(call.requested),
+                     .type = name_of(call.element),
+                     .element_bytes = static_cast<std::int64_t>(transport::width_of(call.element)),
+                     .reduction = has_reduction_name(call.collective) ? name_of(call.reduce) : "none",
+                     .root = call.collective == base::Collective::broadcast ? call.root : -1,
+                     .in_place = call.in_place ? 1 : 0,
+                     .operations = static_cast<std::int64_t>(times.operations)};
   const record::Table all = world_->gather(record::to_table(std::vector{own}));
   std::map<std::string, record::Table> tables{{"samples", world_->gather(record::to_table(samples))},
                                               {"traffic", world_->gather(record::to_table(traffic))},
@@ -223,7 +226,7 @@ RateRow SweepJob::measure(const transport::Call& call, std::int64_t cycle, bool 
 }
 
 CaseTimeRow SweepJob::check(const transport::Call& call, const transport::Layout& layout) {
-  CaseTimeRow row{cases_, world_->rank()};
+  CaseTimeRow row{.id = cases_, .rank = world_->rank()};
   for (int turn = 0; layout.checkable && turn < request_.checks; ++turn) {
     DataCheck data(call, group_, static_cast<std::uint64_t>(cases_ * request_.checks + turn),
                    [&] { world_->keep_alive(); });

@@ -5,20 +5,19 @@
 #include <algorithm>
 
 #include "base/host_list.hpp"
-#include "base/statistics.hpp"
+
 #include "collectives/sweep/judge/evidence.hpp"
+#include "collectives/sweep/judge/thresholds.hpp"
 #include "collectives/sweep/judge/wire.hpp"
 #include "collectives/transport/judge.hpp"
+#include "record/outliers.hpp"
 
 namespace stallmap::sweep {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
-
-constexpr double kSlowGroup = 0.8;
-constexpr double kLongTail = 3;
-/// nccl-tests passes a mean that is this close to NCCL_TESTS_MIN_BW.
-constexpr double kOfLeastRate = 0.9;
 
 /// Groups of one shape are compared by their best loop at the largest size, since noise only slows a loop.
 void add_slow_groups(const SweepLayout& layout, const std::vector<RateRow>& rows,
@@ -26,27 +25,33 @@ void add_slow_groups(const SweepLayout& layout, const std::vector<RateRow>& rows
   std::map<std::int64_t, std::pair<std::int64_t, double>> best;
   for (const RateRow& row : rows)
     best[row.group] = std::max(best[row.group], {row.bytes, row.algbw_bytes_per_s});
-  std::map<std::pair<std::size_t, std::size_t>, std::vector<double>> by_shape;
-  const auto shape = [&](std::int64_t colour) {
-    return std::pair(layout.group(colour).ranks.size(), layout.group(colour).ranks_on_host.size());
-  };
-  for (const auto& [colour, own] : best) by_shape[shape(colour)].push_back(1 / own.second);
-  std::map<std::pair<std::size_t, std::size_t>, double> typical;
-  for (const auto& [key, costs] : by_shape) typical[key] = base::low_median(costs);
+  std::vector<record::LikeParts<std::int64_t>::Reading> readings;
   for (const auto& [colour, own] : best) {
-    const double ratio = own.second * typical[shape(colour)];
-    if (!(ratio < kSlowGroup) || own.first < static_cast<std::int64_t>(64 * base::kKiB) ||
-        shape(colour).first == 1)
-      continue;
+    const SweepLayout::Group& group = layout.group(colour);
+    if (group.ranks.size() == 1) continue;
+    readings.push_back({.id = colour,
+                        .value = own.second,
+                        .like = fmt::format("{} on {}", group.ranks.size(), group.ranks_on_host.size())});
+  }
+  const record::LikeParts<std::int64_t> groups(record::Measure::rate, readings);
+  for (const std::int64_t colour : groups.below(threshold::kSlowGroup)) {
+    if (best[colour].first < threshold::kLeastBytesForGroups) continue;
+    const double ratio = groups.of(colour).ratio;
     std::vector<std::string> hosts;
     for (const auto& entry : layout.group(colour).ranks_on_host) hosts.push_back(entry.first);
     // A collective slows all its ranks, so only a group on one host names a culprit.
+    const bool one_host = hosts.size() == 1;
     findings.push_back(
-        {"slow_group", Severity::warn,
-         fmt::format("Group {} (on {}) reaches {:.2f} of the rate of the groups like it; stallmap {} can name "
-                     "the part.",
-                     colour, base::host_list(hosts), ratio, hosts.size() == 1 ? "peer" : "links"),
-         hosts.size() == 1 ? hosts : std::vector<std::string>{}});
+        {.kind = "slow_group",
+         .severity = Severity::warn,
+         .text = fmt::format(
+             "Group {} (on {}) reaches {:.2f} of the rate of the groups like it; stallmap {} can name "
+             "the part.",
+             colour, base::host_list(hosts), ratio, one_host ? "peer" : "links"),
+         .hosts = one_host ? hosts : std::vector<std::string>{},
+         .part = one_host ? Part::node : Part::network,
+         .scope = one_host ? Scope::host : Scope::job,
+         .figures = {{"of_typical_ratio", ratio}}});
   }
 }
 
@@ -54,42 +59,58 @@ void add_notes(const record::RunRecord& record, const SweepLayout& layout, const
                std::vector<record::Finding>& findings) {
   const auto largest = std::max_element(
       rows.begin(), rows.end(), [](const auto& one, const auto& other) { return one.bytes < other.bytes; });
-  if (largest != rows.end() && largest->p99_seconds > kLongTail * largest->median_seconds &&
-      largest->median_seconds > 1e-4) {
-    findings.push_back({"long_tail", Severity::info,
-                        fmt::format("At the largest size some operations took {:.1f} times the median. Other "
-                                    "jobs' load, or a link that loses packets, could explain it.",
-                                    largest->p99_seconds / largest->median_seconds)});
+  if (largest != rows.end() && largest->p99_seconds > threshold::kLongTail * largest->median_seconds &&
+      largest->median_seconds > threshold::kLeastSecondsForTail) {
+    const double tail = largest->p99_seconds / largest->median_seconds;
+    findings.push_back(
+        {.kind = "long_tail",
+         .severity = Severity::info,
+         .text = fmt::format("At the largest size some operations took {:.1f} times the median. Other "
+                             "jobs' load, or a link that loses packets, could explain it.",
+                             tail),
+         .part = Part::network,
+         .scope = Scope::job,
+         .figures = {{"tail_ratio", tail}}});
   }
+  const auto note = [&](const char* kind, Severity severity, const std::string& text) -> record::Finding& {
+    return findings.emplace_back(record::Finding{
+        .kind = kind, .severity = severity, .text = text, .part = Part::measurement, .scope = Scope::job});
+  };
   const record::ProbeRecord* sweep = record.find_probe(collective_probe::kSweep);
   if (sweep != nullptr && record::number_of(sweep->parameters, "out_of_time") == 1 &&
       record::number_of(record.settings, "run_cycles") != 0)
-    findings.push_back({"out_of_time", Severity::warn,
-                        "--time ran out before the sweep's end, so the average is over fewer sizes."});
-  if (sweep != nullptr && record::number_of(sweep->parameters, "cases") > static_cast<double>(rows.size()))
-    findings.push_back({"loops_dropped", Severity::info,
-                        fmt::format("Only the first {} loops are stored and averaged.", rows.size())});
+    note("out_of_time", Severity::warn,
+         "--time ran out before the sweep's end, so the average is over fewer sizes.");
+  if (const auto stored = static_cast<double>(rows.size());
+      sweep != nullptr && record::number_of(sweep->parameters, "cases") > stored) {
+    note("loops_dropped", Severity::info,
+         fmt::format("Only the first {} loops are stored and averaged.", rows.size()))
+        .figures = {{"stored_loops", stored}};
+  }
   if (record::text_of(record.settings, "device") == "emulated") {
     const std::string caveat = record::text_of(record.settings, "device_caveat");
-    findings.push_back({"host_memory", caveat.empty() ? Severity::info : Severity::warn,
-                        "No GPU ran: these are MPI's rates on host memory" +
-                            (caveat.empty() ? "" : ", because " + caveat) + "."});
+    note("host_memory", caveat.empty() ? Severity::info : Severity::warn,
+         "No GPU ran: these are MPI's rates on host memory" + (caveat.empty() ? "" : ", because " + caveat) +
+             ".");
   }
   if (layout.ranks.size() == 1)
-    findings.push_back(
-        {"one_rank", Severity::info,
-         "One rank has nobody to talk to, so these are the times of a local copy, or of nothing."});
+    note("one_rank", Severity::info,
+         "One rank has nobody to talk to, so these are the times of a local copy, or of nothing.");
 }
 
 }  // namespace
 
 record::Diagnosis diagnose_collective(const record::RunRecord& record) {
   record::Diagnosis diagnosis;
-  diagnosis.thresholds = {
-      {"slow_group", kSlowGroup}, {"long_tail", kLongTail}, {"of_least_rate", kOfLeastRate}};
+  diagnosis.thresholds = threshold::all();
   diagnosis.tables["rows"] = record::to_table(std::vector<RateRow>{});
-  if (const std::string notice = record::text_of(record.settings, "size_notice"); !notice.empty())
-    diagnosis.findings.push_back({"size_lowered", Severity::warn, notice + "."});
+  if (const std::string notice = record::text_of(record.settings, "size_notice"); !notice.empty()) {
+    diagnosis.findings.push_back({.kind = "size_lowered",
+                                  .severity = Severity::warn,
+                                  .text = notice + ".",
+                                  .part = Part::settings,
+                                  .scope = Scope::job});
+  }
   if (record.find_probe(collective_probe::kGroups) == nullptr) return diagnosis;
 
   const SweepLayout layout(record);
@@ -97,7 +118,7 @@ record::Diagnosis diagnose_collective(const record::RunRecord& record) {
   const SweepWire wire(record, layout, loops);
   std::vector<RateRow> rows;
   std::vector<RateRow> groups;
-  SweepTotalRow total{0, 0};
+  SweepTotalRow total{.wrong = 0, .busbw_bytes_per_s = 0};
   for (const TimedLoop& timed : loops) {
     wire.complete(rows.emplace_back(collective_rate(layout, timed)));
     total.wrong += std::max<std::int64_t>(rows.back().wrong, 0);
@@ -119,22 +140,30 @@ record::Diagnosis diagnose_collective(const record::RunRecord& record) {
     diagnosis.findings.push_back(std::move(*wrong));
   }
   if (const double least = record::number_of(record.settings, "least_busbw_bytes_per_s");
-      !rows.empty() && total.busbw_bytes_per_s < kOfLeastRate * least) {
+      !rows.empty() && total.busbw_bytes_per_s < threshold::kOfLeastRate * least) {
     diagnosis.findings.push_back(
-        {"below_minimum", Severity::fail,
-         fmt::format("The average of {:.4g} GB/s is under 0.9 of NCCL_TESTS_MIN_BW, which is {:.4g}.",
-                     total.busbw_bytes_per_s / 1e9, least / 1e9)});
+        {.kind = "below_minimum",
+         .severity = Severity::fail,
+         .text = fmt::format("The average of {:.4g} GB/s is under {} of NCCL_TESTS_MIN_BW, which is {:.4g}.",
+                             total.busbw_bytes_per_s / 1e9, threshold::kOfLeastRate, least / 1e9),
+         .part = Part::network,
+         .scope = Scope::job,
+         .figures = {{"busbw_bytes_per_s", total.busbw_bytes_per_s}, {"least_busbw_bytes_per_s", least}}});
   }
-  // A ring of sends, or a small message, has no use for more.
+  // A ring of sends has no use for every NIC.
   const bool spreads = layout.collective != base::Collective::sendrecv && !rows.empty() &&
-                       rows.back().bytes >= static_cast<std::int64_t>(32 * base::kMiB);
+                       rows.back().bytes >= threshold::kLeastBytesForAllNics;
   if (const auto& idle = wire.hosts_with_idle_nics(); spreads && !idle.empty()) {
     diagnosis.findings.push_back(
-        {"idle_nics", Severity::warn,
-         fmt::format("On {}, some RDMA ports that are up carried next to nothing. Unless they are meant for "
-                     "storage, check NCCL_IB_HCA and UCX_NET_DEVICES.",
-                     base::host_list(idle)),
-         idle});
+        {.kind = "idle_nics",
+         .severity = Severity::warn,
+         .text = fmt::format(
+             "On {}, some RDMA ports that are up carried next to nothing. Unless they are meant for "
+             "storage, check NCCL_IB_HCA and UCX_NET_DEVICES.",
+             base::host_list(idle)),
+         .hosts = idle,
+         .part = Part::settings,
+         .scope = Scope::host});
   }
   add_slow_groups(layout, groups, diagnosis.findings);
   transport::add_transports(record, /*sockets_wanted=*/false, diagnosis);

@@ -44,7 +44,11 @@ HostTransportRow describe(const std::string& host, const HostUse& used, bool one
   if (used.multi_node_nvlink > 0) (one_node ? within : between).emplace_back("NVLink");
   if (used.net > 0) (one_node ? within : between).push_back(used.network);
   const char* gpudirect = used.net == 0 ? "" : used.gdr == 0 ? "off" : used.staged.empty() ? "on" : "partly";
-  return {host, base::join(within, ","), base::join(between, ","), gpudirect, used.nvls};
+  return {.host = host,
+          .within_node = base::join(within, ","),
+          .between_nodes = base::join(between, ","),
+          .gpudirect_rdma = gpudirect,
+          .nvls = used.nvls};
 }
 
 }  // namespace
@@ -74,22 +78,29 @@ void add_transports(const record::RunRecord& record, bool sockets_wanted, record
     if (used.shm > 0) through_host.push_back(host);
   }
   diagnosis.tables["transport"] = record::to_table(rows);
-  const auto add = [&](const char* kind, record::Severity severity, const std::vector<std::string>& where,
-                       const std::string& text) {
-    if (!where.empty())
-      diagnosis.findings.push_back(
-          {kind, severity, fmt::format("On {}, {}.", base::host_list(where), text), where});
+  const auto add = [&](const char* kind, record::Severity severity, record::Part part,
+                       const std::vector<std::string>& where, const std::string& text,
+                       const std::vector<int>& ranks = {}) {
+    if (where.empty()) return;
+    diagnosis.findings.push_back({.kind = kind,
+                                  .severity = severity,
+                                  .text = fmt::format("On {}, {}.", base::host_list(where), text),
+                                  .hosts = where,
+                                  .part = part,
+                                  .scope = record::Scope::host,
+                                  .ranks = ranks});
   };
-  add("socket_fallback", record::Severity::warn, on_sockets,
+  add("socket_fallback", record::Severity::warn, record::Part::settings, on_sockets,
       "NCCL used TCP sockets although an InfiniBand or RoCE port is up. Check NCCL_IB_DISABLE, NCCL_IB_HCA and "
       "NCCL_NET, and that the job can see libibverbs and /dev/infiniband");
-  add("gpudirect_off", record::Severity::warn, staged,
+  add("gpudirect_off", record::Severity::warn, record::Part::settings, staged,
       fmt::format("NCCL staged the network traffic of {} through host memory, without GPUDirect RDMA. ",
                   base::rank_list(staged_ranks)) +
           (gdr_possible ? "The driver supports it, so check NCCL_NET_GDR_LEVEL, and that each GPU has a NIC on "
                           "its PCIe switch"
-                        : "It needs the nvidia-peermem module or DMA-BUF, and neither was seen"));
-  add("shared_memory", record::Severity::info, through_host,
+                        : "It needs the nvidia-peermem module or DMA-BUF, and neither was seen"),
+      staged_ranks);
+  add("shared_memory", record::Severity::info, record::Part::gpu_link, through_host,
       "some GPUs exchanged data through host memory and not directly; stallmap peer says why");
 }
 

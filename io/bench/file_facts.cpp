@@ -55,7 +55,7 @@ FileSize size_of(const std::string& path) {
 }
 
 TestFileRow describe_file(const std::string& path) {
-  TestFileRow row{0, path, data::file_system_of(path).name};
+  TestFileRow row{.rank = 0, .path = path, .file_system = data::file_system_of(path).name};
   if (struct stat status{}; ::stat(path.c_str(), &status) == 0) row.block_bytes = status.st_blksize;
   if (row.file_system == "lustre") read_lustre_layout(attribute(path, "lustre.lov"), row);
   if (const std::string count =

@@ -7,17 +7,15 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "io/bench/judge/rates.hpp"
+#include "io/bench/judge/thresholds.hpp"
 
 namespace stallmap::bench {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 namespace name = io_probe;
-
-constexpr double kSlowNode = 0.8;
-constexpr double kMostCached = 0.05;
-/// Nodes are not compared by less.
-constexpr double kLeastSeconds = 0.5;
 
 std::string rate_text(double bytes_per_s) {
   return base::format_size(bytes_per_s) + "/s";
@@ -29,66 +27,85 @@ void add_node_findings(const AccessRates& rates, const std::string& access,
   std::vector<std::string> short_of_cpu;
   double least = 1;
   for (const NodeRateRow& node : rates.nodes) {
-    if (node.cpu_share >= kCpuBoundShare) {
+    if (node.cpu_share >= threshold::kCpuBound) {
       short_of_cpu.push_back(node.host);
-    } else if (node.of_median < kSlowNode && rates.repetitions.front().total_seconds >= kLeastSeconds) {
+    } else if (node.of_median < threshold::kSlowNode &&
+               rates.repetitions.front().total_seconds >= threshold::kLeastSeconds) {
       slow.push_back(node.host);
       least = std::min(least, node.of_median);
     }
   }
   // Beside nodes that read from their caches, one that does not is not slow.
-  if (!slow.empty() && !(rates.summary.cached_fraction > kMostCached)) {
+  if (!slow.empty() && !(rates.summary.cached_fraction > threshold::kMostCached)) {
     findings.push_back(
-        {"slow_storage", Severity::warn,
-         fmt::format("{} can {} at only {:.2f} of the median node's rate. A slow path to the storage, an "
-                     "unequal share of a busy server, or other jobs could explain it.",
-                     base::host_list(slow), access, least),
-         slow});
+        {.kind = "slow_storage",
+         .severity = Severity::warn,
+         .text =
+             fmt::format("{} can {} at only {:.2f} of the median node's rate. A slow path to the storage, an "
+                         "unequal share of a busy server, or other jobs could explain it.",
+                         base::host_list(slow), access, least),
+         .hosts = slow,
+         .part = Part::storage,
+         .scope = Scope::host,
+         .figures = {{"of_typical_ratio", least}}});
   }
   if (short_of_cpu.empty()) return;
-  findings.push_back({"cpu_bound", Severity::info,
-                      fmt::format("On {} the {}s used all their CPU, so the storage may be faster than this. "
-                                  "Try a larger -t, or more ranks or --threads on more cores.",
-                                  base::host_list(short_of_cpu), access)});
+  findings.push_back(
+      {.kind = "cpu_bound",
+       .severity = Severity::info,
+       .text = fmt::format("On {} the {}s used all their CPU, so the storage may be faster than this. "
+                           "Try a larger -t, or more ranks or --threads on more cores.",
+                           base::host_list(short_of_cpu), access),
+       .part = Part::measurement,
+       .scope = Scope::job});
 }
 
 void add_method_findings(const record::RunRecord& record, const AccessRates& rates, const std::string& access,
                          std::vector<record::Finding>& findings) {
   const AccessSummaryRow& summary = rates.summary;
   const bool cold = record::text_of(record.settings, "cache") == "cold";
+  const auto warn = [&](const char* kind, const std::string& text, std::map<std::string, double> figures = {}) {
+    findings.push_back({.kind = kind,
+                        .severity = Severity::warn,
+                        .text = text,
+                        .part = Part::measurement,
+                        .scope = Scope::job,
+                        .figures = std::move(figures)});
+  };
   if (record::text_of(record.settings, "api") == "CUFILE" && summary.path != "direct") {
-    findings.push_back(
-        {"not_gpudirect", Severity::warn,
+    warn("not_gpudirect",
          summary.path == "unknown"
              ? fmt::format("cuFile does not say whether its {}s were direct; that takes version 1.15 or later.",
                            access)
              : fmt::format("cuFile's {}s went through host memory, in its compatibility mode. Check nvidia-fs "
                            "and the file system with gdscheck -p.",
-                           access)});
+                           access));
   }
   if (access == name::kWrite) {
     if (summary.path == "buffered" && record::number_of(record.settings, "fsync") != 1)
-      findings.push_back(
-          {"cached_writes", Severity::warn,
-           "The writes may have reached only the page cache; -e or --posix.odirect times the storage."});
+      warn("cached_writes",
+           "The writes may have reached only the page cache; -e or --posix.odirect times the storage.");
     return;
   }
-  if (cold && summary.cached_fraction > kMostCached) {
-    findings.push_back({"cached_reads", Severity::warn,
-                        fmt::format("Memory served {} of the reads, so this is not the storage's rate.",
-                                    base::format_percent(summary.cached_fraction))});
+  if (cold && summary.cached_fraction > threshold::kMostCached) {
+    warn("cached_reads",
+         fmt::format("Memory served {} of the reads, so this is not the storage's rate.",
+                     base::format_percent(summary.cached_fraction)),
+         {{"cached_fraction", summary.cached_fraction}});
   } else if (cold && std::isnan(summary.cached_fraction)) {
-    findings.push_back({"cache_unproven", Severity::warn,
-                        "The file was evicted, but on this file system nothing proves that the reads were "
-                        "cold; --posix.odirect does."});
+    warn("cache_unproven",
+         "The file was evicted, but on this file system nothing proves that the reads were "
+         "cold; --posix.odirect does.");
   }
   double holes = 0;
   for (const PhaseRow& row : rates.ranks) holes = std::fmax(holes, row.hole_fraction);
-  if (holes > kMostCached)
-    findings.push_back({"sparse_file", Severity::warn,
-                        fmt::format("Up to {} of a file takes no space. Holes and compressed data are read "
-                                    "faster than the storage could deliver them.",
-                                    base::format_percent(holes))});
+  if (holes > threshold::kMostHoles) {
+    warn("sparse_file",
+         fmt::format("Up to {} of a file takes no space. Holes and compressed data are read "
+                     "faster than the storage could deliver them.",
+                     base::format_percent(holes)),
+         {{"hole_fraction", holes}});
+  }
 }
 
 std::string sentence(const AccessRates& rates, const std::string& access) {
@@ -107,10 +124,7 @@ std::string sentence(const AccessRates& rates, const std::string& access) {
 
 record::Diagnosis diagnose_io(const record::RunRecord& record) {
   record::Diagnosis diagnosis;
-  diagnosis.thresholds = {{"slow_node", kSlowNode},
-                          {"most_cached", kMostCached},
-                          {"cpu_bound", kCpuBoundShare},
-                          {"least_seconds", kLeastSeconds}};
+  diagnosis.thresholds = threshold::all();
   std::vector<AccessRow> repetitions;
   std::vector<NodeRateRow> nodes;
   std::vector<RateOverTimeRow> over_time;

@@ -36,7 +36,11 @@ std::vector<LatencyRow> Tally::latencies(int rank) const {
   };
   std::vector<LatencyRow> rows;
   for (std::size_t bin = 0; bin < latencies_.size(); ++bin) {
-    if (latencies_[bin] > 0) rows.push_back({rank, edge(bin), edge(bin + 1), latencies_[bin]});
+    if (latencies_[bin] > 0)
+      rows.push_back({.rank = rank,
+                      .from_seconds = edge(bin),
+                      .to_seconds = edge(bin + 1),
+                      .operations = latencies_[bin]});
   }
   return rows;
 }
@@ -46,8 +50,11 @@ std::vector<ProgressRow> Tally::progress(int iteration, int rank, base::Bytes tr
   std::vector<ProgressRow> rows;
   for (const std::int64_t transfers : timeline_) {
     const auto place = static_cast<double>(rows.size());
-    rows.push_back({iteration, rank, place * interval, (place + 1) * interval,
-                    transfers * static_cast<std::int64_t>(transfer)});
+    rows.push_back({.iteration = iteration,
+                    .rank = rank,
+                    .from_seconds = place * interval,
+                    .to_seconds = (place + 1) * interval,
+                    .bytes = transfers * static_cast<std::int64_t>(transfer)});
   }
   return rows;
 }

@@ -36,13 +36,16 @@ record::Diagnosis diagnose_dataset(const record::RunRecord& record) {
   }
   if (record::number_of(record.settings, "dry_run") != 1 && (totals.empty() || totals[0].complete == 0)) {
     diagnosis.findings.push_back(
-        {"incomplete", record::Severity::fail,
-         fmt::format("The data set in {} is not whole. The same command goes on where this one stopped.",
-                     folder)});
+        {.kind = "incomplete",
+         .severity = record::Severity::fail,
+         .text = fmt::format(
+             "The data set in {} is not whole. The same command goes on where this one stopped.", folder),
+         .part = record::Part::data,
+         .scope = record::Scope::job});
   }
   diagnosis.tables["dataset"] = record::to_table(totals);
   diagnosis.single_rows = {"dataset"};
-  workload::add_workload_findings(record, diagnosis.findings);
+  workload::add_workload_findings(record, diagnosis);
   return diagnosis;
 }
 

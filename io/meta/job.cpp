@@ -240,7 +240,11 @@ std::uint64_t MetaJob::phase(const std::string& operation, std::uint64_t count, 
     time +=
         run_until(static_cast<std::uint64_t>(world_->patient_max(static_cast<double>(*done))), std::nullopt);
   world_->patient_max(0);
-  const MetaRow row{iteration_, world_->rank(), operation, static_cast<std::int64_t>(*done), time.count()};
+  const MetaRow row{.iteration = iteration_,
+                    .rank = world_->rank(),
+                    .operation = operation,
+                    .items = static_cast<std::int64_t>(*done),
+                    .seconds = time.count()};
   const record::Table rows = world_->gather(record::to_table(std::vector{row}));
   if (world_->is_root() && !operation.empty()) session_->append(kMetaProbe, {{"phases", rows}});
   return *done;

@@ -7,6 +7,7 @@
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
 #include "io/meta/rows.hpp"
+#include "io/meta/thresholds.hpp"
 #include "record/inventory_rows.hpp"
 #include "record/outliers.hpp"
 #include "record/record.hpp"
@@ -14,8 +15,7 @@
 namespace stallmap::meta {
 namespace {
 
-constexpr double kSlowNode = 1.5;
-constexpr double kLeastSeconds = 0.5;
+using record::Measure;
 
 MetaRateRow sum_up(const std::string& operation, const std::vector<MetaRow>& rows) {
   std::map<std::int64_t, std::pair<double, double>> repetitions;
@@ -28,8 +28,11 @@ MetaRateRow sum_up(const std::string& operation, const std::vector<MetaRow>& row
   std::vector<double> rates;
   rates.reserve(repetitions.size());
   for (const auto& entry : repetitions) rates.push_back(entry.second.first / entry.second.second);
-  return {operation, base::mean(rates), base::maximum(rates), base::percentile(rates, 0),
-          base::deviation(rates)};
+  return {.operation = operation,
+          .ops_per_s = base::mean(rates),
+          .most_ops_per_s = base::maximum(rates),
+          .least_ops_per_s = base::percentile(rates, 0),
+          .deviation_ops_per_s = base::deviation(rates)};
 }
 
 void add_slow_nodes(const record::RunRecord& record, const std::vector<MetaRow>& rows,
@@ -38,21 +41,30 @@ void add_slow_nodes(const record::RunRecord& record, const std::vector<MetaRow>&
   std::vector<double> seconds(ranks.size());
   for (const MetaRow& row : rows)
     seconds.at(static_cast<std::size_t>(row.rank)) += row.operation.starts_with("Tree") ? 0 : row.seconds;
-  const record::HostCosts costs(ranks, seconds);
-  const std::vector<std::string> slow = costs.above(kSlowNode);
-  if (slow.empty() || base::maximum(seconds) < kLeastSeconds) return;
-  findings.push_back({"slow_storage", record::Severity::warn,
-                      fmt::format("{} took up to {:.1f} times as long as the median node. Locks on a shared "
-                                  "folder, or other jobs, could explain it too.",
-                                  base::host_list(slow), costs.ratio(costs.slowest)),
-                      slow});
+  constexpr double kLine = 1 / threshold::kSlowNode;
+  const auto hosts = record::like_hosts(Measure::cost, ranks, seconds);
+  const std::vector<std::string> slow = hosts.below(kLine);
+  if (slow.empty() || base::maximum(seconds) < threshold::kLeastSeconds) return;
+  double least = 1;
+  for (const std::string& host : slow) least = std::min(least, hosts.of(host).ratio);
+  findings.push_back(
+      {.kind = "slow_storage",
+       .severity = record::Severity::warn,
+       .text = fmt::format("{} took up to {:.1f} times as long as the median node. Locks on a shared "
+                           "folder, or other jobs, could explain it too.",
+                           base::host_list(slow), 1 / least),
+       .hosts = slow,
+       .part = record::Part::storage,
+       .scope = record::Scope::host,
+       .ranks = record::slow_ranks(Measure::cost, ranks, seconds, slow, kLine),
+       .figures = {{"of_typical_ratio", least}}});
 }
 
 }  // namespace
 
 record::Diagnosis diagnose_meta(const record::RunRecord& record) {
   record::Diagnosis diagnosis;
-  diagnosis.thresholds = {{"slow_node", kSlowNode}, {"least_seconds", kLeastSeconds}};
+  diagnosis.thresholds = threshold::all();
   const auto rows = record::stored_rows<MetaRow>(record, kMetaProbe, "phases");
   std::vector<MetaRateRow> rates;
   for (const MetaRow& row : rows) {
@@ -69,9 +81,13 @@ record::Diagnosis diagnose_meta(const record::RunRecord& record) {
     return rate.operation.ends_with("stat") || rate.operation.ends_with("read");
   });
   if (looks && (record.nodes.rows() == 1 || record::number_of(record.settings, "shift") == 0)) {
-    diagnosis.findings.push_back({"cached_metadata", record::Severity::warn,
-                                  "Each node looked at items that it had made, so its own cache may have "
-                                  "answered. Use several nodes, and -N with the ranks on a node."});
+    diagnosis.findings.push_back({.kind = "cached_metadata",
+                                  .severity = record::Severity::warn,
+                                  .text =
+                                      "Each node looked at items that it had made, so its own cache may have "
+                                      "answered. Use several nodes, and -N with the ranks on a node.",
+                                  .part = record::Part::measurement,
+                                  .scope = record::Scope::job});
   }
   return diagnosis;
 }

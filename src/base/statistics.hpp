@@ -14,11 +14,11 @@ double maximum(std::span<const double> values);
 /// The standard deviation, dividing by the count as IOR and mdtest do.
 double deviation(std::span<const double> values);
 
-/// The median, or the lower of the two middle values. Applied to times it is the yardstick for "like its
-/// peers": of two nodes, the faster sets it, so that the slower cannot hide in an average.
+/// The median, or the lower of the two middle values, so that it is a value that was measured. To compare
+/// parts with each other, see record/outliers.hpp.
 double low_median(std::vector<double> values);
 
-/// The same for rates, where the higher of two is the yardstick.
+/// The same, with the higher of the two.
 double high_median(std::vector<double> values);
 
 /// The least value that `share` of the values do not exceed.

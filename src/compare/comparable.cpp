@@ -19,35 +19,38 @@ Comparable comparable_of(const record::RunRecord& record, const record::Diagnosi
        record::stored_rows<record::FactRow>(record, import::kImportedProbe, "facts"))
     facts.push_back(fact);
   for (const record::NodeRow& node : record::from_table<record::NodeRow>(record.nodes))
-    facts.push_back({node.host, "node", "present"});
+    facts.push_back({.host = node.host, .name = "node", .value = "present"});
   for (const record::RankRow& rank : record::from_table<record::RankRow>(record.ranks)) {
     if (!rank.gpu_uuid.empty())
       facts.insert(facts.end(), {{rank.host, "gpu " + rank.gpu_pci_address, rank.gpu_uuid},
                                  {rank.host, "gpu_model", rank.gpu_name}});
   }
   for (const record::PortRow& port : record::from_table<record::PortRow>(record.ports)) {
-    if (!port.guid.empty()) facts.push_back({port.host, "nic " + name_of(port), port.guid});
+    if (!port.guid.empty())
+      facts.push_back({.host = port.host, .name = "nic " + name_of(port), .value = port.guid});
   }
-  for (const auto& [host, leaf] : site::leaves_of(record)) facts.push_back({host, "leaf", leaf});
+  for (const auto& [host, leaf] : site::leaves_of(record))
+    facts.push_back({.host = host, .name = "leaf", .value = leaf});
   for (const site::CableRow& cable :
        record::stored_rows<site::CableRow>(record, site::kCablingProbe, "cables")) {
     if (!cable.host.empty())
-      facts.push_back({cable.host, "cable " + cable.nic,
-                       fmt::format("{} {} port {}", cable.leaf_guid, cable.leaf, cable.leaf_port)});
+      facts.push_back({.host = cable.host,
+                       .name = "cable " + cable.nic,
+                       .value = fmt::format("{} {} port {}", cable.leaf_guid, cable.leaf, cable.leaf_port)});
   }
   for (const auto& [name, value] : record.environment) {
     const bool per_job = name.starts_with("SLURM_") || name.starts_with("OMPI_") || name.ends_with("_path") ||
                          name == "UCX_NET_DEVICES" || name == "mpi_library" || name == "NCCL_HOSTID";
     if (const auto* text = std::get_if<std::string>(&value); text != nullptr && !per_job)
-      facts.push_back({"", name, *text});
+      facts.push_back({.host = "", .name = name, .value = *text});
   }
   for (const record::Finding& finding : diagnosis.findings) {
     if (finding.kind == "wrong_data" || finding.kind == "crashed")
-      facts.push_back({"", "failure", finding.text});
+      facts.push_back({.host = "", .name = "failure", .value = finding.text});
   }
-  if (!record.error.empty()) facts.push_back({"", "failure", record.error});
-  facts.push_back({"", "device", record::text_of(record.settings, "device")});
-  facts.push_back({"", "command", record.command});
+  if (!record.error.empty()) facts.push_back({.host = "", .name = "failure", .value = record.error});
+  facts.push_back({.host = "", .name = "device", .value = record::text_of(record.settings, "device")});
+  facts.push_back({.host = "", .name = "command", .value = record.command});
   return comparable;
 }
 

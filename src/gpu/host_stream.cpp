@@ -119,9 +119,11 @@ session::Result measure_host_stream(world::World& world, const world::Placement&
                          on_each_cpu([op](Lane& lane, const auto& stop) { lane.run(op, stop); }));
     std::map<int, HostStreamRow> by_node;
     for (const Lane& lane : *lanes) {
-      HostStreamRow& row =
-          by_node.try_emplace(lane.numa_node, HostStreamRow{world.rank(), lane.numa_node, name_of(op)})
-              .first->second;
+      HostStreamRow& row = by_node
+                               .try_emplace(lane.numa_node, HostStreamRow{.rank = world.rank(),
+                                                                          .numa_node = lane.numa_node,
+                                                                          .test = name_of(op)})
+                               .first->second;
       ++row.threads;
       row.array_bytes += static_cast<std::int64_t>(lane.count * sizeof(double));
       row.bytes_per_s += lane.bytes_per_s;

@@ -8,23 +8,23 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "gpu/judge/thresholds.hpp"
 #include "record/gpu_health.hpp"
+#include "record/outliers.hpp"
 
 namespace stallmap::gpu {
 namespace {
 
 namespace name = gpu_probe;
 using record::Finding;
+using record::Part;
+using record::Scope;
 using record::Severity;
 using Results = std::vector<GpuResultRow>;
 
-// Shares of the fleet's median, and of the peak. Healthy GPUs differ by a few percent under a power cap, and no
-// GEMM holds the highest clock.
-constexpr double kGpuWarn = 0.95;
-constexpr double kGpuFail = 0.90;
-constexpr double kHostWarn = 0.80;
-constexpr double kLeastOfMemoryPeak = 0.70;
-constexpr double kLeastOfGemmPeak = 0.40;
+record::Standing standing_of(const GpuResultRow& row) {
+  return record::standing_against(record::Measure::rate, row.value, row.fleet_median);
+}
 
 /// The sweeps are short and describe the model. Only these are long enough to judge one GPU by.
 bool is_judged(const GpuResultRow& row) {
@@ -44,61 +44,78 @@ std::map<std::pair<std::string, std::string>, GpuResultRow> worst_rows(const Res
   for (const GpuResultRow& row : results) {
     if (!wanted(row)) continue;
     GpuResultRow& kept = worst.try_emplace({row.host, row.device}, row).first->second;
-    if (row.value / row.fleet_median < kept.value / kept.fleet_median) kept = row;
+    if (standing_of(row).below(standing_of(kept).ratio)) kept = row;
   }
   return worst;
 }
 
-void add_slow_parts(const record::RunRecord& record, const Results& results, std::vector<Finding>& findings) {
+void add_slow_gpus(const record::RunRecord& record, const Results& results, std::vector<Finding>& findings) {
   const auto gpus = worst_rows(results, is_judged);
   std::map<std::string, record::GpuEvidence> evidence;
   for (const record::RankRow& rank : record::from_table<record::RankRow>(record.ranks)) {
     const auto found = gpus.find({rank.host, rank.gpu_uuid});
-    if (found == gpus.end() || !(found->second.value < kGpuWarn * found->second.fleet_median)) continue;
+    if (found == gpus.end() || !standing_of(found->second).below(threshold::kGpuWarn)) continue;
     const GpuResultRow& row = found->second;
-    findings.push_back({"slow_gpu",
-                        row.value < kGpuFail * row.fleet_median ? Severity::fail : Severity::warn,
-                        fmt::format("{} on {} runs at {:.2f} of its peers' median. {}", label_of(row),
-                                    record::gpu_label(rank), row.value / row.fleet_median,
-                                    evidence.try_emplace(row.probe, record, row.probe)
-                                        .first->second.sentence(static_cast<std::size_t>(rank.rank))),
-                        {row.host},
-                        row.device});
+    const record::Standing standing = standing_of(row);
+    const auto& telemetry = evidence.try_emplace(row.probe, record, row.probe).first->second;
+    findings.push_back({.kind = "slow_gpu",
+                        .severity = standing.below(threshold::kGpuFail) ? Severity::fail : Severity::warn,
+                        .text = fmt::format("{} on {} runs at {:.2f} of its peers' median. {}", label_of(row),
+                                            record::gpu_label(rank), standing.ratio,
+                                            telemetry.sentence(static_cast<std::size_t>(rank.rank))),
+                        .hosts = {row.host},
+                        .device = row.device,
+                        .part = Part::gpu,
+                        .scope = Scope::device,
+                        .ranks = {static_cast<int>(rank.rank)},
+                        .figures = {{"of_typical_ratio", standing.ratio}}});
   }
-  // A busy neighbour slows one short test. A slow memory slows all four.
+}
+
+/// A busy neighbour slows one short test. A slow memory slows all four.
+void add_slow_memories(const Results& results, std::vector<Finding>& findings) {
   std::map<std::pair<std::string, std::string>, double> best;
   for (const GpuResultRow& row : results) {
     if (row.probe != name::kHostStream) continue;
     double& ratio = best[{row.host, row.device}];
-    ratio = std::max(ratio, row.value / row.fleet_median);
+    ratio = std::max(ratio, standing_of(row).ratio);
   }
-  for (const auto& [part, ratio] : best) {
-    if (ratio >= kHostWarn) continue;
-    findings.push_back({"slow_memory",
-                        Severity::warn,
-                        fmt::format("STREAM in the host memory of {} ({}) runs at {:.2f} of its peers' median "
-                                    "at best. Other jobs' load could explain it.",
-                                    part.first, part.second, ratio),
-                        {part.first},
-                        part.second});
+  for (const auto& [memory, ratio] : best) {
+    if (ratio >= threshold::kHostWarn) continue;
+    findings.push_back(
+        {.kind = "slow_memory",
+         .severity = Severity::warn,
+         .text = fmt::format("STREAM in the host memory of {} ({}) runs at {:.2f} of its peers' median "
+                             "at best. Other jobs' load could explain it.",
+                             memory.first, memory.second, ratio),
+         .hosts = {memory.first},
+         .device = memory.second,
+         .part = Part::memory,
+         .scope = Scope::device,
+         .figures = {{"of_typical_ratio", ratio}}});
   }
 }
 
 void add_shortfalls(const record::RunRecord& record, const Results& results, std::vector<Finding>& findings) {
   std::set<std::pair<std::string, std::string>> told;
   for (const GpuResultRow& row : results) {
-    const double least = row.probe == name::kStream ? kLeastOfMemoryPeak : kLeastOfGemmPeak;
+    const double least =
+        row.probe == name::kStream ? threshold::kLeastOfMemoryPeak : threshold::kLeastOfGemmPeak;
     if (!is_judged(row) || !(row.fleet_median < least * row.peak) || !told.emplace(row.model, row.probe).second)
       continue;
     const auto ranks = record::from_table<record::RankRow>(record.ranks);
     const auto first = std::find_if(ranks.begin(), ranks.end(),
                                     [&](const record::RankRow& rank) { return rank.gpu_uuid == row.device; });
     findings.push_back(
-        {"below_peak", Severity::warn,
-         fmt::format(
+        {.kind = "below_peak",
+         .severity = Severity::warn,
+         .text = fmt::format(
              "{} on the median {} reaches only {} of its theoretical peak. Of the first such GPU: {}",
              label_of(row), row.model, base::format_percent(row.fleet_median / row.peak),
-             record::GpuEvidence(record, row.probe).clocks(static_cast<std::size_t>(first - ranks.begin())))});
+             record::GpuEvidence(record, row.probe).clocks(static_cast<std::size_t>(first - ranks.begin()))),
+         .part = Part::gpu,
+         .scope = Scope::job,
+         .figures = {{"of_peak_fraction", row.fleet_median / row.peak}}});
   }
 }
 
@@ -121,17 +138,29 @@ void add_untested(const record::RunRecord& record, const Results& results, std::
     if (numa_tested[node.host] > 0 && numa_tested[node.host] < node.numa_nodes) spare_numa.push_back(node.host);
   }
   if (!spare_gpus.empty()) {
-    findings.push_back({"not_tested", Severity::warn,
-                        fmt::format("Some GPUs of {} had no rank and were not tested; start one rank for each.",
-                                    base::host_list(spare_gpus))});
+    findings.push_back(
+        {.kind = "not_tested",
+         .severity = Severity::warn,
+         .text = fmt::format("Some GPUs of {} had no rank and were not tested; start one rank for each.",
+                             base::host_list(spare_gpus)),
+         .part = Part::measurement,
+         .scope = Scope::job});
   }
   if (!spare_numa.empty()) {
-    findings.push_back({"not_tested", Severity::info,
-                        fmt::format("Some NUMA nodes of {} hold none of the job's CPUs and were not tested.",
-                                    base::host_list(spare_numa))});
+    findings.push_back(
+        {.kind = "not_tested",
+         .severity = Severity::info,
+         .text = fmt::format("Some NUMA nodes of {} hold none of the job's CPUs and were not tested.",
+                             base::host_list(spare_numa)),
+         .part = Part::measurement,
+         .scope = Scope::job});
   }
   if (const std::string caveat = record::text_of(record.settings, "device_caveat"); !caveat.empty()) {
-    findings.push_back({"no_gpu_visible", Severity::warn, fmt::format("No GPU was tested: {}.", caveat)});
+    findings.push_back({.kind = "no_gpu_visible",
+                        .severity = Severity::warn,
+                        .text = fmt::format("No GPU was tested: {}.", caveat),
+                        .part = Part::measurement,
+                        .scope = Scope::job});
   }
 }
 
@@ -145,7 +174,8 @@ std::string headline(const record::RunRecord& record, const Results& results,
   std::set<std::string> hosts;
   for (const auto& list : {findings, record::gpu_health_findings(record)}) {
     for (const Finding& finding : list) {
-      if (finding.severity == Severity::info || !finding.device.starts_with("GPU")) continue;
+      const bool of_gpu = finding.part == Part::gpu || finding.part == Part::gpu_link;
+      if (finding.severity == Severity::info || !of_gpu || finding.scope != Scope::device) continue;
       faulty.insert(finding.hosts.front() + finding.device);
       hosts.insert(finding.hosts.front());
     }
@@ -167,13 +197,10 @@ std::string headline(const record::RunRecord& record, const Results& results,
 
 record::Diagnosis diagnose_gpu(const record::RunRecord& record) {
   record::Diagnosis diagnosis;
-  diagnosis.thresholds = {{"gpu_warn", kGpuWarn},
-                          {"gpu_fail", kGpuFail},
-                          {"host_warn", kHostWarn},
-                          {"least_of_memory_peak", kLeastOfMemoryPeak},
-                          {"least_of_gemm_peak", kLeastOfGemmPeak}};
+  diagnosis.thresholds = threshold::all();
   const Results results = gpu_results(record);
-  add_slow_parts(record, results, diagnosis.findings);
+  add_slow_gpus(record, results, diagnosis.findings);
+  add_slow_memories(results, diagnosis.findings);
   add_shortfalls(record, results, diagnosis.findings);
   add_untested(record, results, diagnosis.findings);
   diagnosis.tables = {{"results", record::to_table(results)},

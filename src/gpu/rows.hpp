@@ -87,7 +87,8 @@ struct GpuResultRow {
   double peak = NAN;
   double fleet_median = NAN;
 
-  static constexpr const char* kDescription = "Each result beside its hardware's peak and its peers' median";
+  static constexpr const char* kDescription =
+      "Each result beside its hardware's peak and the median of its model";
   static std::vector<record::Field<GpuResultRow>> fields();
 };
 

@@ -39,8 +39,12 @@ base::Seconds TrialRunner::run(Trial& trial, const std::string& test, std::size_
       samples_.back().work += work;
       samples_.back().seconds += elapsed.count();
     } else {
-      samples_.push_back({world_->rank(), test, static_cast<std::int64_t>(parameter),
-                          static_cast<std::int64_t>(timed), work, elapsed.count()});
+      samples_.push_back({.rank = world_->rank(),
+                          .test = test,
+                          .parameter = static_cast<std::int64_t>(parameter),
+                          .launches = static_cast<std::int64_t>(timed),
+                          .work = work,
+                          .seconds = elapsed.count()});
     }
   }
   await(trial.start_check());

@@ -6,6 +6,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "prep/rows.hpp"
+#include "prep/thresholds.hpp"
 #include "record/outliers.hpp"
 #include "record/record.hpp"
 #include "stages/rows.hpp"
@@ -13,6 +14,8 @@
 
 namespace stallmap::prep {
 namespace {
+
+using record::Measure;
 
 double cpu_per_sample(const stages::PrepRow& row) {
   return row.cpu_seconds / static_cast<double>(row.samples);
@@ -33,6 +36,30 @@ std::string headline(const record::RunRecord& record, const PrepNeedRow& need, c
                      base::format_number(need.cores_available), outcome);
 }
 
+/// By CPU time, so that a busy node is not called a slow one. A host must be slow both with the fewest threads
+/// and with the most.
+void add_slow_hosts(const std::vector<record::RankRow>& ranks, const std::vector<stages::PrepRow>& fewest,
+                    const std::vector<stages::PrepRow>& most, std::vector<record::Finding>& findings) {
+  constexpr double kLine = 1 / threshold::kSlowHost;
+  const std::vector<double> costs = base::each(most, cpu_per_sample);
+  const auto loaded = record::like_hosts(Measure::cost, ranks, costs);
+  const auto alone = record::like_hosts(Measure::cost, ranks, base::each(fewest, cpu_per_sample));
+  std::vector<std::string> slow = loaded.below(kLine);
+  std::erase_if(slow, [&](const std::string& host) { return !alone.of(host).below(kLine); });
+  if (slow.empty()) return;
+  double least = 1;
+  for (const std::string& host : slow) least = std::min(least, loaded.of(host).ratio);
+  findings.push_back({.kind = "slow_cpu",
+                      .severity = record::Severity::warn,
+                      .text = fmt::format("A sample takes up to {:.2f} times the median node's CPU time on {}.",
+                                          1 / least, base::host_list(slow)),
+                      .hosts = slow,
+                      .part = record::Part::cpu,
+                      .scope = record::Scope::host,
+                      .ranks = record::slow_ranks(Measure::cost, ranks, costs, slow, kLine),
+                      .figures = {{"of_typical_ratio", least}}});
+}
+
 }  // namespace
 
 record::Diagnosis diagnose_prep(const record::RunRecord& record) {
@@ -44,7 +71,7 @@ record::Diagnosis diagnose_prep(const record::RunRecord& record) {
     by_threads[row.threads].push_back(row);
 
   record::Diagnosis diagnosis;
-  diagnosis.thresholds = {{"slow_host", record::kSlowHost}};
+  diagnosis.thresholds = threshold::all();
   std::vector<PrepSweepRow> sweep;
   std::vector<PrepNeedRow> needs;
   double cpus_used = 0;
@@ -53,9 +80,12 @@ record::Diagnosis diagnose_prep(const record::RunRecord& record) {
                              return row.seconds / static_cast<double>(row.samples);
                            }));
     const double rate = slowest * static_cast<double>(rows.size());
-    sweep.push_back({threads, rate, base::low_median(base::each(rows, cpu_per_sample)),
-                     sweep.empty() ? 1 : rate / static_cast<double>(threads) / sweep.front().samples_per_s,
-                     slowest / demand});
+    sweep.push_back(
+        {.threads = threads,
+         .samples_per_s = rate,
+         .cpu_seconds_per_sample = base::low_median(base::each(rows, cpu_per_sample)),
+         .efficiency = sweep.empty() ? 1 : rate / static_cast<double>(threads) / sweep.front().samples_per_s,
+         .share_of_demand = slowest / demand});
     cpus_used = base::low_median(
         base::each(rows, [](const stages::PrepRow& row) { return row.cpu_seconds / row.seconds; }));
     double& best = diagnosis.alone[record::Resource::cpu].samples_per_s;
@@ -67,32 +97,29 @@ record::Diagnosis diagnose_prep(const record::RunRecord& record) {
                                      [](const PrepSweepRow& row) { return row.share_of_demand >= 1; });
     const double cores = demand * sweep.back().cpu_seconds_per_sample;
     const double available = base::low_median(base::each(ranks, &record::RankRow::cpu_allowance));
-    needs.push_back({cores, enough != sweep.end() ? enough->threads : -1, available,
-                     enough == sweep.end() && cores > cpus_used ? 1 : 0});
+    needs.push_back({.cores_per_gpu = cores,
+                     .threads = enough != sweep.end() ? enough->threads : -1,
+                     .cores_available = available,
+                     .extrapolated = enough == sweep.end() && cores > cpus_used ? 1 : 0});
     diagnosis.headline = headline(record, needs[0], sweep.back(), demand);
-    if (cpus_used < 0.7 * std::min(static_cast<double>(sweep.back().threads), available)) {
+    if (const auto threads = static_cast<double>(sweep.back().threads);
+        cpus_used < threshold::kLeastCpuUse * std::min(threads, available)) {
       diagnosis.findings.push_back(
-          {"prep_waits", record::Severity::warn,
-           fmt::format("Prep used only {:.1f} CPUs on {}: it waits for something, or other work took the CPUs. "
-                       "It then needs more threads than cores.",
-                       cpus_used, base::counted(static_cast<std::size_t>(sweep.back().threads), "thread"))});
+          {.kind = "prep_waits",
+           .severity = record::Severity::warn,
+           .text = fmt::format(
+               "Prep used only {:.1f} CPUs on {}: it waits for something, or other work took the CPUs. "
+               "It then needs more threads than cores.",
+               cpus_used, base::counted(static_cast<std::size_t>(sweep.back().threads), "thread")),
+           .part = record::Part::cpu,
+           .scope = record::Scope::job,
+           .figures = {{"used_cpus", cpus_used}, {"threads", threads}}});
     }
-    // CPU time, so that a busy node is not called a slow one.
-    const record::HostCosts costs(ranks, base::each(by_threads.rbegin()->second, cpu_per_sample));
-    const record::HostCosts alone(ranks, base::each(by_threads.begin()->second, cpu_per_sample));
-    std::vector<std::string> slow = costs.above(record::kSlowHost);
-    std::erase_if(slow, [&](const std::string& host) { return alone.ratio(host) <= record::kSlowHost; });
-    if (!slow.empty()) {
-      diagnosis.findings.push_back(
-          {"slow_cpu", record::Severity::warn,
-           fmt::format("A sample takes up to {:.2f} times the median node's CPU time on {}.",
-                       costs.ratio(costs.slowest), base::host_list(slow)),
-           slow});
-    }
+    add_slow_hosts(ranks, by_threads.begin()->second, by_threads.rbegin()->second, diagnosis.findings);
   }
   diagnosis.tables = {{"sweep", record::to_table(sweep)}, {"need", record::to_table(needs)}};
   diagnosis.single_rows = {"need"};
-  workload::add_sample_findings(record, diagnosis.findings);
+  workload::add_sample_findings(record, diagnosis);
   return diagnosis;
 }
 

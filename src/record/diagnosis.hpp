@@ -35,7 +35,7 @@ struct ByResource {
 struct StageRate {
   base::SamplesPerSecond samples_per_s = NAN;
   bool at_least = false;       ///< the stage was held back, and could go faster
-  std::string slowest_host{};  ///< empty unless it is clearly slower than its peers
+  std::string slowest_host{};  ///< empty unless it is clearly slower than the other hosts
   double slowest_to_median = NAN;
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "record/thresholds.hpp"
 
 namespace stallmap::record {
 namespace {
@@ -48,28 +49,47 @@ struct History {
 };
 
 void add_faults(const RankRow& rank, const History& history, std::vector<Finding>& findings) {
-  const auto add = [&](const char* kind, Severity severity, const std::string& what) {
-    findings.push_back(
-        {kind, severity, fmt::format("On {}, {}.", gpu_label(rank), what), {rank.host}, rank.gpu_uuid});
+  const auto add = [&](const char* kind, Severity severity, Part part, const std::string& what,
+                       std::map<std::string, double> figures = {}) {
+    findings.push_back({.kind = kind,
+                        .severity = severity,
+                        .text = fmt::format("On {}, {}.", gpu_label(rank), what),
+                        .hosts = {rank.host},
+                        .device = rank.gpu_uuid,
+                        .part = part,
+                        .scope = Scope::device,
+                        .ranks = {static_cast<int>(rank.rank)},
+                        .figures = std::move(figures)});
   };
   if (history.ecc_uncorrected + history.ecc_corrected > 0) {
-    add("ecc_errors", history.ecc_uncorrected > 0 ? Severity::fail : Severity::warn,
+    add("ecc_errors", history.ecc_uncorrected > 0 ? Severity::fail : Severity::warn, Part::gpu,
         fmt::format("memory errors rose by {} uncorrected and {} corrected", history.ecc_uncorrected,
-                    history.ecc_corrected));
+                    history.ecc_corrected),
+        {{"uncorrected_errors", history.ecc_uncorrected}, {"corrected_errors", history.ecc_corrected}});
   }
-  if (history.nvlink_errors > 0)
-    add("nvlink_errors", Severity::warn, fmt::format("NVLink errors rose by {}", history.nvlink_errors));
+  if (history.nvlink_errors > 0) {
+    add("nvlink_errors", Severity::warn, Part::gpu_link,
+        fmt::format("NVLink errors rose by {}", history.nvlink_errors), {{"errors", history.nvlink_errors}});
+  }
   if (const TelemetryRow& row = history.most_throttled; row.throttled_share > 0) {
-    // A healthy GPU can touch its thermal limit for a moment.
-    const bool brief = row.throttled_share < 0.1 && row.throttle_reasons.find("hw_") == std::string::npos &&
+    const bool brief = row.throttled_share < telemetry_threshold::kBriefThrottle &&
+                       row.throttle_reasons.find("hw_") == std::string::npos &&
                        row.throttle_reasons.find("brake") == std::string::npos;
-    add("gpu_throttled", brief ? Severity::info : Severity::warn,
+    add("gpu_throttled", brief ? Severity::info : Severity::warn, Part::gpu,
         fmt::format("the clock was throttled ({}) in {} of a probe's readings", row.throttle_reasons,
-                    base::format_percent(row.throttled_share)));
+                    base::format_percent(row.throttled_share)),
+        {{"throttled_fraction", row.throttled_share}});
   }
-  if (narrow_pcie(history.best_pcie)) add("narrow_pcie", Severity::warn, pcie_text(history.best_pcie));
-  if (history.mig) add("mig", Severity::info, "MIG is on, so this is a slice, and no whole GPU's peak applies");
-  if (history.problem.find("lost") != std::string::npos) add("gpu_lost", Severity::fail, history.problem);
+  if (const TelemetryRow& row = history.best_pcie; narrow_pcie(row)) {
+    add("narrow_pcie", Severity::warn, Part::gpu_link, pcie_text(row),
+        {{"generation", row.pcie_generation},
+         {"lanes", row.pcie_width},
+         {"best_generation", row.max_pcie_generation},
+         {"best_lanes", row.max_pcie_width}});
+  }
+  if (history.mig)
+    add("mig", Severity::info, Part::gpu, "MIG is on, so this is a slice, and no whole GPU's peak applies");
+  if (history.problem == kGpuLost) add("gpu_lost", Severity::fail, Part::gpu, history.problem);
 }
 
 }  // namespace
@@ -116,7 +136,7 @@ std::string GpuEvidence::sentence(std::size_t rank) const {
   std::vector<std::string> signs;
   const auto lower = [&](const char* what, double TelemetryRow::*metric, const auto& show) {
     const double best = best_of_model(rank, metric);
-    if (own->*metric < 0.95 * best)
+    if (own->*metric < telemetry_threshold::kLowReading * best)
       signs.push_back(
           fmt::format("its {} {}, against {} on its best peer", what, show(own->*metric), show(best)));
   };
@@ -149,15 +169,19 @@ std::vector<Finding> gpu_health_findings(const RunRecord& record) {
   std::map<std::string, std::vector<std::string>> unwatched;
   for (const auto& [rank, history] : histories) {
     add_faults(ranks.at(rank), history, findings);
-    if (!history.problem.empty() && history.problem.find("lost") == std::string::npos)
+    if (!history.problem.empty() && history.problem != kGpuLost)
       unwatched[history.problem].push_back(ranks[rank].host);
   }
   for (auto& [problem, hosts] : unwatched) {
     std::sort(hosts.begin(), hosts.end());
     hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
-    findings.push_back({"no_telemetry", Severity::warn,
-                        fmt::format("There is no telemetry from {}: {}.", base::host_list(hosts), problem),
-                        hosts});
+    findings.push_back(
+        {.kind = "no_telemetry",
+         .severity = Severity::warn,
+         .text = fmt::format("There is no telemetry from {}: {}.", base::host_list(hosts), problem),
+         .hosts = hosts,
+         .part = Part::settings,
+         .scope = Scope::host});
   }
   return findings;
 }

@@ -120,6 +120,11 @@ class LikeParts {
 LikeParts<std::string> like_hosts(Measure measure, const std::vector<RankRow>& ranks,
                                   const std::vector<double>& by_rank);
 
+/// The ranks that make `slow_hosts` slow: those that are themselves under `line` of the typical host.
+std::vector<int> slow_ranks(Measure measure, const std::vector<RankRow>& ranks,
+                            const std::vector<double>& by_rank, const std::vector<std::string>& slow_hosts,
+                            double line);
+
 /// A cost, such as the time for a batch, compared between hosts. A host's cost is that of its slowest rank,
 /// since a synchronous job waits for that one.
 struct HostCosts {

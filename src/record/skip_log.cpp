@@ -31,10 +31,10 @@ std::vector<SkippedRow> SkipLog::itemised(std::size_t most) const {
   for (const auto& [reason, entry] : entries_) {
     std::size_t named = 0;
     for (auto path = entry.paths.begin(); path != entry.paths.end() && named < most; ++path, ++named) {
-      rows.push_back({reason, 1, *path});
+      rows.push_back({.reason = reason, .files = 1, .example = *path});
     }
     const std::int64_t rest = entry.unnamed + static_cast<std::int64_t>(entry.paths.size() - named);
-    if (rest > 0) rows.push_back({reason, rest, ""});
+    if (rest > 0) rows.push_back({.reason = reason, .files = rest, .example = ""});
   }
   return rows;
 }
@@ -44,8 +44,9 @@ std::vector<SkippedRow> SkipLog::totals() const {
   std::vector<SkippedRow> rows;
   rows.reserve(entries_.size());
   for (const auto& [reason, entry] : entries_) {
-    rows.push_back(
-        {reason, entry.unnamed + std::ssize(entry.paths), entry.paths.empty() ? "" : *entry.paths.begin()});
+    rows.push_back({.reason = reason,
+                    .files = entry.unnamed + std::ssize(entry.paths),
+                    .example = entry.paths.empty() ? "" : *entry.paths.begin()});
   }
   return rows;
 }

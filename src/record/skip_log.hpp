@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -11,6 +12,15 @@
 #include "record/table.hpp"
 
 namespace stallmap::record {
+
+/// The reasons that are no sign of damage. Results files hold them, so their wording is fixed.
+namespace skip_reason {
+inline constexpr const char* kHidden = "hidden";
+inline constexpr const char* kLabels = "labels or notes";
+inline constexpr const char* kNotAnImage = "not a JPEG or PNG";
+inline constexpr const char* kUnlike = "unlike the samples";
+inline constexpr std::array<std::string_view, 4> kHarmless{kHidden, kLabels, kNotAnImage, kUnlike};
+}  // namespace skip_reason
 
 struct SkippedRow {
   std::string reason;

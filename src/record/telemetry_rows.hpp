@@ -35,6 +35,9 @@ struct TelemetrySampleRow : GpuState {
   static std::vector<Field<TelemetrySampleRow>> fields();
 };
 
+/// The one `problem` that is the GPU's fault. Results files hold it, so its wording is fixed.
+inline constexpr const char* kGpuLost = "NVML says that the GPU is lost";
+
 struct TelemetryRow : GpuState {
   std::int64_t rank = 0;
   std::int64_t samples = 0;

@@ -189,7 +189,7 @@ record::Diagnosis diagnose_run(const record::RunRecord& record) {
   check_against_observed(record, diagnosis);
   for (record::Finding& finding : method_findings(evidence, diagnosis))
     diagnosis.findings.push_back(std::move(finding));
-  workload::add_sample_findings(record, diagnosis.findings);
+  workload::add_sample_findings(record, diagnosis);
   return diagnosis;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "record/gpu_health.hpp"
+#include "record/thresholds.hpp"
 
 namespace stallmap::session {
 
@@ -26,6 +27,8 @@ record::Diagnosis Features::diagnose(const record::RunRecord& record) const {
     for (record::Finding& finding : record::gpu_health_findings(record))
       diagnosis.findings.push_back(std::move(finding));
   }
+  if (std::ranges::any_of(record.probes, [](const auto& probe) { return probe.tables.contains("telemetry"); }))
+    diagnosis.thresholds.merge(record::telemetry_threshold::all());
   if (record::text_of(record.settings, "device") == "simulated") {
     diagnosis.findings.push_back(
         {.kind = "simulated",

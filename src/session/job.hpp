@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "base/immovable.hpp"
@@ -22,7 +23,11 @@ class Job : base::Immovable {
 /// What a dry run returns for a problem; nothing if that is empty.
 inline std::vector<record::Finding> refusal(const char* kind, const std::string& problem) {
   if (problem.empty()) return {};
-  return {{kind, record::Severity::warn, "The run would be refused: " + problem + "."}};
+  return {{.kind = kind,
+           .severity = record::Severity::warn,
+           .text = "The run would be refused: " + problem + ".",
+           .part = std::string_view(kind) == "data_unusable" ? record::Part::data : record::Part::settings,
+           .scope = record::Scope::job}};
 }
 
 }  // namespace stallmap::session

@@ -2,13 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "record/skip_log.hpp"
+#include "workload/thresholds.hpp"
 
 namespace stallmap::workload {
 namespace {
 
 using record::Finding;
+using record::Part;
+using record::Scope;
 using record::Severity;
 
 void add_skipped_files(const record::RunRecord& record, std::vector<Finding>& findings) {
@@ -21,52 +26,68 @@ void add_skipped_files(const record::RunRecord& record, std::vector<Finding>& fi
     parts.push_back(fmt::format("{} {} ({}{})", base::format_number(static_cast<double>(row.files)), row.reason,
                                 row.example, row.files > 1 ? ", ..." : ""));
     files += row.files;
-    damage = damage || (row.reason != "not a JPEG or PNG" && row.reason != "labels or notes" &&
-                        row.reason != "hidden" && row.reason != "unlike the samples");
+    damage = damage || std::ranges::count(record::skip_reason::kHarmless, row.reason) == 0;
   }
   if (files <= 0) return;
-  findings.push_back({"skipped_files", damage ? Severity::warn : Severity::info,
-                      fmt::format("Skipped {}: {}.", base::counted(static_cast<std::size_t>(files), "file"),
-                                  base::join(parts, "; "))});
+  findings.push_back(
+      {.kind = "skipped_files",
+       .severity = damage ? Severity::warn : Severity::info,
+       .text = fmt::format("Skipped {}: {}.", base::counted(static_cast<std::size_t>(files), "file"),
+                           base::join(parts, "; ")),
+       .part = Part::data,
+       .scope = Scope::job,
+       .figures = {{"files", static_cast<double>(files)}}});
+}
+
+Finding of_settings(const char* kind, Severity severity, const std::string& text) {
+  return {.kind = kind, .severity = severity, .text = text, .part = Part::settings, .scope = Scope::job};
 }
 
 }  // namespace
 
-void add_workload_findings(const record::RunRecord& record, std::vector<Finding>& findings) {
+void add_workload_findings(const record::RunRecord& record, record::Diagnosis& diagnosis) {
+  std::vector<Finding>& findings = diagnosis.findings;
   const auto listed = [&](const char* name, const char* separator) {
     return base::join(base::split(record::text_of(record.settings, name), '\n'), separator);
   };
   if (const std::string assumed = listed("workload_assumed", "; "); !assumed.empty())
-    findings.push_back(
-        {"assumed_values", Severity::warn,
-         fmt::format("The workload leaves these open, so give them if you know better. {}.", assumed)});
+    findings.push_back(of_settings(
+        "assumed_values", Severity::warn,
+        fmt::format("The workload leaves these open, so give them if you know better. {}.", assumed)));
   if (const std::string ignored = listed("workload_ignored", ", "); !ignored.empty())
-    findings.push_back({"ignored_keys", Severity::info,
-                        fmt::format("These keys of the workload file were ignored: {}.", ignored)});
+    findings.push_back(of_settings("ignored_keys", Severity::info,
+                                   fmt::format("These keys of the workload file were ignored: {}.", ignored)));
   add_skipped_files(record, findings);
 }
 
-void add_sample_findings(const record::RunRecord& record, std::vector<Finding>& findings) {
-  add_workload_findings(record, findings);
+void add_sample_findings(const record::RunRecord& record, record::Diagnosis& diagnosis) {
+  add_workload_findings(record, diagnosis);
+  diagnosis.thresholds.merge(threshold::all());
+  std::vector<Finding>& findings = diagnosis.findings;
 
   const double declared = record::number_of(record.settings, "workload_sample_bytes");
   const double found = record::number_of(record.settings, "sample_bytes");
-  // A tar adds up to a kilobyte to each.
-  if (found > 1.3 * declared + 1024 || found < declared / 1.3) {
+  if (found > threshold::kUnlikeSamples * declared + threshold::kSampleOverheadBytes ||
+      found < declared / threshold::kUnlikeSamples) {
     findings.push_back(
-        {"unlike_workload", Severity::warn,
-         fmt::format(
+        {.kind = "unlike_workload",
+         .severity = Severity::warn,
+         .text = fmt::format(
              "The samples have {} each, and the workload's have {}; check --data and --samples-per-file.",
-             base::format_size(found), base::format_size(declared))});
+             base::format_size(found), base::format_size(declared)),
+         .part = Part::data,
+         .scope = Scope::job,
+         .figures = {{"sample_bytes", found}, {"workload_sample_bytes", declared}}});
   }
   const std::string prep = record::text_of(record.settings, "prep");
   if (prep == "none")
-    findings.push_back({"no_prep", Severity::info,
-                        "Prep stage 'none' only batches, so P leaves out whatever your loader decodes."});
+    findings.push_back(
+        of_settings("no_prep", Severity::info,
+                    "Prep stage 'none' only batches, so P leaves out whatever your loader decodes."));
   if (prep == "image-fast")
     findings.push_back(
-        {"tuned_prep", Severity::info,
-         "Prep stage 'image-fast' shows what a tuned loader could do. The usual one is 'image'."});
+        of_settings("tuned_prep", Severity::info,
+                    "Prep stage 'image-fast' shows what a tuned loader could do. The usual one is 'image'."));
 }
 
 }  // namespace stallmap::workload

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <vector>
-
 #include "output/printer.hpp"
 #include "record/diagnosis.hpp"
 
 namespace stallmap::workload {
 
 /// What was assumed, ignored or skipped.
-void add_workload_findings(const record::RunRecord& record, std::vector<record::Finding>& findings);
+void add_workload_findings(const record::RunRecord& record, record::Diagnosis& diagnosis);
 
 /// Those, and where the samples or their prep are not the workload's.
-void add_sample_findings(const record::RunRecord& record, std::vector<record::Finding>& findings);
+void add_sample_findings(const record::RunRecord& record, record::Diagnosis& diagnosis);
 
 inline constexpr const char* kDataProbe = "data";
 

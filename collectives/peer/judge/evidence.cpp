@@ -57,8 +57,16 @@ void PeerEvidence::add_figures(const record::ProbeRecord& probe) {
     if (!(row.seconds > 0 && row.least_seconds > 0)) continue;
     const PeerGpuRow& own = gpu(row.gpu);
     const auto [place, is_new] = places.try_emplace({row, row.gpu, row.peer, row.bytes}, figures.size());
-    if (is_new)
-      figures.push_back({{row.how(), probe.name, own.host, own.uuid, row.gpu, row.peer, "", "", row.bytes}});
+    if (is_new) {
+      CopyFigure& added = figures.emplace_back();
+      static_cast<CopyTest&>(added) = row.how();
+      added.test = probe.name;
+      added.host = own.host;
+      added.device = own.uuid;
+      added.gpu = row.gpu;
+      added.peer = row.peer;
+      added.bytes = row.bytes;
+    }
     CopyFigure& figure = figures[place->second];
     figure.seconds = std::fmin(figure.seconds, row.seconds);
     if (row.measure == word::kBandwidth) {
@@ -83,9 +91,12 @@ void PeerEvidence::add_totals() {
     const std::int64_t centre = !fan ? -1 : (figure.load == word::kOneToAll ? figure.gpu : figure.peer);
     const auto [place, is_new] = places.try_emplace({figure.test, figure, figure.host, centre}, totals.size());
     if (is_new) {
-      totals.push_back({{figure.how(), figure.test, figure.host, fan ? gpu(centre).uuid : "", centre, -1,
-                         figure.path, figure.link, figure.bytes, NAN, 0},
-                        0});
+      CopyFigure& added = totals.emplace_back(figure);
+      added.device = fan ? gpu(centre).uuid : "";
+      added.gpu = centre;
+      added.peer = -1;
+      added.seconds = NAN;
+      added.bytes_per_s = added.best = 0;
     }
     CopyFigure& total = totals[place->second];
     total.bytes_per_s += figure.bytes_per_s;

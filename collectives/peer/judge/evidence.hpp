@@ -6,6 +6,7 @@
 #include "collectives/peer/rows.hpp"
 #include "record/diagnosis.hpp"
 #include "record/gpu_health.hpp"
+#include "record/outliers.hpp"
 
 namespace stallmap::peer {
 
@@ -15,10 +16,27 @@ struct CopyFigure : CopyRateRow {
   /// The rate of its class, once it has been judged.
   double reference = NAN;
 
+  void set_against(double typical) {
+    reference = typical;
+    of_class = record::standing_against(record::Measure::rate, bytes_per_s, typical).ratio;
+  }
+  /// Whether even its fastest sample is under `line` of the reference.
+  [[nodiscard]] bool below(double line) const {
+    return record::standing_against(record::Measure::rate, best, reference).below(line);
+  }
+  /// For a finding about it.
+  [[nodiscard]] std::map<std::string, double> numbers() const {
+    return {{"bytes_per_s", bytes_per_s}, {"typical_bytes_per_s", reference}, {"of_typical_ratio", of_class}};
+  }
+
   /// The ends of the data's way, of which one is -1 for the host.
   [[nodiscard]] std::int64_t from() const { return operation == peer_word::kRead ? peer : gpu; }
   [[nodiscard]] std::int64_t to() const { return operation == peer_word::kRead ? gpu : peer; }
 };
+
+using Figures = std::vector<CopyFigure*>;
+/// The figures of one test. A class is a kind of link between given GPU models.
+using FigureClasses = std::map<std::string, Figures>;
 
 /// A record of `peer`, unpacked.
 class PeerEvidence {
@@ -28,7 +46,7 @@ class PeerEvidence {
   [[nodiscard]] const PeerGpuRow& gpu(std::int64_t number) const {
     return gpus.at(static_cast<std::size_t>(number));
   }
-  /// Whether an earlier row is the same GPU, under another rank. It must not count as a peer of itself.
+  /// Whether an earlier row is the same GPU, under another rank. It must not be compared with itself.
   [[nodiscard]] bool is_repeat(std::int64_t number) const { return repeats_.contains(number); }
   /// Whether its host buffers could have been on no better NUMA node.
   [[nodiscard]] bool memory_is_near(const PeerGpuRow& gpu) const;
@@ -55,8 +73,6 @@ class PeerEvidence {
   std::set<std::string> hosts_with_one_numa_node_;
   std::set<std::int64_t> repeats_;
 };
-
-/// "55.3 GB/s".
 
 // The first two also set each judged figure's share of its class's rate.
 

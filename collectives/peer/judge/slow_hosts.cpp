@@ -6,7 +6,6 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "collectives/peer/judge/evidence.hpp"
-#include "collectives/peer/judge/outliers.hpp"
 #include "collectives/peer/judge/thresholds.hpp"
 
 namespace stallmap::peer {
@@ -14,12 +13,34 @@ namespace {
 
 namespace word = peer_word;
 using record::Finding;
+using record::Part;
+using record::Scope;
 using record::Severity;
 
 /// Sound GPUs differ by half in the other host tests, which depend on the CPU and on the order of requests.
 bool is_plain(const CopyFigure& figure) {
   return figure.measure == word::kBandwidth && figure.engine == word::kCopyEngine &&
          figure.memory == word::kPinned && figure.load != word::kBothWays;
+}
+
+/// For figures that each depend on one GPU or node alone. Also sets them against their classes.
+std::vector<CopyFigure> find_slow_figures(const FigureClasses& classes, double line) {
+  Figures figures;
+  std::vector<record::LikeParts<std::size_t>::Reading> readings;
+  for (const auto& [like, own] : classes) {
+    for (CopyFigure* figure : own) {
+      readings.push_back({.id = figures.size(), .value = figure->bytes_per_s, .like = like});
+      figures.push_back(figure);
+    }
+  }
+  const record::LikeParts<std::size_t> parts(record::Measure::rate, readings);
+  std::vector<CopyFigure> slow;
+  for (const auto& [place, standing] : parts.all()) {
+    if (!standing.judged()) continue;
+    figures[place]->set_against(standing.typical);
+    if (figures[place]->below(line)) slow.push_back(*figures[place]);
+  }
+  return slow;
 }
 
 /// After line coding; NaN if unknown.
@@ -38,16 +59,20 @@ Finding of_gpu(const PeerEvidence& evidence, const std::vector<CopyFigure>& slow
   const bool to_gpu = example.operation == word::kRead;
   const bool near = evidence.memory_is_near(gpu);
   return {
-      "slow_link",
-      near ? Severity::fail : Severity::warn,
-      fmt::format("Copies {} {} are slow: {} against {} for its class ({}){}. {}",
-                  both ? "between the host and" : (to_gpu ? "from the host to" : "to the host from"),
-                  gpu_label(gpu), base::format_rate(example.bytes_per_s), base::format_rate(example.reference),
-                  example.link, near ? "" : "; the place of its buffers could explain it",
-                  evidence.telemetry(gpu, example)),
-      {gpu.host},
-      gpu.uuid,
-      both ? "both" : (to_gpu ? "receive" : "send")};
+      .kind = "slow_link",
+      .severity = near ? Severity::fail : Severity::warn,
+      .text = fmt::format(
+          "Copies {} {} are slow: {} against {} for its class ({}){}. {}",
+          both ? "between the host and" : (to_gpu ? "from the host to" : "to the host from"), gpu_label(gpu),
+          base::format_rate(example.bytes_per_s), base::format_rate(example.reference), example.link,
+          near ? "" : "; the place of its buffers could explain it", evidence.telemetry(gpu, example)),
+      .hosts = {gpu.host},
+      .device = gpu.uuid,
+      .direction = both ? "both" : (to_gpu ? "receive" : "send"),
+      .part = Part::gpu_link,
+      .scope = Scope::device,
+      .ranks = {static_cast<int>(gpu.rank)},
+      .figures = example.numbers()};
 }
 
 /// Catches what no comparison can: a lone GPU, or a fleet that is slow throughout.
@@ -60,19 +85,31 @@ void add_under_pcie(const PeerEvidence& evidence, const Figures& sound, std::vec
   }
   if (slow.empty() || evidence.simulated()) return;
   std::set<std::string> names;
-  for (const auto& entry : slow) names.insert(entry.second->host);
+  std::set<int> ranks;
+  for (const auto& [number, figure] : slow) {
+    names.insert(figure->host);
+    ranks.insert(static_cast<int>(evidence.gpu(number).rank));
+  }
   const std::vector hosts(names.begin(), names.end());
   const CopyFigure& example = *slow.begin()->second;
   const PeerGpuRow& gpu = evidence.gpu(example.gpu);
   findings.push_back(
-      {"under_pcie_rate", Severity::warn,
-       fmt::format(
+      {.kind = "under_pcie_rate",
+       .severity = Severity::warn,
+       .text = fmt::format(
            "Pinned copies fill under {} of the PCIe link of {} on {}: {} gets {} of {}. Check the link's "
            "state, the IOMMU, and other load on the node. {}",
            base::format_percent(peer_threshold::kLeastOfPcie), base::counted(slow.size(), "GPU"),
            base::host_list(hosts), gpu_label(gpu), base::format_rate(example.bytes_per_s),
            base::format_rate(pcie_rate(gpu)), evidence.telemetry(gpu, example)),
-       hosts, slow.size() == 1 ? gpu.uuid : ""});
+       .hosts = hosts,
+       .device = slow.size() == 1 ? gpu.uuid : "",
+       .part = Part::gpu_link,
+       .scope = slow.size() == 1 ? Scope::device : Scope::host,
+       .ranks = std::vector(ranks.begin(), ranks.end()),
+       .figures = {{"gpus", static_cast<double>(slow.size())},
+                   {"bytes_per_s", example.bytes_per_s},
+                   {"line_bytes_per_s", pcie_rate(gpu)}}});
 }
 
 /// Nodes are alike if the job has the same GPUs in the same slots on them.
@@ -89,13 +126,17 @@ void add_slow_nodes(PeerEvidence& evidence, std::vector<Finding>& findings) {
   for (const CopyFigure& total : find_slow_figures(classes, peer_threshold::kSlowNodeTotal)) {
     if (!named.insert(total.host).second) continue;
     findings.push_back(
-        {"slow_link",
-         Severity::warn,
-         fmt::format("The GPUs on {} together copy {} to or from the host, against {} on nodes like "
-                     "it. Check its memory modules and PCIe switches; another job's load could also "
-                     "explain it.",
-                     total.host, base::format_rate(total.bytes_per_s), base::format_rate(total.reference)),
-         {total.host}});
+        {.kind = "slow_link",
+         .severity = Severity::warn,
+         .text =
+             fmt::format("The GPUs on {} together copy {} to or from the host, against {} on nodes like "
+                         "it. Check its memory modules and PCIe switches; another job's load could also "
+                         "explain it.",
+                         total.host, base::format_rate(total.bytes_per_s), base::format_rate(total.reference)),
+         .hosts = {total.host},
+         .part = Part::gpu_link,
+         .scope = Scope::host,
+         .figures = total.numbers()});
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "collectives/peer/judge/culprits.hpp"
 #include "collectives/peer/judge/evidence.hpp"
-#include "collectives/peer/judge/outliers.hpp"
 #include "collectives/peer/judge/thresholds.hpp"
 
 namespace stallmap::peer {
@@ -11,6 +11,8 @@ namespace {
 
 namespace word = peer_word;
 using record::Finding;
+using record::Part;
+using record::Scope;
 using record::Severity;
 
 /// A GPU's NVLinks and its PCIe link fail apart, so "all its pairs" is asked of each.
@@ -71,11 +73,14 @@ class Judge {
       if (!whole_node_is_slow(gpu.host)) {
         findings.push_back(of_gpu(gpu, slow));
       } else if (whole_nodes.insert(gpu.host).second) {
-        findings.push_back({"slow_link",
-                            severity(slow),
-                            fmt::format("Every GPU on {} is slow with all its {} peers: {}.", gpu.host,
-                                        family_of(slow.example.link), figures(slow)),
-                            {gpu.host}});
+        findings.push_back({.kind = "slow_link",
+                            .severity = severity(slow),
+                            .text = fmt::format("Every GPU on {} is slow with all its {} peers: {}.", gpu.host,
+                                                family_of(slow.example.link), figures(slow)),
+                            .hosts = {gpu.host},
+                            .part = Part::gpu_link,
+                            .scope = Scope::host,
+                            .figures = numbers(slow)});
       }
     }
     for (const auto& [pair, slow] : pairs_) {
@@ -121,27 +126,41 @@ class Judge {
                                                                                    : Severity::warn;
   }
 
+  [[nodiscard]] std::size_t tests_run(const Case& slow) const {
+    return std::max(tests_.at(slow.example.test).size(), slow.tests.size());
+  }
+
+  [[nodiscard]] std::map<std::string, double> numbers(const Case& slow) const {
+    std::map<std::string, double> all = slow.example.numbers();
+    all["slow_tests"] = static_cast<double>(slow.tests.size());
+    all["tests"] = static_cast<double>(tests_run(slow));
+    return all;
+  }
+
   [[nodiscard]] std::string figures(const Case& slow) const {
     const CopyFigure& example = slow.example;
     return fmt::format("{} against {} for its class ({}), and slow in {} of {} tests{}",
                        base::format_rate(example.bytes_per_s), base::format_rate(example.reference),
-                       example.link, slow.tests.size(),
-                       std::max(tests_.at(example.test).size(), slow.tests.size()),
+                       example.link, slow.tests.size(), tests_run(slow),
                        class_is_certain(example.link) ? "" : "; the node's layout could explain it");
   }
 
   [[nodiscard]] Finding of_gpu(const PeerGpuRow& gpu, const Case& slow) const {
     const bool both = slow.directions.size() == 2;
     const bool sends = slow.directions.contains(true);
-    return {"slow_gpu",
-            severity(slow),
-            fmt::format("The GPU at {} on {} is slow {} all its {} peers: {}. {}", gpu.pci_address, gpu.host,
-                        both ? "with" : (sends ? "in sending to" : "in receiving from"),
-                        slow.example.link == word::kUnknown ? "direct" : family_of(slow.example.link),
-                        figures(slow), evidence_->telemetry(gpu, slow.example)),
-            {gpu.host},
-            gpu.uuid,
-            both ? "both" : (sends ? "send" : "receive")};
+    return {.kind = "slow_gpu",
+            .severity = severity(slow),
+            .text = fmt::format("The GPU at {} on {} is slow {} all its {} peers: {}. {}", gpu.pci_address,
+                                gpu.host, both ? "with" : (sends ? "in sending to" : "in receiving from"),
+                                slow.example.link == word::kUnknown ? "direct" : family_of(slow.example.link),
+                                figures(slow), evidence_->telemetry(gpu, slow.example)),
+            .hosts = {gpu.host},
+            .device = gpu.uuid,
+            .direction = both ? "both" : (sends ? "send" : "receive"),
+            .part = Part::gpu_link,
+            .scope = Scope::device,
+            .ranks = {static_cast<int>(gpu.rank)},
+            .figures = numbers(slow)};
   }
 
   [[nodiscard]] Finding of_pair(const Case& slow) const {
@@ -153,15 +172,21 @@ class Judge {
     if (to.host != from.host) hosts.push_back(to.host);
     const std::string first = evidence_->telemetry(from, example);
     const std::string second = evidence_->telemetry(to, example);
-    return {"slow_path",
-            severity(slow),
-            fmt::format("Copies {} {} {} {} are slow: {}. {}", both ? "between" : "from", gpu_label(from),
-                        both ? "and" : "to", gpu_label(to), figures(slow),
-                        first == second ? "For each: " + first
-                                        : fmt::format("For the first: {} For the second: {}", first, second)),
-            hosts,
-            from.uuid + "," + to.uuid,
-            both ? "both" : "send"};
+    const std::set ranks{static_cast<int>(from.rank), static_cast<int>(to.rank)};
+    return {.kind = "slow_path",
+            .severity = severity(slow),
+            .text = fmt::format("Copies {} {} {} {} are slow: {}. {}", both ? "between" : "from",
+                                gpu_label(from), both ? "and" : "to", gpu_label(to), figures(slow),
+                                first == second
+                                    ? "For each: " + first
+                                    : fmt::format("For the first: {} For the second: {}", first, second)),
+            .hosts = hosts,
+            .device = from.uuid + "," + to.uuid,
+            .direction = both ? "both" : "send",
+            .part = Part::gpu_link,
+            .scope = Scope::pair,
+            .ranks = std::vector(ranks.begin(), ranks.end()),
+            .figures = numbers(slow)};
   }
 
   const PeerEvidence* evidence_;

@@ -11,33 +11,47 @@ namespace {
 
 namespace word = peer_word;
 using record::Finding;
+using record::Part;
+using record::Scope;
 using record::Severity;
 
 /// Joins findings that differ only in their host, since a fleet's nodes are mostly alike.
 class Notes {
  public:
-  void add(const char* kind, Severity severity, const std::string& host, const std::string& text,
-           const std::string& device = "") {
-    Note& note = notes_[{kind, severity, text}];
+  /// `finding` has a clause for its text, and gets its hosts, device, scope and ranks here. `gpus` are the
+  /// culprits: none, one, or a pair.
+  void add(const std::string& host, const Finding& finding, const std::vector<PeerGpuRow>& gpus = {}) {
+    Note& note = notes_[{finding.kind, finding.severity, finding.text}];
+    note.finding = finding;
     note.hosts.insert(host);
-    note.devices.insert(device);
+    std::vector<std::string> uuids;
+    for (const PeerGpuRow& gpu : gpus) {
+      uuids.push_back(gpu.uuid);
+      note.ranks.insert(static_cast<int>(gpu.rank));
+    }
+    note.devices.insert(uuids);
   }
 
   [[nodiscard]] std::vector<Finding> findings() const {
     std::vector<Finding> findings;
     for (const auto& [key, note] : notes_) {
-      const auto& [kind, severity, text] = key;
-      const std::vector hosts(note.hosts.begin(), note.hosts.end());
-      findings.push_back({kind, severity, fmt::format("On {}, {}.", base::host_list(hosts), text), hosts,
-                          note.devices.size() == 1 ? *note.devices.begin() : ""});
+      Finding& finding = findings.emplace_back(note.finding);
+      finding.hosts.assign(note.hosts.begin(), note.hosts.end());
+      finding.ranks.assign(note.ranks.begin(), note.ranks.end());
+      finding.text = fmt::format("On {}, {}.", base::host_list(finding.hosts), finding.text);
+      const auto uuids = note.devices.size() == 1 ? *note.devices.begin() : std::vector<std::string>{};
+      finding.device = base::join(uuids, ",");
+      finding.scope = uuids.empty() ? Scope::host : (uuids.size() == 1 ? Scope::device : Scope::pair);
     }
     return findings;
   }
 
  private:
   struct Note {
+    Finding finding;
     std::set<std::string> hosts;
-    std::set<std::string> devices;
+    std::set<std::vector<std::string>> devices;
+    std::set<int> ranks;
   };
   std::map<std::tuple<std::string, Severity, std::string>, Note> notes_;
 };
@@ -59,21 +73,26 @@ class MissingPairs {
   }
 
   void report(const std::string& host, Notes& notes) const {
-    if (!wired_.empty()) {
-      notes.add(word::kNoPeerAccess, Severity::fail, host,
-                describe(wired_) + " although NVLink joins them; check the driver and Fabric Manager",
-                culprit(wired_));
-    }
+    const auto note = [&](const Pairs& pairs, Severity severity, const std::string& advice) {
+      notes.add(host,
+                {.kind = word::kNoPeerAccess,
+                 .severity = severity,
+                 .text = describe(pairs) + advice,
+                 .part = Part::gpu_link,
+                 .figures = {{"pairs", static_cast<double>(pairs.size())}}},
+                culprits(pairs));
+    };
+    if (!wired_.empty())
+      note(wired_, Severity::fail, " although NVLink joins them; check the driver and Fabric Manager");
     if (others_.empty()) return;
     const bool regular = any_direct_ && std::all_of(lacks_.begin(), lacks_.end(), [&](const auto& entry) {
                            return entry.second == lacks_.begin()->second;
                          });
     const bool design = expected_ || regular;
-    notes.add(word::kNoPeerAccess, design ? Severity::info : Severity::warn, host,
-              describe(others_) + ", so their copies go through host memory; " +
-                  (design ? "that looks like the node's design"
-                          : "if the GPU model has it, check the driver, the IOMMU and PCI ACS"),
-              culprit(others_));
+    note(others_, design ? Severity::info : Severity::warn,
+         std::string(", so their copies go through host memory; ") +
+             (design ? "that looks like the node's design"
+                     : "if the GPU model has it, check the driver, the IOMMU and PCI ACS"));
   }
 
  private:
@@ -88,10 +107,10 @@ class MissingPairs {
     return -1;
   }
 
-  [[nodiscard]] std::string culprit(const Pairs& pairs) const {
-    if (pairs.size() == 1)
-      return evidence_->gpu(pairs.begin()->first).uuid + "," + evidence_->gpu(pairs.begin()->second).uuid;
-    return common_gpu(pairs) < 0 ? "" : evidence_->gpu(common_gpu(pairs)).uuid;
+  [[nodiscard]] std::vector<PeerGpuRow> culprits(const Pairs& pairs) const {
+    if (pairs.size() == 1) return {evidence_->gpu(pairs.begin()->first), evidence_->gpu(pairs.begin()->second)};
+    if (const std::int64_t gpu = common_gpu(pairs); gpu >= 0) return {evidence_->gpu(gpu)};
+    return {};
   }
 
   [[nodiscard]] std::string describe(const Pairs& pairs) const {
@@ -119,14 +138,18 @@ void add_paths(const PeerEvidence& evidence, Notes& notes) {
     const std::string& host = evidence.gpu(path.gpu).host;
     if (path.link != word::kMultiNode) nodes.try_emplace(host, evidence).first->second.add(path);
     if (path.obstacle.empty() && path.link == word::kUnknown) {
-      notes.add(
-          "link_unknown", Severity::info, host,
-          "neither CUDA nor NVML tells how the GPUs are linked, so only a slow GPU or a lone slow pair can "
-          "show, as a warning; let every rank see all of its node's GPUs");
+      notes.add(host, {.kind = "link_unknown",
+                       .severity = Severity::info,
+                       .text = "neither CUDA nor NVML tells how the GPUs are linked, so only a slow GPU or a "
+                               "lone slow pair can "
+                               "show, as a warning; let every rank see all of its node's GPUs",
+                       .part = Part::settings});
     }
     if (path.obstacle.empty() || path.obstacle == word::kNoPeerAccess) continue;
-    notes.add("pairs_not_tested", path.obstacle == word::kMig ? Severity::info : Severity::warn, host,
-              "pairs of GPUs were not tested: " + path.detail);
+    notes.add(host, {.kind = "pairs_not_tested",
+                     .severity = path.obstacle == word::kMig ? Severity::info : Severity::warn,
+                     .text = "pairs of GPUs were not tested: " + path.detail,
+                     .part = Part::settings});
   }
   for (const auto& [host, missing] : nodes) missing.report(host, notes);
 }
@@ -154,26 +177,38 @@ void add_gpus(const PeerEvidence& evidence, Notes& notes) {
     most = {std::max(most.nvlinks, gpu.nvlinks_up), std::max(most.lanes, gpu.max_pcie_width)};
   }
   for (const PeerGpuRow& gpu : evidence.gpus) {
-    const auto add = [&](const char* kind, Severity severity, const std::string& text) {
-      notes.add(kind, severity, gpu.host, fmt::format("the GPU at {} {}", gpu.pci_address, text), gpu.uuid);
+    const auto add = [&](const char* kind, Severity severity, const std::string& text, const std::string& unit,
+                         std::int64_t own, std::int64_t best_of_model) {
+      notes.add(
+          gpu.host,
+          {.kind = kind,
+           .severity = severity,
+           .text = fmt::format("the GPU at {} {}", gpu.pci_address, text),
+           .part = Part::gpu_link,
+           .figures = {{unit, static_cast<double>(own)}, {"best_" + unit, static_cast<double>(best_of_model)}}},
+          {gpu});
     };
     const Best& most = best[kind_of(gpu)];
     const bool has_switch = kind_of(gpu).second;
     // A card may have been left without bridges on purpose, and MIG turns NVLink off.
     if (gpu.mig != 1 && gpu.nvlinks_up >= (has_switch ? 0 : 1) && gpu.nvlinks_up < most.nvlinks) {
       add("nvlink_down", has_switch ? Severity::fail : Severity::warn,
-          fmt::format("has {} NVLinks up, and others of its model have {}", gpu.nvlinks_up, most.nvlinks));
+          fmt::format("has {} NVLinks up, and others of its model have {}", gpu.nvlinks_up, most.nvlinks),
+          "nvlinks", gpu.nvlinks_up, most.nvlinks);
     }
     if (gpu.max_pcie_width > 0 && gpu.max_pcie_width < most.lanes) {
       add("narrow_slot", Severity::info,
           fmt::format("is in a slot with {} lanes, and is not compared with those that have {}",
-                      gpu.max_pcie_width, most.lanes));
+                      gpu.max_pcie_width, most.lanes),
+          "lanes", gpu.max_pcie_width, most.lanes);
     }
     if (!evidence.memory_is_near(gpu) && gpu.numa_node >= 0 && gpu.memory_numa_node >= 0) {
-      notes.add(
-          "far_memory", Severity::warn, gpu.host,
-          "host buffers could not be put on their GPU's NUMA node, which slows copies; ask for whole nodes "
-          "(--exclusive), and leave out --mem-bind");
+      notes.add(gpu.host, {.kind = "far_memory",
+                           .severity = Severity::warn,
+                           .text = "host buffers could not be put on their GPU's NUMA node, which slows "
+                                   "copies; ask for whole nodes "
+                                   "(--exclusive), and leave out --mem-bind",
+                           .part = Part::settings});
     }
   }
 }

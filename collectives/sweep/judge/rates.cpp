@@ -2,6 +2,7 @@
 
 #include "base/statistics.hpp"
 #include "collectives/sweep/judge/evidence.hpp"
+#include "collectives/sweep/judge/thresholds.hpp"
 
 namespace stallmap::sweep {
 namespace {
@@ -29,8 +30,12 @@ FitRow fit_line(const std::vector<const RateRow*>& series) {
   if (per_byte < 0) std::tie(latency, per_byte) = std::pair(one_side / ones, 0.0);
 
   const RateRow& last = *series.back();
-  FitRow fit{last.group, last.type, last.reduction, last.in_place, latency};
-  fit.misfit = 0;
+  FitRow fit{.group = last.group,
+             .type = last.type,
+             .reduction = last.reduction,
+             .in_place = last.in_place,
+             .latency_seconds = latency,
+             .misfit = 0};
   double shortest = INFINITY;
   for (const RateRow* row : series) {
     fit.misfit = std::max(fit.misfit,
@@ -39,7 +44,7 @@ FitRow fit_line(const std::vector<const RateRow*>& series) {
   }
   // Each is known only if it makes up a good part of some loop's time.
   if (per_byte * static_cast<double>(last.bytes) > latency) fit.algbw_bytes_per_s = 1 / per_byte;
-  if (latency < shortest / 4) fit.latency_seconds = NAN;
+  if (latency < threshold::kLeastLatencyForFit * shortest) fit.latency_seconds = NAN;
   fit.busbw_bytes_per_s = fit.algbw_bytes_per_s * last.busbw_bytes_per_s / last.algbw_bytes_per_s;
   return fit;
 }
@@ -89,7 +94,7 @@ std::vector<FitRow> fit_lines(const std::vector<RateRow>& rows) {
     for (const RateRow* row : series) sizes.insert(row->bytes);
     std::stable_sort(series.begin(), series.end(),
                      [](const auto* one, const auto* other) { return one->bytes < other->bytes; });
-    if (sizes.size() >= 3) fits.push_back(fit_line(series));
+    if (std::ssize(sizes) >= threshold::kLeastSizesForFit) fits.push_back(fit_line(series));
   }
   return fits;
 }

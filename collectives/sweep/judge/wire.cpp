@@ -3,13 +3,11 @@
 #include <algorithm>
 
 #include "collectives/sweep/judge/evidence.hpp"
+#include "collectives/sweep/judge/thresholds.hpp"
 #include "collectives/transport/rows.hpp"
 
 namespace stallmap::sweep {
 namespace {
-
-/// A port that carries less of the busiest one's bytes has only control traffic.
-constexpr double kInUse = 0.05;
 
 /// One way, for one link. NaN for a model that is not known.
 double nvlink_rate(const std::string& model) {
@@ -67,9 +65,11 @@ void SweepWire::use_counters(const record::RunRecord& record, const std::vector<
   for (const CaseTrafficRow& row : traffic) {
     if (row.id != timed->loop.id || row.sent_bytes < 0 || row.received_bytes < 0) continue;
     const auto line = lines.find({row.host, row.nic});
-    by_host[row.host].push_back({row.host, row.nic, static_cast<double>(row.sent_bytes) / seconds,
-                                 static_cast<double>(row.received_bytes) / seconds,
-                                 line == lines.end() ? NAN : line->second});
+    by_host[row.host].push_back({.host = row.host,
+                                 .nic = row.nic,
+                                 .sent_bytes_per_s = static_cast<double>(row.sent_bytes) / seconds,
+                                 .received_bytes_per_s = static_cast<double>(row.received_bytes) / seconds,
+                                 .line_bytes_per_s = line == lines.end() ? NAN : line->second});
   }
   const auto carried = [](const NicRateRow& nic) {
     return std::max(nic.sent_bytes_per_s, nic.received_bytes_per_s);
@@ -83,13 +83,14 @@ void SweepWire::use_counters(const record::RunRecord& record, const std::vector<
       total += carried(nic);
       busiest = std::max(busiest, carried(nic));
     }
-    // Switches that reduce (SHARP) can halve an all-reduce's traffic.
     const double least =
-        host.load * rate.algbw_bytes_per_s * (layout_->collective == base::Collective::all_reduce ? 0.45 : 0.8);
+        host.load * rate.algbw_bytes_per_s *
+        (layout_->collective == base::Collective::all_reduce ? threshold::kLeastCountedInAllReduce
+                                                             : threshold::kLeastCounted);
     if (!(total > (multi_node_nvlink_ ? 0 : least))) return;
     for (const NicRateRow& nic : by_host[name]) {
       nics.push_back(nic);
-      if (carried(nic) < kInUse * busiest) continue;
+      if (carried(nic) < threshold::kNicInUse * busiest) continue;
       ++host.nics;
       host.line_rate += nic.line_bytes_per_s;
     }

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "base/statistics.hpp"
+#include "io/bench/judge/thresholds.hpp"
+#include "record/outliers.hpp"
 #include "record/record.hpp"
 
 namespace stallmap::bench {
 namespace {
-
-/// In a shorter phase, starting the threads is much of the CPU time.
-constexpr double kLeastCpuSeconds = 0.02;
 
 double total_seconds(const PhaseRow& row) {
   return row.open_seconds + row.transfer_seconds + row.close_seconds;
@@ -21,7 +19,7 @@ std::vector<AccessRow> by_repetition(const std::vector<PhaseRow>& ranks, const s
   for (const PhaseRow& row : ranks) repetitions[row.iteration].push_back(&row);
   std::vector<AccessRow> rows;
   for (const auto& [iteration, own] : repetitions) {
-    AccessRow& all = rows.emplace_back(AccessRow{access, iteration});
+    AccessRow& all = rows.emplace_back(AccessRow{.access = access, .iteration = iteration});
     double operations = 0;
     double stonewalled = 0;
     all.cached_fraction = 0;
@@ -68,15 +66,20 @@ std::vector<NodeRateRow> by_node(const record::RunRecord& record, const std::vec
     sums.cpu_seconds += row.cpu_seconds;
     sums.cpu_offered += total_seconds(row) * std::min(threads, rank.cpu_allowance);
   }
-  std::vector<double> costs;
-  costs.reserve(hosts.size());
-  for (const auto& entry : hosts) costs.push_back(entry.second.seconds / entry.second.bytes);
-  const double typical = base::low_median(costs);
+  std::vector<double> rates;  // of one rank, since nodes may have unequal numbers of them
+  rates.reserve(hosts.size());
+  for (const auto& entry : hosts) rates.push_back(entry.second.bytes / entry.second.seconds);
+  const double typical = record::typical_of(record::Measure::rate, rates);
   std::vector<NodeRateRow> nodes;
   ceiling = 0;
   for (const auto& [host, sums] : hosts) {
-    nodes.push_back({access, host, sums.ranks * sums.bytes / sums.seconds, typical * sums.bytes / sums.seconds,
-                     sums.cpu_offered < kLeastCpuSeconds ? NAN : sums.cpu_seconds / sums.cpu_offered});
+    nodes.push_back(
+        {.access = access,
+         .host = host,
+         .bytes_per_s = sums.ranks * sums.bytes / sums.seconds,
+         .of_median = record::standing_against(record::Measure::rate, sums.bytes / sums.seconds, typical).ratio,
+         .cpu_share =
+             sums.cpu_offered < threshold::kLeastCpuSeconds ? NAN : sums.cpu_seconds / sums.cpu_offered});
     ceiling += nodes.back().bytes_per_s / std::min(nodes.back().cpu_share, 1.0);
   }
   return nodes;
@@ -112,9 +115,12 @@ std::vector<RateOverTimeRow> rate_over_time(const std::vector<ProgressRow>& rows
   }
   std::vector<RateOverTimeRow> rates;
   rates.reserve(bytes.size());
-  for (const auto& [place, moved] : bytes)
-    rates.push_back(
-        {access, static_cast<double>(place) * width, static_cast<double>(place + 1) * width, moved / width});
+  for (const auto& [place, moved] : bytes) {
+    rates.push_back({.access = access,
+                     .from_seconds = static_cast<double>(place) * width,
+                     .to_seconds = static_cast<double>(place + 1) * width,
+                     .bytes_per_s = moved / width});
+  }
   if (!rates.empty()) rates.pop_back();
   return rates;
 }
@@ -126,7 +132,7 @@ AccessRates::AccessRates(const record::RunRecord& record, const std::string& acc
       repetitions(by_repetition(ranks, access)),
       over_time(rate_over_time(record::stored_rows<ProgressRow>(record, access, "progress"), access)) {
   if (ranks.empty()) return;
-  summary = {0, 0, 0, 0};
+  summary = {.bytes_per_s = 0, .ops_per_s = 0, .bytes = 0, .cached_fraction = 0};
   for (const AccessRow& row : repetitions) {
     const auto count = static_cast<double>(repetitions.size());
     summary.bytes_per_s += row.bytes_per_s / count;
@@ -135,10 +141,8 @@ AccessRates::AccessRates(const record::RunRecord& record, const std::string& acc
     summary.bytes += row.bytes;
   }
   nodes = by_node(record, ranks, access, summary.cpu_ceiling_bytes_per_s);
-  summary.at_least =
-      std::any_of(nodes.begin(), nodes.end(), [](const auto& node) { return node.cpu_share >= kCpuBoundShare; })
-          ? 1
-          : 0;
+  summary.at_least = record::whole(
+      std::ranges::any_of(nodes, [](const auto& node) { return node.cpu_share >= threshold::kCpuBound; }));
   add_latencies(record::stored_rows<LatencyRow>(record, access, "latency"), summary);
   const bool alike =
       std::all_of(ranks.begin(), ranks.end(), [&](const auto& row) { return row.path == ranks.front().path; });

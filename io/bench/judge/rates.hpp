@@ -6,9 +6,6 @@
 
 namespace stallmap::bench {
 
-/// A transfer that uses this share of its CPU says only "at least" of the storage.
-inline constexpr double kCpuBoundShare = 0.85;
-
 /// What the finished repetitions of one phase of `io` come to. All is empty if there were none.
 struct AccessRates {
   /// `access` names the probe.

@@ -8,6 +8,7 @@
 #include "gpu/judge.hpp"
 #include "record/gpu_health.hpp"
 #include "record/inventory_rows.hpp"
+#include "record/outliers.hpp"
 
 namespace stallmap::gpu {
 namespace {
@@ -55,10 +56,15 @@ void add_gpu_probe(const record::RunRecord& record, const record::ProbeRecord& p
     const bool in_l2 = probe.name == name::kWorkingSet && samples[first].parameter <= specs.at(rank).l2_bytes;
     const bool slice = gpu.gpu_name.find("MIG") != std::string::npos ||
                        (telemetry.row(rank) != nullptr && telemetry.row(rank)->mig == 1);
-    results.push_back({gpu.host, gpu.gpu_uuid, gpu.gpu_name, probe.name, samples[first].test,
-                       samples[first].parameter, rate_of(std::span(samples).subspan(first, end - first)),
-                       probe.name.starts_with(name::kGemm) ? "FLOP/s" : "bytes/s",
-                       slice || in_l2 ? NAN : peak_of(probe.name, specs.at(rank), gpu.gpu_name)});
+    results.push_back({.host = gpu.host,
+                       .device = gpu.gpu_uuid,
+                       .model = gpu.gpu_name,
+                       .probe = probe.name,
+                       .test = samples[first].test,
+                       .parameter = samples[first].parameter,
+                       .value = rate_of(std::span(samples).subspan(first, end - first)),
+                       .units = probe.name.starts_with(name::kGemm) ? "FLOP/s" : "bytes/s",
+                       .peak = slice || in_l2 ? NAN : peak_of(probe.name, specs.at(rank), gpu.gpu_name)});
   }
 }
 
@@ -73,9 +79,15 @@ void add_host_stream(const record::RunRecord& record, const record::ProbeRecord&
   for (const HostStreamRow& row : record::from_table<HostStreamRow>(probe.table("ranks"))) {
     const std::string& host = ranks.at(static_cast<std::size_t>(row.rank)).host;
     const auto [entry, added] = place.try_emplace({host, row.numa_node, row.test}, results.size());
-    if (added)
-      results.push_back(
-          {host, fmt::format("numa{}", row.numa_node), "", probe.name, row.test, 0, 0, "bytes/s"});
+    if (added) {
+      results.push_back({.host = host,
+                         .device = fmt::format("numa{}", row.numa_node),
+                         .model = "",
+                         .probe = probe.name,
+                         .test = row.test,
+                         .value = 0,
+                         .units = "bytes/s"});
+    }
     results[entry->second].parameter += row.threads;
     results[entry->second].value += row.bytes_per_s;
   }
@@ -93,12 +105,15 @@ std::vector<GpuResultRow> gpu_results(const record::RunRecord& record) {
     if (probe.status != record::probe_status::kPassed) continue;
     (probe.name == name::kHostStream ? add_host_stream : add_gpu_probe)(record, probe, results);
   }
-  std::map<std::tuple<std::string, std::string, std::string, std::int64_t>, std::vector<GpuResultRow*>> fleets;
-  for (GpuResultRow& row : results) fleets[{row.model, row.probe, row.test, row.parameter}].push_back(&row);
-  for (const auto& [key, rows] : fleets) {
-    const double median = base::high_median(base::each(rows, &GpuResultRow::value));
-    for (GpuResultRow* row : rows) row->fleet_median = median;
-  }
+  const auto like = [](const GpuResultRow& row) {
+    return fmt::format("{}|{}|{}|{}", row.model, row.probe, row.test, row.parameter);
+  };
+  std::vector<record::LikeParts<std::size_t>::Reading> readings;
+  readings.reserve(results.size());
+  for (const GpuResultRow& row : results)
+    readings.push_back({.id = readings.size(), .value = row.value, .like = like(row)});
+  const record::LikeParts<std::size_t> parts(record::Measure::rate, readings);
+  for (const auto& [place, standing] : parts.all()) results[place].fleet_median = standing.typical;
   return results;
 }
 
@@ -117,8 +132,12 @@ std::vector<RooflineRow> rooflines(const record::RunRecord& record, const std::v
     for (const base::Precision precision : base::kPrecisions) {
       const auto found = gemm.find({model, name::kGemm + name_of(precision)});
       if (found == gemm.end()) continue;
-      RooflineRow row{model,       name_of(precision),          found->second,
-                      bytes_per_s, found->second / bytes_per_s, flops / bytes};
+      RooflineRow row{.model = model,
+                      .precision = name_of(precision),
+                      .flops_per_s = found->second,
+                      .bytes_per_s = bytes_per_s,
+                      .ridge_flops_per_byte = found->second / bytes_per_s,
+                      .step_flops_per_byte = flops / bytes};
       if (!std::isnan(row.step_flops_per_byte)) {
         row.step_bound = row.step_flops_per_byte < row.ridge_flops_per_byte ? "memory" : "compute";
         row.least_step_seconds = std::max(flops / row.flops_per_s, bytes / bytes_per_s);

@@ -43,7 +43,7 @@ class PeerSamples : public testing::Test {
     return rows;
   }
 
-  static SyntheticPeers::PairRate rates(const Matrix& rows, int slowed_gpu = -1) {
+  static SyntheticCopies::PairRate rates(const Matrix& rows, int slowed_gpu = -1) {
     return [=](int from, int to) {
       return rows.at(static_cast<std::size_t>(from)).at(static_cast<std::size_t>(to)) *
              (from == slowed_gpu || to == slowed_gpu ? 0.5 : 1);
@@ -54,18 +54,27 @@ class PeerSamples : public testing::Test {
   [[nodiscard]] std::vector<std::string> judge(const std::string& name, int gpus, const char* link,
                                                int slowed_gpu = -1) const {
     const auto columns = static_cast<std::size_t>(gpus);
-    SyntheticPeers peers(1, gpus);
+    SyntheticCopies job(1, gpus);
     const auto joined = rates(matrix(name, "P2P Connectivity Matrix", columns));
-    for (peer::PeerPathRow& path : peers.paths) {
+    for (peer::PeerPathRow& path : job.paths) {
       path.link = link;
       if (joined(static_cast<int>(path.gpu), static_cast<int>(path.peer)) == 0)
-        path = {path.gpu, path.peer, "staged", "PCIe", "no_peer_access"};
+        path = {
+            .gpu = path.gpu, .peer = path.peer, .path = "staged", .link = "PCIe", .obstacle = "no_peer_access"};
     }
-    peers.add_pairs({"bandwidth", "write", "copy_engine", "gpu", "alone"},
-                    rates(matrix(name, "Unidirectional P2P=Enabled", columns), slowed_gpu));
-    peers.add_pairs({"bandwidth", "write", "copy_engine", "gpu", "both_ways"},
-                    rates(matrix(name, "Bidirectional P2P=Enabled", columns), slowed_gpu));
-    return peers.findings();
+    job.add_pairs({.measure = "bandwidth",
+                   .operation = "write",
+                   .engine = "copy_engine",
+                   .memory = "gpu",
+                   .load = "alone"},
+                  rates(matrix(name, "Unidirectional P2P=Enabled", columns), slowed_gpu));
+    job.add_pairs({.measure = "bandwidth",
+                   .operation = "write",
+                   .engine = "copy_engine",
+                   .memory = "gpu",
+                   .load = "both_ways"},
+                  rates(matrix(name, "Bidirectional P2P=Enabled", columns), slowed_gpu));
+    return job.findings();
   }
 
  private:
@@ -89,7 +98,7 @@ TEST_F(PeerSamples, NoPeerAccessIsAFinding) {
 }
 
 TEST_F(PeerSamples, ASoundH800NodeHasAHighOutlier) {
-  SyntheticPeers peers(1, 8);
+  SyntheticCopies job(1, 8);
   const auto read = [&](const std::string& test, const std::string& engine) {
     return rates(
         matrix("nvbandwidth-v0.2-h800x8.txt", "Running " + test + (engine == "kernel" ? "_sm" : "_ce"), 8));
@@ -98,18 +107,24 @@ TEST_F(PeerSamples, ASoundH800NodeHasAHighOutlier) {
     for (const std::string operation : {"read", "write"}) {
       for (const std::string both : {"", "_bidirectional"}) {
         const char* load = both.empty() ? "alone" : "both_ways";
-        peers.add_pairs({"bandwidth", operation, engine, "gpu", load},
-                        read(fmt::format("device_to_device{}_memcpy_{}", both, operation), engine));
+        job.add_pairs(
+            {.measure = "bandwidth", .operation = operation, .engine = engine, .memory = "gpu", .load = load},
+            read(fmt::format("device_to_device{}_memcpy_{}", both, operation), engine));
         if (engine == "kernel" && !both.empty()) continue;
         const auto host =
             read(fmt::format("{}{}_memcpy", operation == "read" ? "host_to_device" : "device_to_host", both),
                  engine);
-        peers.add_host("host", {"bandwidth", operation, engine, "pinned", load},
-                       [&](int gpu) { return host(0, gpu); });
+        job.add_host("host",
+                     {.measure = "bandwidth",
+                      .operation = operation,
+                      .engine = engine,
+                      .memory = "pinned",
+                      .load = load},
+                     [&](int gpu) { return host(0, gpu); });
       }
     }
   }
-  EXPECT_THAT(peers.findings(), IsEmpty());
+  EXPECT_THAT(job.findings(), IsEmpty());
 }
 
 }  // namespace

@@ -12,11 +12,11 @@
 namespace stallmap::test {
 
 /// A record of `peer`, made up. Rates are in GB/s, and a rate of 0 leaves a figure out.
-class SyntheticPeers {
+class SyntheticCopies {
  public:
   using PairRate = std::function<double(int from, int to)>;
 
-  SyntheticPeers(int nodes, int gpus_on_node) : gpus_on_node_(gpus_on_node) {
+  SyntheticCopies(int nodes, int gpus_on_node) : gpus_on_node_(gpus_on_node) {
     record.command = "peer";
     record.status = record::run_status::kComplete;
     for (int number = 0; number < nodes * gpus_on_node; ++number) {
@@ -31,7 +31,7 @@ class SyntheticPeers {
     for (int from = 0; from < std::ssize(gpus); ++from) {
       for (int to = 0; to < std::ssize(gpus); ++to) {
         if (from != to && from / gpus_on_node_ == to / gpus_on_node_)
-          paths.push_back({from, to, "ipc", "NVSwitch"});
+          paths.push_back({.gpu = from, .peer = to, .path = "ipc", .link = "NVSwitch"});
       }
     }
   }
@@ -48,7 +48,12 @@ class SyntheticPeers {
   /// Reads and writes by copy engine.
   void add_pairs(const PairRate& rate) {
     for (const char* operation : {"write", "read"})
-      add_pairs({"bandwidth", operation, "copy_engine", "gpu", "alone"}, rate);
+      add_pairs({.measure = "bandwidth",
+                 .operation = operation,
+                 .engine = "copy_engine",
+                 .memory = "gpu",
+                 .load = "alone"},
+                rate);
   }
 
   void add_host(const std::string& probe, const peer::CopyTest& test, const std::function<double(int)>& rate) {
@@ -58,7 +63,13 @@ class SyntheticPeers {
   /// Pinned copies by copy engine, each way.
   void add_host(const std::function<double(int)>& rate) {
     for (const char* operation : {"write", "read"})
-      add_host("host", {"bandwidth", operation, "copy_engine", "pinned", "alone"}, rate);
+      add_host("host",
+               {.measure = "bandwidth",
+                .operation = operation,
+                .engine = "copy_engine",
+                .memory = "pinned",
+                .load = "alone"},
+               rate);
   }
 
   record::Diagnosis diagnose() {
@@ -90,7 +101,14 @@ class SyntheticPeers {
 
  private:
   void add(const std::string& probe, const peer::CopyTest& test, int gpu, int peer, double rate) {
-    if (rate > 0) copies[probe].push_back({test, gpu, peer, 1'000'000'000, 3, 3, 1 / rate, 1 / rate, 1 / rate});
+    if (!(rate > 0)) return;
+    peer::CopyRow& row = copies[probe].emplace_back();
+    static_cast<peer::CopyTest&>(row) = test;
+    row.gpu = gpu;
+    row.peer = peer;
+    row.bytes = 1'000'000'000;
+    row.samples = row.operations = 3;
+    row.seconds = row.least_seconds = row.most_seconds = 1 / rate;
   }
 
   int gpus_on_node_;

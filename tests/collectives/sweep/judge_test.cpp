@@ -32,22 +32,41 @@ class CollectiveDiagnosis : public testing::Test {
       record::RankRow& own = ranks[static_cast<std::size_t>(rank)];
       own.host = rank < 8 ? "a" : "b";
       own.gpu_name = "NVIDIA H100 80GB HBM3";
-      members.push_back({rank, colour(rank), 1, rank % 8, 18});
-      ports.push_back({own.host, fmt::format("mlx5_{}", rank % 8), 1, "InfiniBand", "", "ACTIVE", 50e9, 0, ""});
+      members.push_back({.rank = rank, .group = colour(rank), .pid = 1, .device = rank % 8, .nvlinks = 18});
+      record::PortRow& port = ports.emplace_back();
+      port.host = own.host;
+      port.device = fmt::format("mlx5_{}", rank % 8);
+      port.port = 1;
+      port.link_layer = "InfiniBand";
+      port.state = "ACTIVE";
+      port.bytes_per_s = 50e9;
       transports.push_back(rank < 8 ? on_a : on_b);
       transports.back().rank = rank;
       if (rank == staged) transports.back().gdr = 0;
       if (nics_in_use > 0)
-        traffic.push_back(
-            {4, own.host, name_of(ports.back()), rank % 8 < nics_in_use ? (21LL << 30) / nics_in_use : 0, 0});
+        traffic.push_back({.id = 4,
+                           .host = own.host,
+                           .nic = name_of(port),
+                           .sent_bytes = rank % 8 < nics_in_use ? (21LL << 30) / nics_in_use : 0,
+                           .received_bytes = 0});
     }
     std::vector<CaseRow> cases;
     std::vector<CaseTimeRow> times;
     for (std::int64_t bytes = 1024; bytes <= 1LL << 30; bytes *= 32) {
       const double seconds = kLatency + static_cast<double>(bytes) / kRate;
       for (std::int64_t rank = 0; rank < 16; ++rank)
-        times.push_back({std::ssize(cases), rank, seconds * slowness(rank), seconds, seconds, 0});
-      cases.push_back({std::ssize(cases), 0, bytes, "float", 4, "sum", -1, 0, 21});
+        times.push_back({.id = std::ssize(cases),
+                         .rank = rank,
+                         .seconds = seconds * slowness(rank),
+                         .median_seconds = seconds,
+                         .p99_seconds = seconds,
+                         .wrong = 0});
+      cases.push_back({.id = std::ssize(cases),
+                       .requested_bytes = bytes,
+                       .type = "float",
+                       .element_bytes = 4,
+                       .reduction = "sum",
+                       .operations = 21});
     }
     record.ranks = record::to_table(ranks);
     record.ports = record::to_table(ports);

@@ -53,8 +53,11 @@ record::Diagnosis judge(const std::vector<Gpu>& gpus) {
     const auto rank = ranks[i].rank = specs[i].rank = static_cast<std::int64_t>(i);
     std::tie(ranks[i].host, ranks[i].gpu_uuid, ranks[i].gpu_name) =
         std::tuple(fmt::format("n{}", i), fmt::format("GPU-{}", i), gpus[i].model);
-    stream.push_back({rank, "triad", 1, 1, gpus[i].triad, 1});
-    for (const double rate : gpus[i].gemm) gemm.push_back({rank, "sustained", 8192, 1, rate, 1});
+    stream.push_back(
+        {.rank = rank, .test = "triad", .parameter = 1, .launches = 1, .work = gpus[i].triad, .seconds = 1});
+    for (const double rate : gpus[i].gemm)
+      gemm.push_back(
+          {.rank = rank, .test = "sustained", .parameter = 8192, .launches = 1, .work = rate, .seconds = 1});
   }
   record.ranks = record::to_table(ranks);
   record.probe("hardware").tables["gpus"] = record::to_table(specs);
@@ -82,6 +85,9 @@ TEST(GpuDiagnosis, SeverityFollowsTheLoss) {
 TEST(GpuDiagnosis, AGpuThatSlowsOnceItIsHotFails) {
   const std::vector<Gpu> gpus{{}, {3e12, {700e12, 700e12, 700e12, 500e12}}};
   EXPECT_THAT(found(gpus), ElementsAre("fail slow_gpu GPU-1"));
+  const record::Finding finding = judge(gpus).findings.at(0);
+  EXPECT_THAT(finding.ranks, ElementsAre(1));
+  EXPECT_DOUBLE_EQ(finding.figures.at("of_typical_ratio"), 6.0 / 7);
   EXPECT_EQ(judge(gpus).headline, "1 of 2 GPUs is slow or faulty, on n1.");
 }
 

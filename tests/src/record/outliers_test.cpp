@@ -59,6 +59,8 @@ TEST(LikeParts, AHostIsAsSlowAsItsSlowestRank) {
   ranks[2].host = ranks[3].host = "b";
   EXPECT_THAT(like_hosts(Measure::cost, ranks, {1, 1, 1, 4}).below(0.3), ElementsAre("b"));
   EXPECT_THAT(like_hosts(Measure::rate, ranks, {4, 1, 4, 4}).below(0.3), ElementsAre("a"));
+  EXPECT_THAT(slow_ranks(Measure::cost, ranks, {1, 1, 1, 4}, {"b"}, 0.3), ElementsAre(3));
+  EXPECT_THAT(slow_ranks(Measure::cost, ranks, {1, 1, 1, 4}, {"a"}, 0.3), IsEmpty());
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ nvmlDevice_t find_gpu(const nvml::Library& nvml, const Description& description)
       STALLMAP_NVML(nvml, nvmlDeviceGetHandleByPciBusId_v2, description.pci_address.c_str(), &gpu);
   if (result != NVML_SUCCESS) {
     throw base::UsageError(
-        nvml.lost() ? "NVML says that the GPU is lost"
+        nvml.lost() ? record::kGpuLost
                     : fmt::format("NVML does not show the GPU (error {})", static_cast<int>(result)));
   }
   return gpu;
@@ -83,7 +83,7 @@ class NvmlMonitor final : public Monitor {
     row.mig = scaled(nvml_.mig(gpu_));
     add_nvlinks(row);
     activity_.restart();
-    if (nvml_.lost()) row.problem = "NVML says that the GPU is lost";
+    if (nvml_.lost()) row.problem = record::kGpuLost;
     return row;
   }
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "record/record.hpp"
+
+// Every line that the judge of `meta` draws.
+namespace stallmap::meta::threshold {
+
+/// A slow node takes this many times as long as the typical one.
+inline constexpr double kSlowNode = 1.5;
+/// Nodes are not compared by less.
+inline constexpr double kLeastSeconds = 0.5;
+
+inline record::Attributes all() {
+  return {{"slow_node", kSlowNode}, {"least_seconds", kLeastSeconds}};
+}
+
+}  // namespace stallmap::meta::threshold

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "record/record.hpp"
+
+// Every line that is drawn in the GPUs' telemetry.
+namespace stallmap::record::telemetry_threshold {
+
+/// A healthy GPU can touch its thermal limit for a moment: in under this share of a probe's readings.
+inline constexpr double kBriefThrottle = 0.1;
+/// A clock or a limit under this share of the best of its model is cited as a cause of a slow rate.
+inline constexpr double kLowReading = 0.95;
+
+inline Attributes all() {
+  return {{"brief_throttle", kBriefThrottle}, {"low_reading", kLowReading}};
+}
+
+}  // namespace stallmap::record::telemetry_threshold
