@@ -28,7 +28,7 @@ include(cmake/modules.cmake)
 include(cmake/parts.cmake)
 
 # A module may use the modules of lower layers, and a feature also those that it names with USES.
-stallmap_module(src/base              LAYER 0 LIBRARIES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+stallmap_module(src/base              LAYER 0 LIBRARIES fmt::fmt ICU::uc Threads::Threads ${CMAKE_DL_LIBS})
 stallmap_module(src/record            LAYER 1 UNTIMED LIBRARIES HDF5::HDF5)
 stallmap_module(src/output            LAYER 2 UNTIMED LIBRARIES nlohmann_json::nlohmann_json)
 stallmap_module(src/options           LAYER 2 UNTIMED LIBRARIES Boost::program_options ${YAML_CPP_TARGET})
@@ -37,7 +37,7 @@ stallmap_module(src/world             LAYER 2 BACKEND pmix LIBRARIES PkgConfig::
 stallmap_module(src/device            LAYER 2 BACKEND cuda cuda/nvml)
 stallmap_module(src/session           LAYER 3 UNTIMED)
 stallmap_module(collectives/transport LAYER 4 BACKEND nccl)
-stallmap_module(io/data               LAYER 4 LIBRARIES Boost::boost)
+stallmap_module(io/data               LAYER 4 BACKEND uring LIBRARIES Boost::boost)
 stallmap_module(src/stages            LAYER 4 LIBRARIES JPEG::JPEG PNG::PNG PkgConfig::zstd)
 stallmap_module(src/workload          LAYER 5)
 stallmap_embed(stages src/stages/worker.py)

@@ -1,1 +1,1 @@
-stallmap_feature(BACKEND uring cuda/cufile)
+stallmap_feature(BACKEND cuda/cufile)

@@ -8,13 +8,13 @@
 
 namespace stallmap::data {
 
-/// Collective. F: every rank reads its shard with a cold cache and discards it. With a `pace`, a rank reads no
+/// Collective. F: every rank reads its files with a cold cache and discards it. With a `pace`, a rank reads no
 /// faster than that.
-FetchRow measure_fetch(world::World& world, base::Seconds duration, const std::shared_ptr<Shard>& shard,
+FetchRow measure_fetch(world::World& world, base::Seconds duration, const std::shared_ptr<RankFiles>& files,
                        int threads, std::optional<base::SamplesPerSecond> pace);
 
 /// The body of those threads, for a caller that does something else meanwhile.
-base::Workers::Body read_and_discard(const std::shared_ptr<Shard>& shard,
+base::Workers::Body read_and_discard(const std::shared_ptr<RankFiles>& files,
                                      const std::shared_ptr<ReadLedger>& ledger, int threads,
                                      std::optional<base::SamplesPerSecond> pace);
 

@@ -10,8 +10,8 @@ namespace stallmap::data {
 class FileList {
  public:
   FileList() = default;
-  /// From another list's packed().
-  explicit FileList(std::string packed) : names_(std::move(packed)) {
+  /// From another list's joined().
+  explicit FileList(std::string joined) : names_(std::move(joined)) {
     for (std::size_t start = 0; start < names_.size(); start = names_.find('\0', start) + 1)
       starts_.push_back(start);
   }
@@ -23,7 +23,7 @@ class FileList {
   [[nodiscard]] std::size_t size() const { return starts_.size(); }
   [[nodiscard]] bool empty() const { return starts_.empty(); }
   [[nodiscard]] std::string_view operator[](std::size_t index) const { return &names_[starts_.at(index)]; }
-  [[nodiscard]] const std::string& packed() const { return names_; }
+  [[nodiscard]] const std::string& joined() const { return names_; }
 
  private:
   std::string names_;

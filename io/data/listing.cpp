@@ -51,7 +51,7 @@ class Walk {
   bool within_limits() {
     const bool late = limits_->out_of_time() && !listing_.files.empty();
     if (late || listing_.files.size() >= limits_->most_files ||
-        listing_.files.packed().size() >= limits_->most_name_bytes)
+        listing_.files.joined().size() >= limits_->most_name_bytes)
       listing_.complete = false;
     return listing_.complete;
   }
@@ -73,7 +73,7 @@ class Walk {
       if (!within_limits()) return;
       const std::string path = prefix + entry->d_name;
       if (name == kManifestName) {
-        refuse_unfinished_set(root_ + "/" + prefix);
+        refuse_unfinished_set(*open_source(root_ + "/" + prefix));
       } else if (name.starts_with('.')) {
         skipped_->add("hidden", path);
       } else if (const int type = type_of(folder, *entry); type == DT_REG) {
@@ -121,7 +121,7 @@ void check_data_folder(const std::string& folder) {
 Listing list_tree(const std::string& folder, const ListingLimits& limits, std::uint64_t seed,
                   record::SkipLog& skipped) {
   // A bounded listing may not come across the manifest, and that of a set's subfolder lies above it.
-  for (const char* place : {"", "/.."}) refuse_unfinished_set(folder + place);
+  for (const char* place : {"", "/.."}) refuse_unfinished_set(*open_source(folder + place));
   return Walk(folder, limits, skipped).run(seed);
 }
 

@@ -30,19 +30,20 @@ std::string Manifest::value(const std::string& name) const {
   return "";
 }
 
-std::optional<Manifest> read_manifest(const std::string& folder) {
-  const auto text = base::read_start(folder + "/" + kManifestName, 4096);
-  if (!text) return std::nullopt;
-  const bool complete = text->ends_with(kLastLine);
-  return Manifest{text->substr(0, text->size() - (complete ? kLastLine.size() : 0)), complete};
+std::optional<Manifest> read_manifest(const Source& source) {
+  const auto [text, problem] = source.peek(kManifestName, 0, 4096);
+  if (!problem.empty()) return std::nullopt;
+  const bool complete = text.ends_with(kLastLine);
+  return Manifest{.description = text.substr(0, text.size() - (complete ? kLastLine.size() : 0)),
+                  .complete = complete};
 }
 
-void refuse_unfinished_set(const std::string& folder) {
-  if (const auto manifest = read_manifest(folder); manifest && !manifest->complete) {
+void refuse_unfinished_set(const Source& source) {
+  if (const auto manifest = read_manifest(source); manifest && !manifest->complete) {
     throw base::UsageError(
         fmt::format("the data set in {} is only partly written; run the same stallmap dataset command again, "
                     "which goes on where it stopped",
-                    folder));
+                    source.location()));
   }
 }
 
@@ -54,7 +55,7 @@ ManifestWriter::ManifestWriter(const std::string& folder, const std::string& des
   // Some file systems have no locks, which must not stop the only writer.
   if (::flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw base::UsageError(fmt::format("another job is writing a data set in {}; wait for it", folder));
-  const bool described = read_manifest(folder).value_or(Manifest{}).description == description;
+  const bool described = read_manifest(*open_source(folder)).value_or(Manifest{}).description == description;
   if (::ftruncate(file_.get(), described ? std::ssize(description) : 0) != 0)
     throw base::MeasurementError(fmt::format("cannot write {}: {}", path_, base::errno_text(errno)));
   append(described ? "" : description);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/files.hpp"
+#include "io/data/source.hpp"
 
 namespace stallmap::data {
 
@@ -19,11 +20,11 @@ struct Manifest {
   [[nodiscard]] std::string value(const std::string& name) const;
 };
 
-/// Nothing if the folder has none.
-std::optional<Manifest> read_manifest(const std::string& folder);
+/// Nothing if the source has none.
+std::optional<Manifest> read_manifest(const Source& source);
 
-/// Throws a UsageError if the folder holds a set that is not whole.
-void refuse_unfinished_set(const std::string& folder);
+/// Throws a UsageError if the source holds a set that is not whole.
+void refuse_unfinished_set(const Source& source);
 
 /// The right to write a set into a folder. Until finish(), the set is marked as not whole. All of it can block.
 class ManifestWriter {

@@ -5,7 +5,7 @@
 namespace stallmap::data {
 
 void ReadAhead::fill(const base::Workers::StopFlag& stop) {
-  ReadLedger::Reader reader(ledger_, shard_);
+  ReadLedger::Reader reader(ledger_, files_);
   base::CpuLaps cpu;
   const std::size_t most = std::max<std::size_t>(capacity_ / 4, 1);
   std::vector<FetchedSample> run;

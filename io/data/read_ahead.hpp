@@ -19,8 +19,8 @@ struct FetchedSample : Sample {
 class ReadAhead {
  public:
   /// It holds up to `capacity` samples or 1 GiB, whichever comes first.
-  ReadAhead(std::shared_ptr<Shard> shard, std::size_t capacity)
-      : shard_(std::move(shard)), capacity_(capacity) {}
+  ReadAhead(std::shared_ptr<RankFiles> files, std::size_t capacity)
+      : files_(std::move(files)), capacity_(capacity) {}
 
   /// The body of a reading thread.
   void fill(const base::Workers::StopFlag& stop);
@@ -28,10 +28,10 @@ class ReadAhead {
   /// set.
   bool take(std::size_t most, std::vector<FetchedSample>& taken, const base::Workers::StopFlag& stop);
 
-  [[nodiscard]] FetchRow reads(int rank) const { return ledger_.row(rank, *shard_); }
+  [[nodiscard]] FetchRow reads(int rank) const { return ledger_.row(rank, *files_); }
 
  private:
-  std::shared_ptr<Shard> shard_;
+  std::shared_ptr<RankFiles> files_;
   std::size_t capacity_;
   ReadLedger ledger_;
   std::mutex mutex_;

@@ -15,7 +15,7 @@ std::optional<Sample> ReadLedger::Reader::next(const base::Workers::StopFlag& st
 
 ReadLedger::Reader::~Reader() {
   const base::Seconds wall = watch_.wall();
-  const std::optional<base::Bytes> kernel_end = kernel_read_bytes();
+  const std::optional<base::Bytes> delivered = stream_.delivered_bytes();
   const double cpu_wait = (base::thread_cpu_wait() - cpu_wait_start_).count();
   const std::lock_guard lock(ledger_->mutex_);
   FetchRow& total = ledger_->total_;
@@ -30,29 +30,27 @@ ReadLedger::Reader::~Reader() {
   total.paced_seconds += own_.paced_seconds;
   total.files += own_.files;
   total.file_bytes += own_.file_bytes;
-  total.bytes += static_cast<std::int64_t>(cost.bytes);
-  ledger_->stored_bytes_ += cost.stored_bytes;
-  ledger_->direct_bytes_ += cost.direct_bytes;
-  if (kernel_start_ && kernel_end && ledger_->kernel_bytes_) {
-    *ledger_->kernel_bytes_ += *kernel_end - *kernel_start_;
+  ledger_->cost_.bytes += cost.bytes;
+  ledger_->cost_.stored_bytes += cost.stored_bytes;
+  ledger_->cost_.direct_bytes += cost.direct_bytes;
+  if (delivered && ledger_->delivered_) {
+    *ledger_->delivered_ += *delivered;
   } else {
-    ledger_->kernel_bytes_.reset();
+    ledger_->delivered_.reset();
   }
 }
 
-FetchRow ReadLedger::row(int rank, const Shard& shard) const {
-  const FileSystem file_system = file_system_of(shard.path(0));
+FetchRow ReadLedger::row(int rank, const RankFiles& files) const {
   const std::lock_guard lock(mutex_);
+  const ReadProof proof = files.source->prove(files.name(0), cost_, delivered_);
   FetchRow row = total_;
   row.rank = rank;
-
+  row.bytes = static_cast<std::int64_t>(cost_.bytes);
   row.paced_seconds /= static_cast<double>(row.threads);
-  const bool all_direct = direct_bytes_ == static_cast<base::Bytes>(row.bytes);
-  row.method = all_direct ? "direct" : (direct_bytes_ == 0 ? "evict" : "mixed");
-  if (shard.reader.method == ReadMethod::cached) row.method = "cached";
-  if (file_system.kind == FileSystem::Kind::memory) row.method = "memory";
-  if (kernel_bytes_) row.kernel_bytes = static_cast<std::int64_t>(*kernel_bytes_);
-  row.cached_fraction = cached_fraction({file_system.kind, all_direct, stored_bytes_, kernel_bytes_});
+  row.method = proof.method;
+  row.engine = proof.engine;
+  row.cached_fraction = proof.cached_fraction;
+  if (delivered_) row.kernel_bytes = static_cast<std::int64_t>(*delivered_);
   return row;
 }
 

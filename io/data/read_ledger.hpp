@@ -3,7 +3,6 @@
 #include <mutex>
 #include <optional>
 
-#include "io/data/cache_proof.hpp"
 #include "io/data/rows.hpp"
 #include "io/data/sample_stream.hpp"
 
@@ -15,7 +14,8 @@ class ReadLedger {
   /// One thread's reads. Make it, use it and destroy it on that thread.
   class Reader : base::Immovable {
    public:
-    Reader(ReadLedger& ledger, std::shared_ptr<Shard> shard) : ledger_(&ledger), stream_(std::move(shard)) {}
+    Reader(ReadLedger& ledger, std::shared_ptr<RankFiles> files)
+        : ledger_(&ledger), stream_(std::move(files)) {}
     ~Reader();
     /// As SampleStream::next().
     std::optional<Sample> next(const base::Workers::StopFlag& stop);
@@ -26,19 +26,17 @@ class ReadLedger {
     SampleStream stream_;
     base::Stopwatch watch_;
     base::Seconds cpu_wait_start_ = base::thread_cpu_wait();
-    std::optional<base::Bytes> kernel_start_ = kernel_read_bytes();
     FetchRow own_;
   };
 
   /// Once the threads have returned.
-  [[nodiscard]] FetchRow row(int rank, const Shard& shard) const;
+  [[nodiscard]] FetchRow row(int rank, const RankFiles& files) const;
 
  private:
   mutable std::mutex mutex_;
   FetchRow total_;
-  base::Bytes stored_bytes_ = 0;
-  base::Bytes direct_bytes_ = 0;
-  std::optional<base::Bytes> kernel_bytes_ = 0;
+  ReadCost cost_;
+  std::optional<base::Bytes> delivered_ = 0;
 };
 
 }  // namespace stallmap::data

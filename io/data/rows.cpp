@@ -21,6 +21,7 @@ std::vector<record::Field<FetchRow>> FetchRow::fields() {
       {"open_seconds", "s", "The part of it spent opening them", &FetchRow::open_seconds},
       {"cpu_wait_seconds", "s", "Time that the threads were ready and had no CPU; NaN if unknown",
        &FetchRow::cpu_wait_seconds},
+      {"engine", "", "What made the reads, such as posix or uring", &FetchRow::engine},
   };
 }
 

@@ -24,6 +24,7 @@ struct FetchRow {
   double read_seconds = 0;
   double open_seconds = 0;
   double cpu_wait_seconds = NAN;
+  std::string engine{};
 
   static constexpr const char* kDescription = "What each rank read, and the state of the page cache";
   static std::vector<record::Field<FetchRow>> fields();

@@ -4,46 +4,46 @@
 #include <optional>
 #include <span>
 
-#include "io/data/shard.hpp"
+#include "io/data/rank_files.hpp"
 
 namespace stallmap::data {
 
 struct Sample {
-  std::string_view name;  ///< of its file, in the shard's list
-  std::shared_ptr<base::AlignedBuffer> buffer;
+  std::string_view name;  ///< of its file, in the rank's list
+  std::shared_ptr<const void> memory;
   std::span<const std::byte> bytes;
   base::Bytes stored_size = 0;  ///< with its headers and labels
   base::Seconds read_time{};    ///< its part of the reads that brought it
 };
 
-/// One thread's reader of a rank's samples. Files of many samples are streamed in order, with no index.
+/// One thread's reader of a rank's samples, from any source and in any format. Make it on that thread.
 class SampleStream : base::Immovable {
  public:
-  explicit SampleStream(std::shared_ptr<Shard> shard) : shard_(std::move(shard)) {}
+  explicit SampleStream(std::shared_ptr<RankFiles> files)
+      : files_(std::move(files)), window_(*files_->source, files_->pool, files_->largest_chunk) {}
   ~SampleStream();
 
   /// Nothing if a file ended or was of no use, or if `stop` was set in the middle of a sample.
   std::optional<Sample> next(const base::Workers::StopFlag& stop);
   /// Goes on with the start of that file, whatever the rank's share is.
-  void open(std::size_t file) { open(Shard::Position{file, 0}); }
-  [[nodiscard]] bool in_a_file() const { return file_.has_value(); }
-  [[nodiscard]] const ReadCost& cost() const { return cost_; }
+  void open(std::size_t file) { open(RankFiles::Position{.file = file}); }
+  [[nodiscard]] bool in_a_file() const { return cursor_ != nullptr; }
+  /// How many samples the file of the last sample holds, if it says so.
+  [[nodiscard]] std::optional<std::uint64_t> samples_in_file() const { return samples_in_file_; }
+  [[nodiscard]] const ReadCost& cost() const { return window_.cost(); }
+  /// As SourceReader::delivered_bytes().
+  std::optional<base::Bytes> delivered_bytes() { return window_.delivered_bytes(); }
 
  private:
-  void open(Shard::Position position);
-  [[nodiscard]] Parsed parse() const;
-  /// Reads on until `wanted` bytes from the position are in memory, unless it is stopped.
-  void extend(base::Bytes wanted, const base::Workers::StopFlag& stop);
-  Sample take(const Parsed& parsed);
+  void open(RankFiles::Position position);
+  void close();
+  Sample take(Parsed parsed);
 
-  std::shared_ptr<Shard> shard_;
-  ReadCost cost_;
-  std::optional<ColdFile> file_;
-  Shard::Position position_;
-  std::shared_ptr<base::AlignedBuffer> buffer_;
-  base::Bytes buffer_begin_ = 0;  ///< the part of the file that it holds
-  base::Bytes buffer_end_ = 0;
-  base::Bytes chunk_ = 64 * base::kKiB;
+  std::shared_ptr<RankFiles> files_;
+  FileWindow window_;
+  std::unique_ptr<SampleCursor> cursor_;
+  std::size_t file_ = 0;
+  std::optional<std::uint64_t> samples_in_file_;
   base::Seconds charged_{};  ///< of the cost, to samples
 };
 

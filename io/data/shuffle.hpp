@@ -12,9 +12,9 @@ std::uint64_t shuffled(std::uint64_t position, std::uint64_t size, std::uint64_t
 /// A rank's share of the files, as a distributed sampler deals them: each epoch is a new shuffle of the whole
 /// list, dealt out in turn. The position carries over from one probe to the next, so that each reads files
 /// that a server is not yet caching. Any thread may call next().
-class ShardOrder {
+class FileOrder {
  public:
-  ShardOrder(std::uint64_t files, int rank, int ranks, std::uint64_t seed)
+  FileOrder(std::uint64_t files, int rank, int ranks, std::uint64_t seed)
       : files_(files),
         ranks_(static_cast<std::uint64_t>(ranks)),
         seed_(seed),

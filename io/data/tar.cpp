@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "base/text.hpp"
-#include "io/data/container.hpp"
+#include "io/data/streamed.hpp"
 
 namespace stallmap::data {
 namespace {
@@ -56,10 +56,10 @@ struct Member {
 };
 
 Member member_at(std::string_view bytes, base::Bytes at, base::Bytes left) {
-  const auto short_of = [&](base::Bytes wanted) { return Member{Parsed::short_of(wanted, left).kind, wanted}; };
+  const auto lacks = [&](base::Bytes wanted) { return Member{short_of(wanted, left).kind, wanted}; };
   for (std::string_view long_name;;) {
     if (at == left) return {Parsed::Kind::end};
-    if (at + kBlock > bytes.size()) return short_of(at + kBlock);
+    if (at + kBlock > bytes.size()) return lacks(at + kBlock);
     const std::string_view header = bytes.substr(at, kBlock);
     if (header.find_first_not_of('\0') == std::string_view::npos) return {Parsed::Kind::end};
     const auto size = number(header.substr(kSizeAt, 12), 8);
@@ -78,7 +78,7 @@ Member member_at(std::string_view bytes, base::Bytes at, base::Bytes left) {
       return {Parsed::Kind::sample, at, *size, std::move(name)};
     }
     const base::Bytes end = at + base::round_up(*size, kBlock);
-    if (end > bytes.size()) return short_of(end);
+    if (end > bytes.size()) return lacks(end);
     long_name = type == 'L' ? until_nul(bytes.substr(at, *size)) : pax_path(bytes.substr(at, *size));
     at = end;
   }
@@ -90,27 +90,6 @@ std::string key_of(const std::string& name) {
 
 bool is_image(std::string_view content) {
   return content.starts_with("\xff\xd8\xff") || content.starts_with("\x89PNG");
-}
-
-}  // namespace
-
-Parsed parse_tar(std::string_view bytes, base::Bytes left) {
-  Parsed found{Parsed::Kind::sample};
-  std::string key;
-  while (true) {
-    const Member member = member_at(bytes, found.size, left);
-    if (member.kind == Parsed::Kind::needs_more) return {member.kind, member.start};
-    if (member.kind != Parsed::Kind::sample) return key.empty() ? Parsed{member.kind} : found;
-    if (!key.empty() && !member.name.empty() && key_of(member.name) != key) return found;
-    const base::Bytes end = member.start + base::round_up(member.size, kBlock);
-    if (end > bytes.size()) return Parsed::short_of(end, left);
-    found.size = end;
-    if (member.name.empty()) continue;
-    key = key_of(member.name);
-    const std::string_view content = bytes.substr(member.start, member.size);
-    if (!is_image(found.payload) && (is_image(content) || content.size() > found.payload.size()))
-      found.payload = content;
-  }
 }
 
 bool looks_like_tar(std::string_view start) {
@@ -134,9 +113,45 @@ std::string tar_member(std::string_view name, std::string_view content) {
   return member;
 }
 
-std::string tar_end() {
-  std::string blocks(2 * kBlock, '\0');
-  return blocks;
+class TarWriter final : public SampleWriter {
+ public:
+  std::string add(std::string_view name, std::string sample) override { return tar_member(name, sample); }
+  std::string finish() override {
+    std::string blocks(2 * kBlock, '\0');
+    return blocks;
+  }
+};
+
+}  // namespace
+
+Parsed parse_tar(std::string_view bytes, base::Bytes left) {
+  Parsed found{Parsed::Kind::sample};
+  std::string key;
+  while (true) {
+    const Member member = member_at(bytes, found.size, left);
+    if (member.kind == Parsed::Kind::needs_more) return {member.kind, member.start};
+    if (member.kind != Parsed::Kind::sample) return key.empty() ? Parsed{member.kind} : found;
+    if (!key.empty() && !member.name.empty() && key_of(member.name) != key) return found;
+    const base::Bytes end = member.start + base::round_up(member.size, kBlock);
+    if (end > bytes.size()) return short_of(end, left);
+    found.size = end;
+    if (member.name.empty()) continue;
+    key = key_of(member.name);
+    const std::string_view content = bytes.substr(member.start, member.size);
+    if (!is_image(found.payload) && (is_image(content) || content.size() > found.payload.size()))
+      found.payload = content;
+  }
+}
+
+const Format& tar_format() {
+  static constexpr Format kFormat{
+      .name = "tar",
+      .framing = 768,
+      .recognises = [](const Glance& file) { return looks_like_tar(file.start); },
+      .open = [](FileWindow& file, std::uint64_t place,
+                 std::uint64_t /*samples_per_file*/) { return open_streamed(file, place, parse_tar); },
+      .writer = []() -> std::unique_ptr<SampleWriter> { return std::make_unique<TarWriter>(); }};
+  return kFormat;
 }
 
 }  // namespace stallmap::data

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "io/data/container.hpp"
+#include "io/data/streamed.hpp"
 #include "record/packing.hpp"
 
 namespace stallmap::data {
@@ -54,26 +54,9 @@ std::string field(unsigned number, std::string_view content) {
   return (varint(number * 8 + 2) + varint(content.size())).append(content);
 }
 
-}  // namespace
-
 bool looks_like_tfrecord(std::string_view start) {
   return start.size() >= kHeader &&
          record::Unpacker(start.substr(8)).take<std::uint32_t>() == masked_crc(start.substr(0, 8));
-}
-
-Parsed parse_tfrecord(std::string_view bytes, base::Bytes left) {
-  if (left == 0) return {Parsed::Kind::end};
-  if (bytes.size() < kHeader) return Parsed::short_of(kHeader, left);
-  if (!looks_like_tfrecord(bytes)) return {Parsed::Kind::damaged};
-  const auto length = record::Unpacker(bytes).take<std::uint64_t>();
-  if (length > left) return {Parsed::Kind::cut_off};
-  const base::Bytes size = kHeader + length + kFooter;
-  if (size > bytes.size()) return Parsed::short_of(size, left);
-  const std::string_view record = bytes.substr(kHeader, length);
-  // Example, Features, the map's entry, Feature, and its list.
-  std::optional<std::string_view> value = record;
-  for (int depth = 0; depth < 5 && value; ++depth) value = largest_field(*value);
-  return {Parsed::Kind::sample, size, value.value_or(record)};
 }
 
 std::string tfrecord_example(std::string_view image) {
@@ -83,6 +66,39 @@ std::string tfrecord_example(std::string_view image) {
   const std::string example = field(1, feature("image", 1, image) + feature("size", 3, varint(image.size())));
   const std::string length = record::pack(std::uint64_t{example.size()});
   return length + record::pack(masked_crc(length)) + example + record::pack(masked_crc(example));
+}
+
+class TfRecordWriter final : public SampleWriter {
+ public:
+  std::string add(std::string_view /*name*/, std::string sample) override { return tfrecord_example(sample); }
+};
+
+}  // namespace
+
+Parsed parse_tfrecord(std::string_view bytes, base::Bytes left) {
+  if (left == 0) return {Parsed::Kind::end};
+  if (bytes.size() < kHeader) return short_of(kHeader, left);
+  if (!looks_like_tfrecord(bytes)) return {Parsed::Kind::damaged};
+  const auto length = record::Unpacker(bytes).take<std::uint64_t>();
+  if (length > left) return {Parsed::Kind::cut_off};
+  const base::Bytes size = kHeader + length + kFooter;
+  if (size > bytes.size()) return short_of(size, left);
+  const std::string_view record = bytes.substr(kHeader, length);
+  // Example, Features, the map's entry, Feature, and its list.
+  std::optional<std::string_view> value = record;
+  for (int depth = 0; depth < 5 && value; ++depth) value = largest_field(*value);
+  return {Parsed::Kind::sample, size, value.value_or(record)};
+}
+
+const Format& tfrecord_format() {
+  static constexpr Format kFormat{
+      .name = "tfrecord",
+      .framing = 60,
+      .recognises = [](const Glance& file) { return looks_like_tfrecord(file.start); },
+      .open = [](FileWindow& file, std::uint64_t place,
+                 std::uint64_t /*samples_per_file*/) { return open_streamed(file, place, parse_tfrecord); },
+      .writer = []() -> std::unique_ptr<SampleWriter> { return std::make_unique<TfRecordWriter>(); }};
+  return kFormat;
 }
 
 }  // namespace stallmap::data

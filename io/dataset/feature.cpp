@@ -9,7 +9,7 @@ namespace stallmap::dataset {
 namespace {
 
 std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
-  workload::Request request = workload::read_request(session, settings);
+  workload::Request request = workload::read_request(session, settings, workload::DataUse::write);
   if (request.data.empty()) throw base::UsageError("give --data the folder to write the data set in");
   const workload::DataSpec& spec = request.spec;
   spec.check();
@@ -18,9 +18,9 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
   session.record().settings.insert(
       {{"device", "emulated"},
        {"prep", request.prep},
-       {"format", name_of(spec.packing.container)},
+       {"format", spec.arrangement.format->name},
        {"files", record::whole(spec.files)},
-       {"samples_per_file", record::whole(spec.packing.samples_per_file)},
+       {"samples_per_file", record::whole(spec.arrangement.samples_per_file)},
        {"sample_bytes", record::whole(spec.sample_size)},
        {"data_bytes", std::round(static_cast<double>(spec.files) * spec.file_bytes())},
        {"memory_bytes_per_rank",

@@ -22,9 +22,11 @@ class DatasetJob final : public session::Job {
  private:
   struct Tally;
 
-  /// Collective. Throws a UsageError if the folder holds something else, or lacks the space. Returns the bytes
-  /// that are still to be written.
-  double inspect();
+  /// Collective. The files that are still to be written. Throws a UsageError if the folder holds something
+  /// else.
+  double count_missing();
+  /// Collective. Throws a UsageError if so many do not fit.
+  void check_room(double files);
   /// Collective. Runs the threads over this rank's files, which they only count unless `write`.
   std::shared_ptr<Tally> go_through_files(bool write, double bytes_to_write);
 

@@ -1,32 +1,19 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "base/units.hpp"
 
 namespace stallmap::base {
 namespace {
-
-/// The length of the printable UTF-8 character at the start of `text`, or 0.
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7f) || lead == '\n' ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = lead < 0xe0 ? 2 : (lead < 0xf0 ? 3 : 4);
-  if (text.size() < length) return 0;
-  unsigned code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    const auto byte = static_cast<unsigned char>(next);
-    if ((byte & 0xc0U) != 0x80) return 0;
-    code = (code << 6U) | (byte & 0x3fU);
-  }
-  const unsigned least = length == 2 ? 0xa0 : (length == 3 ? 0x800 : 0x10000);
-  return code >= least && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
-}
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
@@ -81,10 +68,16 @@ std::string counted(std::size_t count, std::string_view noun) {
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    if (length == 0) safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    safe += text.substr(0, length);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+    std::size_t length = 0;
+    UChar32 code = 0;
+    U8_NEXT(bytes, length, text.size(), code);
+    if (code == '\n' || (code >= 0 && u_charType(code) != U_CONTROL_CHAR)) {
+      safe += text.substr(0, length);
+    } else {
+      for (const std::uint8_t byte : std::span(bytes, length)) safe += fmt::format("\\x{:02x}", byte);
+    }
+    text.remove_prefix(length);
   }
   return safe;
 }

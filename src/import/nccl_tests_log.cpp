@@ -225,7 +225,7 @@ class Reader {
 }  // namespace
 
 NcclTestsLog parse_nccl_tests_log(const std::string& text, const std::string& path) {
-  const std::vector<std::string> lines = base::split(options::with_plain_spaces(text), '\n');
+  const std::vector<std::string> lines = base::split(text, '\n');
   Reader reader;
   for (const std::string& line : lines) reader.note_host(without_prefix(line));
   for (const std::string& line : lines) reader.read(without_prefix(line));

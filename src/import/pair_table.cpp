@@ -129,7 +129,7 @@ std::vector<PairRate> parse_pair_table(const std::string& text, const std::strin
   std::vector<PairRate> pairs;
   std::vector<Row> rows;
   int number = 0;
-  for (const std::string& line : base::split(options::with_plain_spaces(text), '\n')) {
+  for (const std::string& line : base::split(text, '\n')) {
     ++number;
     const auto where = [&] { return fmt::format("{}, line {}", path, number); };
     if (!columns) {

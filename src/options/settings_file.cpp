@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "options/text_file.hpp"
 #include "options/yaml.hpp"
 
 namespace stallmap::options {
@@ -90,7 +89,7 @@ std::vector<Setting> parse_ini_settings(const std::string& text, const std::stri
   Collector settings(path);
   std::string section;
   int number = 0;
-  for (const std::string& line : base::split(with_plain_spaces(text), '\n')) {
+  for (const std::string& line : base::split(text, '\n')) {
     ++number;
     const std::string_view entry = without_comment(line);
     const std::size_t equals = entry.find('=');
@@ -128,7 +127,7 @@ std::vector<Setting> parse_yaml_settings(const std::string& text, const std::str
 std::vector<Setting> parse_settings(const std::string& text, const std::string& path) {
   const std::string name = base::lower_case(path);
   bool yaml = name.ends_with(".yaml") || name.ends_with(".yml");
-  for (const std::string& line : base::split(with_plain_spaces(text), '\n')) {
+  for (const std::string& line : base::split(text, '\n')) {
     const std::string_view entry = without_comment(line);
     if (entry.empty()) continue;
     yaml = yaml || entry == "---" || entry == "{" || entry.find(':') < entry.find('=');

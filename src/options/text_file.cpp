@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
@@ -13,52 +16,21 @@
 #include "base/files.hpp"
 
 namespace stallmap::options {
-namespace {
 
-void append_utf8(std::string& text, char32_t code) {
-  const unsigned tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<unsigned, 4> kLead{0, 0xc0, 0xe0, 0xf0};
-  text.push_back(static_cast<char>(kLead.at(tail) | code >> (6 * tail)));
-  for (unsigned left = tail; left-- > 0;)
-    text.push_back(static_cast<char>(0x80U | (code >> (6 * left) & 0x3fU)));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    const auto byte = [&](bool second) -> char32_t {
-      return static_cast<unsigned char>(bytes[second ? at + 1 : at]);
-    };
-    return byte(!big_endian) << 8U | byte(big_endian);
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >> 10U == 0x36 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ffU) << 10U | (unit(at) & 0x3ffU));
-    }
-    append_utf8(text, code);
+std::string normalise_text(std::string bytes) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  std::int32_t mark = 0;
+  UErrorCode status = U_ZERO_ERROR;
+  // Without a mark the bytes stay as they are, since a path in the file can be in any encoding.
+  if (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status)) {
+    const icu::UnicodeString text(bytes.data() + mark, size - mark, encoding);
+    bytes.clear();
+    text.toUTF8String(bytes);
   }
-  return text;
-}
-
-std::string to_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xff\xfe")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xfe\xff")) return from_utf16(bytes.substr(2), true);
-  return std::string(bytes);
-}
-
-}  // namespace
-
-std::string normalise_text(std::string_view bytes) {
-  std::string text;
-  char previous = 0;
-  for (const char letter : to_utf8(bytes)) {
-    if (letter != '\n' || previous != '\r') text.push_back(letter == '\r' ? '\n' : letter);
-    previous = letter;
-  }
-  return text;
+  boost::replace_all(bytes, "\r\n", "\n");
+  boost::replace_all(bytes, "\r", "\n");
+  boost::replace_all(bytes, "\u00a0", " ");
+  return bytes;
 }
 
 std::string read_text_file(const std::string& path, std::string_view what, base::Bytes limit) {
@@ -74,7 +46,7 @@ std::string read_text_file(const std::string& path, std::string_view what, base:
     if (got > 0) bytes.append(block.data(), static_cast<std::size_t>(got));
     if (bytes.size() > limit) throw refusal("it is over the limit of " + base::format_size(limit));
   }
-  std::string text = normalise_text(bytes);
+  std::string text = normalise_text(std::move(bytes));
   if (text.find('\0') != std::string::npos) throw refusal("it is not text; save it as UTF-8");
   if (std::ranges::count(text, '\n') > 5'000'000) throw refusal("it is over the limit of 5 million lines");
   std::size_t start = 0;
@@ -82,18 +54,6 @@ std::string read_text_file(const std::string& path, std::string_view what, base:
     end = std::min(text.find('\n', start), text.size());
     if (end - start > 4 * base::kMiB) throw refusal("it has a line over the limit of 4 MiB");
   }
-  return text;
-}
-
-std::string with_plain_spaces(std::string text) {
-  if (text.find("\u00a0") == std::string::npos) return text;
-  std::size_t kept = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const bool is_no_break = text.compare(at, 2, "\u00a0") == 0;
-    text[kept++] = is_no_break ? ' ' : text[at];
-    at += is_no_break ? 1 : 0;
-  }
-  text.resize(kept);
   return text;
 }
 

@@ -13,11 +13,9 @@ namespace stallmap::options {
 /// the ...". Throws a UsageError if it is missing, binary or over `limit`. A pipe will do.
 std::string read_text_file(const std::string& path, std::string_view what, base::Bytes limit = base::kMiB);
 
-/// Drops a byte-order mark, converts UTF-16, and makes every line end a line feed.
-std::string normalise_text(std::string_view bytes);
-
-/// Text that was copied from a web page has no-break spaces.
-std::string with_plain_spaces(std::string text);
+/// Decodes by the byte-order mark, if there is one. Every line end becomes a line feed, and the no-break spaces
+/// of text from a web page become spaces. For under 2 GiB.
+std::string normalise_text(std::string bytes);
 
 /// The parts between spaces and tabs.
 std::vector<std::string_view> words_in(std::string_view line);

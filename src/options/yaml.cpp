@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "options/text_file.hpp"
 
 namespace stallmap::options {
 namespace {
@@ -77,13 +76,12 @@ std::vector<YAML::Node> load_yaml(const std::string& text, const std::string& pa
   if (text.size() > 2 * base::kMiB)
     throw base::UsageError(path + " is over the limit of 2 MiB for a YAML file");
   try {
-    const std::string plain = with_plain_spaces(text);
-    std::istringstream stream(plain);
+    std::istringstream stream(text);
     YAML::Parser parser(stream);
     Limits limits;
     while (parser.HandleNextDocument(limits)) {
     }
-    return YAML::LoadAll(plain);
+    return YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
     throw base::UsageError(
         fmt::format("{}, line {}: this is not valid YAML: {}", path, error.mark.line + 1, error.msg));

@@ -8,7 +8,7 @@ namespace stallmap::prep {
 namespace {
 
 std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
-  workload::Request request = workload::read_request(session, settings);
+  workload::Request request = workload::read_request(session, settings, workload::DataUse::read);
   if (request.sample_work && !request.step_time_given)
     throw base::UsageError("prep runs no GPU, so it needs --step-time to know what a GPU takes");
   session::device_wish(settings);

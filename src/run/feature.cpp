@@ -9,15 +9,19 @@ namespace stallmap::run {
 namespace {
 
 std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
-  workload::Request request = workload::read_request(session, settings);
+  workload::Request request = workload::read_request(session, settings, workload::DataUse::read);
   const std::size_t method = settings.choice("read-method", {"auto", "direct", "evict", "cached"}).value_or(0);
-  request.read_method = static_cast<data::ReadMethod>(method);
+  const std::size_t engine = settings.choice("read-engine", data::names_of(data::engines())).value_or(0);
+  request.reading = {.method = static_cast<data::ReadMethod>(method), .engine = data::engines()[engine]};
+  // One that cannot be had is refused now, in a dry run too.
+  data::make_read_engine(*request.reading.engine);
   request.device = session::device_wish(settings);
   request.saturate = settings.flag("saturate").value_or(false);
   record::Attributes& stored = session.record().settings;
   if (const auto observed = settings.parsed("observed-rate", base::parse_amount))
     stored["observed_samples_per_s"] = *observed;
   stored.insert({{"read_method", base::lower_case(settings.text("read-method").value_or("auto"))},
+                 {"read_engine", request.reading.engine->name},
                  {"saturate", std::int64_t{request.saturate ? 1 : 0}}});
   return std::make_unique<RunJob>(session, std::move(request));
 }
@@ -31,6 +35,8 @@ session::Feature feature() {
        {"read-method", "auto|direct|evict|cached",
         "How reads avoid the page cache. auto (the default) is direct I/O, or eviction where that is refused. "
         "cached does not avoid it"},
+       {"read-engine", base::join(data::names_of(data::engines()), "|"),
+        "What makes the reads. posix (the default) is pread, and uring is io_uring"},
        {"observed-rate", "SAMPLES/S",
         "Your real job's rate over all ranks. If this run's differs by over 15%, it says so first"},
        {"saturate", "",

@@ -6,9 +6,11 @@ namespace stallmap::run {
 void add_figures(const record::RunRecord& record, const record::Diagnosis& diagnosis,
                  record::Figures& figures) {
   if (!diagnosis.verdict) return;
-  const std::string workload =
-      record::with_settings(record, {"data", "batch_size", "prep", "gradient_bytes", "collectives",
-                                     "read_threads", "prep_threads", "read_method", "workload_sample_bytes"});
+  // The default goes unsaid, so that figures keep the names that they have in files without that setting.
+  const char* engine = record::text_of(record.settings, "read_engine") == "posix" ? "" : "read_engine";
+  const std::string workload = record::with_settings(
+      record, {"data", "batch_size", "prep", "gradient_bytes", "collectives", "read_threads", "prep_threads",
+               "read_method", engine, "workload_sample_bytes"});
   const auto add_stage = [&](const std::string& stage, double rate) -> record::Figure& {
     figures.list.push_back({.gauge = "stage_samples_per_second",
                             .description = "Each stage's rate alone, and the pipeline's: samples_per_s",

@@ -148,7 +148,7 @@ std::string RunJob::try_samples(const workload::DataSet& data, const stages::Sta
 
 StageTimes RunJob::build(Training& training, const workload::DataSet& data, const Sizes& sizes,
                          const stages::StageKind& stage, workload::Preview preview) {
-  training.shard = workload::open_shard(*world_, request_, data);
+  training.files = workload::open_rank_files(*world_, request_, data);
   StageTimes stages = estimate(preview, sizes);
   stages.prep = base::Seconds(world_->max(stages.prep.count()));
   stages.fetch = base::Seconds(world_->max(stages.fetch.count()));

@@ -115,12 +115,12 @@ void Ladder::run_trials() {
 session::Result Ladder::reduce_beside_reads(const session::Budget& budget) {
   const auto ledger = std::make_shared<data::ReadLedger>();
   base::Workers readers(request_->read_threads,
-                        data::read_and_discard(training_->shard, ledger, request_->read_threads, read_pace()));
+                        data::read_and_discard(training_->files, ledger, request_->read_threads, read_pace()));
   StepParts parts = compute_and_reduce();
   parts.trainer = nullptr;
   parts.readers = &readers;
   session::Result result = run_steps(budget, parts);
-  result.tables["reads"] = record::to_table(std::vector{ledger->row(world_->rank(), *training_->shard)});
+  result.tables["reads"] = record::to_table(std::vector{ledger->row(world_->rank(), *training_->files)});
   return result;
 }
 
@@ -200,7 +200,7 @@ session::Result Ladder::run_steps(const session::Budget& budget, const StepParts
   runner.drain();
   if (parts.readers != nullptr) parts.readers->request_stop();
   if (parts.batcher != nullptr) session::finish(*world_, parts.batcher->workers(), "prep");
-  if (parts.readers != nullptr) session::finish(*world_, *parts.readers, training_->shard->a_read());
+  if (parts.readers != nullptr) session::finish(*world_, *parts.readers, training_->files->a_read());
   if (parts.communicator != nullptr) {
     training_->traffic->verify();
     training_->traffic->clear();
@@ -243,7 +243,7 @@ std::optional<base::SamplesPerSecond> Ladder::read_pace() const {
 session::Result Ladder::fetch_alone(const session::Budget& budget) {
   const std::optional<base::SamplesPerSecond> pace = read_pace();
   const data::FetchRow row =
-      data::measure_fetch(*world_, budget.target, training_->shard, request_->read_threads, pace);
+      data::measure_fetch(*world_, budget.target, training_->files, request_->read_threads, pace);
   stages_.fetch = base::Seconds(world_->max(row.seconds / std::max(static_cast<double>(row.files), 1.0))) *
                   request_->batch_size;
   return {
@@ -257,7 +257,7 @@ session::Result Ladder::with_prep(const session::Budget& budget, const std::shar
   StepParts parts = compute_and_reduce();
   parts.batcher = &batcher;
   parts.readers = readers;
-  parts.a_read = training_->shard->a_read();
+  parts.a_read = training_->files->a_read();
   if (readers != nullptr && training_->checkpoints) parts.checkpoints = &training_->checkpoints.value();
   session::Result result = run_steps(budget, parts);
   result.parameters["ring_batches"] = static_cast<std::int64_t>(sizes_->ring_batches);
@@ -266,7 +266,7 @@ session::Result Ladder::with_prep(const session::Budget& budget, const std::shar
 
 session::Result Ladder::whole_pipeline(const session::Budget& budget, std::size_t read_ahead_files) {
   // The queues start empty on every rank at once, since full ones would flatter a short run.
-  const auto files = std::make_shared<data::ReadAhead>(training_->shard, read_ahead_files);
+  const auto files = std::make_shared<data::ReadAhead>(training_->files, read_ahead_files);
   base::Workers readers(request_->read_threads,
                         [files](int /*index*/, const auto& stop) { files->fill(stop); });
   session::Result result = with_prep(budget, files, &readers);

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "collectives/transport/step_traffic.hpp"
-#include "io/data/shard.hpp"
+#include "io/data/rank_files.hpp"
 #include "run/step_runner.hpp"
 #include "workload/request.hpp"
 
@@ -27,7 +27,7 @@ struct Sizes {
 /// aborted before any device memory is freed.
 struct Training {
   std::unique_ptr<device::Device> device;
-  std::shared_ptr<data::Shard> shard;
+  std::shared_ptr<data::RankFiles> files;
   std::shared_ptr<stages::PrepSetup> prep;
   std::unique_ptr<device::Trainer> trainer;
   device::StepWork work;

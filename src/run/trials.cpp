@@ -98,7 +98,7 @@ session::Result Trials::links(base::Seconds time, base::Seconds reduce_time, con
 session::Result Trials::more_readers(base::Seconds time, base::Seconds file_time) {
   // Reads that have begun must end, and where bandwidth is the limit more of them take longer.
   const int threads = request_->read_threads * (4 * request_->read_threads * file_time < time ? 4 : 2);
-  const data::FetchRow row = data::measure_fetch(*world_, time, training_->shard, threads, std::nullopt);
+  const data::FetchRow row = data::measure_fetch(*world_, time, training_->files, threads, std::nullopt);
   return {"pread", {}, {{"ranks", record::to_table(std::vector{row})}}};
 }
 

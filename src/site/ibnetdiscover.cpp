@@ -57,7 +57,7 @@ std::vector<CableRow> parse_ibnetdiscover(const std::string& text, const std::st
   std::vector<CableRow> cables;
   std::optional<CableRow> adapter;  // while its ports are listed
   int number = 0;
-  for (const std::string& line : base::split(options::with_plain_spaces(text), '\n')) {
+  for (const std::string& line : base::split(text, '\n')) {
     ++number;
     std::string_view rest = base::trim(line);
     if (rest.empty() || rest.starts_with('#')) continue;

@@ -138,7 +138,7 @@ Topology parse_conf(const std::string& text, const std::string& path) {
   Builder builder(path);
   std::string joined;
   int number = 0;
-  for (const std::string& line : base::split(options::with_plain_spaces(text) + "\n", '\n')) {
+  for (const std::string& line : base::split(text + "\n", '\n')) {
     ++number;
     joined += base::trim(line.substr(0, line.find('#')));
     if (!joined.ends_with('\\')) {

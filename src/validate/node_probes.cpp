@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "base/statistics.hpp"
@@ -9,7 +8,6 @@
 #include "compare/compare.hpp"
 #include "device/copier.hpp"
 #include "io/data/fetch_probe.hpp"
-#include "io/data/listing.hpp"
 #include "record/inventory_rows.hpp"
 #include "record/packing.hpp"
 #include "session/sampling.hpp"
@@ -23,39 +21,35 @@
 namespace stallmap::validate {
 namespace {
 
-std::shared_ptr<data::Shard> open_shard(world::World& world, const std::string& folder, base::Seconds time) {
+std::shared_ptr<data::RankFiles> open_rank_files(world::World& world, const std::string& folder,
+                                                 base::Seconds time) {
   const auto seed = static_cast<std::uint64_t>(world.max(static_cast<double>(std::time(nullptr))));
   const auto skipped = std::make_shared<record::SkipLog>();
+  const std::shared_ptr<data::Source> source = data::open_source(folder);
   const std::string listed = world.on_root([&] {
     return session::off_main_thread(
         world, "the listing of " + folder, [=, end = base::now() + time](const auto& stop) {
           const data::FileList files =
-              data::list_tree(folder, {.out_of_time = [&] { return stop || base::now() > end; }}, seed,
-                              *skipped)
-                  .files;
+              source->list({.out_of_time = [&] { return stop || base::now() > end; }}, seed, *skipped).files;
           if (files.empty()) throw base::UsageError(fmt::format("the data folder {} holds no files", folder));
-          std::uintmax_t largest = 0;
-          for (std::size_t i = 0; i < std::min<std::size_t>(files.size(), 16); ++i) {
-            std::error_code gone;
-            const std::uintmax_t size = std::filesystem::file_size(
-                (folder + "/").append(files[data::shuffled(i, files.size(), 0)]), gone);
-            largest = std::max(largest, gone ? 0 : size);
-          }
+          base::Bytes largest = 0;
+          for (std::size_t i = 0; i < std::min<std::size_t>(files.size(), 16); ++i)
+            largest = std::max(largest, source->size(files[data::shuffled(i, files.size(), 0)]).value);
           // Large files are streamed in parts.
-          return record::pack(std::uint64_t{1 + largest / (16 * base::kMiB)}) + files.packed();
+          return record::pack(std::uint64_t{1 + largest / (16 * base::kMiB)}) + files.joined();
         });
   });
-  return std::make_shared<data::Shard>(
-      folder, std::make_shared<data::FileList>(listed.substr(sizeof(std::uint64_t))),
-      data::Packing{data::Container::files, record::Unpacker(listed).take<std::uint64_t>()},
-      data::Dealing{world.rank(), world.size(), seed}, data::ReadMethod::automatic, skipped);
+  return std::make_shared<data::RankFiles>(
+      source, std::make_shared<data::FileList>(listed.substr(sizeof(std::uint64_t))),
+      data::Arrangement{.samples_per_file = record::Unpacker(listed).take<std::uint64_t>()},
+      data::Dealing{world.rank(), world.size(), seed}, skipped);
 }
 
 /// Collective. The same rows on every rank, for `only` that host or else for all.
-std::vector<StorageRow> read_on(world::World& world, const std::shared_ptr<data::Shard>& shard,
+std::vector<StorageRow> read_on(world::World& world, const std::shared_ptr<data::RankFiles>& files,
                                 base::Seconds time, const std::string& only) {
   const bool reads = only.empty() || only == world.host();
-  const data::FetchRow own = data::measure_fetch(world, time, shard, reads ? 4 : 0, std::nullopt);
+  const data::FetchRow own = data::measure_fetch(world, time, files, reads ? 4 : 0, std::nullopt);
   std::map<std::string, StorageRow> hosts;
   for (const std::string& bytes :
        world.all_gather(reads ? record::pack_text(world.host()) +
@@ -138,16 +132,16 @@ session::Result measure_cpus(world::World& world, const world::Placement& placem
 
 void check_storage(world::World& world, const std::string& folder) {
   session::off_main_thread(world, "the data folder " + folder,
-                           [folder](const auto& /*stop*/) { return data::check_data_folder(folder), true; });
+                           [folder](const auto& /*stop*/) { return data::open_source(folder)->check(), true; });
 }
 
 session::Result measure_storage(session::Session& session, const std::string& folder, base::Seconds time) {
   constexpr std::size_t kMostRetested = 3;
   world::World& world = session.world();
-  const std::shared_ptr<data::Shard> shard = open_shard(world, folder, time / 10);
+  const std::shared_ptr<data::RankFiles> files = open_rank_files(world, folder, time / 10);
   // Others use the same storage, so it is read flat out for a few seconds only.
   std::vector<StorageRow> rows =
-      read_on(world, shard, std::min<base::Seconds>(0.35 * time, std::chrono::seconds(3)), "");
+      read_on(world, files, std::min<base::Seconds>(0.35 * time, std::chrono::seconds(3)), "");
   std::vector<StorageRow> ranked = rows;
   std::ranges::stable_sort(ranked, {}, &StorageRow::bytes_per_s);
   const StorageRow typical = ranked[ranked.size() / 2];
@@ -157,7 +151,7 @@ session::Result measure_storage(session::Session& session, const std::string& fo
   ranked.resize(std::min(ranked.size(), kMostRetested));
   if (!ranked.empty()) ranked.push_back(typical);
   for (const StorageRow& row : ranked)
-    rows.push_back(read_on(world, shard,
+    rows.push_back(read_on(world, files,
                            std::min<base::Seconds>(0.5 * time / ranked.size(), std::chrono::seconds(2)),
                            row.host)
                        .at(0));

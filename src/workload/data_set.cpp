@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "io/data/cache_proof.hpp"
-#include "io/data/listing.hpp"
 #include "io/data/manifest.hpp"
 #include "record/packing.hpp"
 #include "session/sampling.hpp"
@@ -13,6 +11,36 @@
 
 namespace stallmap::workload {
 namespace {
+
+/// What rank 0 found in the data folder.
+struct Listed {
+  std::int64_t complete = 0;
+  std::int64_t mean_size = 0;
+  std::int64_t format = 0;
+  std::int64_t samples_per_file = 0;
+  std::string prep;
+  std::string names;
+
+  static constexpr const char* kDescription = "The samples of a data set";
+  static std::vector<record::Field<Listed>> fields() {
+    return {{"complete", "", "Whether the list is the whole tree", &Listed::complete},
+            {"mean_size", "bytes", "Of a sample", &Listed::mean_size},
+            {"format", "", "Its place among the formats", &Listed::format},
+            {"samples_per_file", "count", "Samples in a file", &Listed::samples_per_file},
+            {"prep", "", "The prep stage", &Listed::prep},
+            {"names", "", "The files, as FileList joins them", &Listed::names}};
+  }
+};
+
+struct NodeFolder {
+  std::string host;
+  std::string folder;
+
+  static constexpr const char* kDescription = "Where a node's scratch data set is";
+  static std::vector<record::Field<NodeFolder>> fields() {
+    return {{"host", "", "The node", &NodeFolder::host}, {"folder", "", "Its folder", &NodeFolder::folder}};
+  }
+};
 
 [[noreturn]] void refuse_empty(const std::string& folder, const record::SkipLog& skipped) {
   std::string why = "is empty";
@@ -31,8 +59,8 @@ std::uint64_t number_in(const data::Manifest& manifest, const char* name) {
 
 /// A set that stallmap wrote says how its files are cut, and what they hold.
 Request as_written(Request request, const data::Manifest& manifest) {
-  request.spec.packing = {data::Container::files,
-                          manifest.value("format") == "files" ? number_in(manifest, "samples-per-file") : 1};
+  request.spec.arrangement = {
+      .samples_per_file = manifest.value("format") == "files" ? number_in(manifest, "samples-per-file") : 1};
   if (request.prep.empty() && manifest.value("content") == stages::suffix_for(stages::Content::zstd))
     request.prep = "zstd";
   if (request.prep.empty() && manifest.value("content") == stages::suffix_for(stages::Content::volume))
@@ -40,20 +68,21 @@ Request as_written(Request request, const data::Manifest& manifest) {
   return request;
 }
 
-std::string list_samples(const Request& request, base::Seconds time, record::SkipLog& skipped,
-                         const base::Workers::StopFlag& stop) {
+Listed list_samples(const Request& request, base::Seconds time, record::SkipLog& skipped,
+                    const base::Workers::StopFlag& stop) {
   const base::TimePoint end = base::now() + time;
+  const std::shared_ptr<data::Source> source = data::open_source(request.data, request.reading);
   // DLIO keeps its evaluation files beside those for training.
-  const bool split = request.spec_given && ::access((request.data + "/train").c_str(), F_OK) == 0;
-  const data::Listing listing = data::list_tree(
-      request.data,
+  const bool split = request.spec_given && source->has("train");
+  const data::Listing listing = source->list(
       {.held_out = split ? "valid/" : "", .out_of_time = [&] { return stop || base::now() > end; }},
       request.seed, skipped);
   if (listing.files.empty()) refuse_empty(request.data, skipped);
-  const std::optional<data::Manifest> manifest = data::read_manifest(request.data);
-  Samples samples = choose_samples(listing.files, manifest ? as_written(request, *manifest) : request, skipped);
+  const std::optional<data::Manifest> manifest = data::read_manifest(*source);
+  Samples samples =
+      choose_samples(source, listing.files, manifest ? as_written(request, *manifest) : request, skipped);
   if (manifest) {
-    samples.packing.samples_per_file = number_in(*manifest, "samples-per-file");
+    samples.arrangement.samples_per_file = number_in(*manifest, "samples-per-file");
     if (manifest->value("content") == "bin" && manifest->value("sample-size-stdev") == "0" &&
         samples.mean_size < number_in(*manifest, "sample-size"))
       throw base::UsageError(fmt::format(
@@ -65,13 +94,17 @@ std::string list_samples(const Request& request, base::Seconds time, record::Ski
           "the data set in {} has only {} of its {} files; run the same stallmap dataset command again",
           request.data, samples.files->size(), written));
   }
-  return record::pack(listing.complete) + record::pack(samples.mean_size) + record::pack(samples.packing) +
-         record::pack_text(samples.prep) + samples.files->packed();
+  return {.complete = record::whole(listing.complete),
+          .mean_size = record::whole(samples.mean_size),
+          .format = std::ranges::find(data::formats(), samples.arrangement.format) - data::formats().begin(),
+          .samples_per_file = record::whole(samples.arrangement.samples_per_file),
+          .prep = samples.prep,
+          .names = samples.files->joined()};
 }
 
 void check_folder(world::World& world, const std::string& folder) {
   session::off_main_thread(world, "the data folder " + folder, [folder](const auto& /*stop*/) {
-    data::check_data_folder(folder);
+    data::open_source(folder)->check();
     return true;
   });
 }
@@ -80,40 +113,32 @@ void check_folder(world::World& world, const std::string& folder) {
 DataSet share_listing(world::World& world, const Request& request, base::Seconds time) {
   DataSet data;
   data.folder = request.data;
-  std::string listed = world.on_root([&] {
-    return session::off_main_thread(
-        world, "the listing of " + request.data,
-        [=, skipped = data.skipped](const auto& stop) { return list_samples(request, time, *skipped, stop); });
-  });
-  record::Unpacker fields(listed);
-  data.complete = fields.take<bool>();
-  data.samples.mean_size = fields.take<base::Bytes>();
-  data.samples.packing = fields.take<data::Packing>();
-  data.samples.prep = fields.take_text();
-  // The names are not copied, since there may be many.
-  listed.erase(0, sizeof(bool) + sizeof(base::Bytes) + sizeof(data::Packing) +
-                      record::pack_text(data.samples.prep).size());
-  data.samples.files = std::make_shared<data::FileList>(std::move(listed));
+  const auto list = [=, skipped = data.skipped](const auto& stop) {
+    return record::pack_rows(std::vector{list_samples(request, time, *skipped, stop)});
+  };
+  Listed listed = std::move(record::unpack_rows<Listed>(world.on_root([&] {
+                              return session::off_main_thread(world, "the listing of " + request.data, list);
+                            })).at(0));
+  data.complete = listed.complete != 0;
+  data.samples = {.files = std::make_shared<data::FileList>(std::move(listed.names)),
+                  .arrangement = {.format = data::formats()[static_cast<std::size_t>(listed.format)],
+                                  .samples_per_file = static_cast<std::uint64_t>(listed.samples_per_file)},
+                  .prep = listed.prep,
+                  .mean_size = static_cast<base::Bytes>(listed.mean_size)};
   return data;
 }
 
-/// Collective. The value that the first rank of this rank's node gave.
-std::string from_node_leader(world::World& world, bool leader, const std::string& value) {
-  std::string entries;
-  for (const std::string& entry :
-       world.gather(leader ? record::pack_text(world.host()) + record::pack_text(value) : "")) {
-    entries += entry;
-  }
-  entries = world.broadcast(entries);
-  for (record::Unpacker fields(entries);;) {
-    const bool own = fields.take_text() == world.host();
-    const std::string_view found = fields.take_text();
-    if (own) return std::string(found);
-  }
+/// Collective. The scratch folder of this rank's node, which one of its ranks has made.
+std::string folder_of_node(world::World& world, const std::optional<data::ScratchFolder>& scratch) {
+  std::vector<NodeFolder> own;
+  if (scratch) own.push_back({.host = world.host(), .folder = scratch->path()});
+  const std::vector<NodeFolder> all =
+      record::unpack_rows<NodeFolder>(world.broadcast(record::pack_rows(world.gather(record::to_table(own)))));
+  const auto found = std::ranges::find(all, world.host(), &NodeFolder::host);
+  return all.at(static_cast<std::size_t>(found - all.begin())).folder;
 }
 
 /// Collective. Returns why the folder cannot be used, and then leaves `data` alone.
-
 std::string try_data_set(world::World& world, const Request& request, base::Seconds time, DataSet& data) {
   std::string problem;
   try {
@@ -142,7 +167,7 @@ DataSet describe_scratch_set(const Request& request) {
                       : spec.content == stages::Content::image ? "image"
                                                                : "none";
   data.samples.mean_size = spec.sample_size;
-  data.samples.packing = spec.packing;
+  data.samples.arrangement = spec.arrangement;
   const auto files = std::make_shared<data::FileList>();
   for (std::size_t file = 0; file < spec.files; ++file) files->add(spec.file_name(file));
   data.samples.files = files;
@@ -169,7 +194,7 @@ DataSet write_scratch_set(world::World& world, const Request& request, const wor
     }
   }
   data.samples.mean_size = static_cast<base::Bytes>(world.max(static_cast<double>(total))) / spec.samples();
-  data.folder = from_node_leader(world, scratch.has_value(), scratch ? scratch->path() : "");
+  data.folder = folder_of_node(world, scratch);
   return data;
 }
 
@@ -211,15 +236,15 @@ DataSet dry_run_data_set(session::Session& session, const Request& request, std:
   return data;
 }
 
-std::shared_ptr<data::Shard> open_shard(const world::World& world, const Request& request,
-                                        const DataSet& data) {
-  auto shard = std::make_shared<data::Shard>(data.folder, data.samples.files, data.samples.packing,
-                                             data::Dealing{world.rank(), world.size(), request.seed},
-                                             request.read_method, data.skipped);
+std::shared_ptr<data::RankFiles> open_rank_files(const world::World& world, const Request& request,
+                                                 const DataSet& data) {
+  auto files = std::make_shared<data::RankFiles>(
+      data::open_source(data.folder, request.reading), data.samples.files, data.samples.arrangement,
+      data::Dealing{.rank = world.rank(), .ranks = world.size(), .seed = request.seed}, data.skipped);
   // A chunk that outlasted the queue would be a stall of our own making.
-  shard->largest_chunk = std::clamp(request.prefetch * request.batch_size * data.samples.mean_size,
+  files->largest_chunk = std::clamp(request.prefetch * request.batch_size * data.samples.mean_size,
                                     256 * base::kKiB, 4 * base::kMiB);
-  return shard;
+  return files;
 }
 
 void store_data_set(session::Session& session, const DataSet& data) {
@@ -231,15 +256,16 @@ void store_data_set(session::Session& session, const DataSet& data) {
   if (!data.synthetic) {
     // The files that are there count, and not those that the workload describes.
     record::Attributes& settings = session.record().settings;
-    settings["format"] = name_of(data.samples.packing.container);
+    settings["format"] = data.samples.arrangement.format->name;
     settings["files"] = record::whole(data.samples.files->size());
-    settings["samples_per_file"] = record::whole(data.samples.packing.samples_per_file);
+    settings["samples_per_file"] = record::whole(data.samples.arrangement.samples_per_file);
   }
-  const std::string first_file = data.folder + "/" + std::string((*data.samples.files)[0]);
+  const std::string storage =
+      data.folder.empty() ? "" : data::open_source(data.folder)->storage_of((*data.samples.files)[0]);
   session.store(kDataProbe, {"files",
                              {{"folder", data.folder},
-                              {"file_system", data.folder.empty() ? "" : data::file_system_of(first_file).name},
-                              {"format", name_of(data.samples.packing.container)},
+                              {"file_system", storage},
+                              {"format", data.samples.arrangement.format->name},
                               {"files", record::whole(data.samples.files->size())},
                               {"samples", record::whole(data.samples.count())},
                               {"complete", record::whole(data.complete)},

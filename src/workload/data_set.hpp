@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
+#include "io/data/rank_files.hpp"
 #include "io/data/scratch_folder.hpp"
-#include "io/data/shard.hpp"
 #include "session/session.hpp"
 #include "workload/request.hpp"
 #include "workload/sample_choice.hpp"
@@ -33,7 +33,8 @@ DataSet obtain_data_set(session::Session& session, const Request& request, const
 DataSet dry_run_data_set(session::Session& session, const Request& request, std::string& problem);
 
 /// This rank's view of the set.
-std::shared_ptr<data::Shard> open_shard(const world::World& world, const Request& request, const DataSet& data);
+std::shared_ptr<data::RankFiles> open_rank_files(const world::World& world, const Request& request,
+                                                 const DataSet& data);
 
 /// Collective. Stores the probe "data", with what every rank has skipped so far.
 void store_data_set(session::Session& session, const DataSet& data);

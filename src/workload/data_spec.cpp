@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "base/noise.hpp"
-#include "io/data/cold_reader.hpp"
 
 namespace stallmap::workload {
 namespace {
@@ -28,38 +27,34 @@ base::Bytes size_of(const DataSpec& spec, std::uint64_t sample) {
 }  // namespace
 
 double DataSpec::file_bytes() const {
-  const base::Bytes framing = packing.container == data::Container::tar        ? 768
-                              : packing.container == data::Container::tfrecord ? 60
-                                                                               : 0;
-  return static_cast<double>(packing.samples_per_file) * static_cast<double>(sample_size + framing);
+  return static_cast<double>(arrangement.samples_per_file) *
+         static_cast<double>(sample_size + arrangement.format->framing);
 }
 
 base::Bytes DataSpec::least_bytes(std::uint64_t file) const {
-  const std::uint64_t first = file * packing.samples_per_file;
+  const std::uint64_t first = file * arrangement.samples_per_file;
   base::Bytes bytes = 0;
-  for (std::uint64_t sample = first; sample < first + packing.samples_per_file; ++sample)
-    bytes += size_of(*this, packing.container == data::Container::files ? first : sample);
+  for (std::uint64_t sample = first; sample < first + arrangement.samples_per_file; ++sample)
+    bytes += size_of(*this, arrangement.shards() ? sample : first);
   return content == stages::Content::bytes ? bytes : 1 + std::min(bytes / 2, 32 * base::kMiB);
 }
 
 std::string DataSpec::file_name(std::uint64_t file) const {
   constexpr std::uint64_t kInFolder = 4096;
-  const std::string suffix =
-      packing.container == data::Container::files ? stages::suffix_for(content) : name_of(packing.container);
+  const std::string suffix = arrangement.shards() ? arrangement.format->name : stages::suffix_for(content);
   return fmt::format("{}{:08}.{}", files > kInFolder ? fmt::format("{:04}/", file / kInFolder) : "", file,
                      suffix);
 }
 
 bool DataSpec::make_file(std::uint64_t file, const std::function<bool(std::string_view)>& write) const {
-  const std::uint64_t first = file * packing.samples_per_file;
+  const std::uint64_t first = file * arrangement.samples_per_file;
+  const std::unique_ptr<data::SampleWriter> writer = arrangement.format->writer();
   std::string pending;
-  for (std::uint64_t sample = first; sample < first + packing.samples_per_file; ++sample) {
+  for (std::uint64_t sample = first; sample < first + arrangement.samples_per_file; ++sample) {
     // The parts of a plain file are equal.
-    std::string bytes = stages::synthetic_sample(
-        content, sample, size_of(*this, packing.container == data::Container::files ? first : sample));
-    if (packing.container == data::Container::tar)
-      bytes = data::tar_member(fmt::format("{:012}.{}", sample, stages::suffix_for(content)), bytes);
-    if (packing.container == data::Container::tfrecord) bytes = data::tfrecord_example(bytes);
+    std::string bytes =
+        stages::synthetic_sample(content, sample, size_of(*this, arrangement.shards() ? sample : first));
+    bytes = writer->add(fmt::format("{:012}.{}", sample, stages::suffix_for(content)), std::move(bytes));
     if (pending.empty()) {
       pending = std::move(bytes);
     } else {
@@ -67,7 +62,7 @@ bool DataSpec::make_file(std::uint64_t file, const std::function<bool(std::strin
     }
     if (pending.size() >= 4 * base::kMiB && !write(std::exchange(pending, ""))) return false;
   }
-  if (packing.container == data::Container::tar) pending += data::tar_end();
+  pending += writer->finish();
   return pending.empty() || write(pending);
 }
 
@@ -75,17 +70,17 @@ std::string DataSpec::description() const {
   return fmt::format(
       "format = {}\ncontent = {}\nfiles = {}\nsamples-per-file = {}\nsample-size = {}\nsample-size-stdev = "
       "{}\n",
-      name_of(packing.container), stages::suffix_for(content), files, packing.samples_per_file, sample_size,
+      arrangement.format->name, stages::suffix_for(content), files, arrangement.samples_per_file, sample_size,
       size_deviation);
 }
 
 DataSpec DataSpec::excerpt() const {
   DataSpec part = *this;
   part.size_deviation = 0;  // or a few files would not have the mean size
-  part.packing.samples_per_file =
-      std::clamp<std::uint64_t>(4 * base::kMiB / sample_size, 1, packing.samples_per_file);
+  part.arrangement.samples_per_file =
+      std::clamp<std::uint64_t>(4 * base::kMiB / sample_size, 1, arrangement.samples_per_file);
   part.files =
-      std::clamp<std::uint64_t>(128 * base::kMiB / (sample_size * part.packing.samples_per_file), 4, 128);
+      std::clamp<std::uint64_t>(128 * base::kMiB / (sample_size * part.arrangement.samples_per_file), 4, 128);
   return part;
 }
 
@@ -93,7 +88,7 @@ void DataSpec::check() const {
   if (sample_size >= data::kLargestSample - base::kMiB)
     throw base::UsageError("--sample-size must be under 1023M, since a sample is held whole in memory");
   const bool varies = content == stages::Content::image || content == stages::Content::zstd;
-  if (varies && packing.container == data::Container::files && packing.samples_per_file > 1)
+  if (varies && !arrangement.shards() && arrangement.samples_per_file > 1)
     throw base::UsageError(
         "compressed samples differ in size, so several in a file need --format tar or tfrecord");
 }

@@ -2,20 +2,20 @@
 
 #include <string>
 
-#include "io/data/container.hpp"
+#include "io/data/format.hpp"
 #include "stages/synthetic_sample.hpp"
 
 namespace stallmap::workload {
 
 /// A synthetic data set. Each file depends on nothing but this and its number, so any rank can write any.
 struct DataSpec {
-  data::Packing packing;
+  data::Arrangement arrangement;
   stages::Content content = stages::Content::image;
   std::uint64_t files = 1;
   base::Bytes sample_size = stages::kSyntheticPhotoSize;
   base::Bytes size_deviation = 0;
 
-  [[nodiscard]] std::uint64_t samples() const { return files * packing.samples_per_file; }
+  [[nodiscard]] std::uint64_t samples() const { return files * arrangement.samples_per_file; }
   /// About; a little more than the samples alone.
   [[nodiscard]] double file_bytes() const;
   /// A file that is smaller has been cut short. Where the size of a sample is not known in advance, this is

@@ -93,7 +93,7 @@ options::OptionGroup workload_options() {
 options::OptionGroup workload_detail_options() {
   return {
       "More of the workload",
-      {{"format", "files|tar|tfrecord",
+      {{"format", base::join(data::names_of(data::formats()), "|"),
         "How samples are stored (default: as the files are, and files for new ones)"},
        {"files", "N", "Files in a synthetic set (default 10000)"},
        {"samples-per-file", "N",

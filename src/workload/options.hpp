@@ -20,8 +20,11 @@ inline constexpr std::int64_t kLargestBatch = 1 << 20;
 
 inline constexpr int kMostThreads = 1024;
 
-/// Collective. The request of `run`, `prep` or `dataset`. Its workload is also put in the session's settings.
-Request read_request(session::Session& session, const options::Settings& given);
+/// What is to be done with the data folder.
+enum class DataUse { read, write };
+
+/// Collective. The workload is also put in the session's settings.
+Request read_request(session::Session& session, const options::Settings& given, DataUse use);
 
 /// What one sample costs the device, where the workload gives that in place of a step time. It is also put in
 /// `stored`.

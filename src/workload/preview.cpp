@@ -13,27 +13,27 @@ constexpr base::Bytes kMostHeldBytes = 128 * base::kMiB;
 constexpr int kTimedSamples = 8;
 
 /// Its tensor size is the mean of the stage's results, or 0.
-Preview look(const std::shared_ptr<data::Shard>& shard, const stages::StageKind& kind, base::Bytes tensor_size,
-             base::Seconds time, const base::Workers::StopFlag& stop) {
+Preview look(const std::shared_ptr<data::RankFiles>& files, const stages::StageKind& kind,
+             base::Bytes tensor_size, base::Seconds time, const base::Workers::StopFlag& stop) {
   const std::unique_ptr<stages::Stage> stage = kind.make(0);
   const base::Stopwatch watch;
   const base::AlignedBuffer tensor(tensor_size);
-  const std::size_t files = shard->files->size();
-  data::SampleStream stream(shard);
+  const std::size_t count = files->list->size();
+  data::SampleStream stream(files);
   Preview preview;
   base::Bytes bytes = 0;
   std::size_t opened = 0;
   int prepared = 0;
-  for (std::size_t tries = 0; tries < kMostHeld && !stop && (stream.in_a_file() || opened < files); ++tries) {
+  for (std::size_t tries = 0; tries < kMostHeld && !stop && (stream.in_a_file() || opened < count); ++tries) {
     if (prepared > 0 && (watch.wall() > time || bytes > kMostHeldBytes)) break;
-    if (!stream.in_a_file()) stream.open(data::shuffled(opened++, files, UINT64_MAX / 2));
+    if (!stream.in_a_file()) stream.open(data::shuffled(opened++, count, UINT64_MAX / 2));
     const std::optional<data::Sample> sample = stream.next(stop);
     if (!sample) continue;
     if (prepared == 0 || (prepared < kTimedSamples && watch.wall() < time / 2)) {
       const base::Stopwatch preparing;
       if (const auto flaw = stage->run(sample->bytes, tensor.bytes().first(tensor_size));
           flaw != stages::Flaw::none) {
-        shard->skipped->add(name_of(flaw), sample->name);
+        files->skipped->add(name_of(flaw), sample->name);
         if (prepared == 0) continue;
       }
       // A first call can load libraries and fill caches.
@@ -66,18 +66,18 @@ base::Bytes expected_tensor_size(const Request& request, const stages::StageKind
 
 Preview preview_alone(world::World& world, const Request& request, const DataSet& data,
                       const stages::StageKind& stage, base::Seconds time) {
-  const std::shared_ptr<data::Shard> shard = open_shard(world, request, data);
+  const std::shared_ptr<data::RankFiles> files = open_rank_files(world, request, data);
   const base::Bytes expected = expected_tensor_size(request, stage, data.samples.mean_size);
   stages::get_ready(world, {.stage = stage});
-  Preview preview = session::off_main_thread(world, shard->a_read(), [=](const base::Workers::StopFlag& stop) {
-    return look(shard, stage, expected, time, stop);
+  Preview preview = session::off_main_thread(world, files->a_read(), [=](const base::Workers::StopFlag& stop) {
+    return look(files, stage, expected, time, stop);
   });
   if (preview.held.empty()) {
-    const record::SkippedRow flaw = shard->skipped->totals().at(0);
+    const record::SkippedRow flaw = files->skipped->totals().at(0);
     throw base::UsageError(
         fmt::format("none of the files tried in {} can be decoded ({}: {}); give --data another folder, or "
                     "read them undecoded with --prep none",
-                    shard->folder, flaw.example, flaw.reason));
+                    data.folder, flaw.example, flaw.reason));
   }
   preview.tensor_size =
       preview.tensor_size > 0 && !request.tensor_size ? aligned(preview.tensor_size) : expected;

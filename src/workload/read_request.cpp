@@ -17,16 +17,15 @@ void read_data(const options::Settings& settings, Request& request, record::Attr
   };
   request.data = settings.text("data").value_or("");
   DataSpec& spec = request.spec;
-  spec.packing = {
-      static_cast<data::Container>(
-          settings.choice("format", {data::kContainerNames.begin(), data::kContainerNames.end()}).value_or(0)),
-      count("samples-per-file", 1)};
+  spec.arrangement = {
+      .format = data::formats()[settings.choice("format", data::names_of(data::formats())).value_or(0)],
+      .samples_per_file = count("samples-per-file", 1)};
   spec.files = count("files", 10'000);
   spec.sample_size = settings.size("sample-size").value_or(spec.sample_size);
   spec.size_deviation = settings.parsed("sample-size-stdev", base::parse_size).value_or(0);
   request.spec_given = settings.has("sample-size");
   // The user's function most likely expects what the default workload has.
-  const bool cut = spec.packing.container == data::Container::files && spec.packing.samples_per_file > 1;
+  const bool cut = !spec.arrangement.shards() && spec.arrangement.samples_per_file > 1;
   const bool open = request.prep.empty() || request.prep.starts_with("python:");
   spec.content = !open                       ? stages::content_for(request.prep)
                  : request.spec_given || cut ? stages::Content::bytes
@@ -37,9 +36,9 @@ void read_data(const options::Settings& settings, Request& request, record::Attr
   if (!settings.has("files") && !request.spec_given && !settings.has("samples-per-file") &&
       !settings.has("format"))
     return;
-  stored.insert({{"format", name_of(spec.packing.container)},
+  stored.insert({{"format", spec.arrangement.format->name},
                  {"files", record::whole(spec.files)},
-                 {"samples_per_file", record::whole(spec.packing.samples_per_file)}});
+                 {"samples_per_file", record::whole(spec.arrangement.samples_per_file)}});
 }
 
 void read_step(const options::Settings& settings, Request& request, record::Attributes& stored) {
@@ -105,7 +104,7 @@ std::optional<device::WorkAmount> read_sample_work(const options::Settings& sett
   return device::WorkAmount{*flops, static_cast<double>(*bytes)};
 }
 
-Request read_request(session::Session& session, const options::Settings& given) {
+Request read_request(session::Session& session, const options::Settings& given, DataUse use) {
   record::Attributes& stored = session.record().settings;
   const options::Settings settings = with_workload(session.world(), given, stored);
   Request request;
@@ -114,11 +113,10 @@ Request read_request(session::Session& session, const options::Settings& given) 
           .value_or("");
   request.python = settings.text("python").value_or(request.python);
   read_data(settings, request, stored);
-  if (given.has("format")) request.container = request.spec.packing.container;
+  if (given.has("format")) request.format = request.spec.arrangement.format;
   // A count that is typed is meant for the files that are there, whatever the workload's are.
-  if (given.has("samples-per-file") && !given.has("format") && !request.data.empty() &&
-      session.record().command != "dataset")
-    request.spec.packing.container = data::Container::files;
+  if (given.has("samples-per-file") && !given.has("format") && !request.data.empty() && use == DataUse::read)
+    request.spec.arrangement.format = &data::plain_files();
   read_step(settings, request, stored);
   request.checkpoint = read_checkpoint(settings, stored);
   request.read_threads = static_cast<int>(settings.integer("read-threads", 1, kMostThreads).value());

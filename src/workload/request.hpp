@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "collectives/transport/traffic_plan.hpp"
-#include "io/data/cold_reader.hpp"
+#include "io/data/format.hpp"
 #include "session/device_choice.hpp"
 #include "workload/data_spec.hpp"
 
@@ -32,8 +32,8 @@ struct Request {
   std::string data;  ///< empty: write a scratch data set
   /// The data as the workload describes it.
   DataSpec spec;
-  bool spec_given = false;                   ///< whether it does describe any
-  std::optional<data::Container> container;  ///< only if the user insists; else the files decide
+  bool spec_given = false;               ///< whether it does describe any
+  const data::Format* format = nullptr;  ///< only if the user insists; else the files decide
   std::size_t batch_size = 1;
   base::Seconds step_time{};
   bool step_time_given = true;  ///< and not just the default
@@ -48,7 +48,7 @@ struct Request {
   int read_threads = 1;
   std::size_t prefetch = 2;  ///< batches
   std::optional<int> prep_threads;
-  data::ReadMethod read_method = data::ReadMethod::automatic;
+  data::ReadOptions reading;
   session::DeviceWish device = session::DeviceWish::automatic;
   std::optional<base::Seconds> time;
   std::uint64_t seed = 0;

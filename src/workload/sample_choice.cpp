@@ -1,18 +1,14 @@
 #include "workload/sample_choice.hpp"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <map>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "io/data/cold_reader.hpp"
+#include "io/data/format.hpp"
 #include "io/data/shuffle.hpp"
 #include "stages/stage.hpp"
 
@@ -36,7 +32,7 @@ std::string suffix_of(const std::string& name) {
   return dot == std::string::npos ? "" : name.substr(dot + 1);
 }
 
-std::vector<Kind> classify(const std::string& folder, const data::FileList& listed) {
+std::vector<Kind> classify(const data::Source& source, const data::FileList& listed) {
   constexpr std::size_t kOpenedForSuffix = 8;
   constexpr std::size_t kMostOpened = 256;
   const auto among = [](const auto& list, const std::string& word) {
@@ -60,8 +56,7 @@ std::vector<Kind> classify(const std::string& folder, const data::FileList& list
     bool images = false;
     for (std::size_t i = 0; i < std::min(files.size(), kOpenedForSuffix) && opened < kMostOpened && !images;
          ++i, ++opened) {
-      const std::string path = folder + "/" + std::string(listed[files[data::shuffled(i, files.size(), 0)]]);
-      const std::string start = base::read_start(path, 8).value_or("");
+      const std::string start = source.peek(listed[files[data::shuffled(i, files.size(), 0)]], 0, 8).value;
       images = stages::looks_like_image(std::as_bytes(std::span(start)));
     }
     for (const std::size_t file : files) kinds[file] = images ? Kind::image : Kind::other;
@@ -69,26 +64,29 @@ std::vector<Kind> classify(const std::string& folder, const data::FileList& list
   return kinds;
 }
 
-base::Bytes mean_size(const std::string& folder, const data::FileList& files, std::uint64_t parts) {
+base::Bytes mean_size(const data::Source& source, const data::FileList& files, std::uint64_t parts) {
   constexpr std::size_t kMostLookedAt = 256;
   base::Bytes total = 0;
   std::size_t usable = 0;
   std::string problem = "are empty";
   for (std::size_t i = 0; i < std::min(files.size(), kMostLookedAt); ++i) {
-    const std::string path = folder + "/" + std::string(files[data::shuffled(i, files.size(), 0)]);
-    struct stat status {};
-    if (::stat(path.c_str(), &status) != 0 || (usable == 0 && ::access(path.c_str(), R_OK) != 0)) {
-      problem = fmt::format("cannot be read ({}: {}); get read access to them", path, base::errno_text(errno));
-    } else if (static_cast<base::Bytes>(status.st_size) / parts > data::kLargestSample) {
+    const std::string_view name = files[data::shuffled(i, files.size(), 0)];
+    data::Attempt<base::Bytes> size = source.size(name);
+    if (size.problem.empty() && usable == 0) size.problem = source.peek(name, 0, 0).problem;
+    if (!size.problem.empty()) {
+      problem =
+          fmt::format("cannot be read ({}: {}); get read access to them", source.path(name), size.problem);
+    } else if (size.value / parts > data::kLargestSample) {
       problem =
           "are over 1 GiB each, and a file is read as one sample; say how many each holds with "
           "--samples-per-file";
-    } else if (status.st_size > 0) {
-      total += static_cast<base::Bytes>(status.st_size);
+    } else if (size.value > 0) {
+      total += size.value;
       ++usable;
     }
   }
-  if (usable == 0) throw base::UsageError(fmt::format("the samples in the data folder {} {}", folder, problem));
+  if (usable == 0)
+    throw base::UsageError(fmt::format("the samples in the data folder {} {}", source.location(), problem));
   return std::max<base::Bytes>(total / usable / parts, 1);
 }
 
@@ -97,7 +95,7 @@ struct Amount {
   double bytes = 0;  ///< estimated from a few of them
 };
 
-Amount amount_of(Kind kind, const std::vector<Kind>& kinds, const std::string& folder,
+Amount amount_of(Kind kind, const std::vector<Kind>& kinds, const data::Source& source,
                  const data::FileList& listed) {
   constexpr std::size_t kMostLookedAt = 32;
   std::vector<std::size_t> files;
@@ -107,11 +105,8 @@ Amount amount_of(Kind kind, const std::vector<Kind>& kinds, const std::string& f
   Amount amount{files.size()};
   const std::size_t looks = std::min(files.size(), kMostLookedAt);
   for (std::size_t i = 0; i < looks; ++i) {
-    const std::string path = folder + "/" + std::string(listed[files[data::shuffled(i, files.size(), 0)]]);
-    struct stat status {};
-    if (::stat(path.c_str(), &status) != 0) continue;
-    amount.bytes +=
-        static_cast<double>(status.st_size) * static_cast<double>(files.size()) / static_cast<double>(looks);
+    const base::Bytes size = source.size(listed[files[data::shuffled(i, files.size(), 0)]]).value;
+    amount.bytes += static_cast<double>(size) * static_cast<double>(files.size()) / static_cast<double>(looks);
   }
   return amount;
 }
@@ -127,20 +122,22 @@ Kind main_kind(const Amount& images, const Amount& notes, const Amount& others) 
 
 }  // namespace
 
-Samples choose_samples(const data::FileList& listed, const Request& request, record::SkipLog& skipped) {
-  const std::string& folder = request.data;
+Samples choose_samples(const std::shared_ptr<data::Source>& source, const data::FileList& listed,
+                       const Request& request, record::SkipLog& skipped) {
+  const std::string& folder = source->location();
   const std::string& prep = request.prep;
-  const std::vector<Kind> kinds = classify(folder, listed);
-  const auto amount = [&](Kind kind) { return amount_of(kind, kinds, folder, listed); };
+  const std::vector<Kind> kinds = classify(*source, listed);
+  const auto amount = [&](Kind kind) { return amount_of(kind, kinds, *source, listed); };
   const Amount images = amount(Kind::image);
   const Kind main = main_kind(images, amount(Kind::note), amount(Kind::other));
 
-  if (main == Kind::other || request.container) {
+  if (main == Kind::other || request.format != nullptr) {
     std::vector<std::size_t> others;
     for (std::size_t file = 0; file < kinds.size(); ++file) {
       if (kinds[file] == Kind::other) others.push_back(file);
     }
-    if (std::optional<Samples> shards = choose_shards(listed, others, request, skipped))
+    if (std::optional<Samples> shards =
+            choose_shards(source, data::formats(), listed, others, request, skipped))
       return std::move(*shards);
   }
 
@@ -165,9 +162,9 @@ Samples choose_samples(const data::FileList& listed, const Request& request, rec
   }
   samples.files = files;
   // A workload of shards says nothing of how plain files are cut.
-  if (wanted != Kind::image && request.spec.packing.container == data::Container::files)
-    samples.packing.samples_per_file = request.spec.packing.samples_per_file;
-  samples.mean_size = mean_size(folder, *files, samples.packing.samples_per_file);
+  if (wanted != Kind::image && !request.spec.arrangement.shards())
+    samples.arrangement.samples_per_file = request.spec.arrangement.samples_per_file;
+  samples.mean_size = mean_size(*source, *files, samples.arrangement.samples_per_file);
   return samples;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
-#include <filesystem>
+#include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "base/error.hpp"
@@ -11,57 +12,56 @@
 namespace stallmap::workload {
 namespace {
 
-std::optional<data::Container> container_of(const data::FileList& listed,
-                                            const std::vector<std::size_t>& candidates,
-                                            const std::string& folder) {
-  std::map<data::Container, double> bytes;
-  std::map<data::Container, int> files;
+/// Null if they are plain files.
+const data::Format* shard_format(const data::Source& source, std::span<const data::Format* const> formats,
+                                 const data::FileList& listed, const std::vector<std::size_t>& candidates) {
+  const data::Format* plain = &data::plain_files();
+  std::map<const data::Format*, double> bytes;
+  std::map<const data::Format*, int> files;
   std::string compressed;
   for (std::size_t i = 0; i < std::min<std::size_t>(candidates.size(), 16); ++i) {
-    const std::string name(listed[candidates[data::shuffled(i, candidates.size(), 0)]]);
-    const std::string path = (folder + "/").append(name);
-    const std::string start = base::read_start(path, 512).value_or("");
+    const std::string_view name = listed[candidates[data::shuffled(i, candidates.size(), 0)]];
+    const std::string start = source.peek(name, 0, data::Glance::kStart).value;
     if (start.empty()) continue;
-    const data::Container container = data::looks_like_tar(start)        ? data::Container::tar
-                                      : data::looks_like_tfrecord(start) ? data::Container::tfrecord
-                                                                         : data::Container::files;
-    std::error_code gone;
-    const std::uintmax_t size = std::filesystem::file_size(path, gone);
-    bytes[container] += gone ? 0 : static_cast<double>(size);
-    ++files[container];
+    const data::Glance file{.source = &source, .name = name, .size = source.size(name).value, .start = start};
+    const auto known =
+        std::ranges::find_if(formats, [&](const data::Format* one) { return one->recognises(file); });
+    const data::Format* format = known != formats.end() ? *known : plain;
+    bytes[format] += static_cast<double>(file.size);
+    ++files[format];
     const std::string lower = base::lower_case(name);
     const bool named_a_shard = lower.find(".tar") != std::string::npos ||
                                lower.find(".tfrec") != std::string::npos || lower.ends_with(".tgz");
-    if (named_a_shard && container == data::Container::files &&
+    if (named_a_shard && format == plain &&
         (start.starts_with("\x1f\x8b") || start.starts_with("\x28\xb5\x2f\xfd")))
       compressed = name;
   }
-  if (files.size() == 1 && !compressed.empty() && files.contains(data::Container::files)) {
+  if (files.size() == 1 && !compressed.empty() && files.contains(plain)) {
     throw base::UsageError(
-        fmt::format("{}/{} is a compressed shard, whose samples stallmap cannot tell apart; give --format "
+        fmt::format("{} is a compressed shard, whose samples stallmap cannot tell apart; give --format "
                     "files, with --samples-per-file if you know it",
-                    folder, compressed));
+                    source.path(compressed)));
   }
   // The archive that plain files came from does not make them shards, nor does an index beside each shard
   // unmake them.
-  for (const data::Container container : {data::Container::tar, data::Container::tfrecord}) {
-    if (3 * files[container] >= files[data::Container::files] &&
-        bytes[container] > 2 * bytes[data::Container::files])
-      return container;
+  for (const data::Format* format : formats) {
+    if (3 * files[format] >= files[plain] && bytes[format] > 2 * bytes[plain]) return format;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 }  // namespace
 
-std::optional<Samples> choose_shards(const data::FileList& listed, const std::vector<std::size_t>& candidates,
-                                     const Request& request, record::SkipLog& skipped) {
-  if (request.container == data::Container::files) return std::nullopt;
-  const std::optional<data::Container> container = container_of(listed, candidates, request.data);
-  if (request.container && request.container != container)
+std::optional<Samples> choose_shards(const std::shared_ptr<data::Source>& source,
+                                     std::span<const data::Format* const> formats, const data::FileList& listed,
+                                     const std::vector<std::size_t>& candidates, const Request& request,
+                                     record::SkipLog& skipped) {
+  if (request.format == &data::plain_files()) return std::nullopt;
+  const data::Format* format = shard_format(*source, formats, listed, candidates);
+  if (request.format != nullptr && request.format != format)
     throw base::UsageError(fmt::format("the data folder {} holds no {} shards; leave out --format",
-                                       request.data, name_of(*request.container)));
-  if (!container) return std::nullopt;
+                                       source->location(), request.format->name));
+  if (format == nullptr) return std::nullopt;
 
   const auto files = std::make_shared<data::FileList>();
   for (std::size_t file = 0; file < listed.size(); ++file) {
@@ -71,15 +71,16 @@ std::optional<Samples> choose_shards(const data::FileList& listed, const std::ve
       skipped.add("labels or notes", listed[file]);
     }
   }
-  const auto shard =
-      std::make_shared<data::Shard>(request.data, files, data::Packing{*container}, data::Dealing{},
-                                    request.read_method, std::make_shared<record::SkipLog>());
-  shard->largest_chunk = 256 * base::kKiB;
-  data::SampleStream stream(shard);
+  const auto flaws = std::make_shared<record::SkipLog>();
+  const auto tried = std::make_shared<data::RankFiles>(source, files, data::Arrangement{.format = format},
+                                                       data::Dealing{}, flaws);
+  tried->largest_chunk = 256 * base::kKiB;
+  data::SampleStream stream(tried);
   double samples = 0;
   double images = 0;
   double bytes = 0;
-  double file_bytes = 0;
+  double stated_samples = 0;
+  double file_bytes = 0;  // of the shards that do not state their samples
   double shards = 0;
   for (std::size_t i = 0; i < std::min<std::size_t>(files->size(), 16) &&
                           (samples == 0 || stream.cost().whole_time < std::chrono::milliseconds(300));
@@ -97,21 +98,25 @@ std::optional<Samples> choose_shards(const data::FileList& listed, const std::ve
     }
     if (samples == before) continue;
     ++shards;
-    file_bytes += static_cast<double>(std::filesystem::file_size(shard->path(file)));
+    if (const std::optional<std::uint64_t> stated = stream.samples_in_file()) {
+      stated_samples += static_cast<double>(*stated);
+    } else {
+      file_bytes += static_cast<double>(source->size((*files)[file]).value);
+    }
   }
   if (samples == 0) {
-    const record::SkippedRow flaw = shard->skipped->totals().at(0);
-    throw base::UsageError(fmt::format("the shards tried in {} hold no samples ({} is {})", request.data,
+    const record::SkippedRow flaw = flaws->totals().at(0);
+    throw base::UsageError(fmt::format("the shards tried in {} hold no samples ({} is {})", source->location(),
                                        flaw.example, flaw.reason));
   }
-  const auto per_file =
-      static_cast<std::uint64_t>(std::max(std::round(file_bytes / shards / (bytes / samples)), 1.0));
-  return Samples{files,
-                 {*container, per_file},
-                 !request.prep.empty()  ? request.prep
-                 : images > samples / 2 ? "image"
-                                        : "none",
-                 static_cast<base::Bytes>(bytes / samples)};
+  const auto per_file = static_cast<std::uint64_t>(
+      std::max(std::round((stated_samples + file_bytes / (bytes / samples)) / shards), 1.0));
+  return Samples{.files = files,
+                 .arrangement = {.format = format, .samples_per_file = per_file},
+                 .prep = !request.prep.empty()  ? request.prep
+                         : images > samples / 2 ? "image"
+                                                : "none",
+                 .mean_size = static_cast<base::Bytes>(bytes / samples)};
 }
 
 }  // namespace stallmap::workload

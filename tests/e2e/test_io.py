@@ -155,8 +155,9 @@ def forbid_io_uring():
     assert prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0
 
 
-def test_a_forbidden_engine_is_refused():
-    done = stallmap("io", "-a", "URING", preexec_fn=forbid_io_uring)
+@pytest.mark.parametrize("words", [["io", "-a", "URING"], ["run", "--read-engine", "uring"]])
+def test_a_forbidden_engine_is_refused(words):
+    done = stallmap(*words, preexec_fn=forbid_io_uring)
     assert done.returncode == 2
     assert "io_uring" in errors(done)[0]
     assert not os.listdir()

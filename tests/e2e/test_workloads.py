@@ -64,6 +64,33 @@ metric: {au: 0.1}
     assert not undocumented("r.h5", "workloads.md")
 
 
+def test_run_reads_with_the_engine_that_it_is_given():
+    summary(
+        "dataset",
+        "--data",
+        "set",
+        "--format",
+        "tar",
+        "--files",
+        4,
+        "--samples-per-file",
+        8,
+        "--sample-size",
+        "1M",
+    )
+    words = ["run", *LIGHT, "--data", "set", "--prep", "none"]
+    assert summary(*words, "--dry-run")["settings"]["read_engine"] == "posix"
+    done = stallmap(*words, "--read-engine", "uring", "--time", "3s", "--output", "r.h5")
+    if "io_uring cannot start" in done.stderr or "without liburing" in done.stderr:
+        pytest.skip("no io_uring here")
+    assert done.returncode == 0, done.stderr
+    assert attributes("r.h5", "settings")["read_engine"] == "uring"
+    for table in ("probes/fetch/ranks", "probes/pipeline/reads"):
+        reads = tables("r.h5")[table]
+        assert list(reads.engine) == ["uring"]
+        assert reads.files.min() > 0
+
+
 def test_webdataset_shards_from_pythons_tar_are_decoded(photos):
     os.mkdir("shards")
     for number, style in enumerate((tarfile.PAX_FORMAT, tarfile.GNU_FORMAT)):

@@ -9,7 +9,7 @@
 #include "collectives/transport/log_tap.hpp"
 #include "collectives/transport/traffic_plan.hpp"
 #include "import/readers.hpp"
-#include "io/data/container.hpp"
+#include "io/data/streamed.hpp"
 #include "options/settings_file.hpp"
 #include "options/text_file.hpp"
 #include "site/readers.hpp"
@@ -84,7 +84,8 @@ void nccl_log(const std::string& bytes) {
 
 template <data::Parsed (*kParse)(std::string_view, base::Bytes)>
 void shard(const std::string& bytes) {
-  static_cast<void>(data::looks_like_tar(bytes) || data::looks_like_tfrecord(bytes));
+  for (const data::Format* format : {&data::tar_format(), &data::tfrecord_format()})
+    format->recognises({.name = "f", .size = bytes.size(), .start = bytes});
   for (std::string_view rest = bytes;;) {
     const data::Parsed found = kParse(rest, rest.size());
     require(found.kind != data::Parsed::Kind::needs_more, "a whole file needs no more");
@@ -94,6 +95,13 @@ void shard(const std::string& bytes) {
             "a sample lies within its file");
     rest.remove_prefix(found.size);
   }
+}
+
+std::string labelled_picture(const data::Format& format) {
+  const std::unique_ptr<data::SampleWriter> writer = format.writer();
+  std::string file = writer->add("a.jpg", "picture");
+  file += writer->add("a.cls", "");
+  return file + writer->finish();
 }
 
 void volume(const std::string& bytes) {
@@ -167,12 +175,8 @@ const std::vector<Parser>& parsers() {
        {"Ca\t1 \"H-0a\"\t\t# \"n1 mlx5_0\"\n[1](0a) \t\"S-0b\"[7]\t\t# lid 2 lmc 0 \"MF0;leaf1:MQM8700/U1\" "
         "lid 1 4xHDR\n"},
        [](const std::string& bytes) { site::parse_ibnetdiscover(text_of(bytes), "t"); }},
-      {"tar",
-       {data::tar_member("a.jpg", "picture") + data::tar_member("a.cls", "1") + data::tar_end()},
-       shard<data::parse_tar>},
-      {"tfrecord",
-       {data::tfrecord_example("picture") + data::tfrecord_example("")},
-       shard<data::parse_tfrecord>},
+      {"tar", {labelled_picture(data::tar_format())}, shard<data::parse_tar>},
+      {"tfrecord", {labelled_picture(data::tfrecord_format())}, shard<data::parse_tfrecord>},
       {"volume", {stages::synthetic_volume(1, 512)}, volume},
       {"cgroups",
        {"0::/job/step\n30 24 0:26 / /none rw - cgroup2 cgroup2 rw\n31 24 0:27 /job /none rw - cgroup cgroup "

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "io/data/read_ledger.hpp"
-#include "support/shards.hpp"
+#include "support/rank_files.hpp"
 
 namespace stallmap::data {
 namespace {
@@ -44,14 +44,15 @@ class RealCache : public testing::Test {
     }
   }
   /// Reads one file, which starts in the page cache, ten times.
-  FetchRow read_often(ReadMethod method) {
-    const auto shard = test::make_shard(folder, {std::string(300'000, 'x')}, method);
+  FetchRow read_often(ReadMethod method, const EngineKind* engine = &posix_engine()) {
+    const auto files =
+        test::rank_files(folder, {std::string(300'000, 'x')}, {.method = method, .engine = engine});
     ReadLedger ledger;
     {
-      ReadLedger::Reader reader(ledger, shard);
+      ReadLedger::Reader reader(ledger, files);
       for (int epoch = 0; epoch < 10; ++epoch) reader.next({});
     }
-    return ledger.row(0, *shard);
+    return ledger.row(0, *files);
   }
 
   test::TempFolder folder;
@@ -70,6 +71,16 @@ TEST_F(RealCache, EvictionWorksAsTheDataWrapsRound) {
   const FetchRow row = read_often(ReadMethod::evict);
   EXPECT_EQ(row.method, "evict");
   EXPECT_LT(row.cached_fraction, 0.3);
+}
+
+TEST_F(RealCache, EveryEngineTellsColdReadsFromWarm) {
+  for (const EngineKind* engine : test::usable_engines()) {
+    const FetchRow row = read_often(ReadMethod::direct, engine);
+    EXPECT_EQ(row.engine, engine->name);
+    EXPECT_GE(row.kernel_bytes, 3'000'000);
+    EXPECT_LT(read_often(ReadMethod::evict, engine).cached_fraction, 0.3) << engine->name;
+    EXPECT_GT(read_often(ReadMethod::cached, engine).cached_fraction, 0.7) << engine->name;
+  }
 }
 
 TEST_F(RealCache, WarmReadsAreCaught) {

@@ -23,7 +23,7 @@ class ListingTest : public testing::Test {
   std::multiset<std::string> list(const ListingLimits& limits = {}, std::uint64_t seed = 1) {
     const Listing listing = list_tree(folder.path(), limits, seed, skipped);
     complete = listing.complete;
-    const FileList sent(listing.files.packed());
+    const FileList sent(listing.files.joined());
     std::multiset<std::string> names;
     for (std::size_t file = 0; file < sent.size(); ++file) names.emplace(sent[file]);
     return names;

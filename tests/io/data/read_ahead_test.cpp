@@ -6,7 +6,7 @@
 #include <set>
 
 #include "support/errors.hpp"
-#include "support/shards.hpp"
+#include "support/rank_files.hpp"
 #include "support/waiting.hpp"
 
 namespace stallmap::data {
@@ -21,9 +21,9 @@ base::Workers::Body filling(const std::shared_ptr<ReadAhead>& files) {
 
 TEST(ReadAhead, DeliversAnEpochAndCountsWhatCannotBeASample) {
   const test::TempFolder folder;
-  const auto shard = test::make_shard(folder, {"a", "", "bb", "", "ccc"});
+  const auto own = test::rank_files(folder, {"a", "", "bb", "", "ccc"});
   std::filesystem::resize_file(folder / "3", kLargestSample + 1);
-  const auto files = std::make_shared<ReadAhead>(shard, 2);
+  const auto files = std::make_shared<ReadAhead>(own, 2);
   const base::Workers reader(1, filling(files));
   for (int epoch = 0; epoch < 2; ++epoch) {
     std::set<std::string> found;
@@ -36,13 +36,13 @@ TEST(ReadAhead, DeliversAnEpochAndCountsWhatCannotBeASample) {
     }
     EXPECT_THAT(found, ElementsAre("0=a", "2=bb", "4=ccc"));
   }
-  EXPECT_THAT(shard->skipped->totals(),
+  EXPECT_THAT(own->skipped->totals(),
               ElementsAre(FieldsAre("empty", 1, "1"), FieldsAre("larger than 1 GiB", 1, "3")));
 }
 
 TEST(ReadAhead, ReadsNoFurtherThanItsCapacity) {
   const test::TempFolder folder;
-  const auto files = std::make_shared<ReadAhead>(test::make_shard(folder, {"a", "b"}), 3);
+  const auto files = std::make_shared<ReadAhead>(test::rank_files(folder, {"a", "b"}), 3);
   base::Workers readers(2, filling(files));
   std::vector<FetchedSample> taken;
   EXPECT_TRUE(files->take(1, taken, {}));
@@ -57,23 +57,23 @@ TEST(ReadAhead, TakeGivesUpWhenStopped) {
   std::stop_source stopped;
   stopped.request_stop();
   std::vector<FetchedSample> taken;
-  EXPECT_FALSE(ReadAhead(test::make_shard(folder, {"a"}), 1).take(1, taken, {stopped.get_token()}));
+  EXPECT_FALSE(ReadAhead(test::rank_files(folder, {"a"}), 1).take(1, taken, {stopped.get_token()}));
 }
 
 TEST(ReadAhead, FilesThatHaveAllBecomeEmptyAreAnError) {
   const test::TempFolder folder;
   const base::Workers readers(2,
-                              filling(std::make_shared<ReadAhead>(test::make_shard(folder, {"", "", ""}), 2)));
+                              filling(std::make_shared<ReadAhead>(test::rank_files(folder, {"", "", ""}), 2)));
   EXPECT_THAT(test::measurement_error([&] { return test::eventually([&] { return readers.finished(); }); }),
               testing::AllOf(testing::HasSubstr(folder.path()), testing::HasSubstr("empty")));
 }
 
-TEST(Shard, OneSampleAmongManyEmptyFilesIsEnough) {
+TEST(RankFiles, OneSampleAmongManyEmptyFilesIsEnough) {
   const test::TempFolder folder;
   std::vector<std::string> contents(10);
   contents[4] = "a";
-  const auto shard = test::make_shard(folder, contents);
-  SampleStream stream(shard);
+  const auto own = test::rank_files(folder, contents);
+  SampleStream stream(own);
   int samples = 0;
   for (int turn = 0; turn < 1000; ++turn) samples += stream.next({}) ? 1 : 0;
   EXPECT_EQ(samples, 100);

@@ -30,9 +30,9 @@ TEST(Shuffle, SeparatesNeighboursAndDependsOnTheSeed) {
   EXPECT_LT(unmoved, 10);
 }
 
-TEST(ShardOrder, TheRanksTogetherReadEachFileOnceAnEpoch) {
+TEST(FileOrder, TheRanksTogetherReadEachFileOnceAnEpoch) {
   constexpr std::size_t kFiles = 100;
-  std::deque<ShardOrder> ranks;
+  std::deque<FileOrder> ranks;
   for (int rank = 0; rank < 3; ++rank) ranks.emplace_back(kFiles, rank, 3, 7);
   std::array<std::vector<std::uint64_t>, 2> epochs;
   for (std::size_t turn = 0; turn < 2 * kFiles; ++turn)
@@ -41,8 +41,8 @@ TEST(ShardOrder, TheRanksTogetherReadEachFileOnceAnEpoch) {
   EXPECT_NE(epochs[0], epochs[1]);
 }
 
-TEST(ShardOrder, MoreRanksThanFilesStillMeetEveryFile) {
-  ShardOrder order(2, 5, 8, 7);
+TEST(FileOrder, MoreRanksThanFilesStillMeetEveryFile) {
+  FileOrder order(2, 5, 8, 7);
   std::set<std::uint64_t> seen;
   for (int turn = 0; turn < 40; ++turn) seen.insert(order.next());
   EXPECT_THAT(seen, testing::ElementsAre(0, 1));

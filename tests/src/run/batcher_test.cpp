@@ -4,7 +4,7 @@
 
 #include "stages/synthetic_sample.hpp"
 #include "support/prep_setups.hpp"
-#include "support/shards.hpp"
+#include "support/rank_files.hpp"
 #include "support/waiting.hpp"
 
 namespace stallmap::run {
@@ -62,7 +62,7 @@ TEST(Batcher, ABadFileCostsItsTimeButFillsNoPlace) {
 
 TEST(Batcher, TakesFetchedFilesAndChargesTheirReads) {
   const test::TempFolder folder;
-  const auto files = std::make_shared<data::ReadAhead>(test::make_shard(folder, {"x", "y", "z"}), 2);
+  const auto files = std::make_shared<data::ReadAhead>(test::rank_files(folder, {"x", "y", "z"}), 2);
   const base::Workers reader(1, [files](int /*index*/, const auto& stop) { files->fill(stop); });
   const auto setup = test::make_prep_setup("none", 1, 6, {});
   Batcher batcher(setup, 3, 2, files);
@@ -73,7 +73,7 @@ TEST(Batcher, TakesFetchedFilesAndChargesTheirReads) {
 
 TEST(Batcher, StopsWhileStarved) {
   const test::TempFolder folder;
-  const auto unfed = std::make_shared<data::ReadAhead>(test::make_shard(folder, {"x"}), 2);
+  const auto unfed = std::make_shared<data::ReadAhead>(test::rank_files(folder, {"x"}), 2);
   Batcher batcher(test::make_prep_setup("none", 2, 4, {}), 2, 2, unfed);
   EXPECT_TRUE(eventually([&] { return batcher.samples_begun() == 2; }));
   batcher.workers().request_stop();

@@ -5,8 +5,10 @@
 #include <filesystem>
 
 #include "support/errors.hpp"
+#include "support/footer_format.hpp"
+#include "support/memory_source.hpp"
 #include "support/ordinary_user.hpp"
-#include "support/temp_folder.hpp"
+#include "support/rank_files.hpp"
 
 namespace stallmap::workload {
 namespace {
@@ -25,9 +27,8 @@ class SampleChoiceTest : public testing::Test {
   }
   Samples choose(const std::string& prep = "") {
     Request request;
-    request.data = folder.path();
     request.prep = prep;
-    return choose_samples(listed, request, skipped);
+    return choose_samples(data::open_source(folder.path()), listed, request, skipped);
   }
   std::string refusal(const std::string& prep = "") {
     return test::usage_error([&] { return choose(prep); });
@@ -103,6 +104,29 @@ TEST_F(SampleChoiceTest, SaysWhyNoSampleCanBeUsed) {
   EXPECT_THAT(refusal(), HasSubstr("are over 1 GiB each"));
   std::filesystem::permissions(folder / "1.jpg", std::filesystem::perms::none);
   test::as_ordinary_user([&] { EXPECT_THAT(refusal(), HasSubstr("Permission denied")); });
+}
+
+TEST_F(SampleChoiceTest, AnySourceWillDo) {
+  const std::string shard = test::file_of(data::tfrecord_format(), std::vector<std::string>(5, kJpegStart));
+  const auto source = std::make_shared<test::MemorySource>(
+      std::map<std::string, std::string, std::less<>>{{"0", shard}, {"1", shard}, {"README", "notes"}});
+  const Samples samples = choose_samples(source, source->list({}, 0, skipped).files, {}, skipped);
+  EXPECT_EQ(samples.arrangement.format, &data::tfrecord_format());
+  EXPECT_EQ(samples.count(), 10);
+  EXPECT_EQ(samples.prep, "image");
+}
+
+TEST_F(SampleChoiceTest, AFooterTellsTheFormatAndTheTrueCount) {
+  // The size of the one that is read first would suggest two samples.
+  std::vector<std::string> written(1000, std::string(2000, 'x'));
+  written.back().resize(2 * base::kMiB);
+  const auto source = std::make_shared<test::MemorySource>(
+      std::map<std::string, std::string, std::less<>>{{"0", test::file_of(test::kFooterFormat, written)}});
+  const std::array formats{&data::tar_format(), &test::kFooterFormat};
+  const Samples samples =
+      choose_shards(source, formats, source->list({}, 0, skipped).files, {0}, Request{}, skipped).value();
+  EXPECT_EQ(samples.arrangement.format, &test::kFooterFormat);
+  EXPECT_EQ(samples.count(), 1000);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include "io/data/fetch_probe.hpp"
 #include "support/mpi_world.hpp"
-#include "support/shards.hpp"
+#include "support/rank_files.hpp"
 
 namespace stallmap::data {
 namespace {
@@ -11,7 +11,7 @@ FetchRow measure(std::optional<base::SamplesPerSecond> pace) {
   const test::TempFolder folder;
   const std::string sample(10'000, 'x');
   return measure_fetch(test::job_world(), std::chrono::milliseconds(400),
-                       test::make_shard(folder, {sample, "", sample}), 2, pace);
+                       test::rank_files(folder, {sample, "", sample}), 2, pace);
 }
 
 TEST(FetchProbe, CountsOnlySamples) {

@@ -6,11 +6,9 @@
 #include <mutex>
 #include <string>
 
-#include "io/data/cold_reader.hpp"
-#include "io/data/container.hpp"
-#include "io/data/file_list.hpp"
+#include "io/data/format.hpp"
 #include "io/data/shuffle.hpp"
-#include "record/skip_log.hpp"
+#include "io/data/source.hpp"
 
 namespace stallmap::data {
 
@@ -22,25 +20,24 @@ struct Dealing {
 };
 
 /// A rank's view of the data set. Reading threads share it.
-struct Shard : base::Immovable {
+struct RankFiles : base::Immovable {
   /// Where a sample begins.
   struct Position {
     std::size_t file = 0;
-    base::Bytes offset = 0;
+    std::uint64_t place = 0;  ///< see SampleCursor
   };
 
-  Shard(std::string own_folder, std::shared_ptr<const FileList> list, Packing how, const Dealing& dealing,
-        ReadMethod method, std::shared_ptr<record::SkipLog> log)
-      : folder(std::move(own_folder)),
-        files(std::move(list)),
-        packing(how),
-        order(files->size(), dealing.rank, dealing.ranks, dealing.seed),
-        reader(method),
+  RankFiles(std::shared_ptr<Source> where, std::shared_ptr<const FileList> names, Arrangement how,
+            const Dealing& dealing, std::shared_ptr<record::SkipLog> log)
+      : source(std::move(where)),
+        list(std::move(names)),
+        arrangement(how),
+        order(list->size(), dealing.rank, dealing.ranks, dealing.seed),
         skipped(std::move(log)) {}
 
-  [[nodiscard]] std::string path(std::size_t file) const { return (folder + "/").append((*files)[file]); }
+  [[nodiscard]] std::string_view name(std::size_t file) const { return (*list)[file]; }
   /// Completes the phrase "waiting for ...".
-  [[nodiscard]] std::string a_read() const { return "a read in " + folder; }
+  [[nodiscard]] std::string a_read() const { return "a read in " + source->location(); }
 
   /// A file that was left half-read, or else the next of the rank's share.
   Position next_position();
@@ -50,12 +47,12 @@ struct Shard : base::Immovable {
   /// so that no caller loops for ever.
   void skip(std::size_t file, const char* reason);
 
-  std::string folder;
-  std::shared_ptr<const FileList> files;
-  Packing packing;
-  ShardOrder order;
-  ColdReader reader;
+  std::shared_ptr<Source> source;
+  std::shared_ptr<const FileList> list;
+  Arrangement arrangement;
+  FileOrder order;
   std::shared_ptr<record::SkipLog> skipped;
+  std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>();
   base::Bytes largest_chunk = 4 * base::kMiB;  ///< of a file with many samples
   std::atomic<std::size_t> unusable_in_a_row = 0;
 

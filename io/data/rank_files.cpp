@@ -1,4 +1,4 @@
-#include "io/data/shard.hpp"
+#include "io/data/rank_files.hpp"
 
 #include <fmt/format.h>
 
@@ -8,8 +8,8 @@
 
 namespace stallmap::data {
 
-Shard::Position Shard::next_position() {
-  if (!packing.whole_files()) {
+RankFiles::Position RankFiles::next_position() {
+  if (!arrangement.whole_files()) {
     const std::lock_guard lock(mutex_);
     if (!parked_.empty()) {
       const Position position = parked_.front();
@@ -17,21 +17,21 @@ Shard::Position Shard::next_position() {
       return position;
     }
   }
-  return {order.next()};
+  return {.file = order.next()};
 }
 
-void Shard::park(Position position) {
+void RankFiles::park(Position position) {
   const std::lock_guard lock(mutex_);
   parked_.push_back(position);
 }
 
-void Shard::skip(std::size_t file, const char* reason) {
-  skipped->add(reason, (*files)[file]);
+void RankFiles::skip(std::size_t file, const char* reason) {
+  skipped->add(reason, name(file));
   // A rank sees a random part of each epoch, so it can miss a lone sample for several epochs' worth of files.
-  if (const std::size_t most = std::min<std::size_t>(64 * files->size(), 10'000); ++unusable_in_a_row >= most) {
+  if (const std::size_t most = std::min<std::size_t>(64 * list->size(), 10'000); ++unusable_in_a_row >= most) {
     throw base::MeasurementError(fmt::format(
         "none of the last {} files read in {} could be a sample ({} is {}); is something changing them?", most,
-        folder, (*files)[file], reason));
+        source->location(), name(file), reason));
   }
 }
 

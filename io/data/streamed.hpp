@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+#include "io/data/format.hpp"
+
+// Formats that are read from start to end, with no index.
+namespace stallmap::data {
+
+/// Takes what is in memory from the reader's place on, and how many bytes the file has `left` from there. It
+/// copies nothing and keeps no state, which lets a reader use direct I/O and resume in mid-file; libarchive
+/// allows neither.
+using Parser = std::function<Parsed(std::string_view bytes, base::Bytes left)>;
+
+/// For a parser that needs `wanted` bytes where the file has `left`.
+inline Parsed short_of(base::Bytes wanted, base::Bytes left) {
+  return {.kind = wanted > left ? Parsed::Kind::cut_off : Parsed::Kind::needs_more, .size = wanted};
+}
+
+/// Its place is an offset in the file.
+std::unique_ptr<SampleCursor> open_streamed(FileWindow& file, base::Bytes offset, Parser parse);
+
+/// As in WebDataset, neighbouring members whose names agree up to the first dot are one sample. Its payload is
+/// its first image, or else its largest member.
+Parsed parse_tar(std::string_view bytes, base::Bytes left);
+/// The payload is the largest value of a tf.train.Example, or else the whole record.
+Parsed parse_tfrecord(std::string_view bytes, base::Bytes left);
+
+}  // namespace stallmap::data
