@@ -19,6 +19,8 @@ RUN_COLUMNS = ["file", "started", "run_command", "run_status", "run_device", "ru
 AXES = {"bytes", "count", "factor", "parameter", "threads", "nodes", "ranks", "from_seconds", "to_seconds"}
 # Where a table has a column "units", it is for these.
 IN_ROW_UNITS = {"value", "peak", "fleet_median"}
+# These say again what other tables do.
+RESTATED = {"diagnosis/headlines"}
 
 
 def each_run(paths: Iterable[PathLike], only: Callable[[str], bool] | None = None) -> Iterator[Results]:
@@ -88,7 +90,7 @@ def _with_run(frame: pd.DataFrame, run: Results) -> pd.DataFrame:
 def _figures(run: Results) -> pd.DataFrame:
     parts = []
     for path, table in run.tables.items():
-        if not path.startswith("diagnosis/") or table.empty:
+        if not path.startswith("diagnosis/") or path in RESTATED or table.empty:
             continue
         units = table.attrs["units"]
         has_own_units = "units" in table

@@ -14,7 +14,18 @@ import numpy as np
 import pandas as pd
 
 SCHEMA_VERSION = 1
-FINDING_COLUMNS = ["kind", "severity", "hosts", "device", "direction", "switch", "text"]
+FINDING_COLUMNS = [
+    "kind",
+    "severity",
+    "hosts",
+    "device",
+    "direction",
+    "switch",
+    "text",
+    "part",
+    "scope",
+    "ranks",
+]
 MOST_ROWS = 100_000_000
 
 

@@ -1,4 +1,3 @@
-#include "base/units.hpp"
 #include "collectives/sweep/judge.hpp"
 #include "collectives/sweep/rows.hpp"
 
@@ -17,10 +16,11 @@ void add_rate_figures(const record::Diagnosis& diagnosis,
                   figure.compared = {.kind = "collective",
                                      .name = record::collective_metric(collective, ranks),
                                      .bytes = row.bytes};
-                figure.shown = {.subject = collective + ", bus bandwidth",
-                                .name = base::format_size(row.bytes),
-                                .bytes = row.bytes,
-                                .units = "bytes/s"};
+                if (row.bytes > 0)
+                  figure.shown = {.subject = collective + ", bus bandwidth",
+                                  .name = "median",
+                                  .bytes = row.bytes,
+                                  .units = "bytes/s"};
               });
 }
 

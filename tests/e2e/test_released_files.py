@@ -23,7 +23,23 @@ def test_every_measured_value_comes_through(path):
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
 def test_the_package_loads_it(path):
     package = pytest.importorskip("stallmap")
-    assert set(package.load(path).tables) >= {"nodes", "ranks"}
+    assert set(package.load(path).tables) == {
+        name for name, table in tables(path).items() if len(table.columns)
+    }
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_the_page_finds_the_headline_figures_that_the_program_lists(path):
+    package = pytest.importorskip("stallmap")
+    migration = pytest.importorskip("stallmap.page.migration")
+    assert stallmap("report", path, "--output", "again.h5").returncode == 0
+    migrated = migration.headlines(package.load(path))
+    listed = package.load("again.h5")["headlines"]
+    assert len(migrated) > 0 or "dataset" in path.name
+    keys = ["subject", "name", "bytes", "units"]
+    assert migrated.set_index(keys)["value"].to_dict() == pytest.approx(
+        listed.set_index(keys)["value"].to_dict()
+    )
 
 
 def test_the_planted_faults_are_still_named():

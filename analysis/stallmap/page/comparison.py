@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import pandas as pd
 import plotly.graph_objects as go
 
 from stallmap.history import started
-from stallmap.page import gpus
 from stallmap.page.lead import lead_of, marks_of
+from stallmap.page.migration import headlines
 from stallmap.page.parts import (
     BLUE,
     CALM,
@@ -26,7 +25,6 @@ from stallmap.page.parts import (
     table_of,
     ticks,
 )
-from stallmap.page.pipeline import STAGES
 from stallmap.results import Results
 
 # They differ between any two runs, and say nothing of whether those compare.
@@ -41,13 +39,6 @@ INCIDENTAL = {
 }
 
 
-class Figure(NamedTuple):
-    subject: str
-    name: str
-    value: float
-    units: str
-
-
 def needs(path: str) -> bool:
     """The tables that are read from every run."""
     return path in ("nodes", "ranks") or (path.startswith("diagnosis/") and path != "diagnosis/pairs")
@@ -59,61 +50,22 @@ def labels(runs: Sequence[Results]) -> list[str]:
     return [f"The latest {run.command}" for run in runs]
 
 
-def _spread(subject: str, values: pd.Series, units: str) -> Iterator[Figure]:
-    yield Figure(subject, "median", values.median(), units)
-    yield Figure(subject, "slowest", values.min(), units)
-
-
-def _shared_size(runs: Sequence[Results]) -> int | None:
-    """The largest message size that all the sweeps have."""
-    sizes = [set(rows["bytes"]) for run in runs if len(rows := table_of(run, "diagnosis/rows"))]
-    return max(set.intersection(*sizes), default=None) if sizes else None
-
-
-def main_figures(run: Results, message_size: int | None) -> Iterator[Figure]:
-    for row in table_of(run, "diagnosis/rates").to_dict("records"):
-        if row["stage"] == "end_to_end":
-            yield Figure("The job", "achieved", row["samples_per_s"], "samples/s")
-        elif row["stage"] in STAGES:
-            name = STAGES[row["stage"]][0] + (", at least" if row["at_least"] else "")
-            yield Figure("Each stage alone", name, row["samples_per_s"], "samples/s")
-    if len(links := table_of(run, "diagnosis/links")):
-        for memory, own in links.groupby("memory"):
-            yield from _spread(f"Links, from {memory or 'host'} memory", own["bytes_per_s"], "bytes/s")
-    if len(rows := table_of(run, "diagnosis/rows")):
-        tests = table_of(run, "diagnosis/tests")
-        names = dict(zip(tests["cycle"], tests["collective"])) if "cycle" in tests else {}
-        for name, own in rows.groupby(rows["cycle"].map(names).fillna(run.settings.get("collective", ""))):
-            chosen = message_size or own["bytes"].max()
-            largest = own[own["bytes"] == chosen]
-            yield Figure(
-                f"{name}, bus bandwidth",
-                size(chosen),
-                largest["busbw_bytes_per_s"].median(),
-                "bytes/s",
-            )
-    if len(results := gpus.main_results(run)):
-        for name, own in results.groupby("name", sort=False):
-            yield from _spread(name, own["value"], own["units"].iloc[0])
-    for test, subject in (("pairs", "GPU to GPU"), ("host", "Host and GPU")):
-        if len(copies := gpus.plain_copies(run, test)):
-            yield from _spread(subject, copies["bytes_per_s"][copies["memory"] != "pageable"], "bytes/s")
-    for access in ("read", "write"):
-        for rate in table_of(run, f"diagnosis/{access}").get("bytes_per_s", []):
-            yield Figure("Storage", access, rate, "bytes/s")
-    for row in table_of(run, "diagnosis/operations").to_dict("records"):
-        if row["operation"].startswith("File"):
-            yield Figure("Metadata", row["operation"], row["ops_per_s"], "operations/s")
-    if len(sweep := table_of(run, "diagnosis/sweep")):
-        yield Figure("Prep", "at its best", sweep["samples_per_s"].max(), "samples/s")
+def _figures_of(runs: Sequence[Results]) -> pd.DataFrame:
+    """The runs' headline figures. A sweep stands for its largest size that all the sweeps have."""
+    figures = pd.concat([headlines(run).assign(run=at) for at, run in enumerate(runs)], ignore_index=True)
+    sweeps = figures[figures["bytes"] > 0]
+    if sweeps.empty:
+        return figures
+    shared = set.intersection(*(set(own["bytes"]) for _, own in sweeps.groupby("run")))
+    chosen = max(shared) if shared else figures.groupby(["run", "subject"])["bytes"].transform("max")
+    figures.loc[sweeps.index, "name"] = sweeps["bytes"].map(size)
+    return figures[(figures["bytes"] == 0) | (figures["bytes"] == chosen)]
 
 
 def sections(runs: Sequence[Results]) -> list[Section]:
     if len(runs) < 2:
         return []
-    shared = _shared_size(runs)
-    rows = [(at, *figure) for at, run in enumerate(runs) for figure in main_figures(run, shared)]
-    figures = pd.DataFrame(rows, columns=["run", *Figure._fields]).dropna()
+    figures = _figures_of(runs)
     charts = _before_and_after(runs, figures) if len(runs) == 2 else _trends(runs, figures)
     return [section for section in (charts, _differences(runs), _list(runs)) if section]
 

@@ -6,6 +6,8 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import pandas as pd
+
 from stallmap.page import hosts
 from stallmap.page.parts import RESOURCES, number, table_of
 from stallmap.results import Results
@@ -100,7 +102,8 @@ def _findings_lead(run: Results) -> Lead:
     warnings = _warnings(run)
     text = run.verdict or next(iter([*failures["text"], *warnings]), "")
     if len(failures):
-        return _failure_lead(run, text[len("FAIL: ") :] if text.startswith("FAIL: ") else text)
+        # A sign-off's own sentence repeats the word that the page shows above it.
+        return _failure_lead(run, _first_of(failures) if "diagnosis/signoff" in run.tables else text)
     if run.status != "complete":
         again = "Deal with the cause above, and run it again. Nothing is signed off."
         return Lead("neutral", "Incomplete", "The job did not finish", text, [again])
@@ -114,6 +117,12 @@ def _findings_lead(run: Results) -> Lead:
         return Lead("good", "Pass", f"All that was tested passed{but}", text, steps)
     what = f"{run.command} {run.settings.get('collective') or run.settings.get('kind') or ''}".strip()
     return Lead("neutral", "Measured", f"{what}: nothing failed{but}", text, steps)
+
+
+def _first_of(failures: pd.DataFrame) -> str:
+    more = len(failures) - 1
+    rest = f" See {more:,} more failure{'s' if more > 1 else ''} below." if more else ""
+    return f"{failures['text'].iloc[0]}{rest}"
 
 
 def _failure_lead(run: Results, text: str) -> Lead:
