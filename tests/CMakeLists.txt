@@ -84,9 +84,9 @@ add_subdirectory(conformance)
 add_subdirectory(fuzz)
 
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DLAYERS=${STALLMAP_LAYERS}"
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_includes.cmake)
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_rules.cmake)
 add_test(NAME layers.can_fail COMMAND ${CMAKE_COMMAND} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/layers
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_includes_test.cmake)
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_rules_test.cmake)
 set_tests_properties(layers layers.can_fail PROPERTIES TIMEOUT 60)
 
 add_subdirectory(cluster)
