@@ -45,6 +45,7 @@ set_property(SOURCE src/record/version.cpp PROPERTY COMPILE_DEFINITIONS STALLMAP
 
 stallmap_features(LAYER 6)
 stallmap_module(src/app LAYER 7 UNTIMED)
+target_include_directories(stallmap_app PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
 add_executable(stallmap src/app/main.cpp)
 target_link_libraries(stallmap PRIVATE stallmap_app stallmap_warnings)

@@ -94,15 +94,18 @@ function(stallmap_feature)
   stallmap_module(${path} LAYER ${feature_layer} ${ARGN})
 endfunction()
 
-# stallmap_features(LAYER n): adds every such folder.
+# stallmap_features(LAYER n): adds every such folder, and writes every_feature.inc with their public headers.
 function(stallmap_features)
   cmake_parse_arguments(PARSE_ARGV 0 features "" LAYER "")
   set(feature_layer ${features_LAYER})
   file(GLOB lists CONFIGURE_DEPENDS src/*/CMakeLists.txt collectives/*/CMakeLists.txt io/*/CMakeLists.txt)
   foreach(list IN LISTS lists)
     get_filename_component(folder ${list} DIRECTORY)
+    get_filename_component(name ${folder} NAME)
     add_subdirectory(${folder})
+    string(APPEND includes "#include \"${folder}/${name}.hpp\"\n")
   endforeach()
+  file(CONFIGURE OUTPUT embedded/every_feature.inc CONTENT "${includes}")
 endfunction()
 
 # stallmap_embed(MODULE FILE): the module can include "NAME.inc", which is the file's text as a string literal.

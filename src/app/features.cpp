@@ -1,20 +1,5 @@
 #include "app/program.hpp"
-#include "collectives/links/links.hpp"
-#include "collectives/peer/peer.hpp"
-#include "collectives/sweep/sweep.hpp"
-#include "compare/compare.hpp"
-#include "gpu/gpu.hpp"
-#include "import/import.hpp"
-#include "io/bench/bench.hpp"
-#include "io/dataset/dataset.hpp"
-#include "io/meta/meta.hpp"
-#include "plan/plan.hpp"
-#include "prep/prep.hpp"
-#include "report/report.hpp"
-#include "run/run.hpp"
-#include "site/site.hpp"
-#include "validate/validate.hpp"
-#include "whatif/whatif.hpp"
+#include "every_feature.inc"
 
 namespace stallmap::app {
 
