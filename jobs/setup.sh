@@ -15,12 +15,16 @@ build_packages=(
   libhdf5-dev libboost-program-options-dev libhwloc-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
   libicu-dev libjpeg-dev libpng-dev liburing-dev libzstd-dev
 )
-test_packages=(libgtest-dev libgmock-dev python3-h5py python3-pytest python3-pil python3-pandas python3-venv iproute2:ip git:git
+test_build_packages=(libgtest-dev libgmock-dev)
+test_run_packages=(python3-h5py python3-pytest python3-pil python3-pandas python3-venv iproute2:ip git:git
   groff-base:groff environment-modules:modulecmd)
 # For the test cluster, which only root can bring up.
 if ((EUID == 0)); then
-  test_packages+=(e2fsprogs:mkfs.ext4 libfuse3-dev sshfs:sshfs socat:socat openssh-sftp-server munge:munged slurm-wlm:slurmctld)
+  test_build_packages+=(libfuse3-dev)
+  test_run_packages+=(e2fsprogs:mkfs.ext4 sshfs:sshfs socat:socat openssh-sftp-server munge:munged slurm-wlm:slurmctld)
 fi
+# shellcheck disable=SC2034 # the scripts of .ci use it
+lint_packages=(git:git clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck python3-venv)
 
 say() { echo "${0##*/}: $*" >&2; }
 
@@ -47,7 +51,8 @@ apt_install() {
   fi
   say "installing $*"
   # One unreachable source fails the update, though the others may have all that is needed.
-  "${apt[@]}" update >&2 || true
+  [[ -n ${apt_updated:-} ]] || "${apt[@]}" update >&2 || true
+  apt_updated=1
   "${apt[@]}" install -y --no-install-recommends "$@" >&2
 }
 
@@ -75,6 +80,7 @@ job_count() {
 # Slim CUDA toolkits lack nvml.h and cufile.h. NVIDIA's own packages of them are on conda-forge and on PyPI.
 install_gpu_headers() {
   local nvcc conda folder=$STALLMAP_BUILD/gpu-headers
+  if [[ ${STALLMAP_CMAKE_FLAGS:-} == *STALLMAP_CUDA=OFF* ]]; then return; fi
   nvcc=$(PATH=${CUDA_HOME:-/nonexistent}/bin:$PATH:/usr/local/cuda/bin command -v nvcc) || return 0
   local places=("$(dirname "$(realpath "$nvcc")")/../include" /usr/include "$folder/include")
   has_header() { [[ -n $(find -L "${places[@]}" -maxdepth 1 -name "$1" 2>/dev/null) ]]; }
@@ -93,8 +99,8 @@ install_gpu_headers() {
 # configure [CMAKE_FLAG...]
 configure() {
   local flags
+  if [[ -n ${STALLMAP_CONFIGURED:-} ]]; then return; fi
   read -ra flags <<<"${STALLMAP_CMAKE_FLAGS:-}"
-  if [[ ${flags[*]} != *STALLMAP_CUDA=OFF* ]]; then install_gpu_headers; fi
   if [[ ! -f $STALLMAP_BUILD/CMakeCache.txt ]]; then
     if has ninja; then flags+=(-G Ninja); fi
     if has ccache; then flags+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
@@ -107,9 +113,16 @@ build() {
   cmake --build "$STALLMAP_BUILD" --parallel "$(job_count)" "$@" >&2
 }
 
-install_build_packages() { install_missing "${build_packages[@]}"; }
+# install_build_needs [PACKAGE...]
+install_build_needs() {
+  local fetching
+  install_gpu_headers &
+  fetching=$!
+  install_missing "${build_packages[@]}" "$@"
+  wait "$fetching"
+}
 
-install_test_packages() { install_missing "${build_packages[@]}" "${test_packages[@]}" "$@"; }
+install_test_packages() { install_build_needs "${test_build_packages[@]}" "${test_run_packages[@]}" "$@"; }
 
 # python_with MODULES: prints an interpreter that can import them. apt's modules belong to /usr/bin/python3,
 # which need not be the python3 on PATH.
@@ -127,11 +140,13 @@ python_with() {
 
 # The analysis package and the tests' own needs, over the system's pytest, h5py and pandas.
 install_test_environment() {
-  local venv=$STALLMAP_BUILD/venv wanted
+  local venv=$STALLMAP_BUILD/venv wanted python
+  install_missing "${test_run_packages[@]}" "$@"
   install_missing chromium:chromium fonts-dejavu-core
+  python=$(python_with "pytest, h5py, pandas, PIL") || return
   wanted=$(cat "$root/tests/requirements.txt" "$root/analysis/pyproject.toml")
   if [[ $(cat "$venv/installed" 2>/dev/null) == "$wanted" ]]; then return; fi
-  "$1" -m venv --clear --system-site-packages "$venv" &&
+  "$python" -m venv --clear --system-site-packages "$venv" &&
     "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check \
       --requirement "$root/tests/requirements.txt" --editable "$root/analysis" >&2 &&
     echo "$wanted" >"$venv/installed"
@@ -140,15 +155,17 @@ install_test_environment() {
 # prepare_tests [PACKAGE...]: installs and builds all that the tests need, and sets test_python.
 prepare_tests() {
   local installing
-  install_test_packages "$@"
-  test_python=$(python_with "pytest, h5py, pandas, PIL")
+  install_build_needs "${test_build_packages[@]}"
   configure -DSTALLMAP_TESTS=ON
-  install_test_environment "$test_python" &
+  # What the compiler does not need is installed while it works, unless sudo may ask for a password.
+  if ((EUID != 0)); then install_missing "${test_run_packages[@]}" chromium:chromium fonts-dejavu-core "$@"; fi
+  install_test_environment "$@" &
   installing=$!
   build
   if wait "$installing"; then
     test_python=$STALLMAP_BUILD/venv/bin/python
   else
     say "cannot install the analysis package here, so its tests will be skipped"
+    test_python=$(python_with "pytest, h5py, pandas, PIL")
   fi
 }

@@ -1,13 +1,24 @@
 """Fixtures for the tests that drive the built program."""
 
+import os
+import tempfile
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import pytest
 from cluster.nodes import Cluster
 from cluster.sandbox import Unavailable
 from photos import write_photos
 from recordings import record
+
+# Started last, one of these would keep the others waiting.
+LONGEST_FILES = ["test_page", "test_slurm_jobs", "test_mishaps", "test_slurm_launch"]
+
+
+def pytest_collection_modifyitems(items):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        items.sort(key=lambda item: item.path.stem not in LONGEST_FILES)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -38,6 +49,17 @@ def prompt_mpirun(monkeypatch):
     monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_mpi_folder():
+    """A job that ends removes Open MPI's folder, and one that is starting in another worker then fails."""
+    with tempfile.TemporaryDirectory(
+        prefix="mpi-", dir="/tmp"
+    ) as folder, pytest.MonkeyPatch.context() as patch:
+        os.chmod(folder, 0o1777)
+        patch.setenv("OMPI_MCA_orte_tmpdir_base", folder)
+        yield
+
+
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     return write_photos(tmp_path_factory.mktemp("photos"))
@@ -45,5 +67,5 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def recorded(tmp_path_factory):
-    """The results file of a job in recordings.py, by its name."""
-    return partial(record, tmp_path_factory.mktemp("recorded"))
+    """The results file of a job in recordings.py, by its name. tests/run has its stages share them."""
+    return partial(record, Path(os.environ.get("STALLMAP_RECORDINGS") or tmp_path_factory.mktemp("recorded")))

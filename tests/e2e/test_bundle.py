@@ -56,6 +56,7 @@ def outcomes():
     return {line.split()[0]: line.split(maxsplit=3)[3] for line in lines}
 
 
+@pytest.mark.long
 def test_every_step_passes_and_says_that_it_was_simulated(bundle):
     done = on_bare_machine(bundle / "tests/hardware/run", "--quick", "out")
     assert outcomes() == dict.fromkeys(STEPS, "passed"), [log.read_text() for log in Path("out").glob("*.log")]

@@ -44,6 +44,7 @@ def named(result):
     return tuple(result["verdict"][key] for key in ("limiter", "hosts", "property"))
 
 
+@pytest.mark.long
 def test_one_slow_disk(diagnose):
     result = diagnose(3, ["disk=40e6", "disk=1.75e6@1"], "--time", "10s")
     assert named(result) == ("storage", ["node1"], "bandwidth")
@@ -54,18 +55,21 @@ def test_one_slow_disk(diagnose):
     assert [row["extrapolated"] for row in what_if] == [0, 1, 1]
 
 
+@pytest.mark.alone
 def test_latency_is_cured_by_threads_for_free(diagnose):
     result = diagnose(2, ["latency=0.016"], "--read-threads", "1", "--time", "10s")
     assert named(result) == ("storage", [], "latency")
     assert [remedy["cost"] for remedy in result["remedies"]] == ["free", "none"]
 
 
+@pytest.mark.alone
 def test_one_link_that_is_slow_one_way(diagnose):
     result = diagnose(4, ["link=800", "receive=100@2"], "--gradient-size", "1M")
     assert named(result) == ("network", ["node2"], "bandwidth")
     assert [finding["hosts"] for finding in findings(result, "slow_link")] == [["node2"]]
 
 
+@pytest.mark.long
 def test_reads_over_the_all_reduces_link_interfere(diagnose):
     result = diagnose(2, ["link=100", "network_storage=1"], "--gradient-size", "512K", "--time", "16s")
     assert findings(result, "interference")
@@ -124,6 +128,7 @@ def test_scoreboard_builds_every_kind_of_scenario():
     )
 
 
+@pytest.mark.long
 def test_overlap_is_the_free_cure_for_an_exposed_all_reduce(diagnose):
     result = diagnose(2, ["link=400"], "--gradient-size", "1M", "--overlap", "off", "--time", "10s")
     assert named(result) == ("network", [], "bandwidth")
@@ -131,6 +136,7 @@ def test_overlap_is_the_free_cure_for_an_exposed_all_reduce(diagnose):
     assert "Overlap the all-reduce" in result["remedies"][0]["text"]
 
 
+@pytest.mark.long
 def test_a_deeper_prefetch_is_tried_when_reads_come_in_bursts(diagnose):
     result = diagnose(2, ["pause=0.3/320"], "--step-time", "20ms", "--time", "12s", "--output", "r.h5")
     assert result["verdict"]["limiter"] == "storage"

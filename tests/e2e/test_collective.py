@@ -175,9 +175,7 @@ def test_a_last_size_that_does_not_fit_is_lowered_with_a_notice():
     assert result["needs"]["memory_bytes_per_rank"] == 2 * result["settings"]["max_bytes"] < 1 << 42
 
 
-@pytest.mark.skipif(
-    not os.environ.get("STALLMAP_SLOW_TESTS"), reason="set STALLMAP_SLOW_TESTS=1; it takes minutes"
-)
+@pytest.mark.long
 @pytest.mark.parametrize("op", OPS)
 def test_counts_beyond_an_int(op):
     size = (1 << 31) + 64
@@ -205,6 +203,7 @@ def test_a_rank_that_freezes_inside_a_blocking_call_is_named(frozen):
 
 
 @pytest.mark.parametrize("loop", [["-N", 0], ["-n", 10**8]])
+@pytest.mark.alone
 def test_a_signal_to_one_rank_ends_an_endless_sweep(loop):
     with start(command(*ENDLESS, *loop, ranks=2)) as job:
         wait_for(lambda: probe_status("r.h5", "sweep") == "running")
@@ -217,12 +216,14 @@ def test_a_signal_to_one_rank_ends_an_endless_sweep(loop):
     assert bool(result["rows"]) == ("Out of bounds values : 0 OK" in done.stdout) == ("-N" in loop)
 
 
+@pytest.mark.alone
 def test_time_ends_an_endless_sweep():
     result = sweep("sendrecv", "-b", "1K", "-e", "1K", "-N", 0, "--time", "2s")
     assert result["rows"][-1]["cycle"] > 1
     assert not findings(result, "out_of_time")
 
 
+@pytest.mark.alone
 def test_unequal_nodes_and_the_wire_rate(make_cluster):
     cluster = make_cluster(2, link_mbit=200)
     words = ["collective", "sendrecv", *ON_HOST, "-b", "1M", "-e", "1M", "-n", 5, "-a", 3, "--json", "-"]

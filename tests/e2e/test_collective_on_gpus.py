@@ -48,6 +48,7 @@ def test_every_type_and_reduction_is_right(op):
     }
 
 
+@pytest.mark.alone
 def test_the_table_has_the_models_rate_and_says_that_it_is_simulated():
     done = on_gpus("collective", "all_reduce", "-b", "1M", "-e", "1M", "-n", 4, "-m", 2)
     assert done.stdout.startswith("# SIMULATED")

@@ -39,6 +39,7 @@ def test_host_memory_is_measured_without_a_gpu():
 
 
 @simulated
+@pytest.mark.alone
 def test_healthy_gpus_give_the_models_rates(healthy):
     assert [finding["kind"] for finding in healthy["findings"] if finding["kind"] != "not_tested"] == [
         "simulated"
@@ -53,6 +54,7 @@ def test_healthy_gpus_give_the_models_rates(healthy):
 
 
 @simulated
+@pytest.mark.alone
 def test_sweeps_show_the_cache_the_sectors_and_the_latency(healthy):
     by_set, by_stride, in_flight = (
         values(healthy, probe, "parameter") for probe in ("working_set", "stride", "in_flight")
@@ -66,6 +68,7 @@ def test_sweeps_show_the_cache_the_sectors_and_the_latency(healthy):
 
 
 @simulated
+@pytest.mark.alone
 def test_roofline_places_the_step(healthy):
     roofline = {row["precision"]: row for row in healthy["roofline"]}
     assert (roofline["bf16"]["step_bound"], roofline["fp64"]["step_bound"]) == ("memory", "compute")
@@ -73,6 +76,7 @@ def test_roofline_places_the_step(healthy):
 
 
 @simulated
+@pytest.mark.alone
 def test_telemetry_is_stored_and_what_is_missing_is_not_zero(healthy):
     found = tables(healthy["results_file"])
     first, second = (row for _, row in found["probes/gemm_bf16/telemetry"].iterrows())
@@ -88,6 +92,7 @@ def test_telemetry_is_stored_and_what_is_missing_is_not_zero(healthy):
 
 
 @simulated
+@pytest.mark.alone
 def test_each_fault_is_named_with_its_evidence():
     faults = "throttle=0.6@*:0 ecc_uncorrected@*:1 nvlink_errors@*:1 pcie_width@*:1 mig@*:2 gpu_lost@*:3"
     result = summary_on_gpus(*GPU, "--output", "r.h5", gpus=5, ranks=4, faults=faults, status=1)
@@ -141,8 +146,10 @@ def test_oversubscription_is_checked_before_anything_runs():
 
 @simulated
 @pytest.mark.parametrize(
-    ("flops", "moved", "bound", "seconds"), [("20M", "400K", "arithmetic", 0.04), ("1M", "5M", "memory", 0.042)]
+    ("flops", "moved", "bound", "seconds"),
+    [("20M", "400K", "arithmetic", 0.04), pytest.param("1M", "5M", "memory", 0.042, marks=pytest.mark.long)],
 )
+@pytest.mark.alone
 def test_run_measures_g_for_fixed_work_and_says_what_binds_it(photos, flops, moved, bound, seconds):
     work = ["--flops-per-sample", flops, "--device-bytes-per-sample", moved, "--batch-size", "4"]
     result = summary_on_gpus("run", *work, "--data", photos, "--prep", "none", "--time", "4s", ranks=1)

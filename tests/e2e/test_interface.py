@@ -7,9 +7,10 @@ import h5py
 import outline
 import pytest
 from program import ROOT, stallmap
+from recordings import JOBS, TIMED
 
 FOLDER = ROOT / "tests/released/outlines"
-JOBS = sorted({path.stem for path in FOLDER.glob("*.txt")} - {"help", "dry_runs"})
+SAME_OUTLINE = {"two_nodes": "run", "slow_disk": "run"}
 
 
 def promised(name):
@@ -26,9 +27,11 @@ def test_every_dry_run_keeps_its_keys():
     assert outline.lost(promised("dry_runs"), outline.of_dry_runs()) == []
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.alone] * (name in TIMED)) for name in JOBS]
+)
 def test_a_job_keeps_its_keys_and_its_tree(recorded, name):
-    assert outline.lost(promised(name), outline.of_recording(recorded(name))) == []
+    assert outline.lost(promised(SAME_OUTLINE.get(name, name)), outline.of_recording(recorded(name))) == []
 
 
 def test_a_changed_option_is_noticed():

@@ -201,6 +201,7 @@ def on_storage(make_cluster, tmp_path):
     return run
 
 
+@pytest.mark.alone
 def test_a_slow_node_is_named_and_the_wear_out_waits_for_it(on_storage):
     words = [
         "-r",

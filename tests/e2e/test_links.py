@@ -28,6 +28,7 @@ def rails(result):
     return [(rail["memory"], rail["nic"], rail["path"], rail["status"]) for rail in result["rails"]]
 
 
+@pytest.mark.alone
 def test_a_slow_direction_is_named_and_drawn(make_cluster):
     cluster = make_cluster(5, link_mbit=200)
     faults.plant(cluster, None, "receive=60@3")
@@ -45,6 +46,7 @@ def test_a_slow_direction_is_named_and_drawn(make_cluster):
     assert failures(summary("report", "r.h5")) == failures(result)
 
 
+@pytest.mark.long
 def test_each_ethernet_rail_is_tested_alone_and_a_dead_path_does_not_hang(make_cluster):
     cluster = make_cluster(4, rails=3, link_mbit=200)
     cluster.fabric.limit_link(1, 60, "send", rail=1)
@@ -71,6 +73,7 @@ def test_a_library_that_goes_round_the_pin_leaves_the_rail_not_tested(make_clust
 
 
 @needs_stand_in("nccl")
+@pytest.mark.long
 def test_nccl_is_pinned_to_each_rail_that_has_a_rank(make_cluster):
     cluster = make_cluster(3, rails=2, link_mbit=200)
     cluster.fabric.limit_link(2, 60, "both", rail=1)
@@ -83,7 +86,10 @@ def test_nccl_is_pinned_to_each_rail_that_has_a_rank(make_cluster):
     assert "start 2 ranks on each node" in findings(result, "not_tested")[0]["text"]
 
 
-@pytest.mark.parametrize("memory", ["host", pytest.param("gpu", marks=needs_stand_in("nccl"))])
+@pytest.mark.parametrize(
+    "memory", ["host", pytest.param("gpu", marks=[needs_stand_in("nccl"), pytest.mark.long])]
+)
+@pytest.mark.alone
 def test_load_on_a_narrow_uplink_delays_the_others(make_cluster, memory):
     cluster = make_cluster(4, nodes_per_leaf=2, link_mbit=400)
     faults.plant(cluster, None, "uplink=100@0")
@@ -94,6 +100,7 @@ def test_load_on_a_narrow_uplink_delays_the_others(make_cluster, memory):
     assert findings(result, "congestion")
 
 
+@pytest.mark.long
 def test_a_sparse_schedule_behind_narrow_uplinks_fails_no_host(make_cluster):
     cluster = make_cluster(12, nodes_per_leaf=4, link_mbit=100)
     faults.plant(cluster, None, "uplink=100")

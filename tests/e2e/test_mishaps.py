@@ -67,6 +67,7 @@ def test_a_users_file_in_place_of_a_killed_jobs_is_kept():
     assert Path("test").read_bytes() == image
 
 
+@pytest.mark.long
 def test_losing_only_udp_ends_no_job(make_cluster, photos):
     cluster = make_cluster(2)
     words = ["prep", "--data", photos, "--time=10s", "--timeout=3s", "--output=r.h5"]

@@ -64,6 +64,7 @@ def near(rates, expected):
     return all(rate == pytest.approx(expected, rel=0.3) for rate in rates)
 
 
+@pytest.mark.alone
 def test_one_rank_measures_every_gpu_that_it_sees():
     done = peer("--time", "9s", "--size", "64K", "--output", "peer.h5", gpus=3)
     result = read(done)
@@ -89,6 +90,7 @@ def test_one_rank_measures_every_gpu_that_it_sees():
             assert [column for column in file[table] if f"`{column}`" not in manual] == []
 
 
+@pytest.mark.alone
 def test_ranks_with_one_gpu_each_use_ipc_and_name_a_slow_gpu():
     words = ["--tests", "pairs", "--time", "5s"]
     result = read(peer(*words, gpus=3, ranks=3, around=ONE_GPU_EACH, faults="slow_peer=0.3@*:1"), status=1)
@@ -97,6 +99,7 @@ def test_ranks_with_one_gpu_each_use_ipc_and_name_a_slow_gpu():
     assert "elemetry" in findings(result, "slow_gpu")[0]["text"]
 
 
+@pytest.mark.long
 def test_a_slow_pair_shows_against_its_own_class_of_link():
     # At half its rate, the pair with two links is as fast as the sound pairs with one.
     words = ["--tests", "pairs", "--time", "6s"]
@@ -106,6 +109,7 @@ def test_a_slow_pair_shows_against_its_own_class_of_link():
     assert faults_of(result) == [("fail", "slow_path", uuids(result, 3, 2), "send")]
 
 
+@pytest.mark.alone
 def test_a_narrow_pcie_link_is_named_with_its_cause():
     result = read(peer("--tests", "host", "--time", "4s", gpus=2, ranks=2, faults="pcie_width=8@*:1"), status=1)
     [slow] = findings(result, "slow_link")
@@ -113,6 +117,7 @@ def test_a_narrow_pcie_link_is_named_with_its_cause():
     assert "x8" in slow["text"]
 
 
+@pytest.mark.alone
 def test_a_staged_copy_is_called_staged():
     done = peer("--tests", "pairs", "--size", "64K", gpus=2, links="none")
     result = read(done)
@@ -122,6 +127,7 @@ def test_a_staged_copy_is_called_staged():
     assert "* staged through the host" in done.stderr
 
 
+@pytest.mark.alone
 def test_a_device_cgroup_skips_the_pairs_and_gives_the_cure():
     result = read(peer("--size", "64K", "--time", "4s", gpus=2, ranks=2, around=ONE_GPU_EACH, faults="no_ipc"))
     assert values(result, "obstacle", "paths") == {"hidden"}
@@ -137,12 +143,14 @@ def test_a_named_test_that_meets_an_obstacle_is_refused(fault, cure):
     assert cure in errors(done)[0]
 
 
+@pytest.mark.alone
 def test_no_peer_access_where_nvlink_is_wired_fails():
     words = ["--tests", "local", "--size", "64K"]
     result = read(peer(*words, gpus=3, ranks=3, around=ONE_GPU_EACH, faults="no_peer@*:0:2"), status=1)
     assert faults_of(result) == [("fail", "no_peer_access", uuids(result, 0, 2), None)]
 
 
+@pytest.mark.alone
 def test_two_ranks_on_one_gpu_exercise_ipc():
     result = read(peer("--tests", "pairs", "--size", "64K", gpus=1, ranks=2, around=["env", "NCCL_HOSTID=any"]))
     assert values(result, "path") == {"ipc"}
@@ -172,6 +180,7 @@ def test_a_hung_copy_ends_in_a_time_out():
     assert "no link is cleared" in json.loads(done.stdout)["text"]
 
 
+@pytest.mark.alone
 def test_it_stops_at_the_time_and_says_what_is_missing():
     start = time.monotonic()
     result = read(peer("--time", "3s", "--size", "512K", gpus=4))
@@ -212,6 +221,7 @@ def test_no_gpu_is_refused():
     assert "peer needs a GPU" in errors(done)[0]
 
 
+@pytest.mark.alone
 def test_nvlink_between_nodes(make_cluster):
     cluster = make_cluster(2)
 

@@ -46,6 +46,7 @@ def python_stage(photos):
     return lambda name: ["--data", photos, "--python", sys.executable, "--prep", f"python:loader:{name}"]
 
 
+@pytest.mark.alone
 def test_a_known_cost_gives_the_cores_that_it_implies():
     words = ["--prep", "cost:4ms", "--batch-size", 100, "--step-time", "50ms", "--prep-threads", 3]
     result = summary("prep", *words, "--sample-size", "1K", "--time", "2s", "--output", "r.h5")
@@ -57,6 +58,7 @@ def test_a_known_cost_gives_the_cores_that_it_implies():
     assert not undocumented("r.h5", "prep.md")
 
 
+@pytest.mark.alone
 def test_the_users_function_is_what_run_measures(python_stage):
     result = summary(
         "run", *LIGHT, *python_stage("decode"), "--batch-size", 16, "--step-time", "1ms", "--time", "5s"
@@ -65,6 +67,7 @@ def test_the_users_function_is_what_run_measures(python_stage):
     assert result["verdict"]["limiter"] == "cpu"
 
 
+@pytest.mark.alone
 def test_the_programs_that_it_runs_count_too(python_stage):
     (row,) = summary("prep", *python_stage("shell"), "--prep-threads", 1, "--time", "1s")["sweep"]
     assert row["cpu_seconds_per_sample"] * row["samples_per_s"] > 0.25

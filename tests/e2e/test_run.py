@@ -33,6 +33,7 @@ def cpu_bound(photos, tmp_path_factory):
     return done
 
 
+@pytest.mark.alone
 def test_short_steps_are_limited_by_the_cpu(cpu_bound):
     result = cpu_bound.json
     assert (result["status"], result["device"]) == ("complete", "emulated")
@@ -45,6 +46,7 @@ def test_short_steps_are_limited_by_the_cpu(cpu_bound):
     assert result["what_if"][1]["samples_per_s"] > 1.4 * result["samples_per_s"]["end_to_end"]
 
 
+@pytest.mark.alone
 def test_long_steps_are_limited_by_the_gpu(photos):
     result = summary(
         *("run", "--device", "emulated", "--data", photos, "--step-time", "500ms", "--batch-size", "8"),
@@ -55,6 +57,7 @@ def test_long_steps_are_limited_by_the_gpu(photos):
     assert result["samples_per_s"]["end_to_end"] == pytest.approx(32, rel=0.1)
 
 
+@pytest.mark.alone
 def test_output_leads_with_the_verdict_and_the_log_has_a_line_for_each_phase(cpu_bound):
     assert cpu_bound.stdout.splitlines()[0] == cpu_bound.json["verdict"]["text"]
     assert len(re.findall(r"^stallmap: \[ *\d+/10 s\] measuring", cpu_bound.stderr, re.MULTILINE)) == 7
@@ -62,12 +65,14 @@ def test_output_leads_with_the_verdict_and_the_log_has_a_line_for_each_phase(cpu
     assert 7 < cpu_bound.seconds < 20
 
 
+@pytest.mark.alone
 def test_every_output_says_that_g_was_an_input(cpu_bound):
     assert "G is an input" in cpu_bound.stdout
     assert findings(cpu_bound.json, "gpu_rate_is_input")
     assert attributes(cpu_bound.file, "settings")["gpu_rate_is_input"] == 1
 
 
+@pytest.mark.alone
 def test_h5py_reads_every_table_and_the_docs_name_each(cpu_bound):
     found = tables(cpu_bound.file)
     steps = found["probes/pipeline/steps"]
@@ -77,11 +82,13 @@ def test_h5py_reads_every_table_and_the_docs_name_each(cpu_bound):
     assert not undocumented(cpu_bound.file, "workloads.md")
 
 
+@pytest.mark.alone
 def test_report_gives_the_same_answer_offline(cpu_bound):
     assert stallmap("report", cpu_bound.file).stdout == cpu_bound.stdout
     assert summary("report", cpu_bound.file) == cpu_bound.json
 
 
+@pytest.mark.alone
 def test_example_script_reads_the_file(cpu_bound):
     done = launch([sys.executable, ROOT / "analysis/step_times.py", cpu_bound.file])
     assert done.returncode == 0, done.stderr
@@ -178,6 +185,7 @@ def test_terminal_gets_a_bar(photos):
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+@pytest.mark.long
 def test_trials_of_more_threads_and_of_one(photos):
     words = [
         "run",

@@ -27,6 +27,7 @@ def only_error(done, status):
     return error
 
 
+@pytest.mark.alone
 def test_healthy_gpus_take_the_step_time_and_say_that_they_are_simulated(run):
     result = summary_on_gpus(*run)
     assert "misuse" not in result["printed"]
@@ -46,6 +47,7 @@ def on_cluster(cluster, words, faults=""):
 
 
 @needs_speed
+@pytest.mark.alone
 def test_slow_gpu_is_named_and_a_limited_link_limits_nccl(run, make_cluster):
     done = on_cluster(make_cluster(3, link_mbit=400), run, "slow=0.4@node1")
     assert done.returncode == 0, done.stderr
@@ -58,6 +60,7 @@ def test_slow_gpu_is_named_and_a_limited_link_limits_nccl(run, make_cluster):
 
 
 @needs_speed
+@pytest.mark.long
 def test_slow_link_is_named_through_nccl(run, make_cluster):
     cluster = make_cluster(3, link_mbit=400)
     cluster.fabric.limit_link(2, 80)

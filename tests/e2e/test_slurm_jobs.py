@@ -231,6 +231,7 @@ def test_run_saves_before_the_time_limit(slurm, submit, photos):
     assert "SIGUSR1" in summary("report", job.results_file())["error"]
 
 
+@pytest.mark.alone
 def test_nightly_check_builds_its_baseline_and_signoff_soaks(slurm, submit):
     # These links have no limit, so their rates are the CPU's, and vary.
     words = [

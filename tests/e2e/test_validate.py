@@ -32,6 +32,7 @@ def failures(result):
 
 
 @pytest.mark.skipif(not HAS_PMIX, reason="the build had no pmix.h")
+@pytest.mark.alone
 def test_three_dead_paths_are_named_and_the_rest_is_tested(make_cluster):
     cluster = make_cluster(8, nodes_per_leaf=4, link_mbit=100)
     for pair in ((0, 5), (1, 2), (3, 5)):
@@ -56,6 +57,7 @@ def test_three_dead_paths_are_named_and_the_rest_is_tested(make_cluster):
     assert not undocumented("r.h5", "validate.md")
 
 
+@pytest.mark.long
 def test_a_moved_cable_and_a_slow_disk_are_named(make_cluster, photos):
     cluster = make_cluster(8, nodes_per_leaf=4, link_mbit=100)
     storage = Storage(cluster, photos)
@@ -70,6 +72,7 @@ def test_a_moved_cable_and_a_slow_disk_are_named(make_cluster, photos):
     ]
 
 
+@pytest.mark.long
 def test_a_dump_shows_a_moved_cable_on_a_non_blocking_fabric(make_cluster):
     cluster = make_cluster(4, nodes_per_leaf=2, link_mbit=100)
     Path("topology.conf").write_text(cluster.fabric.topology())
@@ -91,6 +94,7 @@ def test_a_dump_shows_a_moved_cable_on_a_non_blocking_fabric(make_cluster):
     assert [finding["hosts"] for finding in changes] == [["node1"]]
 
 
+@pytest.mark.alone
 def test_a_fleet_that_falls_together_fails_only_against_a_baseline(make_cluster):
     cluster = make_cluster(3, link_mbit=100)
     validate(cluster, "--time", "8s", status=0, output="before.h5")
@@ -101,6 +105,7 @@ def test_a_fleet_that_falls_together_fails_only_against_a_baseline(make_cluster)
     assert not undocumented("after.h5", "validate.md")
 
 
+@pytest.mark.long
 def test_a_soak_sees_a_link_that_flaps_on_one_of_two_rails(make_cluster):
     cluster = make_cluster(3, rails=2, link_mbit=100)
     cluster.fabric.flap_link(2, rail=1)
@@ -114,6 +119,7 @@ def test_a_soak_sees_a_link_that_flaps_on_one_of_two_rails(make_cluster):
 
 
 @needs_stand_in("nccl")
+@pytest.mark.long
 def test_a_slow_gpu_fails_its_node(make_cluster):
     before = ["env", "STALLMAP_SIM_FAULTS=slow=0.4@node1", WITH_GPUS, 1]
     result = validate(make_cluster(3, link_mbit=200), "--time", "20s", "--soak", "2s", status=1, before=before)
@@ -123,6 +129,7 @@ def test_a_slow_gpu_fails_its_node(make_cluster):
     assert len(tables("r.h5")["probes/heat/steps"]) >= 3
 
 
+@pytest.mark.alone
 def test_one_node_passes_and_says_what_was_not_tested():
     result = summary("validate", "--time", "3s", "--device", "emulated")
     assert result["signoff"]["result"] == "pass"

@@ -28,6 +28,7 @@ def test_profiles_have_their_figures(name, figures):
     )
 
 
+@pytest.mark.alone
 def test_one_dlio_file_writes_its_data_and_runs_with_checkpoints():
     Path("toy.yaml").write_text("""
 model: {name: toy, model_size_bytes: 100000000}
@@ -114,6 +115,7 @@ def test_webdataset_shards_from_pythons_tar_are_decoded(photos):
     assert "compressed shard" in errors(stallmap("run", "--data", "packed"))[0]
 
 
+@pytest.mark.long
 def test_collectives_that_cannot_overlap_are_the_networks_stall():
     Path("experts.yaml").write_text("""
 sample_size: 1K

@@ -77,6 +77,8 @@ JOBS = {
     "gpu": lambda *to: on_stand_ins("gpu", "--time", "5s", *to, gpus=1, ranks=1),
     "peer": lambda *to: on_stand_ins("peer", "--tests", "host,pairs,sizes", "--time", "6s", *to),
 }
+# What these find depends on the clock, so test_interface.py has them made while nothing else runs.
+TIMED = {"two_nodes", "slow_disk", "slow_link", "links", "gpu", "peer"}
 
 
 def write_inputs():
