@@ -10,12 +10,11 @@ import h5py
 import pytest
 from cluster.sandbox import Unavailable
 from gpus import WITH_GPUS, needs_stand_in
-from program import BUILD, LIGHT, MPIRUN, PROGRAM, ROOT, errors, launch
+from program import BUILD, LIGHT, MPICH, MPIRUN, PROGRAM, ROOT, errors, launch
 
 RELEASED = ROOT / "tests/released"
 PREP = ["prep", "--dry-run"]
-MPICH = re.search(r"^MPICH_LIBRARY:FILEPATH=(/.*)/lib.*/", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
-MPIEXEC = MPICH and next(Path(MPICH[1]).glob("bin/mpiexec.hydra"), None)
+MPIEXEC = MPICH and next(MPICH.glob("bin/mpiexec.hydra"), None)
 # A node is taken for a GPU node if it has this file.
 WITH_DRIVER = (
     'mount -t tmpfs none /proc/driver; mkdir /proc/driver/nvidia; : >/proc/driver/nvidia/version; exec "$@"'

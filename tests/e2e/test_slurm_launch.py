@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from cluster.nodes import Cluster
 from cluster.slurm import Slurm
-from program import HAS_PMIX, LIGHT, PROGRAM, errors, launch
+from program import HAS_PMIX, LIGHT, MPICH, PROGRAM, errors, launch
 from results_file import attributes, tables
 
 
@@ -34,10 +34,20 @@ def test_pmix_joins_the_nodes_and_the_job_is_recorded(slurm, photos):
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2"])
 def test_tasks_that_mpi_cannot_join_are_refused(slurm, plugin):
-    done = launch(slurm.command("srun", f"--mpi={plugin}", "-N2", PROGRAM, "run", "--dry-run"))
+    task = ["env", "STALLMAP_MPI=openmpi", PROGRAM, "run", "--dry-run"]
+    done = launch(slurm.command("srun", f"--mpi={plugin}", "-N2", *task))
     assert done.returncode == 2, done.stderr
     assert len(errors(done)) == 1
     assert "--mpi=pmix" in errors(done)[0]
+
+
+@pytest.mark.skipif(not MPICH, reason="the build has no second part, for MPICH")
+def test_pmi2_joins_the_nodes_through_mpich(slurm):
+    done = launch(slurm.command("srun", "--mpi=pmi2", "-N2", PROGRAM, "meta", "-n", 10, "--json", "-"))
+    assert done.returncode == 0, done.stderr
+    file = json.loads(done.stdout)["results_file"]
+    assert attributes(file, "environment")["mpi_library"].startswith("MPICH")
+    assert list(tables(file)["nodes"].host) == ["node0", "node1"]
 
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
