@@ -62,7 +62,8 @@ std::vector<std::string> choose_mpi_parts(const Launch::Lookup& variable, std::v
     return only(kMpich, "the launcher is MPICH's",
                 "use that MPI's mpirun, or build again with -DMPICH_ROOT=<MPICH's folder>");
   }
-  std::ranges::partition(built, [&](const std::string& name) { return name == (old_pmi ? kMpich : kOpenMpi); });
+  std::partition(built.begin(), built.end(),
+                 [&](const std::string& name) { return name == (old_pmi ? kMpich : kOpenMpi); });
   if (launch.tasks > 1) built.resize(1);
   return built;
 }
