@@ -23,12 +23,18 @@ std::string normalise_text(std::string bytes) {
   UErrorCode status = U_ZERO_ERROR;
   // Without a mark the bytes stay as they are, since a path in the file can be in any encoding.
   if (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status)) {
-    const icu::UnicodeString text(bytes.data() + mark, size - mark, encoding);
+    const icu::LocalUConverterPointer converter(ucnv_open(encoding, &status));
+    std::u16string units(bytes.size(), 0);
+    char16_t* end = units.data();
+    const char* from = bytes.data() + mark;
+    // Not flushed, so that half a character at the end, as of a log that was cut off, is left out.
+    ucnv_toUnicode(converter.getAlias(), &end, end + units.size(), &from, bytes.data() + size, nullptr, 0,
+                   &status);
     bytes.clear();
-    text.toUTF8String(bytes);
+    icu::UnicodeString(0, units.data(), static_cast<std::int32_t>(end - units.data())).toUTF8String(bytes);
   }
   boost::replace_all(bytes, "\r\n", "\n");
-  boost::replace_all(bytes, "\r", "\n");
+  std::ranges::replace(bytes, '\r', '\n');
   boost::replace_all(bytes, "\u00a0", " ");
   return bytes;
 }

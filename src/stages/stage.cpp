@@ -18,8 +18,8 @@ class ImageStage final : public Stage {
     if (const Flaw flaw = decode(file, decoded_); flaw != Flaw::none) return flaw;
     // Pillow unpacks to four bytes a pixel, and each of its steps makes a copy. Those passes are part of its
     // cost.
-    widen(decoded_, unpacked_);
-    converted_ = unpacked_;
+    widen(decoded_, widened_);
+    converted_ = widened_;
     const Box box = random_crop(decoded_.width, decoded_.height, random_);
     crop(converted_, box, cropped_);
     resizer_.resize(cropped_, {0, 0, box.width, box.height}, kSide, resized_);
@@ -31,7 +31,7 @@ class ImageStage final : public Stage {
  private:
   std::mt19937_64 random_;
   Image decoded_;
-  Excerpt unpacked_;
+  Excerpt widened_;
   Excerpt converted_;
   Image cropped_;
   Image resized_;

@@ -51,7 +51,7 @@ prep: none
 gradient-size: 4
 least-utilisation: 0.7
 )";
-  // 1.3 billion parameters in 24 fully sharded layers, on sequences of 2,048 tokens. Each layer is gathered for
+  // 1.3 billion parameters in 24 FSDP layers, on sequences of 2,048 tokens. Each layer is gathered for
   // both passes. A token costs 6 operations for each parameter, and the step time is that at 400 TFLOP/s.
   const std::string llm = R"(
 files: 256

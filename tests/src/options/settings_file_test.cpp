@@ -45,6 +45,7 @@ TEST(SettingsFile, EveryEncodingAndLineEndGivesTheSame) {
     EXPECT_THAT(entries(text), ElementsAre("|a|é", "|b|2"));
   }
   EXPECT_EQ(normalise_text("\xff\xfe\x3d\xd8\x00\xde"s), "\U0001F600");
+  EXPECT_EQ(normalise_text("\xff\xfez\0\n"s), "z") << "half a character";
   EXPECT_THAT(entries("data = /caf\xe9\r\n"), ElementsAre("|data|/caf\xe9")) << "a path keeps its bytes";
 }
 
