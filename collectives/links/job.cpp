@@ -223,7 +223,7 @@ void LinksJob::check_reach(LinkPass& pass, bool only_port) {
     if (port.rail == pass.ports.front().rail) port.partners_asked = asked[port.host];
   }
   for (const auto& [one, other] : pass.dead)
-    dead_.push_back({pass.ports.front().rail, host_of(one), host_of(other)});
+    dead_.push_back({.rail = pass.ports.front().rail, .source = host_of(one), .target = host_of(other)});
 }
 
 const transport::Buffers& LinksJob::buffers_for(const LinkPass& pass) {

@@ -8,6 +8,9 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/links/judge/faults.hpp"
+#include "collectives/links/judge/health.hpp"
+#include "collectives/links/judge/transfers.hpp"
+#include "collectives/links/judge/wording.hpp"
 #include "collectives/links/rows.hpp"
 #include "collectives/transport/judge.hpp"
 #include "record/inventory_rows.hpp"
@@ -16,6 +19,8 @@
 namespace stallmap::links {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 namespace word = link_word;
 namespace threshold = link_threshold;
@@ -25,6 +30,7 @@ struct Tables {
   std::vector<PairRateRow> pairs;
   std::vector<LinkRateRow> links;
   std::vector<LoadImpactRow> loaded;
+  std::vector<RailRate> typical_rates;
 };
 
 /// A probe that was cut off has no counts, and so confirms nothing.
@@ -61,16 +67,21 @@ void sum_up(const std::vector<PairRateRow>& pairs, const std::vector<RailPortRow
 
 void add_pass(const record::ProbeRecord& probe, const std::string& memory,
               const std::vector<RailPortRow>& ports, Tables& tables, std::vector<record::Finding>& findings) {
-  RailRateRow rail{memory, ports.front().rail, ports.front().nic, probe.backend, "", probe.reason};
-  const std::string title = fmt::format("{} from {} memory", rail.nic, memory == word::kGpu ? "GPU" : "host");
+  RailRateRow rail{.memory = memory,
+                   .rail = ports.front().rail,
+                   .nic = ports.front().nic,
+                   .path = probe.backend,
+                   .reason = probe.reason};
+  const std::string title = rail.nic + from_memory(memory);
   const std::vector<std::string> unconfirmed = unconfirmed_hosts(probe);
   const std::vector<TransferRow> transfers = confirmed_transfers(probe, unconfirmed);
   const std::vector<PairRateRow> pairs = pair_rates(transfers, memory, rail.rail);
   sum_up(pairs, ports, rail);
   std::map<std::string, std::string> nics;
   for (const RailPortRow& port : ports) nics[port.host] = port.nic;
-  const RailVerdict verdict = judge_rail(transfers, memory, rail.rail, nics);
-  rail.host_bytes_per_s = verdict.typical;
+  Fabric fabric = fabric_of(transfers, nics);
+  fabric.memory = memory;
+  if (!transfers.empty()) rail.host_bytes_per_s = fabric.typical(0);
 
   std::string gap = rail.reason;
   if (!unconfirmed.empty())
@@ -79,43 +90,43 @@ void add_pass(const record::ProbeRecord& probe, const std::string& memory,
         "not count",
         base::host_list(unconfirmed));
   std::set<std::string> measured;
-  for (const LinkRateRow& link : verdict.links) measured.insert(link.host);
+  for (const FabricNode& node : fabric.nodes) measured.insert(node.host);
   std::vector<std::string> missed;
   for (const RailPortRow& port : ports) {
     if (!measured.contains(port.host)) missed.push_back(port.host);
   }
   if (pairs.empty()) rail.reason = gap.empty() ? "no path was alive" : gap;
   if (!missed.empty()) {
-    findings.push_back({"not_tested",
-                        Severity::warn,
-                        pairs.empty() ? fmt::format("{} was not tested: {}.", title, rail.reason)
-                                      : fmt::format("{} was not tested on {}{}.", title,
-                                                    base::host_list(missed), gap.empty() ? "" : ": " + gap),
-                        {},
-                        rail.nic});
+    findings.push_back({.kind = "not_tested",
+                        .severity = Severity::warn,
+                        .text = pairs.empty()
+                                    ? fmt::format("{} was not tested: {}.", title, rail.reason)
+                                    : fmt::format("{} was not tested on {}{}.", title, base::host_list(missed),
+                                                  gap.empty() ? "" : ": " + gap),
+                        .device = rail.nic,
+                        .part = Part::measurement,
+                        .scope = Scope::rail});
   }
   if (const double rounds = record::number_of(probe.parameters, "rounds"),
       planned = record::number_of(probe.parameters, "rounds_planned");
       rounds < planned)
-    findings.push_back({"out_of_time",
-                        Severity::warn,
-                        fmt::format("--time allowed {} only {} of its {} rounds.", title, rounds, planned),
-                        {},
-                        rail.nic});
-  if (rail.host_bytes_per_s < threshold::kOfLineRate * rail.line_bytes_per_s) {
-    const bool rdma = ports.front().rdma == 1;
-    findings.push_back({"below_line_rate",
-                        rdma ? Severity::warn : Severity::info,
-                        fmt::format("{} reaches {} of its stated rate{}.", title,
-                                    base::format_percent(rail.host_bytes_per_s / rail.line_bytes_per_s),
-                                    rdma ? "" : "; one TCP stream may not fill a fast port"),
-                        {},
-                        rail.nic});
-  }
+    findings.push_back(
+        {.kind = "out_of_time",
+         .severity = Severity::warn,
+         .text = fmt::format("--time allowed {} only {} of its {} rounds.", title, rounds, planned),
+         .device = rail.nic,
+         .part = Part::measurement,
+         .scope = Scope::rail,
+         .figures = {{"rounds", rounds}, {"planned_rounds", planned}}});
   tables.rails.push_back(rail);
+  tables.typical_rates.push_back({.nic = rail.nic,
+                                  .memory = memory,
+                                  .bytes_per_s = rail.host_bytes_per_s,
+                                  .line_bytes_per_s = rail.line_bytes_per_s,
+                                  .rdma = ports.front().rdma == 1});
   tables.pairs.insert(tables.pairs.end(), pairs.begin(), pairs.end());
-  tables.links.insert(tables.links.end(), verdict.links.begin(), verdict.links.end());
-  findings.insert(findings.end(), verdict.findings.begin(), verdict.findings.end());
+  std::ranges::move(link_rates(fabric, rail.rail), std::back_inserter(tables.links));
+  std::ranges::move(locate_faults(fabric), std::back_inserter(findings));
 }
 
 void add_load(const record::RunRecord& record, const std::string& memory, Tables& tables,
@@ -128,41 +139,26 @@ void add_load(const record::RunRecord& record, const std::string& memory, Tables
   }
   for (const auto& [measure, samples] : series) {
     const auto& [idle, loaded] = samples;
-    LoadImpactRow row{memory,
-                      measure,
-                      sizes[measure],
-                      base::low_median(idle),
-                      base::low_median(loaded),
-                      base::percentile(idle, 0.99),
-                      base::percentile(loaded, 0.99)};
+    LoadImpactRow row{.memory = memory,
+                      .measure = measure,
+                      .bytes = sizes[measure],
+                      .idle_seconds = base::low_median(idle),
+                      .loaded_seconds = base::low_median(loaded),
+                      .idle_p99_seconds = base::percentile(idle, 0.99),
+                      .loaded_p99_seconds = base::percentile(loaded, 0.99)};
     row.impact = row.loaded_seconds / row.idle_seconds;
     tables.loaded.push_back(row);
     if (!(row.impact > threshold::kCongested)) continue;
-    findings.push_back({"congestion", Severity::warn,
-                        fmt::format("While other nodes sent flat out, {} from {} memory took {:.1f} times as "
-                                    "long: jobs on this fabric slow each other.",
-                                    measure == "latency" ? "a round trip" : "an all-reduce",
-                                    memory == word::kGpu ? "GPU" : "host", row.impact)});
-  }
-}
-
-/// A rail that is slow on every node has no slow host.
-void add_slow_rails(const std::vector<RailRateRow>& rails, std::vector<record::Finding>& findings) {
-  for (const RailRateRow& rail : rails) {
-    double best = 0;
-    for (const RailRateRow& other : rails) {
-      if (other.memory == rail.memory && other.line_bytes_per_s == rail.line_bytes_per_s)
-        best = std::fmax(best, other.host_bytes_per_s);
-    }
-    if (!(rail.host_bytes_per_s < threshold::kSlowPath * best)) continue;
     findings.push_back(
-        {"slow_rail",
-         Severity::warn,
-         fmt::format(
-             "From {} memory, the median host on {} has {:.2f} of the rate on the best rail of its kind.",
-             rail.memory == word::kGpu ? "GPU" : "host", rail.nic, rail.host_bytes_per_s / best),
-         {},
-         rail.nic});
+        {.kind = "congestion",
+         .severity = Severity::warn,
+         .text = fmt::format("While other nodes sent flat out, {} from {} memory took {:.1f} times as "
+                             "long: jobs on this fabric slow each other.",
+                             measure == "latency" ? "a round trip" : "an all-reduce",
+                             memory == word::kGpu ? "GPU" : "host", row.impact),
+         .part = Part::network,
+         .scope = Scope::job,
+         .figures = {{"impact_ratio", row.impact}}});
   }
 }
 
@@ -189,18 +185,16 @@ std::string headline(const record::RunRecord& record, const Tables& tables,
     return fmt::format("No link failed among {}; see the warnings below.", scope);
   if (record.nodes.rows() == 2)
     return fmt::format(
-        "The two directions are within 8% of each other between {}. It takes three to judge one host's link.",
-        scope);
-  return fmt::format("No host's link is slower than its peers' among {}.", scope);
+        "The two directions are within {} of each other between {}. It takes three to judge one host's link.",
+        base::format_percent(1 - threshold::kFail), scope);
+  return fmt::format("No host's link is slower than the others' among {}.", scope);
 }
 
 }  // namespace
 
 record::Diagnosis diagnose_links(const record::RunRecord& record) {
   record::Diagnosis diagnosis;
-  diagnosis.thresholds = {{"link_fail", threshold::kFail},          {"link_warn", threshold::kWarn},
-                          {"slow_path", threshold::kSlowPath},      {"confirmed", threshold::kConfirmed},
-                          {"of_line_rate", threshold::kOfLineRate}, {"congested", threshold::kCongested}};
+  diagnosis.thresholds = Rules().all();
   const auto rails = rows_by_rail<RailPortRow>(record, "ports");
   if (rails.empty()) return diagnosis;
   Tables tables;
@@ -215,11 +209,19 @@ record::Diagnosis diagnose_links(const record::RunRecord& record) {
   if (record::number_of(record.settings, "loaded") == 1 &&
       std::none_of(tables.loaded.begin(), tables.loaded.end(), [](const auto& row) { return row.impact > 0; }))
     findings.push_back(
-        {"not_tested", Severity::warn,
-         "Nothing was measured under load: that takes time, and a rail with four nodes and no dead path."});
+        {.kind = "not_tested",
+         .severity = Severity::warn,
+         .text =
+             "Nothing was measured under load: that takes time, and a rail with four nodes and no dead path.",
+         .part = Part::measurement,
+         .scope = Scope::job});
   if (const std::string caveat = record::text_of(record.settings, "device_caveat"); !caveat.empty())
-    findings.push_back({"not_tested", Severity::warn, "GPU memory was not tested: " + caveat + "."});
-  add_slow_rails(tables.rails, findings);
+    findings.push_back({.kind = "not_tested",
+                        .severity = Severity::warn,
+                        .text = "GPU memory was not tested: " + caveat + ".",
+                        .part = Part::measurement,
+                        .scope = Scope::job});
+  add_slow_rails(tables.typical_rates, {}, findings);
   add_link_health(record, findings);
   // A rail that is pinned to an Ethernet port has sockets on purpose.
   transport::add_transports(record, record::number_of(record.settings, "rdma_rails") != 1, diagnosis);

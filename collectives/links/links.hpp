@@ -4,6 +4,8 @@
 #include "collectives/links/job.hpp"
 #include "collectives/links/judge.hpp"
 #include "collectives/links/judge/faults.hpp"
+#include "collectives/links/judge/health.hpp"
+#include "collectives/links/judge/transfers.hpp"
 #include "collectives/links/pair_timing.hpp"
 #include "collectives/links/pass.hpp"
 #include "collectives/links/port_watch.hpp"

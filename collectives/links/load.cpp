@@ -53,7 +53,9 @@ std::vector<Timed> take_samples(world::World& world, PairTimer& timer, transport
     session::pause(world, due - base::now());
     timer.latency(leads);
     const double latency = timer.latency(leads);
-    if (leads) samples.push_back({{world.host(), "latency", 0, 8, latency}, base::now() - start});
+    if (leads)
+      samples.push_back(
+          {{.host = world.host(), .measure = "latency", .bytes = 8, .seconds = latency}, base::now() - start});
     base::Seconds time{};
     world.blocking("the all-reduce", [&](world::Pulse& pulse) {
       for (int turn = 0; turn < 2; ++turn) {
@@ -63,8 +65,11 @@ std::vector<Timed> take_samples(world::World& world, PairTimer& timer, transport
         time = base::now() - began;
       }
     });
-    samples.push_back(
-        {{world.host(), "all_reduce", 0, static_cast<std::int64_t>(size), time.count()}, base::now() - start});
+    samples.push_back({{.host = world.host(),
+                        .measure = "all_reduce",
+                        .bytes = static_cast<std::int64_t>(size),
+                        .seconds = time.count()},
+                       base::now() - start});
   }
   return samples;
 }

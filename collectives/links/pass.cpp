@@ -1,7 +1,7 @@
 #include "collectives/links/pass.hpp"
 
 #include "base/statistics.hpp"
-#include "collectives/links/judge/faults.hpp"
+#include "collectives/links/judge/transfers.hpp"
 #include "collectives/links/port_watch.hpp"
 #include "collectives/links/rails.hpp"
 #include "collectives/transport/pairing.hpp"
@@ -12,9 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int kTransfers = 5;
-/// A round has those, and about three more to find the size, in each direction.
-constexpr double kTransfersInRound = 2 * (kTransfers + 3) + 1;
+/// A round has those of a row, and about three more to find the size, in each direction.
+constexpr double kTransfersInRound = 2 * (kTransfersInRow + 3) + 1;
 constexpr base::Seconds kShortestTransfer = 4ms;
 constexpr base::Seconds kLongestTransfer = 40ms;
 
@@ -32,7 +31,7 @@ TransferRow time_pair(world::World& world, PairTimer* timer, bool first, const T
   for (const bool leads : {first, !first}) {
     if (timer == nullptr) break;
     const base::Bytes bytes = timer->settle_size(leads, size);
-    const std::vector<double> samples = timer->transfers(leads, bytes, kTransfers);
+    const std::vector<double> samples = timer->transfers(leads, bytes, kTransfersInRow);
     if (!leads) continue;
     row.bytes = static_cast<std::int64_t>(bytes);
     row.least_seconds = base::percentile(samples, 0);

@@ -22,7 +22,12 @@ class PortWatch {
     for (const auto& [name, count] : counters_) {
       const auto earlier = before.find(name);
       if (earlier != before.end() && count > earlier->second)
-        rises.push_back({planned_.host, planned_.nic, round, partner, name, count - earlier->second});
+        rises.push_back({.host = planned_.host,
+                         .nic = planned_.nic,
+                         .round = round,
+                         .partner = partner,
+                         .counter = name,
+                         .increase = count - earlier->second});
     }
   }
 
@@ -38,15 +43,15 @@ class PortWatch {
       return base::Poll{.done = caught_up || counted.sent < 0 || base::now() > deadline};
     });
     const record::PortRow after = own_port(planned_);
-    return {planned_.host,
-            planned_.nic,
-            static_cast<std::int64_t>(sent),
-            static_cast<std::int64_t>(received),
-            counted.sent,
-            counted.received,
-            port_.state,
-            after.state,
-            after.bytes_per_s};
+    return {.host = planned_.host,
+            .nic = planned_.nic,
+            .sent_bytes = static_cast<std::int64_t>(sent),
+            .received_bytes = static_cast<std::int64_t>(received),
+            .counted_sent_bytes = counted.sent,
+            .counted_received_bytes = counted.received,
+            .state_before = port_.state,
+            .state_after = after.state,
+            .line_bytes_per_s = after.bytes_per_s};
   }
 
  private:

@@ -127,8 +127,12 @@ std::vector<RailPortRow> plan_rails(const std::vector<NodeNics>& nodes, const st
     for (std::size_t node = 0; node < nodes.size(); ++node) {
       const Nic* nic = grid[node][place];
       const record::PortRow& port = nic != nullptr ? nic->port : usual;
-      rows.push_back({rail, nodes[node].host, name_of(port), is_rdma(port) ? 1 : 0,
-                      nic != nullptr ? port.state : "absent", nic != nullptr ? port.bytes_per_s : NAN});
+      rows.push_back({.rail = rail,
+                      .host = nodes[node].host,
+                      .nic = name_of(port),
+                      .rdma = is_rdma(port) ? 1 : 0,
+                      .state = nic != nullptr ? port.state : "absent",
+                      .line_bytes_per_s = nic != nullptr ? port.bytes_per_s : NAN});
       nics.push_back(up(grid[node]) ? nic : nullptr);
     }
   }

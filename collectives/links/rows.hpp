@@ -50,6 +50,9 @@ struct DeadPathRow {
   static std::vector<record::Field<DeadPathRow>> fields();
 };
 
+/// A row of transfers sums up so many.
+inline constexpr int kTransfersInRow = 5;
+
 struct TransferRow {
   std::string source{};
   std::string target{};

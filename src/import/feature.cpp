@@ -47,9 +47,16 @@ Tables read_pairs(const std::string& text, const std::string& path, record::RunR
   std::vector<links::TransferRow> rows;
   for (const PairRate& pair : pairs) {
     hosts.insert({pair.source, pair.target});
-    rows.push_back({pair.source, pair.target, 0, 1, std::llround(std::min(pair.bytes_per_s, 1e18)), 1, 1, 1});
-    if (mirrored && !listed.contains(pair.target, pair.source))
-      rows.push_back({pair.target, pair.source, 0, 1, rows.back().bytes, 1, 1, 1});
+    links::TransferRow row{.source = pair.source,
+                           .target = pair.target,
+                           .alone = 1,
+                           .bytes = std::llround(std::min(pair.bytes_per_s, 1e18)),
+                           .least_seconds = 1,
+                           .median_seconds = 1,
+                           .most_seconds = 1};
+    rows.push_back(row);
+    std::swap(row.source, row.target);
+    if (mirrored && !listed.contains(row.source, row.target)) rows.push_back(row);
   }
   record.settings["mirrored"] = std::int64_t{mirrored ? 1 : 0};
   return {{"transfers", record::to_table(rows)}};

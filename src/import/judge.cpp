@@ -14,7 +14,10 @@
 namespace stallmap::import {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
+using Figures = decltype(record::Finding::figures);
 constexpr const char* kProbe = kImportedProbe;
 
 /// Returns the sentences on one table of the log.
@@ -33,21 +36,32 @@ std::string judge_test(const ImportedTestRow& test, const std::vector<sweep::Rat
   const bool check_failed = test.failure.starts_with("Out of bounds");
   if (wrong > 0 || check_failed)
     findings.push_back(
-        {"wrong_data", Severity::fail,
-         fmt::format("{} gave {}wrong values.", what, wrong > 0 ? fmt::format("{} ", wrong) : "")});
+        {.kind = "wrong_data",
+         .severity = Severity::fail,
+         .text = fmt::format("{} gave {}wrong values.", what, wrong > 0 ? fmt::format("{} ", wrong) : ""),
+         .part = Part::network,
+         .scope = Scope::job,
+         .figures = wrong > 0 ? Figures{{"wrong_values", static_cast<double>(wrong)}} : Figures{}});
   if (!test.failure.empty() && !check_failed) {
     const std::vector<std::string> hosts =
         test.failed_hosts.empty() ? std::vector<std::string>{} : base::split(test.failed_hosts, ',');
-    findings.push_back({"crashed", Severity::fail,
-                        fmt::format("{} crashed{}: {}", what,
-                                    hosts.empty() ? "" : " on " + base::host_list(hosts), test.failure),
-                        hosts});
+    findings.push_back({.kind = "crashed",
+                        .severity = Severity::fail,
+                        .text = fmt::format("{} crashed{}: {}", what,
+                                            hosts.empty() ? "" : " on " + base::host_list(hosts), test.failure),
+                        .hosts = hosts,
+                        .part = hosts.empty() ? Part::measurement : Part::node,
+                        .scope = hosts.empty() ? Scope::job : Scope::host});
   }
   if (peak == nullptr) return what + " failed before its first row.";
   if (test.collective.empty() || test.ranks < 0)
-    findings.push_back({"not_comparable", Severity::warn,
-                        "The log does not show its collective or its ranks; give --collective and --ranks, or "
-                        "it cannot serve as a baseline."});
+    findings.push_back(
+        {.kind = "not_comparable",
+         .severity = Severity::warn,
+         .text = "The log does not show its collective or its ranks; give --collective and --ranks, or "
+                 "it cannot serve as a baseline.",
+         .part = Part::data,
+         .scope = Scope::job});
   return fmt::format("{} reached a bus bandwidth of {:.2f} GB/s, at {}.", what, peak->busbw_bytes_per_s / 1e9,
                      base::format_size(peak->bytes));
 }
@@ -60,9 +74,13 @@ record::Diagnosis diagnose_log(const record::RunRecord& record) {
   sentences.reserve(tests.size());
   for (const ImportedTestRow& test : tests) sentences.push_back(judge_test(test, rows, diagnosis.findings));
   if (const double broken = record::number_of(record.settings, "broken_rows"); broken > 0)
-    diagnosis.findings.push_back({"broken_rows", Severity::warn,
-                                  fmt::format("Left out, since they are cut off or garbled: {}.",
-                                              base::counted(static_cast<std::size_t>(broken), "row"))});
+    diagnosis.findings.push_back({.kind = "broken_rows",
+                                  .severity = Severity::warn,
+                                  .text = fmt::format("Left out, since they are cut off or garbled: {}.",
+                                                      base::counted(static_cast<std::size_t>(broken), "row")),
+                                  .part = Part::data,
+                                  .scope = Scope::job,
+                                  .figures = {{"rows", broken}}});
   diagnosis.headline = base::join(sentences, " ");
   diagnosis.tables = {{"rows", record::to_table(rows)}, {"tests", record::to_table(tests)}};
   return diagnosis;
@@ -75,42 +93,34 @@ record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
   for (const links::TransferRow& row : transfers) {
     if (row.bytes > 0) heard.insert({row.source, row.target});
   }
-  std::set<std::vector<std::string>> dead;
+  std::set<std::pair<std::string, std::string>> silent;
   std::erase_if(transfers, [&](const links::TransferRow& row) {
-    if (row.bytes > 0) return false;
-    std::vector hosts{std::min(row.source, row.target), std::max(row.source, row.target)};
-    if (!heard.contains(hosts[0]) || !heard.contains(hosts[1]))
-      std::erase_if(hosts, [&](const std::string& host) { return heard.contains(host); });
-    return dead.insert(hosts), true;
+    if (row.bytes <= 0) silent.insert(std::minmax(row.source, row.target));
+    return row.bytes <= 0;
   });
-  const links::RailVerdict verdict = links::judge_rail(transfers, "", 0, {});
-  diagnosis.findings = verdict.findings;
-  for (const auto& hosts : dead)
+  std::vector<links::DeadPathRow> dead;
+  dead.reserve(silent.size());
+  for (const auto& [one, other] : silent) dead.push_back({.source = one, .target = other});
+  links::Fabric fabric = links::fabric_of(transfers, {});
+  fabric.directed = record::number_of(record.settings, "mirrored") != 1;
+  diagnosis.findings = links::locate_faults(fabric);
+  links::add_unreachable(dead, heard, "", Severity::fail, diagnosis.findings);
+  if (!fabric.directed)
     diagnosis.findings.push_back(
-        {"unreachable", Severity::fail,
-         fmt::format("The rate {} is 0.", hosts.size() == 2 ? "between " + base::join(hosts, " and ")
-                                                            : "of every pair with " + hosts.at(0)),
-         hosts});
-  if (record::number_of(record.settings, "mirrored") == 1) {
-    // Each slow path is there twice.
-    std::erase_if(diagnosis.findings, [](const record::Finding& finding) {
-      return finding.kind == "slow_path" && finding.hosts[0] > finding.hosts[1];
-    });
-    for (record::Finding& finding : diagnosis.findings) finding.direction.clear();
-    diagnosis.findings.push_back(
-        {"one_direction", Severity::info,
-         "The table has one rate for each pair, which was taken for both directions."});
-  }
+        {.kind = "one_direction",
+         .severity = Severity::info,
+         .text = "The table has one rate for each pair, which was taken for both directions.",
+         .part = Part::data,
+         .scope = Scope::job});
   std::ranges::stable_sort(diagnosis.findings, std::greater(), &record::Finding::severity);
   const bool fails = !diagnosis.findings.empty() && diagnosis.findings[0].severity == Severity::fail;
-  diagnosis.headline = fails ? diagnosis.findings[0].text
-                             : fmt::format("No link fails among {}, whose usual rate is {} GB/s.",
-                                           base::counted(record.nodes.rows(), "node"),
-                                           base::format_number(verdict.typical / 1e9));
-  diagnosis.thresholds = {{"link_fail", links::link_threshold::kFail},
-                          {"link_warn", links::link_threshold::kWarn},
-                          {"slow_path", links::link_threshold::kSlowPath}};
-  diagnosis.tables = {{"links", record::to_table(verdict.links)}};
+  diagnosis.headline =
+      fails ? diagnosis.findings[0].text
+            : fmt::format("No link fails among {}, whose usual rate is {} GB/s.",
+                          base::counted(record.nodes.rows(), "node"),
+                          base::format_number(transfers.empty() ? NAN : fabric.typical(0) / 1e9));
+  diagnosis.thresholds = fabric.rules.all();
+  diagnosis.tables = {{"links", record::to_table(links::link_rates(fabric, 0))}};
   return diagnosis;
 }
 

@@ -174,6 +174,7 @@ record::Diagnosis diagnose_run(const record::RunRecord& record) {
   const RunEvidence evidence(record);
   record::Diagnosis diagnosis;
   diagnosis.thresholds = threshold::all();
+  diagnosis.thresholds.merge(link_thresholds());
   for (const Resource resource : record::kResources) diagnosis.alone[resource] = rate_alone(evidence, resource);
   const bool stepped = evidence.pipeline && evidence.pipeline->warmed_up;
   if (stepped && !lacks_checkpoint(evidence)) diagnosis.end_to_end = evidence.job_rate(evidence.whole_step());

@@ -9,6 +9,7 @@
 #include "gpu/gpu.hpp"
 #include "record/inventory_rows.hpp"
 #include "validate/judge.hpp"
+#include "validate/judge/thresholds.hpp"
 #include "validate/rows.hpp"
 
 namespace stallmap::validate {
@@ -31,7 +32,6 @@ void add_cpu_figures(const record::RunRecord& record, record::Figures& figures) 
 }
 
 void add_storage_figures(const record::RunRecord& record, record::Figures& figures) {
-  constexpr double kMostCached = 0.5;
   const auto reads = record::stored_rows<StorageRow>(record, validate_probe::kStorage, "hosts");
   // A host that had to be retested alone got an unfair part of a server, or has a finding of its own.
   std::set<std::string> retested;
@@ -40,7 +40,7 @@ void add_storage_figures(const record::RunRecord& record, record::Figures& figur
   }
   std::vector<StorageRow> fair = reads;
   std::erase_if(fair, [&](const StorageRow& row) {
-    return retested.contains(row.host) || row.cached_fraction > kMostCached;
+    return retested.contains(row.host) || row.cached_fraction > threshold::kMostCached;
   });
   const std::string name = "cold reads" + record::with_settings(record, {"data"});
   figures.add({"node_cold_read_bytes_per_second", "bytes_per_s", {"host"}}, fair,

@@ -78,7 +78,8 @@ GroupTimeRow GroupProbes::time_one(base::Collective collective, const Scope& sco
       *world_, *device_, std::vector<transport::StepCollective>{{collective, bytes, kDomain, false}},
       scope.domain));
   traffic->join(*communicator_);
-  GroupTimeRow row{name_of(collective), scope.leaf, 0, 0, static_cast<std::int64_t>(bytes)};
+  GroupTimeRow row{
+      .collective = name_of(collective), .leaf = scope.leaf, .bytes = static_cast<std::int64_t>(bytes)};
   // The first makes the connections.
   for (int repeat = 0; repeat < 3; ++repeat) {
     world_->barrier();
@@ -164,8 +165,10 @@ session::Result GroupProbes::load(base::Seconds until, std::int64_t cycle) {
   traffic_[0]->clear();
   times.erase(times.begin(), times.begin() + std::ssize(times) / 2);
   if (heat_.size() == 256) heat_.erase(heat_.begin() + 1);
-  heat_.push_back(
-      {world_->rank(), cycle, (base::now() - load_began_.value()).count(), base::low_median(times)});
+  heat_.push_back({.rank = world_->rank(),
+                   .cycle = cycle,
+                   .load_seconds = (base::now() - load_began_.value()).count(),
+                   .compute_seconds = base::low_median(times)});
   return {communicator_->backend(), {}, {{"steps", record::to_table(heat_)}}};
 }
 

@@ -46,9 +46,10 @@ std::optional<std::size_t> best_partner(const RailTester& tester, const Round& r
   std::optional<std::tuple<bool, bool, bool, bool, bool, bool, std::size_t, std::size_t>> best;
   for (std::size_t other = 0; other < fabric.nodes.size(); ++other) {
     if (!round.can_add(node, other)) continue;
-    const bool met = (alone ? side.alone_partners : side.partners).contains(other);
+    const bool known = std::ranges::find(side.partners, other) != side.partners.end();
+    const bool met = alone ? side.tried_partners.contains(other) : known;
     // One partner could be behind a slow path, so a second is worth leaving the leaf for.
-    const bool only_one = side.partners.size() < 2 && side.partners.contains(other);
+    const bool only_one = side.partners.size() < links::link_threshold::kLeastPartners && known;
     const std::tuple score(fabric.suspect(other, 1 - way), only_one,
                            fabric.leaf_of[other] != fabric.leaf_of[node], !fabric.alike(node, other), met,
                            fabric.nodes[other].changed, node > other ? node - other : other - node, other);
@@ -75,7 +76,9 @@ std::vector<Flow> retest_round(const RailTester& tester, bool alone) {
   for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
     for (const std::size_t way : {kSends, kReceives}) {
       // More tries for one that is near the line.
-      const int wanted = kRetests + (std::abs(1 - fabric.ratio(node, way) - fabric.losses.fail) < 0.04 ? 2 : 0);
+      const int wanted =
+          kRetests +
+          (std::abs(1 - fabric.ratio(node, way) - fabric.rules.fail_loss) < threshold::kNearTheLine ? 2 : 0);
       if (fabric.suspect(node, way) && fabric.sides[node].at(way).alone < wanted &&
           fabric.sides[node].at(way).tries < 3 * wanted)
         suspects.emplace_back(fabric.sides[node].at(way).best, node, way);
@@ -101,7 +104,8 @@ void seek_real_leaf(const RailTester& tester, std::size_t node) {
   const Fabric& fabric = *tester.fabric;
   const auto& uplink = fabric.uplinks[fabric.leaf_of[node]][kSends];
   const auto slow = [&] { return fabric.suspect(node, kSends) && fabric.suspect(node, kReceives); };
-  if (!slow() || !uplink.narrow() || fabric.sides[node][kSends].best > 1.3 * uplink.best) return;
+  if (!slow() || !uplink.narrow() || fabric.sides[node][kSends].best > threshold::kBehindUplink * uplink.best)
+    return;
   for (std::size_t step = 1; step < std::min(fabric.leaves.size(), kMostLeaves) && slow(); ++step) {
     const auto& leaf = fabric.leaves[(fabric.leaf_of[node] + step) % fabric.leaves.size()];
     const auto partner = std::ranges::find_if(leaf, [&](std::size_t other) {
@@ -111,7 +115,9 @@ void seek_real_leaf(const RailTester& tester, std::size_t node) {
     if (partner == leaf.end()) continue;
     const double before = fabric.sides[node][kSends].best;
     tester.run({{node, *partner, tester.bytes, purpose::kAlone}});
-    for (int turn = 0; turn < 2 * kRetests && fabric.pair(node, *partner).best > 1.1 * before; ++turn) {
+    for (int turn = 0;
+         turn < 2 * kRetests && fabric.pair(node, *partner).best > threshold::kFasterElsewhere * before;
+         ++turn) {
       const std::size_t way = turn % 2 == 0 ? kReceives : kSends;
       if (fabric.suspect(node, way)) tester.run({flow_of(tester, node, way, *partner, purpose::kAlone)});
     }

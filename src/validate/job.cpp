@@ -70,7 +70,11 @@ std::string ValidateJob::begin() {
 std::vector<record::Finding> ValidateJob::dry_run() {
   const std::string problem = begin();
   if (problem.empty()) return {};
-  return {{"not_tested", record::Severity::warn, "The links would not be tested: " + problem + "."}};
+  return {{.kind = "not_tested",
+           .severity = record::Severity::warn,
+           .text = "The links would not be tested: " + problem + ".",
+           .part = record::Part::measurement,
+           .scope = record::Scope::job}};
 }
 
 void ValidateJob::test_rails(base::Seconds spare_until, base::Seconds until, std::int64_t cycle) {

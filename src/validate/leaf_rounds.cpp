@@ -19,8 +19,9 @@ Nodes known_leaves(const Fabric& fabric) {
 
 Nodes sound_nodes(const Fabric& fabric, std::size_t leaf, std::size_t way) {
   Nodes nodes = fabric.leaves[leaf];
-  std::erase_if(nodes,
-                [&](std::size_t node) { return fabric.ratio(node, way) < 0.8 || fabric.miscabled(node); });
+  std::erase_if(nodes, [&](std::size_t node) {
+    return fabric.ratio(node, way) < threshold::kSoundHelper || fabric.miscabled(node);
+  });
   return nodes;
 }
 
@@ -56,7 +57,8 @@ std::optional<std::size_t> best_helper(const Fabric& fabric, const std::set<std:
     return std::min(fabric.uplinks[other][kSends].best, fabric.uplinks[other][kReceives].best);
   });
   const bool second_will_do =
-      free.size() > 1 && fabric.uplinks[free[1]][kSends].best > 0.8 * fabric.uplinks[free[0]][kSends].best;
+      free.size() > 1 &&
+      fabric.uplinks[free[1]][kSends].best > threshold::kSoundHelper * fabric.uplinks[free[0]][kSends].best;
   return free[second_will_do ? turn % 2 : 0];
 }
 
@@ -76,7 +78,8 @@ bool add_leaf_test(const RailTester& tester, Round& round, std::size_t leaf, std
   double capacity = INFINITY;
   for (const Fabric::Uplink& uplink : fabric.uplinks[leaf])
     capacity = std::fmin(capacity, uplink.best * (1 / fabric.typical(nodes[0]) - 1 / uplink.demand));
-  if (nodes.size() < 3 || !(capacity < 0.8 * static_cast<double>(nodes.size() - 1))) return false;
+  if (nodes.size() < 3 || !(capacity < threshold::kFillableUplink * static_cast<double>(nodes.size() - 1)))
+    return false;
   const std::size_t needed = std::min(fabric.loaders_needed(leaf), nodes.size() - 2);
   if (helpers.size() < needed) return false;
   const std::size_t pairs = (nodes.size() - std::max(needed, std::min(nodes.size() / 2, nodes.size() - 2))) / 2;
@@ -90,7 +93,8 @@ bool add_leaf_test(const RailTester& tester, Round& round, std::size_t leaf, std
     const bool fresh = own.trials == 0 && own.best[kReceives][0] == 0;
     Nodes partners = nodes;
     std::erase_if(partners, [&](std::size_t other) {
-      return !round.can_add(node, other) || fabric.ratio(other, kReceives) < 0.8 || fabric.miscabled(other);
+      return !round.can_add(node, other) || fabric.ratio(other, kReceives) < threshold::kSoundHelper ||
+             fabric.miscabled(other);
     });
     if (partners.empty()) continue;
     // A first test serves two nodes. A retest needs a partner that is known to be here.
@@ -135,8 +139,9 @@ void retest_uplinks(const RailTester& tester) {
     std::set<std::size_t> used;
     for (const std::size_t leaf : known_leaves(fabric)) {
       const std::size_t way = turn % 2;
-      const bool suspect = !(fabric.uplink_ratio(leaf, way) >= 1 - 0.7 * fabric.losses.uplink) &&
-                           fabric.uplinks[leaf].at(way).alone < kRetests;
+      const bool suspect =
+          !(fabric.uplink_ratio(leaf, way) >= 1 - threshold::kUplinkSuspectOfLoss * fabric.rules.uplink_loss) &&
+          fabric.uplinks[leaf].at(way).alone < kRetests;
       const auto helper =
           suspect && !used.contains(leaf) ? best_helper(fabric, used, leaf, turn / 2) : std::nullopt;
       if (!helper) continue;

@@ -59,7 +59,9 @@ std::vector<StorageRow> read_on(world::World& world, const std::shared_ptr<data:
     if (bytes.empty()) continue;
     record::Unpacker fields(bytes);
     const std::string host(fields.take_text());
-    StorageRow& row = hosts.try_emplace(host, StorageRow{host, only.empty() ? 0 : 1, 0}).first->second;
+    StorageRow& row =
+        hosts.try_emplace(host, StorageRow{.host = host, .alone = only.empty() ? 0 : 1, .bytes_per_s = 0})
+            .first->second;
     row.bytes_per_s += fields.take<double>();
     row.cached_fraction = std::fmax(row.cached_fraction, fields.take<double>());
   }
@@ -80,7 +82,7 @@ Inventory::Inventory(session::Session& session, const world::Placement& placemen
     for (record::FactRow& fact : world::affinity_facts()) facts_.push_back(std::move(fact));
     if (const auto visible = gpus ? device::visible_gpus() : std::vector<device::VisibleGpu>{};
         !visible.empty())
-      facts_.push_back({"", "gpu_model", visible[0].description.name});
+      facts_.push_back({.name = "gpu_model", .value = visible[0].description.name});
     for (const links::RailPortRow& port : ports) {
       if (port.host == session.world().host()) watches_.emplace_back(port);
     }
@@ -126,8 +128,9 @@ session::Result measure_cpus(world::World& world, const world::Placement& placem
       [] { return 0; });
   return {"",
           {},
-          {{"ranks", record::to_table(
-                         std::vector{CpuRow{world.rank(), std::ssize(*rates), std::ranges::min(*rates)}})}}};
+          {{"ranks", record::to_table(std::vector{CpuRow{.rank = world.rank(),
+                                                         .threads = std::ssize(*rates),
+                                                         .work_per_cpu_s = std::ranges::min(*rates)}})}}};
 }
 
 void check_storage(world::World& world, const std::string& folder) {

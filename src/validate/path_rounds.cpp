@@ -42,7 +42,7 @@ class PairSource {
 
 bool looks_slow(const Fabric& fabric, Ends ends) {
   return fabric.pair(ends.first, ends.second).best <
-         (1 - fabric.losses.path) * fabric.expected(ends.first, ends.second);
+         (1 - fabric.rules.path_loss) * fabric.expected(ends.first, ends.second);
 }
 
 Flow flow_of(const RailTester& tester, Ends ends, const char* why) {
@@ -68,7 +68,7 @@ std::vector<Flow> take_round(const RailTester& tester, std::deque<Ends>& pending
     const auto full = [&](std::size_t way) {
       const Fabric::Uplink& uplink = fabric.uplinks[leaves.at(way)].at(way);
       return uplink.narrow() && loads[leaves.at(way)].at(way) > 0 &&
-             loads[leaves.at(way)].at(way) + rate > 1.15 * uplink.best;
+             loads[leaves.at(way)].at(way) + rate > threshold::kMostUplinkLoad * uplink.best;
     };
     const bool crosses = leaves[0] != leaves[1];
     if ((crosses && (full(0) || full(1))) || !round.add(flow_of(tester, ends, purpose::kPath))) return false;

@@ -7,7 +7,7 @@
 #include "compare/compare.hpp"
 #include "record/packing.hpp"
 #include "session/sampling.hpp"
-#include "validate/judge/fabric.hpp"
+#include "validate/judge/flows.hpp"
 #include "validate/probes.hpp"
 #include "validate/rail_test.hpp"
 
@@ -105,8 +105,14 @@ std::vector<FlowRow> lead(session::Session& session, const links::LinkPass& pass
       const auto [start, seconds] =
           record::Unpacker(replies.at(static_cast<std::size_t>(pass.drivers[flow.source])))
               .take<std::array<double, 2>>();
-      rows.push_back({cycle, number, flow.purpose, fabric.nodes[flow.source].host,
-                      fabric.nodes[flow.target].host, bytes_of(flow), start - origin, seconds});
+      rows.push_back({.cycle = cycle,
+                      .round = number,
+                      .purpose = flow.purpose,
+                      .source = fabric.nodes[flow.source].host,
+                      .target = fabric.nodes[flow.target].host,
+                      .bytes = bytes_of(flow),
+                      .start_seconds = start - origin,
+                      .seconds = seconds});
     }
     ++number;
     all.insert(all.end(), rows.begin(), rows.end());
@@ -137,14 +143,15 @@ double measure_rail(session::Session& session, const links::LinkPass& pass, base
     session::Result result{pass.path, session.record().probe(name).parameters, {}};
     std::vector<FlowRow> rows;
     if (world.is_root()) {
-      Fabric fabric(fabric_nodes(session.record(), pass.ports), compare::Losses(session.record().settings));
+      Fabric fabric(fabric_nodes(session.record(), pass.ports),
+                    link_rules(compare::Losses(session.record().settings)));
       const double kept = std::fmax(record::number_of(result.parameters, "flows_kept"), 0);
       rows = record::from_table<FlowRow>(session.record().probe(name).table("flows"));
       rows.resize(static_cast<std::size_t>(kept));
       for (FlowRow& row : lead(session, pass, runner, fabric, times, cycle)) rows.push_back(std::move(row));
       const double faulty = std::fmax(record::number_of(result.parameters, "faulty_cycles"), 0);
       if (faulty < kMostFaultyCycles &&
-          std::ranges::any_of(fabric_findings(fabric), [](const record::Finding& finding) {
+          std::ranges::any_of(links::locate_faults(fabric), [](const record::Finding& finding) {
             return finding.severity == record::Severity::fail;
           })) {
         result.parameters["flows_kept"] = std::ssize(rows);

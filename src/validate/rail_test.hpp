@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "validate/judge/fabric.hpp"
+#include "validate/judge/flows.hpp"
 
 namespace stallmap::validate {
 

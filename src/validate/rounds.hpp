@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "validate/judge/thresholds.hpp"
 #include "validate/rail_test.hpp"
 
 namespace stallmap::validate {
@@ -42,7 +43,7 @@ struct RailTester {
   std::vector<FlowRow> run(const std::vector<Flow>& flows) const {
     if (flows.empty() || !bench->has_time()) return {};
     std::vector<FlowRow> rows = bench->run(flows);
-    fabric->add(rows);
+    add_flows(*fabric, rows);
     return rows;
   }
   /// `bytes`, unless a link on the way is known to be far slower.

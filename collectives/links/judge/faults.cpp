@@ -3,241 +3,251 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
-#include "base/host_pairs.hpp"
+#include "base/host_list.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "collectives/links/judge/paths.hpp"
+#include "collectives/links/judge/wording.hpp"
+#include "record/outliers.hpp"
 
 namespace stallmap::links {
 namespace {
 
-namespace word = link_word;
+using record::Finding;
+using record::Part;
+using record::Scope;
+using record::Severity;
 namespace threshold = link_threshold;
 
-/// One direction of one host's link. A slow link is slow with every partner, and a victim only with the
-/// culprit, so the best partner gives its rate.
-struct Side {
-  double rate = 0;
-  double best = 0;  ///< of any single transfer
-  std::vector<std::string> partners;
-};
-using Sides = std::map<std::string, Side>;
-
-/// The upper median, so that slow hosts cannot set the standard until they are the majority.
-double typical_rate(const Sides& sides) {
-  std::vector<double> costs;
-  for (const auto& entry : sides) costs.push_back(1 / entry.second.rate);
-  return 1 / base::low_median(costs);
+/// How far the median side is from the typical rate.
+double scatter_of(const Fabric& fabric) {
+  std::vector<double> distances;
+  for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
+    for (const std::size_t way : {kSends, kReceives}) {
+      if (fabric.sides[node].at(way).flows > 0) distances.push_back(std::abs(fabric.ratio(node, way) - 1));
+    }
+  }
+  return base::low_median(distances);
 }
 
-class RailJudge {
- public:
-  RailJudge(const std::vector<PairRateRow>& pairs, const std::map<std::string, std::string>& nics)
-      : pairs_(&pairs), nics_(&nics) {
-    for (const PairRateRow& pair : pairs) {
-      for (const auto& [side, partner] : {std::pair(&sides_[0][pair.source], &pair.target),
-                                          std::pair(&sides_[1][pair.target], &pair.source)}) {
-        side->rate = std::max(side->rate, pair.bytes_per_s);
-        side->best = std::max(side->best, pair.best_bytes_per_s);
-        side->partners.push_back(*partner);
-      }
-    }
-    typical_ = std::max(typical_rate(sides_[0]), typical_rate(sides_[1]));
-  }
+bool is_slow(const Fabric& fabric, std::size_t node, std::size_t way) {
+  const double ratio = fabric.ratio(node, way);
+  // One fast transfer shows that the link can do it, and that noise or load held the others back.
+  const bool cleared =
+      fabric.sides[node].at(way).peak >= fabric.typical(node) && ratio >= threshold::kClearedByPeak;
+  return ratio < 1 - fabric.tolerance() && !cleared && fabric.at_own_limit(node, way);
+}
 
-  [[nodiscard]] double typical() const { return typical_; }
+/// Pairs that run at once may share an uplink, and scatter among the sound hosts must not pass for a fault.
+bool is_certain(const Fabric& fabric, std::size_t node, std::size_t way, double scatter) {
+  const Fabric::Side& side = fabric.sides[node].at(way);
+  const double ratio = fabric.ratio(node, way);
+  return ratio < 1 - fabric.rules.fail_loss && side.alone >= threshold::kRetests &&
+         (side.longer >= threshold::kRetests || 1 - ratio > threshold::kScatters * scatter);
+}
 
-  RailVerdict judge(double standard, const std::set<std::string>& retested) {
-    typical_ = standard;
-    RailVerdict verdict;
-    verdict.typical = typical_;
-    std::set<std::string> hosts;
-    for (std::size_t way = 0; way < 2; ++way) {
-      for (const auto& [host, side] : sides_.at(way)) {
-        hosts.insert(host);
-        verdict.links.push_back({host, first().memory, first().rail, nic(host),
-                                 way == 0 ? word::kSend : word::kReceive, std::ssize(side.partners), side.rate,
-                                 side.rate / typical_});
-      }
-    }
-    for (const std::string& host : hosts) add_slow_link(host, retested.contains(host), verdict.findings);
-    add_slow_paths(verdict.findings);
-    return verdict;
-  }
+void add_unsteady_link(const Fabric& fabric, std::size_t node, std::vector<Finding>& findings) {
+  const FabricNode& own = fabric.nodes[node];
+  const int stalls = fabric.sides[node][kSends].stalls + fabric.sides[node][kReceives].stalls;
+  if (stalls < threshold::kLeastStalls) return;
+  findings.push_back({.kind = "unsteady_link",
+                      .severity = Severity::warn,
+                      .text = fmt::format("{} flows of {}{} took over five times as long as others between the "
+                                          "same nodes. Lost packets or a busy node could explain it.",
+                                          stalls, own.host, way_of(fabric, node)),
+                      .hosts = {own.host},
+                      .device = own.nic,
+                      .part = Part::link,
+                      .scope = Scope::device,
+                      .figures = {{"stalled_flows", stalls}}});
+}
 
- private:
-  [[nodiscard]] const PairRateRow& first() const { return pairs_->front(); }
-  [[nodiscard]] std::string nic(const std::string& host) const {
-    return nics_->contains(host) ? nics_->at(host) : "";
-  }
-  [[nodiscard]] std::string where(const std::string& host) const {
-    const std::string port = nic(host).empty() ? "" : " through " + nic(host);
-    return first().memory.empty()
-               ? port
-               : fmt::format("{} from {} memory", port, first().memory == word::kGpu ? "GPU" : "host");
-  }
+/// Returns whether the link is slow.
+bool add_slow_link(const Fabric& fabric, std::size_t node, double scatter, std::vector<Finding>& findings) {
+  const std::array slow{is_slow(fabric, node, kSends), is_slow(fabric, node, kReceives)};
+  if (!slow[kSends] && !slow[kReceives]) return false;
+  const std::array failed{slow[kSends] && is_certain(fabric, node, kSends, scatter),
+                          slow[kReceives] && is_certain(fabric, node, kReceives, scatter)};
+  const bool fails = failed[kSends] || failed[kReceives];
+  const auto [sends, receives] = fails ? failed : slow;
+  const std::size_t way =
+      !receives || (sends && fabric.ratio(node, kSends) <= fabric.ratio(node, kReceives)) ? kSends : kReceives;
+  const FabricNode& own = fabric.nodes[node];
+  const Fabric::Side& side = fabric.sides[node].at(way);
+  const Fabric::Uplink& uplink = fabric.uplinks[fabric.leaf_of[node]][kSends];
+  std::string text = fmt::format("{} {} at {}{}, with its best partner: {:.2f} of the usual {}.", own.host,
+                                 sends && receives ? "sends and receives"
+                                 : sends           ? "sends"
+                                                   : "receives",
+                                 base::format_rate(side.best), way_of(fabric, node), fabric.ratio(node, way),
+                                 base::format_rate(fabric.typical(node)));
+  if (side.alone < threshold::kRetests)
+    text += " It was not retested alone, so a shared uplink or other jobs' traffic could explain it.";
+  if (slow[kSends] && slow[kReceives] && uplink.narrow() &&
+      std::abs(fabric.sides[node][kSends].best / uplink.best - 1) < threshold::kLikeUplink)
+    text += " That is also the rate of its leaf's uplink, so it may be cabled to a leaf outside this job.";
+  findings.push_back({.kind = "slow_link",
+                      .severity = fails ? Severity::fail : Severity::warn,
+                      .text = text,
+                      .hosts = {own.host},
+                      .device = own.nic,
+                      .direction = direction_of(fabric, sends, receives),
+                      .part = Part::link,
+                      .scope = own.nic.empty() ? Scope::host : Scope::device,
+                      .figures = {{"bytes_per_s", side.best},
+                                  {"typical_bytes_per_s", fabric.typical(node)},
+                                  {"of_typical_ratio", fabric.ratio(node, way)},
+                                  {"partners", static_cast<double>(side.partners.size())}}});
+  return true;
+}
 
-  /// The side's share of the typical rate, if it is slow with two partners or more that are faster with others.
-  [[nodiscard]] std::optional<double> shortfall(const std::string& host, std::size_t way) const {
-    const auto own = sides_.at(way).find(host);
-    if (own == sides_.at(way).end() || !(own->second.rate < threshold::kWarn * typical_)) return std::nullopt;
-    const Side& side = own->second;
-    const auto witnesses =
-        std::count_if(side.partners.begin(), side.partners.end(), [&](const std::string& partner) {
-          return side.rate < threshold::kWarn * sides_.at(1 - way).at(partner).rate;
-        });
-    // One fast transfer shows that the link can do it, and that noise or load held the others back.
-    const bool never_fast = side.best < typical_;
-    return side.partners.size() >= 2 && witnesses >= 1 &&
-                   (never_fast || side.rate < threshold::kSlowPath * typical_)
-               ? std::optional(side.rate / typical_)
-               : std::nullopt;
+void add_miscabled(const Fabric& fabric, std::size_t node, std::vector<Finding>& findings) {
+  const FabricNode& own = fabric.nodes[node];
+  std::string elsewhere;
+  for (const std::size_t partner : fabric.sides[node][kSends].tried_partners) {
+    const Fabric::Uplink& uplink = fabric.uplinks[fabric.leaf_of[partner]][kReceives];
+    if (fabric.leaf_of[partner] != fabric.leaf_of[node] && uplink.narrow() &&
+        fabric.pair(node, partner).best > threshold::kPastUplink * uplink.best)
+      elsewhere = fabric.nodes[partner].leaf;
   }
+  const double kept = std::ranges::min(fabric.memberships[node].best[kSends]);
+  findings.push_back(
+      {.kind = "miscabled",
+       .severity = Severity::fail,
+       .text = fmt::format(
+           "{} on {} is not cabled to {}, as the topology says: its flows to that leaf's nodes fall to "
+           "{:.2f} while the leaf's uplink is full, and theirs to each other do not.{}",
+           own.nic, own.host, own.leaf, kept, elsewhere.empty() ? "" : " It is fast with " + elsewhere + "."),
+       .hosts = {own.host},
+       .device = own.nic,
+       .switch_name = own.leaf,
+       .part = Part::link,
+       .scope = Scope::device,
+       .figures = {{"under_load_ratio", kept}}});
+}
 
-  void add_slow_link(const std::string& host, bool retested, std::vector<record::Finding>& findings) {
-    const std::optional<double> send = shortfall(host, 0);
-    const std::optional<double> receive = shortfall(host, 1);
-    if (!send && !receive) return;
-    if (send) named_[0].insert(host);
-    if (receive) named_[1].insert(host);
-    const double ratio = std::min(send.value_or(1), receive.value_or(1));
-    // Scatter among the sound hosts must not pass for a fault.
-    const bool certain = retested && ratio < threshold::kFail && 1 - ratio > 3 * scatter();
-    findings.push_back(
-        {"slow_link",
-         certain ? record::Severity::fail : record::Severity::warn,
-         fmt::format("{} {} at {}{}, with its best partner: {:.2f} of the usual {}.{}", host,
-                     send && receive ? "sends and receives"
-                     : send          ? "sends"
-                                     : "receives",
-                     base::format_rate(ratio * typical_), where(host), ratio, base::format_rate(typical_),
-                     retested ? "" : " It was not retested alone, so a shared uplink could explain it."),
-         {host},
-         nic(host),
-         send && receive ? "both"
-         : send          ? word::kSend
-                         : word::kReceive});
+void add_slow_uplink(const Fabric& fabric, std::size_t leaf, std::vector<Finding>& findings) {
+  const auto slow = [&](std::size_t way) {
+    return fabric.uplink_ratio(leaf, way) < 1 - fabric.rules.uplink_loss;
+  };
+  if (!slow(kSends) && !slow(kReceives)) return;
+  const std::size_t way = slow(kSends) ? kSends : kReceives;
+  const Fabric::Uplink& uplink = fabric.uplinks[leaf].at(way);
+  const FabricNode& first = fabric.nodes[fabric.leaves[leaf][0]];
+  const double ratio = fabric.uplink_ratio(leaf, way);
+  findings.push_back(
+      {.kind = "slow_uplink",
+       .severity = uplink.alone >= threshold::kRetests ? fabric.rules.shared : Severity::warn,
+       .text = fmt::format(
+           "The uplinks of {} carry {} on the rail of {}: {:.2f} of what the other leaves' do. Hosts "
+           "cannot tell which cable it is, and other jobs' traffic could explain it.",
+           first.leaf, base::format_rate(uplink.best), first.nic, ratio),
+       .device = first.nic,
+       .direction = direction_of(fabric, slow(kSends), slow(kReceives)),
+       .switch_name = first.leaf,
+       .part = Part::uplink,
+       .scope = Scope::leaf,
+       .figures = {{"bytes_per_s", uplink.best}, {"of_typical_ratio", ratio}}});
+}
+
+/// Rails are too few for a median, and half of them may share a fault, so the best of its kind is the standard.
+record::Standing standing_of(const RailRate& rail, const std::vector<RailRate>& rails) {
+  double best = 0;
+  for (const RailRate& other : rails) {
+    const bool one_kind = other.line_bytes_per_s == rail.line_bytes_per_s ||
+                          std::isnan(other.line_bytes_per_s + rail.line_bytes_per_s);
+    if (one_kind && other.memory == rail.memory) best = std::fmax(best, other.bytes_per_s);
   }
-
-  /// How far the median side is from the typical rate.
-  [[nodiscard]] double scatter() const {
-    std::vector<double> distances;
-    for (const Sides& sides : sides_) {
-      for (const auto& entry : sides) distances.push_back(std::abs(entry.second.rate / typical_ - 1));
-    }
-    return base::low_median(distances);
-  }
-
-  /// What a host that was named explains is not said again.
-  void add_slow_paths(std::vector<record::Finding>& findings) const {
-    constexpr std::size_t kMostNamed = 4;
-    std::vector<std::pair<double, const PairRateRow*>> slow;
-    for (const PairRateRow& pair : *pairs_) {
-      const double expected =
-          std::min(named_[0].contains(pair.source) ? sides_[0].at(pair.source).rate : typical_,
-                   named_[1].contains(pair.target) ? sides_[1].at(pair.target).rate : typical_);
-      // A pair that is the whole job shares nothing.
-      const double least = pairs_->size() == 2 ? threshold::kFail : threshold::kSlowPath;
-      if (pair.best_bytes_per_s < least * expected) slow.emplace_back(pair.bytes_per_s / expected, &pair);
-    }
-    std::stable_sort(slow.begin(), slow.end(),
-                     [](const auto& one, const auto& other) { return one.first < other.first; });
-    if (slow.size() > kMostNamed) {
-      findings.push_back({"uneven_fabric",
-                          record::Severity::warn,
-                          fmt::format("{} of {} directed pairs{} are slow although their hosts are fast with "
-                                      "others, down to {:.2f} of the usual rate. Pairs run at once, so "
-                                      "oversubscribed uplinks or other jobs' traffic could explain it.",
-                                      slow.size(), pairs_->size(), where(first().source), slow.front().first),
-                          {},
-                          nic(first().source)});
-      return;
-    }
-    for (const auto& [ratio, pair] : slow) {
-      const bool alone = sides_[0].at(pair->source).partners.size() < 2;
-      findings.push_back(
-          {"slow_path",
-           record::Severity::warn,
-           fmt::format(
-               "From {} to {}{} the rate is {}, {:.2f} of the usual. {}", pair->source, pair->target,
-               where(pair->source), base::format_rate(pair->bytes_per_s), ratio,
-               alone ? "With no other partner, nothing can tell whose end is slow."
-                     : "Neither host's link explains it; a switch on the way or other jobs' traffic could."),
-           {pair->source, pair->target},
-           nic(pair->source),
-           word::kSend});
-    }
-  }
-
-  const std::vector<PairRateRow>* pairs_;
-  const std::map<std::string, std::string>* nics_;
-  std::array<Sides, 2> sides_;  ///< sending, then receiving
-  std::array<std::set<std::string>, 2> named_;
-  double typical_ = NAN;
-};
+  return record::standing_against(record::Measure::rate, rail.bytes_per_s, best);
+}
 
 }  // namespace
 
-std::vector<PairRateRow> pair_rates(const std::vector<TransferRow>& transfers, const std::string& memory,
-                                    std::int64_t rail) {
-  base::HostPairs places;
-  std::vector<PairRateRow> pairs;
-  for (const TransferRow& row : transfers) {
-    const auto bytes = static_cast<double>(row.bytes);
-    const PairRateRow pair{row.source,
-                           row.target,
-                           memory,
-                           rail,
-                           bytes / row.median_seconds,
-                           bytes / row.least_seconds,
-                           row.latency_seconds,
-                           row.latency_p99_seconds};
-    const std::size_t place = places.number(row.source, row.target);
-    if (place == pairs.size()) pairs.push_back(pair);
-    if (pair.bytes_per_s > pairs[place].bytes_per_s) pairs[place] = pair;
+std::vector<Finding> locate_faults(const Fabric& fabric) {
+  std::vector<Finding> findings;
+  const double scatter = scatter_of(fabric);
+  for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
+    if (fabric.miscabled(node)) {
+      add_miscabled(fabric, node, findings);
+    } else if (!add_slow_link(fabric, node, scatter, findings)) {
+      add_unsteady_link(fabric, node, findings);
+    }
   }
-  return pairs;
+  for (std::size_t leaf = 0; leaf < fabric.leaves.size(); ++leaf) add_slow_uplink(fabric, leaf, findings);
+  add_slow_paths(fabric, findings);
+  return findings;
 }
 
-RailVerdict judge_rail(const std::vector<TransferRow>& transfers, const std::string& memory, std::int64_t rail,
-                       const std::map<std::string, std::string>& nics) {
-  if (transfers.empty()) return {};
-  // Retests must not raise the standard for the hosts that had none.
-  std::vector<TransferRow> together;
-  std::set<std::string> retested;
-  for (const TransferRow& row : transfers) {
-    if (row.alone == 1) retested.insert(row.source);
-    if (row.alone != 1) together.push_back(row);
+void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::string>& heard,
+                     const std::string& nic, Severity all_silent, std::vector<Finding>& findings) {
+  if (dead.empty()) return;
+  if (heard.empty()) {
+    findings.push_back(
+        {.kind = "unreachable",
+         .severity = all_silent,
+         .text = fmt::format(
+             "No node heard another{}. A firewall, or ports that are not meant to meet, could explain it.",
+             through(nic)),
+         .device = nic,
+         .part = Part::network,
+         .scope = Scope::rail});
+    return;
   }
-  const double standard =
-      RailJudge(pair_rates(together.empty() ? transfers : together, memory, rail), nics).typical();
-  return RailJudge(pair_rates(transfers, memory, rail), nics).judge(standard, retested);
+  std::set<std::string> cut_off;
+  for (const DeadPathRow& path : dead) {
+    for (const std::string& host : {path.source, path.target}) {
+      if (!heard.contains(host)) cut_off.insert(host);
+    }
+    if (!heard.contains(path.source) || !heard.contains(path.target)) continue;
+    findings.push_back({.kind = "unreachable",
+                        .severity = Severity::fail,
+                        .text = fmt::format("{} and {} do not hear each other{}, though both hear others.",
+                                            path.source, path.target, through(nic)),
+                        .hosts = {path.source, path.target},
+                        .device = nic,
+                        .part = Part::path,
+                        .scope = Scope::pair});
+  }
+  if (cut_off.empty()) return;
+  const std::vector<std::string> hosts(cut_off.begin(), cut_off.end());
+  findings.push_back({.kind = "unreachable",
+                      .severity = Severity::fail,
+                      .text = fmt::format("No other node hears {}{}{}.", base::host_list(hosts), through(nic),
+                                          nic.empty() ? "" : ", though the port is up"),
+                      .hosts = hosts,
+                      .device = nic,
+                      .part = Part::link,
+                      .scope = nic.empty() ? Scope::host : Scope::device});
 }
 
-std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<TransferRow>& transfers) {
-  const std::vector<PairRateRow> pairs = pair_rates(transfers, "", 0);
-  const RailVerdict verdict = judge_rail(transfers, "", 0, {});
-  std::map<std::string, std::pair<double, std::string>> suspects;  // with the rate to the partner
-  for (const record::Finding& finding : verdict.findings) {
-    if (finding.kind == "slow_link") suspects[finding.hosts.front()];
+void add_slow_rails(const std::vector<RailRate>& rails, const Rules& rules, std::vector<Finding>& findings) {
+  for (const RailRate& rail : rails) {
+    const std::string title = rail.nic + from_memory(rail.memory);
+    const double of_line = rail.bytes_per_s / rail.line_bytes_per_s;
+    if (const record::Standing standing = standing_of(rail, rails); standing.below(1 - rules.rail_loss)) {
+      findings.push_back(
+          {.kind = "slow_rail",
+           .severity = standing.below(1 - rules.path_loss) ? rules.shared : Severity::warn,
+           .text = fmt::format("The rail of {} has {:.2f} of the best rail's rate on most nodes, so look at "
+                               "its switches or at a setting that the nodes share.",
+                               title, standing.ratio),
+           .device = rail.nic,
+           .part = Part::network,
+           .scope = Scope::rail,
+           .figures = {{"bytes_per_s", rail.bytes_per_s}, {"of_best_ratio", standing.ratio}}});
+    } else if (rail.bytes_per_s < threshold::kOfLineRate * rail.line_bytes_per_s) {
+      findings.push_back(
+          {.kind = "below_line_rate",
+           .severity = rail.rdma ? Severity::warn : Severity::info,
+           .text = fmt::format("{} reaches {} of its stated rate{}.", title, base::format_percent(of_line),
+                               rail.rdma ? "" : "; one TCP stream may not fill a fast port"),
+           .device = rail.nic,
+           .part = Part::network,
+           .scope = Scope::rail,
+           .figures = {{"bytes_per_s", rail.bytes_per_s}, {"of_line_ratio", of_line}}});
+    }
   }
-  for (const PairRateRow& pair : pairs) {
-    const auto suspect = suspects.find(pair.source);
-    if (suspect == suspects.end()) continue;
-    // Another suspect will do only for want of a better.
-    suspect->second = std::max(suspect->second,
-                               {pair.bytes_per_s * (suspects.contains(pair.target) ? 1e-6 : 1), pair.target});
-  }
-  std::vector<LinkRateRow> links = verdict.links;
-  std::stable_sort(links.begin(), links.end(),
-                   [](const auto& one, const auto& other) { return one.of_typical < other.of_typical; });
-  std::vector<std::pair<std::string, std::string>> plan;
-  for (const LinkRateRow& link : links) {
-    if (const auto suspect = suspects.extract(link.host); suspect && !suspect.mapped().second.empty())
-      plan.emplace_back(link.host, suspect.mapped().second);
-  }
-  return plan;
 }
 
 }  // namespace stallmap::links

@@ -1,44 +1,36 @@
 #pragma once
 
-#include <map>
+#include <cmath>
+#include <set>
 
+#include "collectives/links/judge/fabric.hpp"
 #include "collectives/links/rows.hpp"
-#include "record/diagnosis.hpp"
+#include "record/finding.hpp"
 
+// The one judge of links. A command brings its evidence and its `Rules`.
 namespace stallmap::links {
 
-namespace link_threshold {
-inline constexpr double kFail = 0.92;
-inline constexpr double kWarn = 0.95;
-inline constexpr double kSlowPath = 0.75;
-inline constexpr double kConfirmed = 0.9;
-inline constexpr double kOfLineRate = 0.7;
-inline constexpr double kCongested = 2;
-}  // namespace link_threshold
+/// The fewest faults that explain a rail's rates: hosts' links, then cables on the wrong leaf, then uplinks,
+/// and last the single paths that none of those explains. `fabric` is settled.
+std::vector<record::Finding> locate_faults(const Fabric& fabric);
 
-struct RailVerdict {
-  double typical = NAN;  ///< the median host's rate
-  std::vector<LinkRateRow> links;
-  std::vector<record::Finding> findings;
+/// The hosts that nobody hears, and the dead paths that those do not explain. `heard` has the hosts that had an
+/// answer from some partner. If there are none, the finding has the severity `all_silent`.
+void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::string>& heard,
+                     const std::string& nic, record::Severity all_silent,
+                     std::vector<record::Finding>& findings);
+
+/// The typical host's rate on one rail.
+struct RailRate {
+  std::string nic{};
+  std::string memory{};
+  double bytes_per_s = NAN;
+  double line_bytes_per_s = NAN;
+  bool rdma = false;
 };
 
-/// One row for each direction of each pair: its best, where it was measured more than once.
-std::vector<PairRateRow> pair_rates(const std::vector<TransferRow>& transfers, const std::string& memory,
-                                    std::int64_t rail);
-
-/// `transfers` are of one rail and one kind of memory. `nics` gives each host's port. Only a host that was
-/// retested alone can fail, since pairs that run at once may share an uplink.
-RailVerdict judge_rail(const std::vector<TransferRow>& transfers, const std::string& memory, std::int64_t rail,
-                       const std::map<std::string, std::string>& nics);
-
-/// Each host that looks slow, the slowest first, with the best of its partners that do not.
-std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<TransferRow>& transfers);
-
-/// Ports that are down or went down, paths that are dead, and counters that rose. Counters become evidence in a
-/// finding that already names their port, and else a finding of their own.
-void add_link_health(const record::RunRecord& record, std::vector<record::Finding>& findings);
-
-/// The hosts whose ports did not count what the probe sent: it went some other way.
-std::vector<std::string> unconfirmed_hosts(const record::ProbeRecord& probe);
+/// A rail that is slow on every node has no slow host, so it is set against the other rails and its line rate.
+void add_slow_rails(const std::vector<RailRate>& rails, const Rules& rules,
+                    std::vector<record::Finding>& findings);
 
 }  // namespace stallmap::links

@@ -1,3 +1,5 @@
+#include "collectives/links/judge/health.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +14,8 @@
 namespace stallmap::links {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 namespace word = link_word;
 
@@ -24,13 +28,18 @@ void add_ports_down(const std::vector<RailPortRow>& rail, std::vector<record::Fi
   // A port that most nodes do without is one that a few have in addition.
   const bool usual = 2 * down.size() <= rail.size();
   findings.push_back(
-      {usual ? "unreachable" : "rail_incomplete",
-       !usual                          ? Severity::info
-       : 2 * down.size() < rail.size() ? Severity::fail
-                                       : Severity::warn,
-       fmt::format("{} is down or absent on {}, and up on {}.", rail.front().nic, base::host_list(down),
-                   base::counted(rail.size() - down.size(), "other node")),
-       usual ? down : std::vector<std::string>{}, rail.front().nic});
+      {.kind = usual ? "unreachable" : "rail_incomplete",
+       .severity = !usual                          ? Severity::info
+                   : 2 * down.size() < rail.size() ? Severity::fail
+                                                   : Severity::warn,
+       .text = fmt::format("{} is down or absent on {}, and up on {}.", rail.front().nic, base::host_list(down),
+                           base::counted(rail.size() - down.size(), "other node")),
+       .hosts = usual ? down : std::vector<std::string>{},
+       .device = rail.front().nic,
+       .part = Part::link,
+       .scope = usual ? Scope::device : Scope::rail,
+       .figures = {{"down_nodes", static_cast<double>(down.size())},
+                   {"up_nodes", static_cast<double>(rail.size() - down.size())}}});
 }
 
 void add_low_line_rates(const std::vector<RailPortRow>& rail, std::vector<record::Finding>& findings) {
@@ -42,10 +51,16 @@ void add_low_line_rates(const std::vector<RailPortRow>& rail, std::vector<record
       lower[port.line_bytes_per_s].push_back(port.host);
   }
   for (const auto& [rate, hosts] : lower) {
-    findings.push_back({"low_line_rate", Severity::warn,
-                        fmt::format("{} on {} came up at {:g} Gbit/s, and on other nodes at {:g}.",
-                                    rail.front().nic, base::host_list(hosts), rate * 8e-9, highest * 8e-9),
-                        hosts, rail.front().nic});
+    findings.push_back(
+        {.kind = "low_line_rate",
+         .severity = Severity::warn,
+         .text = fmt::format("{} on {} came up at {:g} Gbit/s, and on other nodes at {:g}.", rail.front().nic,
+                             base::host_list(hosts), rate * 8e-9, highest * 8e-9),
+         .hosts = hosts,
+         .device = rail.front().nic,
+         .part = Part::link,
+         .scope = Scope::device,
+         .figures = {{"line_bytes_per_s", rate}, {"highest_line_bytes_per_s", highest}}});
   }
 }
 
@@ -60,44 +75,13 @@ void add_unused_ports(const record::RunRecord& record, std::vector<record::Findi
     if (!up) names.push_back(name);
   }
   if (!names.empty())
-    findings.push_back({"ports_down", names.size() == up_somewhere.size() ? Severity::warn : Severity::info,
-                        fmt::format("These RDMA ports are down on every node, and so were not tested: {}.",
-                                    base::join(names, ", "))});
-}
-
-/// `heard` has the hosts that had an echo from some partner.
-void add_dead_paths(const std::vector<DeadPathRow>& dead, const std::set<std::string>& heard,
-                    const std::string& nic, std::vector<record::Finding>& findings) {
-  if (dead.empty()) return;
-  if (heard.empty()) {
-    findings.push_back({"unreachable",
-                        Severity::warn,
-                        fmt::format("No node heard another through {}. A firewall, or ports that are not meant "
-                                    "to meet, could explain it.",
-                                    nic),
-                        {},
-                        nic});
-    return;
-  }
-  std::set<std::string> cut_off;
-  for (const DeadPathRow& path : dead) {
-    for (const std::string& host : {path.source, path.target}) {
-      if (!heard.contains(host)) cut_off.insert(host);
-    }
-    if (!heard.contains(path.source) || !heard.contains(path.target)) continue;
-    findings.push_back({"unreachable",
-                        Severity::fail,
-                        fmt::format("{} and {} do not hear each other through {}, though both hear others.",
-                                    path.source, path.target, nic),
-                        {path.source, path.target},
-                        nic});
-  }
-  const std::vector<std::string> hosts(cut_off.begin(), cut_off.end());
-  if (!hosts.empty())
     findings.push_back(
-        {"unreachable", Severity::fail,
-         fmt::format("No other node hears {} through {}, though the port is up.", base::host_list(hosts), nic),
-         hosts, nic});
+        {.kind = "ports_down",
+         .severity = names.size() == up_somewhere.size() ? Severity::warn : Severity::info,
+         .text = fmt::format("These RDMA ports are down on every node, and so were not tested: {}.",
+                             base::join(names, ", ")),
+         .part = Part::link,
+         .scope = Scope::rail});
 }
 
 /// These also rise on a sound link, if it is full or its partner is sick.
@@ -113,12 +97,14 @@ void add_changes_of_state(const record::RunRecord& record, std::vector<record::F
     if (probe.name == word::kRails) continue;
     for (const auto& use : record::from_table<PortUseRow>(probe.table("ports"))) {
       if (use.state_after != use.state_before)
-        findings.push_back({"link_flapped",
-                            Severity::fail,
-                            fmt::format("{} on {} went from {} to {} during the test.", use.nic, use.host,
-                                        use.state_before, use.state_after),
-                            {use.host},
-                            use.nic});
+        findings.push_back({.kind = "link_flapped",
+                            .severity = Severity::fail,
+                            .text = fmt::format("{} on {} went from {} to {} during the test.", use.nic,
+                                                use.host, use.state_before, use.state_after),
+                            .hosts = {use.host},
+                            .device = use.nic,
+                            .part = Part::link,
+                            .scope = Scope::device});
     }
   }
 }
@@ -135,22 +121,29 @@ void add_counters(const record::RunRecord& record, std::vector<record::Finding>&
   }
   for (const auto& [port, counters] : rises) {
     std::vector<std::string> parts;
+    std::map<std::string, double> figures;
     bool errors = false;
     for (const auto& [counter, increase] : counters) {
       parts.push_back(fmt::format("{} by {}", counter, increase));
+      figures[counter + "_increase"] = static_cast<double>(increase);
       errors = errors || !blames_nobody(counter);
     }
     const auto named = slow.contains(port) ? findings.begin() + slow.at(port) : findings.end();
-    if (named != findings.end())
+    if (named != findings.end()) {
       named->text += " Meanwhile its counters rose: " + base::join(parts, ", ") + ".";
+      named->figures.insert(figures.begin(), figures.end());
+    }
     const bool flapped = counters.contains("link_downed") || counters.contains("carrier_changes");
     if (!flapped && (!errors || named != findings.end())) continue;
-    findings.push_back({flapped ? "link_flapped" : "link_errors",
-                        flapped ? Severity::fail : Severity::warn,
-                        fmt::format("The counters of {} on {} rose during the test: {}.", port.second,
-                                    port.first, base::join(parts, ", ")),
-                        {port.first},
-                        port.second});
+    findings.push_back({.kind = flapped ? "link_flapped" : "link_errors",
+                        .severity = flapped ? Severity::fail : Severity::warn,
+                        .text = fmt::format("The counters of {} on {} rose during the test: {}.", port.second,
+                                            port.first, base::join(parts, ", ")),
+                        .hosts = {port.first},
+                        .device = port.second,
+                        .part = Part::link,
+                        .scope = Scope::device,
+                        .figures = figures});
   }
 }
 
@@ -171,7 +164,7 @@ void add_link_health(const record::RunRecord& record, std::vector<record::Findin
     for (const RailPortRow& port : ports) {
       if (port.partners_asked > silences[port.host]) heard.insert(port.host);
     }
-    add_dead_paths(dead[rail], heard, ports.front().nic, findings);
+    add_unreachable(dead[rail], heard, ports.front().nic, Severity::warn, findings);
   }
   add_unused_ports(record, findings);
   add_changes_of_state(record, findings);

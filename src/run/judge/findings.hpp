@@ -34,9 +34,11 @@ void add_slow_gpus(const RunEvidence& evidence, std::vector<record::Finding>& fi
 /// Whether memory bandwidth or arithmetic takes most of a real GPU's `compute_seconds`.
 void add_gpu_bound(const RunEvidence& evidence, double compute_seconds, record::Diagnosis& diagnosis);
 
-/// The hosts whose link holds the all-reduce back, each with its rate over the median host's. A host counts if
-/// it was slow with every partner, one of which was fast with somebody else.
-std::map<std::string, double> slow_links(const RunEvidence& evidence);
+/// Those with which `run` calls the judge of links.
+record::Attributes link_thresholds();
+
+/// Of what the judge of links finds, the slow links that hold the all-reduce back.
+std::vector<record::Finding> slow_links(const RunEvidence& evidence);
 
 /// slow_link, and interference between the reads and the all-reduce.
 void add_network_findings(const RunEvidence& evidence, std::vector<record::Finding>& findings);

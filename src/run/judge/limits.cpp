@@ -98,7 +98,7 @@ std::vector<std::string> slow_hosts(const RunEvidence& evidence, const attributi
                                     Resource resource) {
   if (resource == Resource::network) {
     std::vector<std::string> hosts;
-    for (const auto& entry : slow_links(evidence)) hosts.push_back(entry.first);
+    for (const record::Finding& link : slow_links(evidence)) hosts.push_back(link.hosts.front());
     return hosts;
   }
   const record::HostCosts in_pipeline = host_costs(evidence, model, resource);

@@ -19,6 +19,10 @@ inline constexpr double kStarved = 0.1;
 inline constexpr double kMostCached = 0.5;
 inline constexpr double kMostUnexplained = 0.15;
 inline constexpr double kInterference = 0.4;
+/// Reads that take this share of a rank's CPUs compete with the all-reduce for those, and not for a link.
+inline constexpr double kReadsShareCpu = 0.5;
+/// A link with this many times the all-reduce's rate does not hold it back.
+inline constexpr double kLinkOverRing = 3;
 inline constexpr double kMoreThreadsGain = 1.35;
 inline constexpr double kFreeGain = 1.05;
 inline constexpr double kMemoryBound = 1.35;
@@ -36,7 +40,8 @@ inline record::Attributes all() {
           {"host_gain", kHostGain},           {"host_standard_errors", kHostStandardErrors},
           {"cpu_saturated", kCpuSaturated},   {"starved", kStarved},
           {"most_cached", kMostCached},       {"most_unexplained", kMostUnexplained},
-          {"interference", kInterference},    {"more_threads_gain", kMoreThreadsGain},
+          {"interference", kInterference},    {"reads_share_cpu", kReadsShareCpu},
+          {"link_over_ring", kLinkOverRing},  {"more_threads_gain", kMoreThreadsGain},
           {"free_gain", kFreeGain},           {"memory_bound", kMemoryBound},
           {"reproduced", kReproduced},        {"stall_standard_errors", kStallStandardErrors},
           {"pausing_host", kPausingHost},     {"material", kMaterial},

@@ -6,10 +6,13 @@
 #include "record/record.hpp"
 #include "site/site.hpp"
 #include "validate/judge/signoff.hpp"
+#include "validate/judge/thresholds.hpp"
 
 namespace stallmap::validate {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 using site::CableRow;
 
@@ -22,7 +25,8 @@ class Majorities {
     int total = 0;
     for (const auto& entry : counts_.at(group)) total += entry.second;
     for (const auto& [value, count] : counts_.at(group)) {
-      if (total >= 3 && 3 * count >= 2 * total) return value;
+      if (total >= threshold::kLeastCables && static_cast<double>(count) / total >= threshold::kCableMajority)
+        return value;
     }
     return "";
   }
@@ -108,21 +112,25 @@ void check_cabling(Signoff& signoff) {
     };
     if (const std::string wrong = plan.what_is_wrong(cable);
         !wrong.empty() && std::ranges::none_of(signoff.diagnosis.findings, by_flows))
-      signoff.add("cabling", {"miscabled",
-                              Severity::fail,
-                              fmt::format("{} on {} is cabled to port {} of {}, but {}.", cable.nic, cable.host,
-                                          cable.leaf_port, cable.leaf, wrong),
-                              {cable.host},
-                              cable.nic,
-                              "",
-                              cable.leaf});
+      signoff.add("cabling", {.kind = "miscabled",
+                              .severity = Severity::fail,
+                              .text = fmt::format("{} on {} is cabled to port {} of {}, but {}.", cable.nic,
+                                                  cable.host, cable.leaf_port, cable.leaf, wrong),
+                              .hosts = {cable.host},
+                              .device = cable.nic,
+                              .switch_name = cable.leaf,
+                              .part = Part::link,
+                              .scope = Scope::device,
+                              .figures = {{"leaf_port", static_cast<double>(cable.leaf_port)}}});
     if (const std::string usual = plan.usual_link(cable); !usual.empty() && usual != cable.link)
-      signoff.add("cabling", {"low_line_rate",
-                              Severity::warn,
-                              fmt::format("In the dump, {} on {} runs at {}, and its peers at {}.", cable.nic,
-                                          cable.host, cable.link, usual),
-                              {cable.host},
-                              cable.nic});
+      signoff.add("cabling", {.kind = "low_line_rate",
+                              .severity = Severity::warn,
+                              .text = fmt::format("In the dump, {} on {} runs at {}, and like ports at {}.",
+                                                  cable.nic, cable.host, cable.link, usual),
+                              .hosts = {cable.host},
+                              .device = cable.nic,
+                              .part = Part::link,
+                              .scope = Scope::device});
   }
 }
 

@@ -1,23 +1,23 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/collective.hpp"
-#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/links/links.hpp"
+#include "record/outliers.hpp"
 #include "record/record.hpp"
 #include "site/site.hpp"
 #include "validate/judge/signoff.hpp"
+#include "validate/judge/thresholds.hpp"
 
 namespace stallmap::validate {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
-
-/// A collective slows all its ranks and varies much, so it names no part and only warns.
-constexpr double kSlowGroup = 0.7;
-constexpr double kOfRails = 0.5;
 
 void check_against_rails(Signoff& signoff, const GroupTimeRow& row) {
   double line = 0;
@@ -26,12 +26,17 @@ void check_against_rails(Signoff& signoff, const GroupTimeRow& row) {
     line += port.rdma == 1 ? std::fmax(port.line_bytes_per_s, 0) / static_cast<double>(row.nodes) : 0;
   const double bus = base::bus_factor(base::Collective::all_reduce, static_cast<std::size_t>(row.ranks)) *
                      static_cast<double>(row.bytes) / row.seconds;
-  if (bus < kOfRails * line)
-    signoff.add("collective",
-                {"below_line_rate", Severity::warn,
-                 fmt::format("The all-reduce has a bus bandwidth of {} GB/s, and a node's rails could carry "
+  if (bus < threshold::kOfRails * line)
+    signoff.add(
+        "collective",
+        {.kind = "below_line_rate",
+         .severity = Severity::warn,
+         .text = fmt::format("The all-reduce has a bus bandwidth of {} GB/s, and a node's rails could carry "
                              "{}; stallmap collective shows which transports NCCL takes.",
-                             base::format_number(bus / 1e9), base::format_number(line / 1e9))});
+                             base::format_number(bus / 1e9), base::format_number(line / 1e9)),
+         .part = Part::network,
+         .scope = Scope::job,
+         .figures = {{"busbw_bytes_per_s", bus}, {"line_bytes_per_s", line}}});
 }
 
 }  // namespace
@@ -52,36 +57,37 @@ void check_collectives(Signoff& signoff) {
   }
   const bool explained =
       std::ranges::count(signoff.diagnosis.findings, Severity::fail, &record::Finding::severity) > 0;
-  const auto shape = [&](const GroupTimeRow& row) {
-    return std::tuple(row.collective, row.ranks, row.nodes,
-                      row.leaf.empty() ? std::set<std::string>{} : models[row.leaf]);
-  };
-  std::map<decltype(shape(GroupTimeRow{})), std::vector<double>> times;
+  std::vector<record::LikeParts<std::string>::Reading> times;
   for (const GroupTimeRow& row : rows) {
-    if (!std::isnan(row.seconds)) times[shape(row)].push_back(row.seconds);
+    const std::set<std::string> own = row.leaf.empty() ? std::set<std::string>{} : models[row.leaf];
+    times.push_back(
+        {.id = name(row.collective, row.leaf),
+         .value = row.seconds,
+         .like = fmt::format("{} {} {} {}", row.collective, row.ranks, row.nodes, fmt::join(own, "|"))});
   }
+  const record::LikeParts<std::string> groups(record::Measure::cost, times);
   for (const GroupTimeRow& row : rows) {
     signoff.note("collective", "", name(row.collective, row.leaf),
                  std::isnan(row.seconds) ? "it would cross a dead path"
                  : row.ranks == 1        ? "the group has one rank"
                                          : "");
-    if (const double ratio = base::low_median(times[shape(row)]) / row.seconds;
-        ratio < kSlowGroup && !explained && row.ranks > 1)
-      signoff.add("collective",
-                  {"slow_group",
-                   Severity::warn,
-                   fmt::format("{} within {} has {:.2f} of the rate within like leaves, though no part failed.",
+    if (const double ratio = groups.of(name(row.collective, row.leaf)).ratio;
+        ratio < threshold::kSlowGroup && !explained && row.ranks > 1)
+      signoff.add(
+          "collective",
+          {.kind = "slow_group",
+           .severity = Severity::warn,
+           .text = fmt::format("{} within {} has {:.2f} of the rate within like leaves, though no part failed.",
                                row.collective, row.leaf, ratio),
-                   {},
-                   "",
-                   "",
-                   row.leaf});
+           .switch_name = row.leaf,
+           .part = Part::network,
+           .scope = Scope::leaf,
+           .figures = {{"of_typical_ratio", ratio}}});
     if (row.leaf.empty() && row.nodes > 1 && row.collective == "all_reduce" && !explained &&
         record::text_of(signoff.record->settings, "device") == "cuda")
       check_against_rails(signoff, row);
   }
   signoff.diagnosis.tables["collectives"] = record::to_table(rows);
-  signoff.diagnosis.thresholds.insert({{"slow_group", kSlowGroup}, {"of_rails", kOfRails}});
 }
 
 }  // namespace stallmap::validate

@@ -6,10 +6,13 @@
 #include "base/text.hpp"
 #include "record/inventory_rows.hpp"
 #include "validate/judge/signoff.hpp"
+#include "validate/judge/thresholds.hpp"
 
 namespace stallmap::validate {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 using Hosts = std::vector<std::string>;
 /// The hosts that have each value.
@@ -19,15 +22,26 @@ double lanes_times_speed(const std::string& link) {
   return std::strtod(link.c_str(), nullptr) * std::strtod(link.substr(link.rfind('x') + 1).c_str(), nullptr);
 }
 
-/// Less hardware than its peers is a failure. Anything else that differs is a warning.
-bool is_shortfall(const std::string& name, const std::string& own, const std::string& usual) {
-  if (name.starts_with("pcie ")) return own != "absent" && lanes_times_speed(own) < lanes_times_speed(usual);
-  const bool counted = name == "gpus" || name == "cpus" || name == "memory_gib";
-  return counted && own != "absent" &&
-         std::strtod(own.c_str(), nullptr) < 0.95 * std::strtod(usual.c_str(), nullptr);
+bool is_counted(const std::string& name) {
+  return name == "gpus" || name == "cpus" || name == "memory_gib";
 }
 
-void compare_with_peers(Signoff& signoff, const std::string& name, const Spread& spread, std::size_t nodes) {
+/// Less hardware than like nodes is a failure. Anything else that differs is a warning.
+bool is_shortfall(const std::string& name, const std::string& own, const std::string& usual) {
+  if (name.starts_with("pcie ")) return own != "absent" && lanes_times_speed(own) < lanes_times_speed(usual);
+  return is_counted(name) && own != "absent" &&
+         std::strtod(own.c_str(), nullptr) < threshold::kMissingHardware * std::strtod(usual.c_str(), nullptr);
+}
+
+Part part_of_fact(const std::string& name) {
+  if (name == "cpus" || name == "cpu_model") return Part::cpu;
+  if (name == "memory_gib") return Part::memory;
+  if (name == "gpus" || name == "gpu_model") return Part::gpu;
+  return name.starts_with("pcie") ? Part::link : Part::settings;
+}
+
+void compare_with_like_nodes(Signoff& signoff, const std::string& name, const Spread& spread,
+                             std::size_t nodes) {
   const auto usual =
       std::ranges::max_element(spread, {}, [](const auto& entry) { return entry.second.size(); });
   // With no majority, nobody is the odd one.
@@ -35,17 +49,30 @@ void compare_with_peers(Signoff& signoff, const std::string& name, const Spread&
   for (const auto& [value, hosts] : spread) {
     const bool nearly =
         name == "memory_gib" &&
-        std::abs(std::strtod(value.c_str(), nullptr) / std::strtod(usual->first.c_str(), nullptr) - 1) < 0.02;
+        std::abs(std::strtod(value.c_str(), nullptr) / std::strtod(usual->first.c_str(), nullptr) - 1) <
+            threshold::kSameMemory;
     if (value == usual->first || nearly) continue;
     const bool fails = majority && is_shortfall(name, value, usual->first);
-    signoff.add("inventory",
-                {fails ? (name.starts_with("pcie ") ? "narrow_pcie" : "missing_hardware") : "odd_setting",
-                 fails ? Severity::fail : Severity::warn,
-                 fmt::format("{} is {} on {}, and {} on {}.", name, value, base::host_list(hosts), usual->first,
-                             majority ? base::counted(usual->second.size(), "like node")
-                                      : base::host_list(usual->second)),
-                 majority ? hosts : Hosts{},
-                 name.find(' ') != std::string::npos ? name.substr(name.find(' ') + 1) : ""});
+    const std::string device = name.find(' ') != std::string::npos ? name.substr(name.find(' ') + 1) : "";
+    std::map<std::string, double> figures{{"odd_nodes", static_cast<double>(hosts.size())},
+                                          {"usual_nodes", static_cast<double>(usual->second.size())}};
+    if (is_counted(name) && value != "absent" && usual->first != "absent")
+      figures.insert({{name, std::strtod(value.c_str(), nullptr)},
+                      {"usual_" + name, std::strtod(usual->first.c_str(), nullptr)}});
+    signoff.add(
+        "inventory",
+        {.kind = fails ? (name.starts_with("pcie ") ? "narrow_pcie" : "missing_hardware") : "odd_setting",
+         .severity = fails ? Severity::fail : Severity::warn,
+         .text = fmt::format(
+             "{} is {} on {}, and {} on {}.", name, value, base::host_list(hosts), usual->first,
+             majority ? base::counted(usual->second.size(), "like node") : base::host_list(usual->second)),
+         .hosts = majority ? hosts : Hosts{},
+         .device = device,
+         .part = part_of_fact(name),
+         .scope = !majority        ? Scope::job
+                  : device.empty() ? Scope::host
+                                   : Scope::device,
+         .figures = figures});
   }
 }
 
@@ -81,11 +108,18 @@ void check_against_hardware(Signoff& signoff,
     }
   }
   for (const auto& [note, hosts] : notes) {
+    const auto& [kind, what] = note;
+    const bool everywhere = hosts.size() == facts.size();
     const Hosts list(hosts.begin(), hosts.end());
-    signoff.add("inventory", {note.first, Severity::warn,
-                              fmt::format("{} (on {}).", note.second,
-                                          hosts.size() == facts.size() ? "every node" : base::host_list(list)),
-                              hosts.size() == facts.size() ? Hosts{} : list});
+    signoff.add("inventory",
+                {.kind = kind,
+                 .severity = Severity::warn,
+                 .text = fmt::format("{} (on {}).", what, everywhere ? "every node" : base::host_list(list)),
+                 .hosts = everywhere ? Hosts{} : list,
+                 .part = kind == "below_pcie_maximum" ? Part::link
+                         : kind == "far_nic"          ? Part::node
+                                                      : Part::settings,
+                 .scope = everywhere ? Scope::job : Scope::host});
   }
 }
 
@@ -111,14 +145,19 @@ void check_inventory(Signoff& signoff) {
         spread[facts[host].contains(name) ? facts[host][name] : "absent"].push_back(host);
       // A port that is down has a finding of its own, and GPUs can have other addresses on like nodes.
       if (name.find(' ') != std::string::npos) spread.erase("absent");
-      compare_with_peers(signoff, name, spread, hosts.size());
+      compare_with_like_nodes(signoff, name, spread, hosts.size());
     }
   }
   check_against_hardware(signoff, facts);
   if (fleets.size() > 1)
-    signoff.add("inventory", {"several_models", Severity::info,
-                              fmt::format("The nodes are of {} models, and each is compared only with its own.",
-                                          fleets.size())});
+    signoff.add("inventory",
+                {.kind = "several_models",
+                 .severity = Severity::info,
+                 .text = fmt::format("The nodes are of {} models, and each is compared only with its own.",
+                                     fleets.size()),
+                 .part = Part::node,
+                 .scope = Scope::job,
+                 .figures = {{"models", static_cast<double>(fleets.size())}}});
 }
 
 }  // namespace stallmap::validate

@@ -1,90 +1,106 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 
-#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/peer/peer.hpp"
 #include "gpu/gpu.hpp"
 #include "record/gpu_health.hpp"
+#include "record/outliers.hpp"
 #include "record/record.hpp"
 #include "validate/judge/signoff.hpp"
+#include "validate/judge/thresholds.hpp"
 
 namespace stallmap::validate {
 namespace {
 
+using record::Part;
+using record::Scope;
 using record::Severity;
 namespace name = validate_probe;
 
-constexpr const char* kNoPeer = "it has no like node to be compared with";
+using LikeHosts = record::LikeParts<std::string>;
 
-/// Each cost's best peer value over itself, within its fleet. NaN for one that is alone in its fleet.
-template <class Key>
-std::map<Key, double> of_peers(const std::map<Key, double>& costs,
-                               const std::function<std::string(const Key&)>& fleet_of) {
-  std::map<std::string, std::vector<double>> fleets;
-  for (const auto& [key, cost] : costs) fleets[fleet_of(key)].push_back(cost);
-  std::map<std::string, double> typical;
-  for (const auto& [fleet, all] : fleets) typical[fleet] = all.size() > 1 ? base::low_median(all) : NAN;
-  std::map<Key, double> ratios;
-  for (const auto& [key, cost] : costs) ratios[key] = typical[fleet_of(key)] / cost;
-  return ratios;
-}
+constexpr const char* kNoLikeNode = "it has no like node to be compared with";
 
 void check_cpus(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
-  std::map<std::string, double> costs;
+  std::vector<LikeHosts::Reading> rates;
+  std::map<std::pair<std::string, double>, std::vector<int>> ranks_at;
   for (const auto& row : record::stored_rows<CpuRow>(*signoff.record, name::kCpu, "ranks")) {
-    double& cost = costs[ranks.at(static_cast<std::size_t>(row.rank)).host];
-    cost = std::max(cost, 1 / row.work_per_cpu_s);
+    const std::string& host = ranks.at(static_cast<std::size_t>(row.rank)).host;
+    rates.push_back({.id = host, .value = row.work_per_cpu_s, .like = signoff.models.at(host)});
+    if (!std::isnan(row.work_per_cpu_s))
+      ranks_at[{host, row.work_per_cpu_s}].push_back(static_cast<int>(row.rank));
   }
   for (const auto& entry : signoff.models)
     signoff.note("cpu", entry.first, "", signoff.why_missing(name::kCpu));
-  for (const auto& [host, ratio] :
-       of_peers<std::string>(costs, [&](const std::string& key) { return signoff.models.at(key); })) {
-    signoff.note("cpu", host, "", std::isnan(ratio) ? kNoPeer : "");
-    if (ratio < 1 - 0.6 * signoff.losses.cpu)
-      signoff.add("cpu", {"slow_cpu",
-                          ratio < 1 - signoff.losses.cpu ? Severity::fail : Severity::warn,
-                          fmt::format("The slowest CPU of {} does {:.2f} of its peers' work in a second of CPU "
-                                      "time; check its clock, its power limit and its cooling.",
-                                      host, ratio),
-                          {host}});
+  const LikeHosts hosts(record::Measure::rate, rates);
+  for (const auto& [host, standing] : hosts.all()) {
+    signoff.note("cpu", host, "", standing.judged() ? "" : kNoLikeNode);
+    if (standing.below(1 - threshold::kCpuWarnOfLoss * signoff.losses.cpu))
+      signoff.add("cpu",
+                  {.kind = "slow_cpu",
+                   .severity = standing.below(1 - signoff.losses.cpu) ? Severity::fail : Severity::warn,
+                   .text = fmt::format("The slowest CPU of {} does {:.2f} of like nodes' work in a second of "
+                                       "CPU time; check its clock, its power limit and its cooling.",
+                                       host, standing.ratio),
+                   .hosts = {host},
+                   .part = Part::cpu,
+                   .scope = Scope::host,
+                   .ranks = ranks_at.at({host, standing.value}),
+                   .figures = {{"of_typical_ratio", standing.ratio}}});
   }
 }
 
+/// Against the best like node that also read alone. NaN if either did not.
+double ratio_alone(const Signoff& signoff, const std::map<std::string, double>& rates,
+                   const std::string& host) {
+  double best = NAN;
+  for (const auto& [other, rate] : rates) {
+    if (other != host && signoff.models.at(other) == signoff.models.at(host)) best = std::fmax(best, rate);
+  }
+  return record::standing_against(record::Measure::rate, rates.contains(host) ? rates.at(host) : NAN, best)
+      .ratio;
+}
+
 void check_storage(Signoff& signoff) {
-  std::array<std::map<std::string, double>, 2> costs;
+  std::vector<LikeHosts::Reading> together;
+  std::map<std::string, double> retests;
   bool cached = false;
   for (const auto& row : record::stored_rows<StorageRow>(*signoff.record, name::kStorage, "hosts")) {
-    costs.at(row.alone == 1 ? 1 : 0)[row.host] = 1 / row.bytes_per_s;
-    cached = cached || row.cached_fraction > 0.5;
+    if (row.alone == 1) {
+      retests[row.host] = row.bytes_per_s;
+    } else {
+      together.push_back({.id = row.host, .value = row.bytes_per_s, .like = signoff.models.at(row.host)});
+    }
+    cached = cached || row.cached_fraction > threshold::kMostCached;
   }
   for (const auto& entry : signoff.models)
     signoff.note("storage", entry.first, "",
                  cached ? "the page cache served the reads" : signoff.why_missing(name::kStorage));
   if (cached) return;
-  const auto ratios =
-      of_peers<std::string>(costs[0], [&](const std::string& key) { return signoff.models.at(key); });
-  for (const auto& [host, ratio] : ratios) {
-    signoff.note("storage", host, "", std::isnan(ratio) ? kNoPeer : "");
-    if (!(ratio < 1 - signoff.losses.storage)) continue;
+  const LikeHosts hosts(record::Measure::rate, together);
+  for (const auto& [host, standing] : hosts.all()) {
+    signoff.note("storage", host, "", standing.judged() ? "" : kNoLikeNode);
+    if (!standing.below(1 - signoff.losses.storage)) continue;
     // Nodes that share a server get unequal parts of it, so only a test alone counts.
-    double alone = NAN;
-    for (const auto& [other, cost] : costs[1]) {
-      if (other != host && costs[1].contains(host) && signoff.models.at(other) == signoff.models.at(host))
-        alone = std::fmin(alone, cost / costs[1].at(host));
-    }
+    const double alone = ratio_alone(signoff, retests, host);
     if (alone >= 1 - signoff.losses.storage) continue;
-    if (std::isnan(alone)) signoff.note("storage", host, "", "it looks slow, and was not retested alone");
-    signoff.add("storage",
-                {"slow_storage",
-                 std::isnan(alone) ? Severity::warn : Severity::fail,
-                 fmt::format("{} reads at {:.2f} of its peers' rate{}.", host, ratio,
-                             std::isnan(alone)
-                                 ? "; it was not retested alone"
-                                 : fmt::format(", and at {:.2f} of a peer's when each reads alone", alone)),
-                 {host}});
+    const bool retested = !std::isnan(alone);
+    if (!retested) signoff.note("storage", host, "", "it looks slow, and was not retested alone");
+    std::map<std::string, double> figures{{"of_typical_ratio", standing.ratio}};
+    if (retested) figures["alone_ratio"] = alone;
+    signoff.add(
+        "storage",
+        {.kind = "slow_storage",
+         .severity = retested ? Severity::fail : Severity::warn,
+         .text = fmt::format("{} reads at {:.2f} of like nodes' rate{}.", host, standing.ratio,
+                             retested ? fmt::format(", and at {:.2f} of another's when each reads alone", alone)
+                                      : "; it was not retested alone"),
+         .hosts = {host},
+         .part = Part::storage,
+         .scope = Scope::host,
+         .figures = figures});
   }
 }
 
@@ -119,22 +135,33 @@ void check_heat(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
   }
   if (last.empty() || record::text_of(signoff.record->settings, "device") == "emulated") return;
   const record::GpuEvidence evidence(*signoff.record, name::kHeat);
-  for (const auto& [rank, ratio] :
-       of_peers<std::size_t>(last, [&](const std::size_t& key) { return ranks.at(key).gpu_name; })) {
-    if (!(ratio < 1 - signoff.losses.warn)) continue;
+  std::vector<record::LikeParts<std::size_t>::Reading> steps;
+  steps.reserve(last.size());
+  for (const auto& [rank, step] : last)
+    steps.push_back({.id = rank, .value = step, .like = ranks.at(rank).gpu_name});
+  const record::LikeParts<std::size_t> gpus(record::Measure::cost, steps);
+  for (const std::size_t rank : gpus.below(1 - signoff.losses.warn)) {
+    const double ratio = gpus.of(rank).ratio;
     const record::RankRow& own = ranks[rank];
     const bool named = std::ranges::any_of(signoff.diagnosis.findings, [&](const record::Finding& finding) {
       return finding.severity == Severity::fail && finding.device == own.gpu_uuid;
     });
     if (named) continue;
-    signoff.add("gpu", {"slow_gpu",
-                        ratio < 0.9 ? Severity::fail : Severity::warn,
-                        fmt::format("After {} of load, {} runs at {:.2f} of its peers' rate, and at {:.2f} of "
-                                    "its own in the first cycle. {}",
-                                    base::format_duration(base::Seconds(seconds)), record::gpu_label(own),
-                                    ratio, first[rank] / last[rank], evidence.sentence(rank)),
-                        {own.host},
-                        own.gpu_uuid});
+    signoff.add("gpu",
+                {.kind = "slow_gpu",
+                 .severity = ratio < threshold::kHotGpuFail ? Severity::fail : Severity::warn,
+                 .text = fmt::format("After {} of load, {} runs at {:.2f} of like GPUs' rate, and at {:.2f} of "
+                                     "its own in the first cycle. {}",
+                                     base::format_duration(base::Seconds(seconds)), record::gpu_label(own),
+                                     ratio, first[rank] / last[rank], evidence.sentence(rank)),
+                 .hosts = {own.host},
+                 .device = own.gpu_uuid,
+                 .part = Part::gpu,
+                 .scope = Scope::device,
+                 .ranks = {static_cast<int>(rank)},
+                 .figures = {{"load_seconds", seconds},
+                             {"of_typical_ratio", ratio},
+                             {"of_first_cycle_ratio", first[rank] / last[rank]}}});
   }
 }
 

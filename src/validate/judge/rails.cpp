@@ -4,19 +4,22 @@
 #include <utility>
 
 #include "base/host_list.hpp"
-#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/links/links.hpp"
 #include "record/inventory_rows.hpp"
+#include "record/outliers.hpp"
 #include "record/record.hpp"
-#include "validate/judge/fabric.hpp"
+#include "validate/judge/flows.hpp"
 #include "validate/judge/signoff.hpp"
+#include "validate/judge/thresholds.hpp"
 #include "validate/rows.hpp"
 
 namespace stallmap::validate {
 namespace {
 
 using record::Finding;
+using record::Part;
+using record::Scope;
 using record::Severity;
 
 constexpr std::array kWays{"send", "receive"};
@@ -26,15 +29,29 @@ std::string why_uplink_is_untested(const Fabric& fabric, std::size_t leaf) {
   if (fabric.nodes[fabric.leaves[leaf][0]].leaf.empty()) return "the topology is unknown";
   if (fabric.leaves.size() == 1) return "the job is on one leaf";
   if (sends.best == 0 || receives.best == 0) return "no flow was timed";
-  if (sends.flows < 2) return "one flow at a time cannot fill it";
-  return sends.narrow() && fabric.leaves.size() < 3 ? "it takes three leaves to judge a narrow uplink" : "";
+  if (sends.flows < threshold::kLeastUplinkFlows) return "one flow at a time cannot fill it";
+  return sends.narrow() && fabric.leaves.size() < threshold::kLeastLikeParts
+             ? "it takes three leaves to judge a narrow uplink"
+             : "";
 }
 
-struct Rail {
-  std::string nic;
-  double typical = NAN;
-  double line = NAN;
-};
+/// Empty if it can be judged.
+std::string why_link_is_untested(const Fabric& fabric, std::size_t node) {
+  if (fabric.sides[node][kSends].flows == 0 || fabric.sides[node][kReceives].flows == 0)
+    return "no flow was timed";
+  int like = 0;
+  for (std::size_t other = 0; other < fabric.nodes.size() && like < threshold::kLeastLikeParts; ++other)
+    like += fabric.alike(node, other) ? 1 : 0;
+  if (like < threshold::kLeastLikeParts) return "it takes three nodes of one model to judge a link";
+  for (const std::size_t way : {kSends, kReceives}) {
+    if (fabric.ratio(node, way) >= 1 - fabric.rules.fail_loss) continue;
+    if (!fabric.at_own_limit(node, way))
+      return "it is slow, but so is every partner or uplink that could show why";
+    if (fabric.sides[node].at(way).alone < kRetests)
+      return "it looks slow, and --time left no room to retest it";
+  }
+  return "";
+}
 
 class FabricCheck {
  public:
@@ -52,7 +69,7 @@ class FabricCheck {
     }
     for (const auto& [rail, ports] : rails) add_rail(rail, ports);
     merge_whole_nodes();
-    compare_rails();
+    links::add_slow_rails(rails_, link_rules(signoff_->losses), findings_);
     links::add_link_health(*record_, findings_);
     add_silent_pairs();
     // A link that flaps is slow for that reason.
@@ -98,23 +115,24 @@ class FabricCheck {
       const std::string why = fmt::format(
           "the port's counters on {} do not show the flows, so those took another way", base::host_list(hosts));
       for (const links::RailPortRow& port : ports) signoff_->note("link", port.host, port.nic, why);
-      findings_.push_back({"not_tested",
-                           Severity::warn,
-                           fmt::format("{} was not tested: {}.", ports[0].nic, why),
-                           {},
-                           ports[0].nic});
+      findings_.push_back({.kind = "not_tested",
+                           .severity = Severity::warn,
+                           .text = fmt::format("{} was not tested: {}.", ports[0].nic, why),
+                           .device = ports[0].nic,
+                           .part = Part::measurement,
+                           .scope = Scope::rail});
       return;
     }
     std::ranges::sort(ports, {}, &links::RailPortRow::host_rank);
     const std::vector<FabricNode> nodes = fabric_nodes(*record_, ports);
     for (auto begin = flows.begin(); begin != flows.end();) {
       const std::int64_t cycle = begin->cycle;
-      Fabric fabric(nodes, signoff_->losses);
+      Fabric fabric(nodes, link_rules(signoff_->losses));
       while (begin != flows.end() && begin->cycle == cycle) {
         const auto end = std::find_if(begin, flows.end(), [&](const FlowRow& row) {
           return row.round != begin->round || row.cycle != cycle;
         });
-        fabric.add({std::exchange(begin, end), end});
+        add_flows(fabric, {std::exchange(begin, end), end});
       }
       fabric.settle();
       add_cycle(fabric, cycle, begin == flows.end());
@@ -125,7 +143,7 @@ class FabricCheck {
   /// A fault is told once, from the first cycle that had it.
   void add_cycle(const Fabric& fabric, std::int64_t cycle, bool last) {
     const std::size_t earlier = findings_.size();
-    for (Finding& finding : fabric_findings(fabric)) {
+    for (Finding& finding : links::locate_faults(fabric)) {
       const auto same = [&](const Finding& other) {
         return std::tie(other.kind, other.hosts, other.device, other.switch_name) ==
                std::tie(finding.kind, finding.hosts, finding.device, finding.switch_name);
@@ -133,8 +151,10 @@ class FabricCheck {
       if ((!last && finding.severity != Severity::fail) ||
           std::ranges::any_of(std::span(findings_).first(earlier), same))
         continue;
-      if (cycle > 0 || !last)
+      if (cycle > 0 || !last) {
         finding.text += fmt::format(" It was first seen in cycle {} of the soak.", cycle + 1);
+        finding.figures["first_cycle"] = static_cast<double>(cycle + 1);
+      }
       findings_.push_back(std::move(finding));
     }
   }
@@ -142,8 +162,10 @@ class FabricCheck {
   void describe(const Fabric& fabric, std::int64_t rail, double line) {
     timed_ += static_cast<double>(fabric.pairs().size());
     for (const auto& [key, pair] : std::map(fabric.pairs().begin(), fabric.pairs().end()))
-      timed_pairs_.push_back({fabric.nodes[key / fabric.nodes.size()].host,
-                              fabric.nodes[key % fabric.nodes.size()].host, rail, pair.best});
+      timed_pairs_.push_back({.source = fabric.nodes[key / fabric.nodes.size()].host,
+                              .target = fabric.nodes[key % fabric.nodes.size()].host,
+                              .rail = rail,
+                              .bytes_per_s = pair.best});
     std::vector<double> rates;
     for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
       const FabricNode& own = fabric.nodes[node];
@@ -154,13 +176,15 @@ class FabricCheck {
       for (std::size_t way = 0; way < 2 && fabric.sides[node].at(way).flows > 0; ++way) {
         // One that looked slow and was not retested has no rate to be compared with another run's.
         if (fabric.suspect(node, way) && fabric.sides[node].at(way).alone < kRetests) continue;
-        links_.push_back({own.host, "host", rail, own.nic, kWays.at(way),
-                          std::ssize(fabric.sides[node].at(way).partners), fabric.sides[node].at(way).best,
-                          fabric.ratio(node, way)});
+        links_.push_back(links::link_rate(fabric, node, way, rail));
+        links_.back().memory = links::link_word::kHost;
         rates.push_back(links_.back().bytes_per_s);
       }
     }
-    rails_.push_back({fabric.nodes[0].nic, base::percentile(rates, 0.6), line});
+    rails_.push_back({.nic = fabric.nodes[0].nic,
+                      .bytes_per_s = record::typical_of(record::Measure::rate, rates),
+                      .line_bytes_per_s = line,
+                      .rdma = record::number_of(record_->settings, "rdma_rails") == 1});
     for (std::size_t leaf = 0; leaf < fabric.leaves.size(); ++leaf) describe_leaf(fabric, leaf, rail);
   }
 
@@ -171,8 +195,12 @@ class FabricCheck {
     for (const std::size_t way : {kSends, kReceives}) {
       const Fabric::Uplink& uplink = fabric.uplinks[leaf].at(way);
       if (uplink.best > 0)
-        uplinks_.push_back(
-            {name, rail, kWays.at(way), uplink.best, uplink.demand, static_cast<std::int64_t>(uplink.flows)});
+        uplinks_.push_back({.leaf = name,
+                            .rail = rail,
+                            .direction = kWays.at(way),
+                            .bytes_per_s = uplink.best,
+                            .demand_bytes_per_s = uplink.demand,
+                            .flows = static_cast<std::int64_t>(uplink.flows)});
     }
   }
 
@@ -192,42 +220,14 @@ class FabricCheck {
       });
       const bool one_way = std::ranges::all_of(
           own, [&own = own](const Finding& finding) { return finding.direction == own[0].direction; });
-      findings_.push_back(
-          {"slow_link",
-           Severity::fail,
-           fmt::format("{} is slow on all its {} rails, so look at the node and not at a cable. For one: {}",
-                       host, own.size(), own[0].text),
-           {host},
-           "",
-           one_way ? own[0].direction : "both"});
-    }
-  }
-
-  void compare_rails() {
-    for (const Rail& rail : rails_) {
-      double best = 0;
-      for (const Rail& other : rails_)
-        best = other.line == rail.line || std::isnan(other.line + rail.line) ? std::fmax(best, other.typical)
-                                                                             : best;
-      // Host memory is nearer to some NICs than to others, so sound rails differ more than sound nodes do.
-      if (const double ratio = rail.typical / best; ratio < 1 - signoff_->losses.path / 2) {
-        findings_.push_back({"slow_rail",
-                             ratio < 1 - signoff_->losses.path ? Severity::fail : Severity::warn,
-                             fmt::format("The rail of {} has {:.2f} of the best rail's rate on most nodes, so "
-                                         "look at its switches or at a setting that the nodes share.",
-                                         rail.nic, ratio),
-                             {},
-                             rail.nic});
-      } else if (rail.typical < links::link_threshold::kOfLineRate * rail.line) {
-        const bool rdma = record::number_of(record_->settings, "rdma_rails") == 1;
-        findings_.push_back({"below_line_rate",
-                             rdma ? Severity::warn : Severity::info,
-                             fmt::format("{} reaches {} of its stated rate{}.", rail.nic,
-                                         base::format_percent(rail.typical / rail.line),
-                                         rdma ? "" : "; one TCP stream may not fill a fast port"),
-                             {},
-                             rail.nic});
-      }
+      Finding& whole = findings_.emplace_back(own[0]);
+      whole.text =
+          fmt::format("{} is slow on all its {} rails, so look at the node and not at a cable. For one: {}",
+                      host, own.size(), own[0].text);
+      whole.device.clear();
+      whole.direction = one_way ? own[0].direction : "both";
+      whole.scope = Scope::host;
+      whole.figures["rails"] = static_cast<double>(own.size());
     }
   }
 
@@ -240,20 +240,15 @@ class FabricCheck {
     for (const auto& pair :
          record::stored_rows<record::SilentPairRow>(*record_, validate_probe::kReach, "silent")) {
       if (told.insert({pair.source, pair.target}).second)
-        findings_.push_back(
-            {"unreachable",
-             Severity::fail,
-             fmt::format("{} and {} do not hear each other through {}, though both hear others.", pair.source,
-                         pair.target, pair.nic),
-             {pair.source, pair.target},
-             pair.nic});
+        links::add_unreachable({{.source = pair.source, .target = pair.target}}, {pair.source, pair.target},
+                               pair.nic, Severity::fail, findings_);
     }
   }
 
   Signoff* signoff_;
   const record::RunRecord* record_;
   std::vector<Finding> findings_;
-  std::vector<Rail> rails_;
+  std::vector<links::RailRate> rails_;
   std::vector<links::LinkRateRow> links_;
   std::vector<UplinkRow> uplinks_;
   std::vector<TimedPairRow> timed_pairs_;

@@ -11,6 +11,8 @@
 #include "record/gpu_health.hpp"
 #include "record/inventory_rows.hpp"
 #include "validate/judge.hpp"
+#include "validate/judge/flows.hpp"
+#include "validate/judge/thresholds.hpp"
 
 namespace stallmap::validate {
 
@@ -21,9 +23,18 @@ using record::Severity;
 constexpr std::array kParts{"inventory", "cpu",     "gpu",    "peer",      "storage",
                             "link",      "cabling", "uplink", "collective"};
 
+/// A path between two GPUs of one node is that node's fault.
 bool is_pair(const record::Finding& finding) {
-  return finding.hosts.size() == 2 &&
-         (finding.kind == "slow_path" || finding.text.find("hear each other") != std::string::npos);
+  return finding.scope == record::Scope::pair && finding.hosts.size() == 2;
+}
+
+/// The kind of part whose rate fell.
+const char* fallen_part(record::Part part) {
+  using record::Part;
+  static const std::map<Part, const char*> parts{
+      {Part::cpu, "cpu"},   {Part::gpu, "gpu"},       {Part::gpu_link, "peer"},     {Part::storage, "storage"},
+      {Part::link, "link"}, {Part::uplink, "uplink"}, {Part::network, "collective"}};
+  return parts.contains(part) ? parts.at(part) : "inventory";
 }
 
 /// A name from a file must stay one word in a shell.
@@ -35,7 +46,7 @@ std::string for_shell(std::string text) {
 std::vector<CoverageRow> coverage_of(const std::vector<PartRow>& parts) {
   std::vector<CoverageRow> rows;
   for (const PartRow& part : parts) {
-    if (rows.empty() || rows.back().part != part.part) rows.push_back({part.part});
+    if (rows.empty() || rows.back().part != part.part) rows.push_back({.part = part.part});
     CoverageRow& own = rows.back();
     ++(part.status == "pass" ? own.passed : part.status == "fail" ? own.failed : own.not_tested);
     if (part.status == "not_tested" && own.reason.empty()) own.reason = part.reason;
@@ -58,8 +69,9 @@ std::vector<ActionRow> actions_for(const std::vector<record::Finding>& findings)
   std::vector<ActionRow> actions;
   actions.reserve(by_kind.size());
   for (const auto& [kind, hosts] : by_kind)
-    actions.push_back({fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
-                                   for_shell(base::host_list(hosts)), for_shell("stallmap: " + kind))});
+    actions.push_back(
+        {.command = fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
+                                for_shell(base::host_list(hosts)), for_shell("stallmap: " + kind))});
   return actions;
 }
 
@@ -81,13 +93,19 @@ std::string pass_sentence(std::size_t nodes, const std::vector<record::Finding>&
 Signoff::Signoff(const record::RunRecord& run)
     : record(&run), losses(run.settings), models(record::models_of(run)) {
   diagnosis.thresholds = losses.all();
+  diagnosis.thresholds.merge(threshold::all());
+  diagnosis.thresholds.merge(link_rules(losses).all());
 }
 
 void Signoff::note(const char* part, const std::string& host, const std::string& device,
                    const std::string& why_untested) {
   PartRow& row = parts_[{part, host, device}];
   if (row.status != "fail")
-    row = {part, host, device, why_untested.empty() ? "pass" : "not_tested", why_untested};
+    row = {.part = part,
+           .host = host,
+           .device = device,
+           .status = why_untested.empty() ? "pass" : "not_tested",
+           .reason = why_untested};
 }
 
 void Signoff::add(const char* part, record::Finding finding) {
@@ -102,13 +120,15 @@ void Signoff::add(const char* part, record::Finding finding) {
       return row->device == device || row->device.starts_with(device + " ");
     };
     if (std::ranges::any_of(own, named)) std::erase_if(own, std::not_fn(named));
-    if (own.empty()) own.push_back(&(parts_[{part, host, device}] = {part, host, device}));
+    if (own.empty())
+      own.push_back(&(parts_[{part, host, device}] = {.part = part, .host = host, .device = device}));
     for (PartRow* row : own) std::tie(row->status, row->reason) = std::pair("fail", finding.kind);
   };
   // A path is no part of either host.
   if (finding.severity == Severity::fail && is_pair(finding)) {
-    parts_[{"path", finding.hosts[0], finding.device + " to " + finding.hosts[1]}] = {
-        "path", finding.hosts[0], finding.device + " to " + finding.hosts[1], "fail", finding.kind};
+    const std::string way = finding.device + " to " + finding.hosts[1];
+    parts_[{"path", finding.hosts[0], way}] = {
+        .part = "path", .host = finding.hosts[0], .device = way, .status = "fail", .reason = finding.kind};
   } else if (finding.severity == Severity::fail) {
     if (finding.hosts.empty()) fail("", whole_kind);
     for (const std::string& host : finding.hosts) fail(host, false);
@@ -186,13 +206,14 @@ void check_baseline(Signoff& signoff) {
   compared.findings = signoff.diagnosis.findings;
   const std::size_t known = compared.findings.size();
   compare::compare_rates(old, now, signoff.losses, compared);
+  const std::size_t rates_end = compared.findings.size();
   compare::compare_facts(old, now, compared.findings);
   signoff.diagnosis.tables["changes"] = compared.tables["changes"];
+  signoff.diagnosis.thresholds.merge(compared.thresholds);
   for (std::size_t at = known; at < compared.findings.size(); ++at) {
     const record::Finding& finding = compared.findings[at];
-    const auto* part = std::ranges::find_if(
-        kParts, [&](const char* name) { return finding.text.starts_with(fmt::format("The {} rate", name)); });
-    signoff.add(part != kParts.end() ? *part : "cabling", finding);
+    // Of the facts, only a moved cable fails.
+    signoff.add(at < rates_end ? fallen_part(finding.part) : "cabling", finding);
   }
 }
 

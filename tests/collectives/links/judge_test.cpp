@@ -24,14 +24,33 @@ class LinksDiagnosis : public testing::Test {
     std::vector<TransferRow> transfers;
     for (int from = 0; from < nodes; ++from) {
       hosts.emplace_back().host = host(from);
-      ports.push_back({0, host(from), "mlx5_0:1", 1, "ACTIVE", from == downtrained ? 25e9 : 50e9, from, -1});
-      uses.push_back(
-          {host(from), "mlx5_0:1", 1000, 1000, from == elsewhere ? 400 : 1010, 1010, "ACTIVE", "ACTIVE", 50e9});
+      ports.push_back({.host = host(from),
+                       .nic = "mlx5_0:1",
+                       .rdma = 1,
+                       .state = "ACTIVE",
+                       .line_bytes_per_s = from == downtrained ? 25e9 : 50e9,
+                       .host_rank = from});
+      uses.push_back({.host = host(from),
+                      .nic = "mlx5_0:1",
+                      .sent_bytes = 1000,
+                      .received_bytes = 1000,
+                      .counted_sent_bytes = from == elsewhere ? 400 : 1010,
+                      .counted_received_bytes = 1010,
+                      .state_before = "ACTIVE",
+                      .state_after = "ACTIVE",
+                      .line_bytes_per_s = 50e9});
       for (int to = 0; to < nodes; ++to) {
         const double seconds = (1 + 0.001 * ((from * 7 + to * 3) % 10)) / share(from, to) / 48;
         if (from != to)
-          transfers.push_back({host(from), host(to), 0, retested, 1'000'000'000, 0.995 * seconds, seconds,
-                               1.1 * seconds, 2e-6, 3e-6});
+          transfers.push_back({.source = host(from),
+                               .target = host(to),
+                               .alone = retested,
+                               .bytes = 1'000'000'000,
+                               .least_seconds = 0.995 * seconds,
+                               .median_seconds = seconds,
+                               .most_seconds = 1.1 * seconds,
+                               .latency_seconds = 2e-6,
+                               .latency_p99_seconds = 3e-6});
       }
     }
     record::RunRecord record;
@@ -60,8 +79,8 @@ class LinksDiagnosis : public testing::Test {
 };
 
 TEST_F(LinksDiagnosis, ASoundRailHasNoFinding) {
-  rises = {{"n1", "mlx5_0:1", 0, "n2", "port_xmit_wait", 90'000},
-           {"n2", "mlx5_0:1", 0, "n1", "packet_seq_err", 4}};
+  rises = {{.host = "n1", .nic = "mlx5_0:1", .counter = "port_xmit_wait", .increase = 90'000},
+           {.host = "n2", .nic = "mlx5_0:1", .counter = "packet_seq_err", .increase = 4}};
   EXPECT_THAT(judge(8, [](int, int) { return 1; }), IsEmpty());
 }
 
@@ -125,13 +144,56 @@ TEST_F(LinksDiagnosis, BytesThatTookAnotherWayAreNotJudged) {
 }
 
 TEST_F(LinksDiagnosis, CountersAreEvidenceOrAFindingOfTheirOwn) {
-  rises = {{"n1", "mlx5_0:1", 0, "n2", "symbol_error", 40},
-           {"n1", "mlx5_0:1", 1, "n3", "symbol_error", 2},
-           {"n2", "mlx5_0:1", 0, "n1", "port_rcv_errors", 1},
-           {"n3", "mlx5_0:1", 0, "n0", "link_downed", 1}};
+  rises = {{.host = "n1", .nic = "mlx5_0:1", .counter = "symbol_error", .increase = 40},
+           {.host = "n1", .nic = "mlx5_0:1", .counter = "symbol_error", .increase = 2},
+           {.host = "n2", .nic = "mlx5_0:1", .counter = "port_rcv_errors", .increase = 1},
+           {.host = "n3", .nic = "mlx5_0:1", .counter = "link_downed", .increase = 1}};
   EXPECT_THAT(judge(4, [](int from, int) { return from == 1 ? 0.5 : 1; }),
               ElementsAre("fail slow_link n1 send", "fail link_flapped n3", "warn link_errors n2"));
   EXPECT_THAT(found.headline, HasSubstr("symbol_error by 42"));
+}
+
+/// Six nodes, of which n1 sends at `share` of the others' rate, and the others differ by `scatter`.
+std::vector<record::Finding> faults_with(double share, double scatter, const Timing& how) {
+  Fabric fabric({{"n0"}, {"n1"}, {"n2"}, {"n3"}, {"n4"}, {"n5"}}, {});
+  for (const std::size_t from : {0U, 2U, 3U, 4U, 5U, 1U}) {
+    for (std::size_t to = 0; to < 6; ++to) {
+      if (from == to) continue;
+      Timing timing = from == 1 ? how : Timing{.transfers = 5};
+      timing.source = from;
+      timing.target = to;
+      timing.bytes_per_s = from == 1 ? share : 1 + scatter * static_cast<double>(std::min(from, to));
+      fabric.add(timing);
+    }
+  }
+  fabric.settle();
+  std::vector<record::Finding> findings = locate_faults(fabric);
+  std::erase_if(findings, [](const record::Finding& finding) {
+    return finding.hosts != std::vector<std::string>{"n1"} || finding.direction == "receive";
+  });
+  return findings;
+}
+
+TEST(LinkFaults, OneTransferAtTheFullRateClearsASmallLossOnly) {
+  EXPECT_THAT(faults_with(0.85, 0, {.transfers = 5, .peak_bytes_per_s = 1}), IsEmpty());
+  EXPECT_EQ(faults_with(0.85, 0, {.transfers = 5, .peak_bytes_per_s = 0.9}).size(), 1);
+  EXPECT_EQ(faults_with(0.5, 0, {.transfers = 5, .peak_bytes_per_s = 1}).size(), 1);
+}
+
+TEST(LinkFaults, ALossWithinTheScatterFailsOnlyAfterLongerRetests) {
+  EXPECT_EQ(faults_with(1.1, 0.08, {.transfers = 5, .alone = true}).at(0).severity, record::Severity::warn);
+  EXPECT_EQ(
+      faults_with(1.1, 0.08, {.transfers = 5, .alone = true, .length = Timing::Length::longer}).at(0).severity,
+      record::Severity::fail);
+}
+
+TEST(LinkFaults, AFindingHasItsPartScopeAndFigures) {
+  const record::Finding link = faults_with(0.5, 0, {.transfers = 5}).at(0);
+  EXPECT_EQ(link.part, record::Part::link);
+  EXPECT_EQ(link.scope, record::Scope::host);
+  EXPECT_THAT(
+      link.figures,
+      testing::IsSupersetOf({std::pair<const std::string, double>("of_typical_ratio", 0.5), {"partners", 5}}));
 }
 
 }  // namespace

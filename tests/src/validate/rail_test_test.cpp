@@ -6,7 +6,7 @@
 #include <random>
 
 #include "base/text.hpp"
-#include "validate/judge/fabric.hpp"
+#include "validate/judge/flows.hpp"
 
 namespace stallmap::validate {
 namespace {
@@ -23,7 +23,8 @@ struct Model {
       : links(count, {kLink, kLink}), uplinks(count / per_leaf, uplink_in_links * kLink), random(seed) {
     for (std::size_t node = 0; node < count; ++node) {
       leaves.push_back(node / per_leaf);
-      nodes.push_back({fmt::format("n{}", node), "nic", "", fmt::format("leaf{}", leaves.back())});
+      nodes.push_back(
+          {.host = fmt::format("n{}", node), .nic = "nic", .leaf = fmt::format("leaf{}", leaves.back())});
     }
   }
 
@@ -45,15 +46,19 @@ struct Model {
                               slow_paths.contains({flow.source, flow.target}) ? kLink / 2 : kLink});
       if (from != to) rate = std::min({rate, uplinks[from] / crossing[from][0], uplinks[to] / crossing[to][1]});
       const double noise = 1 + 0.06 * std::pow(std::uniform_real_distribution()(random), 3);
-      rows.push_back({0, rounds, flow.purpose, nodes[flow.source].host, nodes[flow.target].host,
-                      std::llround(flow.bytes), 0, flow.bytes / rate * noise});
+      rows.push_back({.round = rounds,
+                      .purpose = flow.purpose,
+                      .source = nodes[flow.source].host,
+                      .target = nodes[flow.target].host,
+                      .bytes = std::llround(flow.bytes),
+                      .seconds = flow.bytes / rate * noise});
     }
     ++rounds;
     return rows;
   }
 
   std::vector<std::string> failures(bool seek_paths) {
-    Fabric fabric(nodes, {});
+    Fabric fabric(nodes, link_rules({}));
     test_rail(fabric,
               {[&](const auto& flows) { return run(flows); },
                [&](std::size_t one, std::size_t other) { return dead.contains(std::minmax(one, other)); },
@@ -61,7 +66,7 @@ struct Model {
     coverage =
         static_cast<double>(fabric.pairs().size()) / static_cast<double>(nodes.size() * (nodes.size() - 1));
     std::vector<std::string> found;
-    for (const record::Finding& finding : fabric_findings(fabric)) {
+    for (const record::Finding& finding : links::locate_faults(fabric)) {
       if (finding.severity == record::Severity::fail)
         found.push_back(fmt::format(
             "{} {} {}", finding.kind,

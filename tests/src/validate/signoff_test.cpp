@@ -6,6 +6,7 @@
 #include "record/inventory_rows.hpp"
 #include "site/rows.hpp"
 #include "validate/judge.hpp"
+#include "validate/judge/signoff.hpp"
 #include "validate/rows.hpp"
 
 namespace stallmap::validate {
@@ -31,17 +32,24 @@ class SignoffTest : public testing::Test {
   SignoffTest() {
     for (int node = 0; node < 8; ++node) {
       const std::string host = fmt::format("n{}", node);
-      nodes.push_back({host, 1, 64, 32, 64, 2, 0, node == 7 ? "old" : "new", "6.1", ""});
-      ranks.push_back({node, host, 0, "", 0, 0, 0, 0, "", "", ""});
-      cpus.push_back({node, 1, node == 7 ? 50.0 : 100.0});
-      leaves.push_back({host, fmt::format("rack{}", node / 4)});
-      facts.insert(facts.end(), {{host, "mtu mlx5_0", "4092"},
-                                 {host, "pcie mlx5_0", "32 GT/s x16"},
-                                 {host, "pcie_most mlx5_0", "32 GT/s x16"},
-                                 {host, "gpus", node == 7 ? "4" : "8"}});
+      record::NodeRow& own = nodes.emplace_back();
+      own.host = ranks.emplace_back().host = host;
+      own.cpus = 64;
+      own.cpu_model = node == 7 ? "old" : "new";
+      ranks.back().rank = node;
+      cpus.push_back({.rank = node, .threads = 1, .work_per_cpu_s = node == 7 ? 50.0 : 100.0});
+      leaves.push_back({.host = host, .leaf = fmt::format("rack{}", node / 4)});
+      facts.insert(facts.end(), {{.host = host, .name = "mtu mlx5_0", .value = "4092"},
+                                 {.host = host, .name = "pcie mlx5_0", .value = "32 GT/s x16"},
+                                 {.host = host, .name = "pcie_most mlx5_0", .value = "32 GT/s x16"},
+                                 {.host = host, .name = "gpus", .value = node == 7 ? "4" : "8"}});
       for (int rail = 0; rail < 2; ++rail)
-        cables.push_back({host, fmt::format("mlx5_{}:1", rail), "", "sw", fmt::format("{}{}", node / 4, rail),
-                          node, "4xNDR"});
+        cables.push_back({.host = host,
+                          .nic = fmt::format("mlx5_{}:1", rail),
+                          .leaf = "sw",
+                          .leaf_guid = fmt::format("{}{}", node / 4, rail),
+                          .leaf_port = node,
+                          .link = "4xNDR"});
     }
   }
   std::vector<std::string> outcome() {
@@ -71,7 +79,7 @@ TEST_F(SignoffTest, AnotherModelIsNoFault) {
   EXPECT_THAT(outcome(), IsEmpty());
 }
 
-TEST_F(SignoffTest, LessThanItsPeersFailsAndAnotherSettingWarns) {
+TEST_F(SignoffTest, LessThanLikeNodesFailsAndAnotherSettingWarns) {
   facts[0].value = "1500";
   facts[4 + 1].value = "32 GT/s x8";
   facts[8 + 3].value = "7";
@@ -93,12 +101,31 @@ TEST_F(SignoffTest, TheDumpShowsTheWrongLeafAndTheWrongRail) {
   EXPECT_THAT(outcome(), UnorderedElementsAre("fail miscabled n1", "fail miscabled n5", "fail miscabled n5"));
 }
 
+TEST(Signoff, TheScopeAndNoSentenceSaysWhoIsDrained) {
+  record::RunRecord record;
+  Signoff signoff(record);
+  for (const auto& [hosts, scope] : {std::pair(std::vector<std::string>{"a1", "a2"}, record::Scope::pair),
+                                     {{"b1", "b2"}, record::Scope::device}})
+    signoff.add("link", {.kind = "unreachable",
+                         .severity = record::Severity::fail,
+                         .text = "They do not hear each other.",
+                         .hosts = hosts,
+                         .scope = scope});
+  signoff.conclude();
+  EXPECT_EQ(signoff.totals.exclude, "a1,b[1-2]");
+  EXPECT_THAT(record::rows_of<ActionRow>(signoff.diagnosis, "actions"),
+              ElementsAre(testing::Field(&ActionRow::command, testing::HasSubstr("NodeName='b[1-2]' "))));
+}
+
 compare::Comparable run_with(const std::vector<double>& links) {
-  compare::Comparable snapshot;
+  compare::Comparable run;
   for (const double rate : links)
-    snapshot.metrics.push_back(
-        {0, "link", fmt::format("n{}", snapshot.metrics.size()), "nic", "send", 0, rate});
-  return snapshot;
+    run.metrics.push_back({.kind = "link",
+                           .host = fmt::format("n{}", run.metrics.size()),
+                           .device = "nic",
+                           .name = "send",
+                           .value = rate});
+  return run;
 }
 
 std::vector<std::string> compared(const std::vector<std::vector<double>>& earlier,
@@ -121,26 +148,26 @@ TEST(Compare, TellsOneHostFromTheFleetAndBothFromNoise) {
 
 TEST(Compare, NamesWhatWasSwappedMovedOrChanged) {
   const compare::Comparable old{{},
-                                {{"a", "node", ""},
-                                 {"b", "node", ""},
-                                 {"a", "gpu 1b", "GPU-1"},
-                                 {"a", "nic x", "11"},
-                                 {"a", "kernel", "6.1"},
-                                 {"a", "cable x", "g1 s port 1"},
-                                 {"a", "cable y", "g2 s port 2"},
-                                 {"a", "cable z", "g3 t port 1"},
-                                 {"a", "leaf", "s1"}}};
+                                {{.host = "a", .name = "node", .value = ""},
+                                 {.host = "b", .name = "node", .value = ""},
+                                 {.host = "a", .name = "gpu 1b", .value = "GPU-1"},
+                                 {.host = "a", .name = "nic x", .value = "11"},
+                                 {.host = "a", .name = "kernel", .value = "6.1"},
+                                 {.host = "a", .name = "cable x", .value = "g1 s port 1"},
+                                 {.host = "a", .name = "cable y", .value = "g2 s port 2"},
+                                 {.host = "a", .name = "cable z", .value = "g3 t port 1"},
+                                 {.host = "a", .name = "leaf", .value = "s1"}}};
   const compare::Comparable now{{},
-                                {{"a", "node", ""},
-                                 {"c", "node", ""},
-                                 {"a", "gpu 1b", "GPU-2"},
-                                 {"a", "nic x", "22"},
-                                 {"a", "kernel", "6.8"},
-                                 {"a", "cable x", "g2 s port 1"},
-                                 {"a", "cable y", "g2 s port 2"},
-                                 {"a", "cable z", "g4 t port 1"},
-                                 {"a", "leaf", "s2"},
-                                 {"", "NCCL_ALGO", "Tree"}}};
+                                {{.host = "a", .name = "node", .value = ""},
+                                 {.host = "c", .name = "node", .value = ""},
+                                 {.host = "a", .name = "gpu 1b", .value = "GPU-2"},
+                                 {.host = "a", .name = "nic x", .value = "22"},
+                                 {.host = "a", .name = "kernel", .value = "6.8"},
+                                 {.host = "a", .name = "cable x", .value = "g2 s port 1"},
+                                 {.host = "a", .name = "cable y", .value = "g2 s port 2"},
+                                 {.host = "a", .name = "cable z", .value = "g4 t port 1"},
+                                 {.host = "a", .name = "leaf", .value = "s2"},
+                                 {.host = "", .name = "NCCL_ALGO", .value = "Tree"}}};
   std::vector<record::Finding> findings;
   compare::compare_facts(old, now, findings);
   EXPECT_THAT(told(findings),
@@ -151,8 +178,9 @@ TEST(Compare, NamesWhatWasSwappedMovedOrChanged) {
 
 TEST(Compare, CollectivesOnOtherGpusAreNotCompared) {
   const auto on = [](const char* model, double rate) {
-    return compare::Comparable{{{0, "collective", "", "", "all_reduce on 8 ranks", 1 << 30, rate}},
-                               {{"a", "gpu_model", model}}};
+    return compare::Comparable{
+        {{.kind = "collective", .name = "all_reduce on 8 ranks", .bytes = 1 << 30, .value = rate}},
+        {{.host = "a", .name = "gpu_model", .value = model}}};
   };
   for (const auto& [model, expected] :
        {std::pair("NVIDIA H100", "warn not_comparable "), {"NVIDIA A100", "fail rate_fell "}}) {

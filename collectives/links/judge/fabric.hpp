@@ -3,60 +3,69 @@
 #include <algorithm>
 #include <array>
 #include <set>
-#include <span>
+#include <string>
 #include <unordered_map>
+#include <vector>
 
-#include "collectives/links/links.hpp"
-#include "compare/compare.hpp"
-#include "record/diagnosis.hpp"
-#include "validate/rows.hpp"
+#include "collectives/links/judge/thresholds.hpp"
 
-namespace stallmap::validate {
+namespace stallmap::links {
 
+/// All but the host is empty where it is not known.
 struct FabricNode {
   std::string host;
   std::string nic{};
   std::string model{};
-  std::string leaf{};  ///< empty if unknown
+  std::string leaf{};
   bool changed = false;
 };
 
-/// The nodes of the record that have those ports, with their leaves and models.
-std::vector<FabricNode> fabric_nodes(const record::RunRecord& record,
-                                     const std::vector<links::RailPortRow>& ports);
-
 inline constexpr std::size_t kSends = 0;
 inline constexpr std::size_t kReceives = 1;
-/// How often a part must be slow with nothing else running before it fails.
-inline constexpr int kRetests = 4;
 
-/// All that the flows on one rail have shown. The rail test asks it what to test next, and the diagnosis what
-/// to conclude. Noise mostly slows a flow, so each part is judged by its best.
+/// The rate from one node to another, which are given by their places.
+struct Timing {
+  /// Against the other timings. A brief one says nothing of a link, and enough longer ones overrule the rest.
+  enum class Length { brief, usual, longer };
+
+  std::size_t source = 0;
+  std::size_t target = 0;
+  double bytes_per_s = 0;
+  int transfers = 1;  ///< that it sums up
+  /// Of the fastest of them, if each was timed exactly; else 0.
+  double peak_bytes_per_s = 0;
+  bool alone = false;  ///< nothing else was running
+  Length length = Length::usual;
+};
+
+/// All that was measured on one rail. A test asks it what to time next, and locate_faults() what to conclude.
+/// Noise mostly slows a flow, so each part is judged by its best.
 class Fabric {
  public:
   /// One direction of one host's link.
   struct Side {
-    /// What it has reached twice, since a late start can flatter one flow. Retests are longer, and overrule the
-    /// rest.
-    double best = 0;
+    double best = 0;  ///< what it has reached twice, since a late start can flatter one flow
+    double peak = 0;
     std::array<double, 2> top{};
-    std::array<double, 2> top_alone{};
+    std::array<double, 2> top_longer{};
     int flows = 0;
     int alone = 0;   ///< retests with a partner that was no slower
-    int tries = 0;   ///< with any
+    int longer = 0;  ///< those of them that were longer
+    int tries = 0;   ///< longer flows with any partner
     int stalls = 0;  ///< flows far below `best`
-    std::set<std::size_t> partners;
-    std::set<std::size_t> alone_partners;
+    std::vector<std::size_t> partners;
+    std::set<std::size_t> tried_partners;
   };
   struct Pair {
     double best = 0;
+    double peak = 0;
     int flows = 0;
     int alone = 0;
+    bool partners = false;  ///< a flow was more than brief
   };
   /// The flows from one leaf to another in one round.
   struct Crossing {
-    std::array<std::size_t, 2> leaves{};
-    std::vector<std::size_t> nodes;
+    std::vector<std::size_t> nodes;  ///< each flow's source and target
     double bytes_per_s = 0;
     bool alone = false;
   };
@@ -66,39 +75,42 @@ class Fabric {
     std::size_t flows = 0;
     int alone = 0;
     std::set<std::size_t> partners;
-    [[nodiscard]] bool narrow() const { return best < 0.8 * demand; }
+    [[nodiscard]] bool narrow() const { return best < link_threshold::kNarrowUplink * demand; }
   };
   /// Flows within a node's leaf while that leaf's uplink was full. They are slow if the node is elsewhere.
   struct Membership {
-    std::array<std::array<double, 2>, 2>
-        best{};      ///< by its role, then by the load's direction; of its own rate
+    /// By its role, then by the load's direction; of its own rate.
+    std::array<std::array<double, 2>, 2> best{};
     int trials = 0;  ///< as the source
     std::set<std::size_t> partners;
-    [[nodiscard]] bool cleared() const {
-      return std::ranges::any_of(best, [](const auto& role) {
-        return std::min(role[0], role[1]) >= 0.8 * std::clamp(std::max(role[0], role[1]), 1.0, 1.2);
-      });
-    }
+    [[nodiscard]] bool cleared() const;
   };
 
-  Fabric(std::vector<FabricNode> all, const compare::Losses& thresholds);
+  Fabric(std::vector<FabricNode> all, const Rules& lines);
 
-  /// The flows of one round.
-  void add(std::span<const FlowRow> round);
+  void add(const Timing& timing);
+  void add(Crossing crossing) { crossings_.push_back(std::move(crossing)); }
+  /// A flow within a leaf whose uplink was full, `inwards` or outwards.
+  void add_under_load(const Timing& timing, bool inwards);
   /// Works out the typical rates and the uplinks again, which add() leaves to this.
   void settle();
 
   [[nodiscard]] std::size_t place_of(const std::string& host) const { return places_.at(host); }
   [[nodiscard]] Pair pair(std::size_t source, std::size_t target) const;
+  /// By the source's place times the number of nodes, plus the target's.
   [[nodiscard]] const std::unordered_map<std::size_t, Pair>& pairs() const { return pairs_; }
   /// Of the nodes like this one.
   [[nodiscard]] double typical(std::size_t node) const { return typical_.at(models_[node]); }
   [[nodiscard]] double ratio(std::size_t node, std::size_t way) const {
     return sides[node].at(way).best / typical(node);
   }
+  /// The least loss of a link that is told.
+  [[nodiscard]] double tolerance() const { return std::min(rules.warn_loss, rules.fail_loss); }
   [[nodiscard]] bool suspect(std::size_t node, std::size_t way) const {
-    return !(ratio(node, way) >= 1 - std::min(losses.warn, losses.fail) * 0.8);
+    return !(ratio(node, way) >= 1 - tolerance() * link_threshold::kSuspectOfLoss);
   }
+  /// Whether the side had its rate where nothing else could have held it back.
+  [[nodiscard]] bool at_own_limit(std::size_t node, std::size_t way) const;
   [[nodiscard]] bool alike(std::size_t node, std::size_t other) const {
     return models_[node] == models_[other];
   }
@@ -107,22 +119,22 @@ class Fabric {
   [[nodiscard]] std::size_t loaders_needed(std::size_t leaf) const;
   /// What one flow should reach, given the links and uplinks on its way.
   [[nodiscard]] double expected(std::size_t source, std::size_t target) const;
-  /// The uplink's best over what its like peers reach, or over its demand if that is less. A smaller or slower
+  /// The uplink's best over what like uplinks reach, or over its demand if that is less. A smaller or slower
   /// leaf may have uplinks in proportion.
   [[nodiscard]] double uplink_ratio(std::size_t leaf, std::size_t way) const;
 
-  compare::Losses losses;
+  Rules rules;
+  std::string memory;    ///< where the data lay, if the findings are to say it
+  bool directed = true;  ///< false if each rate was taken for both directions
   std::vector<FabricNode> nodes;
   std::vector<std::size_t> leaf_of;
-  std::vector<std::vector<std::size_t>>
-      leaves;  ///< the nodes of each; those of unknown leaves are taken as one
+  /// The nodes of each. Those of unknown leaves are taken as one.
+  std::vector<std::vector<std::size_t>> leaves;
   std::vector<std::array<Side, 2>> sides;
   std::vector<std::array<Uplink, 2>> uplinks;
   std::vector<Membership> memberships;
 
  private:
-  void add_single(const FlowRow& flow);
-  void add_crossings(std::span<const FlowRow> round);
   void settle_typical();
   [[nodiscard]] double share_of_links(std::size_t leaf, std::size_t way) const;
 
@@ -135,11 +147,4 @@ class Fabric {
   double usual_uplink_share_ = 0;  ///< of what a leaf's links can carry
 };
 
-/// The fewest faults that explain a rail's flows: hosts' links, then cables on the wrong leaf, then uplinks,
-/// and last the single paths that none of those explains.
-std::vector<record::Finding> fabric_findings(const Fabric& fabric);
-
-/// Why a host's link cannot be judged; empty if it can.
-std::string why_link_is_untested(const Fabric& fabric, std::size_t node);
-
-}  // namespace stallmap::validate
+}  // namespace stallmap::links
