@@ -110,7 +110,8 @@ class Reader {
 
   NcclTestsLog finish() {
     close();
-    for (const auto& [key, value] : facts_) log_.facts.push_back({key.first, key.second, value});
+    for (const auto& [key, value] : facts_)
+      log_.facts.push_back({.host = key.first, .name = key.second, .value = value});
     return std::move(log_);
   }
 
@@ -175,11 +176,17 @@ class Reader {
     std::vector<sweep::RateRow> rows;
     for (std::size_t at = start; rows.size() < halves; at += half) {
       const std::string_view wrong = pending_[at + 3];
-      rows.push_back({std::llround(number(0)), std::ssize(rows), number(at) / 1e6, number(at + 1) * 1e9,
-                      number(at + 2) * 1e9,
-                      is_whole(wrong) && !has("error") ? std::llround(number(at + 3)) : -1,
-                      std::llround(number(1)), std::string(pending_[2]), redop ? std::string(pending_[3]) : "",
-                      root ? std::llround(number(named)) : -1, test_.cycle});
+      rows.push_back({.bytes = std::llround(number(0)),
+                      .in_place = std::ssize(rows),
+                      .seconds = number(at) / 1e6,
+                      .algbw_bytes_per_s = number(at + 1) * 1e9,
+                      .busbw_bytes_per_s = number(at + 2) * 1e9,
+                      .wrong = is_whole(wrong) && !has("error") ? std::llround(number(at + 3)) : -1,
+                      .count = std::llround(number(1)),
+                      .type = std::string(pending_[2]),
+                      .reduction = redop ? std::string(pending_[3]) : "",
+                      .root = root ? std::llround(number(named)) : -1,
+                      .cycle = test_.cycle});
     }
     pending_.clear();
     if (std::ranges::any_of(rows, [](const sweep::RateRow& row) {
