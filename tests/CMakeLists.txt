@@ -76,6 +76,9 @@ foreach(entry IN LISTS STALLMAP_LAYERS)
   list(GET entry 2 folder)
   stallmap_test_module(${module} ${folder})
 endforeach()
+# Their tests take their ladders from records of run.
+target_link_libraries(whatif_test PRIVATE stallmap_run)
+target_link_libraries(plan_test PRIVATE stallmap_run)
 
 if(STALLMAP_HAS_cuda)
   add_subdirectory(simulated)

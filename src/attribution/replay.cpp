@@ -23,7 +23,7 @@ class Departures {
   std::vector<std::vector<double>> times_;
 };
 
-struct Loader {
+struct Feed {
   double cpu_scale = 1;
   double fetched = 0;
   double prepared = 0;
@@ -41,7 +41,55 @@ struct Loader {
   }
 };
 
+/// Whole passes over the recorded steps, so that each counts equally.
+std::size_t pass_over(std::size_t steps) {
+  return base::round_up(48, steps);
+}
+
 }  // namespace
+
+/// Every rank's loader, with its queues.
+class QueueModel::Feeds {
+ public:
+  Feeds(const QueueModel& model, const Scale& scale)
+      : services_(&model.ranks),
+        fetch_scale_(scale[Resource::storage] * (1 - scale.cached)),
+        copy_scale_(scale.gpus_alike ? 0 : scale[Resource::gpu]),
+        feeds_(model.ranks.size()),
+        read_ahead_(model.read_ahead_batches, feeds_.size()),
+        ring_(model.ring_batches, feeds_.size()) {
+    for (std::size_t rank = 0; rank < feeds_.size(); ++rank) {
+      const double polling = services_->polling_share_[rank];
+      feeds_[rank].cpu_scale = scale[Resource::cpu] * (1 - polling) /
+                               (1 - polling * std::min(scale[Resource::cpu], 2.0)) *
+                               (1 - scale.cached * services_->read_share_[rank]);
+    }
+  }
+
+  /// Calls `begin(rank, time)` with the time at which each rank's batch is on its device.
+  template <class FreeAt, class Begin>
+  void feed(std::size_t batch, const FreeAt& free_at, const Begin& begin) {
+    std::vector<double>& read_ahead = read_ahead_.slots(batch);
+    std::vector<double>& ring = ring_.slots(batch);
+    const Services& times = *services_;
+    const double fetch_scale = fetch_scale_;
+    const double copy_scale = copy_scale_;
+    const std::size_t count = feeds_.size();
+    for (std::size_t rank = 0, at = batch % times.steps_ * count; rank < count; ++rank, ++at) {
+      begin(rank,
+            times.copy_[at] * copy_scale + feeds_[rank].start(times.fetch_[at] * fetch_scale, times.cpu_[at],
+                                                              free_at(rank), read_ahead[rank], ring[rank]));
+    }
+  }
+
+ private:
+  const Services* services_;
+  double fetch_scale_;
+  double copy_scale_;
+  std::vector<Feed> feeds_;
+  Departures read_ahead_;
+  Departures ring_;
+};
 
 Services::Services(const std::vector<std::vector<Service>>& ranks) : steps_(ranks.front().size()) {
   for (std::vector<double>* station : {&fetch_, &cpu_, &copy_, &compute_})
@@ -97,32 +145,22 @@ Scale Scale::only(Resource resource) const {
 
 double QueueModel::step_seconds(const Scale& scale) const {
   const std::string key = record::pack(scale.values) +
-                          record::pack(std::array{scale.cached, reduce, exposed_share, host_overhead}) +
+                          record::pack(std::array{scale.cached, reduce, exposed_share, host_overhead, unseen}) +
                           record::pack(std::array{buckets, read_ahead_batches, ring_batches}) +
                           record::pack(std::array{scale.gpus_alike, starts_with_step, overlap});
   const auto [entry, is_new] = ranks.replayed_.try_emplace(key);
-  if (is_new) entry->second = replay(scale);
+  if (is_new) entry->second = meetings ? replay_meetings(scale) : replay(scale);
   return entry->second + checkpoint * scale[Resource::storage];
 }
 
 double QueueModel::replay(const Scale& scale) const {
   const std::size_t steps = ranks.steps_;
-  // Whole passes over the recorded steps, so that each counts equally.
-  const std::size_t pass = base::round_up(48, steps);
+  const std::size_t pass = pass_over(steps);
   const double first_share = !overlap ? 1 : starts_with_step ? 0 : record::bucket_ready_share(0, buckets);
   const double exposed = exposed_share * reduce * scale[Resource::network];
   const double reduce_time = reduce * scale[Resource::network] - exposed;
-  const double fetch_scale = scale[Resource::storage] * (1 - scale.cached);
   const double gpu_scale = scale[Resource::gpu];
-  std::vector<Loader> loaders(ranks.size());
-  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    const double polling = ranks.polling_share_[rank];
-    loaders[rank].cpu_scale = scale[Resource::cpu] * (1 - polling) /
-                              (1 - polling * std::min(scale[Resource::cpu], 2.0)) *
-                              (1 - scale.cached * ranks.read_share_[rank]);
-  }
-  Departures read_ahead(read_ahead_batches, ranks.size());
-  Departures ring(ring_batches, ranks.size());
+  Feeds feeds(*this, scale);
   double end = 0;
   double warm = 0;
   for (std::size_t batch = 0; batch < 2 * pass; ++batch) {
@@ -130,21 +168,46 @@ double QueueModel::replay(const Scale& scale) const {
     double first_ready = 0;
     double last_ready = 0;
     const std::size_t step = batch % steps;
-    std::vector<double>& read_ahead_slots = read_ahead.slots(batch);
-    std::vector<double>& ring_slots = ring.slots(batch);
-    for (std::size_t rank = 0, at = step * loaders.size(); rank < loaders.size(); ++rank, ++at) {
-      const double copy = scale.gpus_alike ? 0 : ranks.copy_[at] * gpu_scale;
-      const double compute = (scale.gpus_alike ? ranks.median_compute_[step] : ranks.compute_[at]) * gpu_scale;
-      const double start = copy + loaders[rank].start(ranks.fetch_[at] * fetch_scale, ranks.cpu_[at], end,
-                                                      read_ahead_slots[rank], ring_slots[rank]);
-      first_ready = std::max(first_ready, start + first_share * compute);
-      last_ready = std::max(last_ready, start + compute);
-    }
+    const double* computes = &ranks.compute_[step * ranks.size()];
+    feeds.feed(
+        batch, [end](std::size_t) { return end; },
+        [&](std::size_t rank, double start) {
+          const double compute = (scale.gpus_alike ? ranks.median_compute_[step] : computes[rank]) * gpu_scale;
+          first_ready = std::max(first_ready, start + first_share * compute);
+          last_ready = std::max(last_ready, start + compute);
+        });
     // Buckets become ready at an even pace, so the first or the last one decides when the all-reduce ends.
     end = std::max(first_ready + reduce_time, last_ready + reduce_time / static_cast<double>(buckets)) +
-          exposed + host_overhead * scale[Resource::cpu];
+          exposed + host_overhead * scale[Resource::cpu] + unseen;
   }
   return (end - warm) / static_cast<double>(pass);
+}
+
+double QueueModel::replay_meetings(const Scale& scale) const {
+  const std::size_t pass = pass_over(ranks.steps_);
+  Feeds feeds(*this, scale);
+  std::vector<double> clocks(ranks.size());
+  double warm = 0;
+  for (std::size_t batch = 0; batch < 2 * pass; ++batch) {
+    if (batch == pass) warm = base::maximum(clocks);
+    const std::size_t step = batch % ranks.steps_;
+    feeds.feed(
+        batch, [&](std::size_t rank) { return clocks[rank]; },
+        [&](std::size_t rank, double start) { clocks[rank] = start; });
+    for (const Meeting& meeting : *meetings) {
+      const Meeting::Step& met = meeting.steps[step];
+      double all_there = 0;
+      for (std::size_t member = 0; member < meeting.ranks.size(); ++member) {
+        const double compute =
+            scale.gpus_alike ? met.typical_compute : meeting.arrival(step, member).compute_seconds;
+        all_there = std::max(all_there, clocks[meeting.ranks[member]] + compute * scale[Resource::gpu]);
+      }
+      for (const std::size_t rank : meeting.ranks)
+        clocks[rank] = all_there + met.transfer * scale[Resource::network];
+    }
+    for (double& clock : clocks) clock += host_overhead * scale[Resource::cpu] + unseen;
+  }
+  return (base::maximum(clocks) - warm) / static_cast<double>(pass);
 }
 
 }  // namespace stallmap::attribution

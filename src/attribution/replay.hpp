@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "attribution/meetings.hpp"
 #include "record/diagnosis.hpp"
 
 namespace stallmap::attribution {
@@ -59,14 +60,17 @@ struct Scale : record::ByResource<double> {
   [[nodiscard]] Scale only(record::Resource resource) const;
 };
 
-/// The pipeline as queues in tandem on every rank, joined by the all-reduce.
+/// The pipeline as queues in tandem on every rank, joined by the all-reduce or by the recorded meetings.
 struct QueueModel {
   Services ranks;
+  /// If there are any, they stand in for the all-reduce. They must be set before the first replay.
+  Meetings meetings{};
   double reduce = 0;              ///< the whole all-reduce
   double exposed_share = 0;       ///< of that, in collectives that never overlap
   bool starts_with_step = false;  ///< whether some need no gradient
   double checkpoint = 0;          ///< each step's part of the pause
   double host_overhead = 0;       ///< CPU time that each step waits for
+  double unseen = 0;              ///< time in each step that no resource changes
   std::size_t buckets = 1;
   bool overlap = true;
   std::size_t read_ahead_batches = 2;
@@ -76,7 +80,10 @@ struct QueueModel {
   [[nodiscard]] double step_seconds(const Scale& scale = {}) const;
 
  private:
+  class Feeds;
+
   [[nodiscard]] double replay(const Scale& scale) const;
+  [[nodiscard]] double replay_meetings(const Scale& scale) const;
 };
 
 }  // namespace stallmap::attribution

@@ -7,8 +7,74 @@
 
 #include "record/table.hpp"
 
-// The answers of `whatif`.
 namespace stallmap::attribution {
+
+// A timeline's process groups: the tables "groups", "collectives" and "waits", beside "steps".
+
+struct GroupRow {
+  std::int64_t group = 0;
+  std::int64_t rank = 0;
+
+  static constexpr const char* kDescription = "The ranks of each process group";
+  static std::vector<record::Field<GroupRow>> fields() {
+    return {{"group", "", "The group's number, from 0", &GroupRow::group},
+            {"rank", "", "One of its ranks", &GroupRow::rank}};
+  }
+};
+
+struct CollectiveRow {
+  std::string name;
+  std::int64_t group = 0;
+
+  static constexpr const char* kDescription = "A step's collectives, in an order that every rank keeps";
+  static std::vector<record::Field<CollectiveRow>> fields() {
+    return {{"name", "", "The same for those that different groups make at one point of the step",
+             &CollectiveRow::name},
+            {"group", "", "The process group that makes it", &CollectiveRow::group}};
+  }
+};
+
+struct WaitRow {
+  std::int64_t collective = 0;
+  std::int64_t rank = 0;
+  std::int64_t step = 0;
+  double compute_seconds = 0;
+  double wait_seconds = 0;
+
+  static constexpr const char* kDescription = "Each rank's part in each collective of each step";
+  static std::vector<record::Field<WaitRow>> fields() {
+    return {{"collective", "", "Its row in 'collectives'", &WaitRow::collective},
+            {"rank", "", "The rank", &WaitRow::rank},
+            {"step", "", "Its place among the rank's rows in 'steps', from 0", &WaitRow::step},
+            {"compute_seconds", "s", "The device's work since the rank's last collective in this step",
+             &WaitRow::compute_seconds},
+            {"wait_seconds", "s", "From then until the collective ended", &WaitRow::wait_seconds}};
+  }
+};
+
+// Conclusions.
+
+struct NodeShareRow {
+  std::string host;
+  double compute = 0;
+  double storage = 0;
+  double cpu = 0;
+  double copy = 0;
+  double reduce = 0;
+  double other = 0;
+
+  static constexpr const char* kDescription = "Where the steps of each node's ranks spent their time";
+  static std::vector<record::Field<NodeShareRow>> fields() {
+    using Row = NodeShareRow;
+    return {{"host", "", "Host name", &Row::host},
+            {"compute", "fraction", "The GPU's work", &Row::compute},
+            {"storage", "fraction", "Waiting for its own reads, and for checkpoints", &Row::storage},
+            {"cpu", "fraction", "Waiting for its own prep", &Row::cpu},
+            {"copy", "fraction", "Waiting for the copy to the GPU", &Row::copy},
+            {"reduce", "fraction", "In the all-reduce, which includes waiting for other ranks", &Row::reduce},
+            {"other", "fraction", "The rest of the step", &Row::other}};
+  }
+};
 
 struct ScenarioRow {
   std::string resource;

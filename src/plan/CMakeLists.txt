@@ -1,1 +1,1 @@
-stallmap_feature(UNTIMED USES run)
+stallmap_feature(UNTIMED)

@@ -69,7 +69,8 @@ MeasuredRuns read_runs(const session::Features& features, const options::Setting
     if (observed) record.settings["observed_samples_per_s"] = *observed;
     runs.push_back(session::unless_damaged(path, [&] {
       record::Diagnosis diagnosis = features.diagnose(record);
-      return std::make_unique<MeasuredRun>(path, std::move(record), std::move(diagnosis));
+      std::optional<attribution::Evidence> evidence = features.evidence(record);
+      return std::make_unique<MeasuredRun>(path, std::move(record), std::move(diagnosis), std::move(evidence));
     }));
   }
   return runs;

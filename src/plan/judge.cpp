@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "plan/judge/figures.hpp"
+#include "plan/judge/thresholds.hpp"
 
 namespace stallmap::plan {
 namespace {
@@ -49,31 +51,38 @@ std::string headline(const PlanFigures& today, const PlanFigures& no_stall, cons
 std::vector<AssumptionRow> assumptions(const MeasuredRun& run, const Requirement& requirement) {
   const record::Limit limit = run.diagnosis.verdict.value_or(record::Verdict{}).limit;
   std::vector<AssumptionRow> rows{
-      {fmt::format("The work is {} samples x {:g} for the epochs x {:g} for the margin = {} samples. Start-up, "
-                   "evaluation, queueing and restarts are counted only through the margin.",
-                   format_number(requirement.samples), requirement.epochs, 1 + requirement.margin,
-                   format_number(requirement.work()))},
-      {fmt::format("Each rank has one GPU and batches of {:g} at any node count, so the global batch grows "
-                   "with the nodes, and the epochs needed do not.",
-                   run.setting("batch_size"))},
-      {fmt::format("Today's limiter is {}{}. With no stall, every GPU works all the time at the median GPU's "
-                   "rate; stallmap whatif shows what each fix gains.",
-                   name_of(limit), limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts))},
-      {"Every epoch reads from storage, with a cold cache. The network's figure is the least that the "
-       "collectives must send, averaged over a step; to hide behind the compute they need more."}};
-  if (run.setting("gpu_rate_is_input") == 1)
-    rows.push_back({fmt::format("The GPU's step of {} was an input, and not a measurement.",
-                                base::format_duration(base::Seconds(run.setting("step_seconds"))))});
+      {.text = fmt::format(
+           "The work is {} samples x {:g} for the epochs x {:g} for the margin = {} samples. Start-up, "
+           "evaluation, queueing and restarts are counted only through the margin.",
+           format_number(requirement.samples), requirement.epochs, 1 + requirement.margin,
+           format_number(requirement.work()))},
+      {.text =
+           fmt::format("Each rank has one GPU and batches of {:g} at any node count, so the global batch grows "
+                       "with the nodes, and the epochs needed do not.",
+                       run.setting("batch_size"))},
+      {.text = fmt::format(
+           "Today's limiter is {}{}. With no stall, every GPU works all the time at the median GPU's "
+           "rate; stallmap whatif shows what each fix gains.",
+           name_of(limit), limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts))},
+      {.text = fmt::format(
+           "Every epoch reads {}. The network's figure is the least that the collectives must send, averaged "
+           "over a step; to hide behind the compute they need more.",
+           run.ladder() != nullptr ? "from storage, with a cold cache" : "as the recorded steps did")}};
+  if (run.timeline().compute_is_input)
+    rows.push_back({.text = fmt::format("The GPU's step of {} was an input, and not a measurement.",
+                                        base::format_duration(base::Seconds(run.setting("step_seconds"))))});
   if (const auto& steady = run.diagnosis.steady_state;
-      steady && requirement.epochs > 1 && steady->samples_per_s > 1.05 * run.diagnosis.end_to_end)
+      steady && requirement.epochs > 1 &&
+      steady->samples_per_s > threshold::kFasterLater * run.diagnosis.end_to_end)
     rows.push_back(
-        {fmt::format("The run's data fitted in memory. If yours does, later epochs are {:.2f} times as fast as "
-                     "is planned here.",
-                     steady->samples_per_s / run.diagnosis.end_to_end)});
-  if (!run.explorer.evidence().emulated)
-    rows.push_back(
-        {"The measured power is that of the GPUs alone, under synthetic work. Your model draws more or less, "
-         "and CPUs, fans and switches come on top."});
+        {.text = fmt::format(
+             "The run's data fitted in memory. If yours does, later epochs are {:.2f} times as fast as "
+             "is planned here.",
+             steady->samples_per_s / run.diagnosis.end_to_end)});
+  if (!run.timeline().emulated && run.ladder() != nullptr)
+    rows.push_back({.text = "The measured power is that of the GPUs alone, under synthetic work. Your model "
+                            "draws more or less, "
+                            "and CPUs, fans and switches come on top."});
   return rows;
 }
 
@@ -88,10 +97,13 @@ std::vector<record::Finding> caveats(const MeasuredRuns& runs) {
         by_kind.try_emplace(finding.kind, finding);
     }
     if (run->record.status != record::run_status::kComplete)
-      by_kind.try_emplace("partial_run",
-                          record::Finding{"partial_run", record::Severity::warn,
-                                          fmt::format("The run in {} did not finish: its status is '{}'.",
-                                                      run->path, run->record.status)});
+      by_kind.try_emplace(
+          "partial_run",
+          record::Finding{.kind = "partial_run",
+                          .severity = record::Severity::warn,
+                          .text = fmt::format("The run in {} did not finish: its status is '{}'.", run->path,
+                                              run->record.status),
+                          .part = record::Part::measurement});
   }
   std::vector<record::Finding> findings;
   findings.reserve(by_kind.size());
@@ -114,13 +126,17 @@ record::Diagnosis plan(const MeasuredRuns& runs, const Requirement& requirement)
   checks.push_back(check_gpu_memory(*today.run, requirement));
   std::vector<MeasuredSizeRow> sizes;
   for (const auto& run : runs)
-    sizes.push_back({run->path, run->nodes(), run->diagnosis.end_to_end, run->setting("observed_samples_per_s"),
-                     name_of(run->diagnosis.verdict.value_or(record::Verdict{}).limit)});
+    sizes.push_back({.file = run->path,
+                     .nodes = run->nodes(),
+                     .samples_per_s = run->diagnosis.end_to_end,
+                     .observed_samples_per_s = run->setting("observed_samples_per_s"),
+                     .limiter = name_of(run->diagnosis.verdict.value_or(record::Verdict{}).limit)});
   std::ranges::stable_sort(sizes, {}, &MeasuredSizeRow::nodes);
 
   record::Diagnosis diagnosis;
   diagnosis.headline = headline(today, no_stall, requirement);
   diagnosis.findings = caveats(runs);
+  diagnosis.thresholds = threshold::all();
   diagnosis.tables = {{"plan", record::to_table(rows)},
                       {"checks", record::to_table(checks)},
                       {"assumptions", record::to_table(assumptions(*today.run, requirement))},

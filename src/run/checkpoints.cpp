@@ -62,8 +62,13 @@ void Checkpoints::write(bool between_steps) {
   const double pause = world_->max(seconds);
   // A rank's memory must not grow with the run.
   if (rows_.size() < 1000) {
-    rows_.push_back({world_->rank(), std::ssize(rows_), static_cast<std::int64_t>(own_bytes_),
-                     static_cast<std::int64_t>(shared->written.bytes), seconds, pause, between_steps ? 1 : 0});
+    rows_.push_back({.rank = world_->rank(),
+                     .checkpoint = std::ssize(rows_),
+                     .bytes = static_cast<std::int64_t>(own_bytes_),
+                     .written_bytes = static_cast<std::int64_t>(shared->written.bytes),
+                     .seconds = seconds,
+                     .pause_seconds = pause,
+                     .between_steps = between_steps ? 1 : 0});
   }
 }
 

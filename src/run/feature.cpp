@@ -55,6 +55,7 @@ session::Feature feature() {
                           "The time for the whole command (default 60s, or longer if the steps are slow)")}},
       .make_job = make_job,
       .judge = diagnose_run,
+      .evidence = evidence_of,
       .printer = {run_text, add_json},
       .add_figures = add_figures};
 }

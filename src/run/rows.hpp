@@ -10,28 +10,6 @@
 
 namespace stallmap::run {
 
-struct NodeShareRow {
-  std::string host;
-  double compute = 0;
-  double storage = 0;
-  double cpu = 0;
-  double copy = 0;
-  double reduce = 0;
-  double other = 0;
-
-  static constexpr const char* kDescription = "Where the steps of each node's ranks spent their time";
-  static std::vector<record::Field<NodeShareRow>> fields() {
-    using Row = NodeShareRow;
-    return {{"host", "", "Host name", &Row::host},
-            {"compute", "fraction", "The GPU's work", &Row::compute},
-            {"storage", "fraction", "Waiting for its own reads, and for checkpoints", &Row::storage},
-            {"cpu", "fraction", "Waiting for its own prep", &Row::cpu},
-            {"copy", "fraction", "Waiting for the copy to the GPU", &Row::copy},
-            {"reduce", "fraction", "In the all-reduce, which includes waiting for other ranks", &Row::reduce},
-            {"other", "fraction", "The rest of the step", &Row::other}};
-  }
-};
-
 namespace run_probe {
 inline constexpr const char* kGpu = "gpu";
 inline constexpr const char* kNetwork = "network";

@@ -18,7 +18,10 @@ StepLog::StepLog(int rank, int ranks, bool replayed)
 
 void StepLog::add(const record::StepCosts& costs) {
   if (rows_.size() < cap_) {
-    rows_.push_back({costs, sums_.rank, sums_.steps});
+    record::StepRow& row = rows_.emplace_back();
+    static_cast<record::StepCosts&>(row) = costs;
+    row.rank = sums_.rank;
+    row.step = sums_.steps;
   } else {
     ++sums_.dropped;
     ++bins_[static_cast<int>(std::floor(kBinsInOctave * std::log2(std::max(costs.step_seconds, 1e-9))))];
@@ -28,7 +31,10 @@ void StepLog::add(const record::StepCosts& costs) {
 }
 
 record::StepSummaryRow StepLog::summary() const {
-  record::StepSummaryRow means{{}, sums_.rank, sums_.steps, sums_.dropped};
+  record::StepSummaryRow means;
+  means.rank = sums_.rank;
+  means.steps = sums_.steps;
+  means.dropped = sums_.dropped;
   means.add(sums_, sums_.steps > 0 ? 1 / static_cast<double>(sums_.steps) : NAN);
   return means;
 }
@@ -37,8 +43,10 @@ session::Result StepLog::result() const {
   std::vector<record::HistogramRow> histogram;
   histogram.reserve(bins_.size());
   for (const auto& [bin, steps] : bins_) {
-    histogram.push_back(
-        {sums_.rank, std::exp2(bin / kBinsInOctave), std::exp2((bin + 1) / kBinsInOctave), steps});
+    histogram.push_back({.rank = sums_.rank,
+                         .from_seconds = std::exp2(bin / kBinsInOctave),
+                         .to_seconds = std::exp2((bin + 1) / kBinsInOctave),
+                         .steps = steps});
   }
   session::Result result;
   result.tables = {{"steps", record::to_table(rows_)},

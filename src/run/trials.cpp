@@ -87,8 +87,11 @@ session::Result Trials::links(base::Seconds time, base::Seconds reduce_time, con
       const base::Stopwatch watch;
       training_->communicator->exchange(partner, part);
       world_->wait("another node", world::WaitOn::peers, [&] { return training_->communicator->poll(); });
-      rows.push_back({world_->rank(), partner, repeat, static_cast<std::int64_t>(part.count * sizeof(float)),
-                      watch.wall().count()});
+      rows.push_back({.rank = world_->rank(),
+                      .partner = partner,
+                      .repeat = repeat,
+                      .bytes = static_cast<std::int64_t>(part.count * sizeof(float)),
+                      .seconds = watch.wall().count()});
     }
   }
   training_->traffic->clear();

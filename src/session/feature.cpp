@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "attribution/evidence.hpp"
 #include "record/gpu_health.hpp"
 #include "record/thresholds.hpp"
 
@@ -39,6 +40,14 @@ record::Diagnosis Features::diagnose(const record::RunRecord& record) const {
   }
   diagnosis.details["headlines"] = record::to_table(figures(record, diagnosis).headlines());
   return diagnosis;
+}
+
+std::optional<attribution::Evidence> Features::evidence(const record::RunRecord& record) const {
+  if (const Feature* feature = find(record.command); feature != nullptr && feature->evidence != nullptr)
+    return feature->evidence(record);
+  std::optional<attribution::Timeline> timeline = attribution::stored_timeline(record);
+  if (!timeline) return std::nullopt;
+  return attribution::Evidence{.timeline = std::move(*timeline)};
 }
 
 output::Printer Features::printer(const record::RunRecord& record) const {

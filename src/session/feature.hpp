@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,10 @@
 #include "output/printer.hpp"
 #include "record/diagnosis.hpp"
 #include "record/figures.hpp"
+
+namespace stallmap::attribution {
+struct Evidence;
+}
 
 namespace stallmap::session {
 
@@ -38,6 +43,8 @@ struct Feature {
   /// A pure function of the record, which may be that of a job that failed or was killed. It throws if the
   /// record contradicts itself.
   record::Diagnosis (*judge)(const record::RunRecord&) = nullptr;
+  /// For a feature that knows more of a job's steps than attribution::stored_timeline() reads.
+  std::optional<attribution::Evidence> (*evidence)(const record::RunRecord&) = nullptr;
   /// Whether the judge has counted the faults that the GPUs' telemetry shows. If not, they are added.
   bool judges_gpu_health = false;
   output::Printer printer{};
@@ -58,6 +65,8 @@ class Features {
 
   // A record of a command that only a later release has gets what holds for every command.
   [[nodiscard]] record::Diagnosis diagnose(const record::RunRecord& record) const;
+  /// None if the record has no timeline of steps.
+  [[nodiscard]] std::optional<attribution::Evidence> evidence(const record::RunRecord& record) const;
   [[nodiscard]] output::Printer printer(const record::RunRecord& record) const;
   [[nodiscard]] record::Figures figures(const record::RunRecord& record,
                                         const record::Diagnosis& diagnosis) const;

@@ -1,8 +1,9 @@
+#include "output/json.hpp"
 #include "record/schema.hpp"
-#include "run/run.hpp"
 #include "session/summary_output.hpp"
 #include "whatif/judge.hpp"
 #include "whatif/whatif.hpp"
+#include "workload/judge.hpp"
 
 namespace stallmap::whatif {
 namespace {
@@ -21,16 +22,22 @@ double parse_fraction(const std::string& text) {
 }
 
 base::ExitStatus whatif(const session::Features& features, const options::Settings& settings) {
-  run::Scenario scenario{{}, settings.integer("nodes", 2, 1'000'000), settings.parsed("cache", parse_fraction)};
+  attribution::Scenario scenario{.nodes = settings.integer("nodes", 2, 1'000'000),
+                                 .cached = settings.parsed("cache", parse_fraction)};
   for (const record::Resource resource : record::kResources)
     scenario.factors[resource] = settings.parsed(name_of(resource), parse_factor);
   const std::string path = settings.text("FILE").value();
   record::RunRecord record = record::load(path);
-  const record::Diagnosis diagnosis =
-      session::unless_damaged(path, [&] { return explore(record, features.diagnose(record), scenario); });
+  const record::Diagnosis diagnosis = session::unless_damaged(
+      path, [&] { return explore(record, features.diagnose(record), features.evidence(record), scenario); });
   record.command = "whatif";
   session::SummaryOutput(settings, path).write(features, record, diagnosis, path);
   return base::ExitStatus::ok;
+}
+
+void add_json(output::Json& summary, const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  workload::add_workload_keys(summary, record, diagnosis);
+  output::add_verdict_keys(summary, record, diagnosis);
 }
 
 }  // namespace
@@ -52,7 +59,7 @@ session::Feature feature() {
                                "stallmap whatif results.h5 --nodes 64 --cache 50%"},
                   .groups = {changes, {"Options", session::summary_options()}}},
       .offline = whatif,
-      .printer = {what_if_text, run::add_json}};
+      .printer = {what_if_text, add_json}};
 }
 
 }  // namespace stallmap::whatif

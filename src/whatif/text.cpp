@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "attribution/judge/thresholds.hpp"
 #include "attribution/rows.hpp"
 #include "output/layout.hpp"
 #include "whatif/judge.hpp"
@@ -14,12 +15,19 @@ std::string change_text(const attribution::ScenarioRow& row, std::size_t nodes) 
   return fmt::format("{} x {:g}", row.resource, row.factor);
 }
 
+bool is_cache(const attribution::LeastRow& row) {
+  return row.resource.ends_with("_cache");
+}
+
+bool has_no_stall(const attribution::LeastRow& row) {
+  return row.factor < (is_cache(row) ? attribution::threshold::kNoCache : attribution::threshold::kNoStall);
+}
+
 std::string least_text(const attribution::LeastRow& row) {
   if (std::isnan(row.factor)) return "more than x 1,000";
-  const bool cache = row.resource.ends_with("_cache");
-  if (row.factor < (cache ? 0.005 : 1.02)) return "no stall";
-  return cache ? base::format_percent(row.factor) + " of the data"
-               : fmt::format("x {:.3g}{}", row.factor, row.resource == "gpu" ? " for the slowest" : "");
+  if (has_no_stall(row)) return "no stall";
+  return is_cache(row) ? base::format_percent(row.factor) + " of the data"
+                       : fmt::format("x {:.3g}{}", row.factor, row.resource == "gpu" ? " for the slowest" : "");
 }
 
 }  // namespace
@@ -45,9 +53,8 @@ std::string what_if_text(const record::RunRecord& record, const record::Diagnosi
   std::vector<std::vector<std::string>> least;
   for (const attribution::LeastRow& row :
        record::from_table<attribution::LeastRow>(diagnosis.tables.at("least"))) {
-    const std::string amount = least_text(row);
-    least.push_back({row.resource, amount,
-                     amount == "no stall" || std::isnan(row.factor)
+    least.push_back({row.resource, least_text(row),
+                     has_no_stall(row) || std::isnan(row.factor)
                          ? ""
                          : "alone it gives " + base::format_number(row.samples_per_s) + " samples/s"});
   }

@@ -1,4 +1,4 @@
-"""`plan` on real files. tests/diagnose/plan_test.cpp has its arithmetic."""
+"""`plan` on real files. tests/src/plan has its arithmetic."""
 
 import pytest
 from gpus import needs_stand_in, summary_on_gpus
@@ -67,7 +67,7 @@ def test_power_and_memory_come_from_the_gpus(photos):
         (["--samples", "1M", "--power-cap", "400"], "give a unit"),
         (["--samples", "1M", "--margin", "20"], "is ambiguous"),
         (["--samples", "-3"], "not a number above 0"),
-        (["--samples", "1M"], "needs the results of run"),
+        (["--samples", "1M"], "needs a timeline of training steps"),
     ],
 )
 def test_what_cannot_be_planned_is_refused(recorded, words, cause):

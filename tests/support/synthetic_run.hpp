@@ -54,7 +54,7 @@ struct SyntheticRun {
     for (int rung = 0; rung < 4; ++rung) add_rung(run, rung);
     std::vector<record::StepSummaryRow> network;
     for (std::int64_t rank = 0; rank < std::ssize(nodes); ++rank)
-      network.push_back({{.step_seconds = reduce}, rank, steps});
+      network.push_back(summary_row({.step_seconds = reduce}, rank));
     passed(run, "network").tables["summary"] = record::to_table(network);
     return run;
   }
@@ -63,6 +63,14 @@ struct SyntheticRun {
   static record::ProbeRecord& passed(record::RunRecord& run, const char* name) {
     run.probe(name).status = record::probe_status::kPassed;
     return run.probe(name);
+  }
+
+  [[nodiscard]] record::StepSummaryRow summary_row(const record::StepCosts& costs, std::int64_t rank) const {
+    record::StepSummaryRow row;
+    row.add(costs, 1);
+    row.rank = rank;
+    row.steps = steps;
+    return row;
   }
 
   void add_alone(record::RunRecord& run) const {
@@ -79,9 +87,21 @@ struct SyntheticRun {
       ranks.back().rank = rank;
       ranks.back().cpu_allowance = cpus;
       const double seconds = 100 * recorded_fetch * std::max(node.fetch, node.fetch_cpu);
-      fetch.push_back({rank, 1, seconds, std::llround(1000 / node.file_size), 1'000'000, 1'000'000,
-                       100 * node.fetch_cpu, 0, "direct", -1, cached_fraction});
-      prep.push_back({rank, 1, 100 * node.prep, 1000, 1'000'000, 100 * node.prep});
+      fetch.push_back({.rank = rank,
+                       .threads = 1,
+                       .seconds = seconds,
+                       .files = std::llround(1000 / node.file_size),
+                       .file_bytes = 1'000'000,
+                       .bytes = 1'000'000,
+                       .cpu_seconds = 100 * node.fetch_cpu,
+                       .method = "direct",
+                       .cached_fraction = cached_fraction});
+      prep.push_back({.rank = rank,
+                      .threads = 1,
+                      .seconds = 100 * node.prep,
+                      .samples = 1000,
+                      .bytes = 1'000'000,
+                      .cpu_seconds = 100 * node.prep});
     }
     run.nodes = record::to_table(hosts);
     run.ranks = record::to_table(ranks);
@@ -112,8 +132,12 @@ struct SyntheticRun {
       costs.fetch_seconds = recorded_fetch * std::max(node.fetch, node.fetch_cpu);
       costs.fetch_cpu_seconds = node.fetch_cpu;
       costs.starved_seconds = loading(node) == step ? step - node.prep : 0;
-      for (std::int64_t i = 0; i < steps; ++i) rows.push_back({costs, std::ssize(summary), i});
-      summary.push_back({costs, std::ssize(summary), steps});
+      for (std::int64_t i = 0; i < steps; ++i) {
+        rows.emplace_back().add(costs, 1);
+        rows.back().rank = std::ssize(summary);
+        rows.back().step = i;
+      }
+      summary.push_back(summary_row(costs, std::ssize(summary)));
     }
     record::ProbeRecord& probe = passed(
         run,

@@ -4,7 +4,6 @@
 
 #include "base/text.hpp"
 #include "plan/judge/figures.hpp"
-#include "run/run.hpp"
 
 namespace stallmap::plan {
 namespace {
@@ -30,10 +29,15 @@ std::string against(const Estimate& figure, double limit, double unit, const cha
 /// Judged by the run that is nearest in size, since storage can give less to more nodes.
 PlanCheckRow check_storage(const PlanFigures& figures) {
   const Estimate demand = figures.of("storage_bytes_per_s");
-  if (std::isnan(demand.value)) return {"storage", figures.name, "unknown", "the rate is unknown"};
   const MeasuredRun& run = *figures.run;
+  if (std::isnan(demand.value))
+    return {.check = "storage",
+            .stall_case = figures.name,
+            .result = "unknown",
+            .text = std::isnan(run.timeline().sample_bytes) ? "the size of a sample is unknown"
+                                                            : "the rate is unknown"};
   const record::StageRate& fetch = run.diagnosis.alone[record::Resource::storage];
-  const double sample_bytes = run.explorer.evidence().sample_bytes;
+  const double sample_bytes = run.timeline().sample_bytes;
   const double measured = sample_bytes * std::fmax(fetch.samples_per_s, run.diagnosis.end_to_end);
   const double supply =
       measured * std::min(static_cast<double>(figures.nodes) / static_cast<double>(run.nodes()), 1.0);
@@ -43,29 +47,44 @@ PlanCheckRow check_storage(const PlanFigures& figures) {
   const bool as_run = figures.nodes == run.nodes();
   // Storage did keep up with a rate that was measured or observed.
   if (as_run && figures.name == plan_case::kToday)
-    return {"storage", figures.name, demand.value <= supply * (1 + 1e-9) ? "yes" : "unknown", text};
+    return {.check = "storage",
+            .stall_case = figures.name,
+            .result = demand.value <= supply * (1 + 1e-9) ? "yes" : "unknown",
+            .text = text};
   const std::string result = within(demand, supply);
-  const bool is_its_limit = as_run && !fetch.at_least;
-  return {"storage", figures.name, is_its_limit || demand.value <= supply ? result : "unknown", text};
+  const bool is_its_limit = as_run && fetch.samples_per_s > 0 && !fetch.at_least;
+  return {.check = "storage",
+          .stall_case = figures.name,
+          .result = is_its_limit || demand.value <= supply ? result : "unknown",
+          .text = text};
 }
 
 PlanCheckRow check_power(const PlanFigures& figures, const Requirement& requirement) {
   if (std::isnan(requirement.node_power_w)) {
     const double gpus = figures.of("gpu_peak_power_w").value;
-    return {"power_cap", figures.name, "unknown",
-            fmt::format("it takes --node-power, since only the GPUs' draw under synthetic work is measured{}",
-                        gpus > requirement.power_cap_w
-                            ? fmt::format("; that alone is {} kW, over the cap", format_number(gpus / 1e3))
-                            : "")};
+    return {.check = "power_cap",
+            .stall_case = figures.name,
+            .result = "unknown",
+            .text = fmt::format(
+                "it takes --node-power, since only the GPUs' draw under synthetic work is measured{}",
+                gpus > requirement.power_cap_w
+                    ? fmt::format("; that alone is {} kW, over the cap", format_number(gpus / 1e3))
+                    : "")};
   }
   const Estimate power = figures.of("node_power_w");
   if (const double gpus = figures.of("gpu_peak_power_w").value; gpus > power.value)
-    return {"power_cap", figures.name, "unknown",
-            fmt::format("--node-power gives {} kW, but the GPUs alone drew {} kW; give a whole node's power",
-                        format_number(power.value / 1e3), format_number(gpus / 1e3))};
-  return {"power_cap", figures.name, within(power, requirement.power_cap_w),
-          fmt::format("{}; the cap allows {:.0f} nodes", against(power, requirement.power_cap_w, 1e3, " kW"),
-                      std::floor(requirement.power_cap_w / requirement.node_power_w))};
+    return {.check = "power_cap",
+            .stall_case = figures.name,
+            .result = "unknown",
+            .text = fmt::format(
+                "--node-power gives {} kW, but the GPUs alone drew {} kW; give a whole node's power",
+                format_number(power.value / 1e3), format_number(gpus / 1e3))};
+  return {.check = "power_cap",
+          .stall_case = figures.name,
+          .result = within(power, requirement.power_cap_w),
+          .text = fmt::format("{}; the cap allows {:.0f} nodes",
+                              against(power, requirement.power_cap_w, 1e3, " kW"),
+                              std::floor(requirement.power_cap_w / requirement.node_power_w))};
 }
 
 }  // namespace
@@ -74,23 +93,27 @@ void check_limits(const PlanFigures& figures, const Requirement& requirement,
                   std::vector<PlanCheckRow>& checks) {
   if (!std::isnan(requirement.deadline_seconds)) {
     const Estimate wall = figures.of("wall_seconds");
-    checks.push_back({"deadline", figures.name, within(wall, requirement.deadline_seconds),
-                      fmt::format("on {}, {}", base::counted(static_cast<std::size_t>(figures.nodes), "node"),
-                                  against(wall, requirement.deadline_seconds, 3600, " h"))});
+    checks.push_back(
+        {.check = "deadline",
+         .stall_case = figures.name,
+         .result = within(wall, requirement.deadline_seconds),
+         .text = fmt::format("on {}, {}", base::counted(static_cast<std::size_t>(figures.nodes), "node"),
+                             against(wall, requirement.deadline_seconds, 3600, " h"))});
   }
   if (!std::isnan(requirement.budget))
-    checks.push_back({"budget", figures.name, within(figures.of("cost"), requirement.budget),
-                      against(figures.of("cost"), requirement.budget, 1, "")});
+    checks.push_back({.check = "budget",
+                      .stall_case = figures.name,
+                      .result = within(figures.of("cost"), requirement.budget),
+                      .text = against(figures.of("cost"), requirement.budget, 1, "")});
   if (!std::isnan(requirement.power_cap_w)) checks.push_back(check_power(figures, requirement));
   checks.push_back(check_storage(figures));
 }
 
 PlanCheckRow check_gpu_memory(const MeasuredRun& run, const Requirement& requirement) {
-  const double room = std::isnan(requirement.gpu_memory_bytes)
-                          ? run.explorer.evidence().parameter(run::run_probe::kGpu, "gpu_memory_bytes")
-                          : requirement.gpu_memory_bytes;
+  const double found = run.ladder() != nullptr ? run.ladder()->gpu_memory_bytes : NAN;
+  const double room = std::isnan(requirement.gpu_memory_bytes) ? found : requirement.gpu_memory_bytes;
   // A job that lists its collectives may shard its weights.
-  const double weights = run.explorer.evidence().lists_collectives() ? 0 : run.setting("gradient_bytes");
+  const double weights = run.timeline().mixed_collectives ? 0 : std::fmax(run.setting("gradient_bytes"), 0);
   const double batches = 2 * run.setting("batch_size") * std::fmax(run.setting("tensor_bytes"), 0);
   const double least = 2 * weights + batches;
   const bool given = !std::isnan(requirement.job_gpu_memory_bytes);
@@ -100,11 +123,17 @@ PlanCheckRow check_gpu_memory(const MeasuredRun& run, const Requirement& require
             : fmt::format("at least {} (2 x {} for weights and gradient + {} for two batches)",
                           format_size(least), format_size(weights), format_size(batches));
   if (std::isnan(room))
-    return {"gpu_memory", "", "unknown", needs + ", and the GPU's size is not in the file; give --gpu-memory"};
+    return {.check = "gpu_memory",
+            .stall_case = "",
+            .result = "unknown",
+            .text = needs + ", and the GPU's size is not in the file; give --gpu-memory"};
   const std::string text = fmt::format("{} of {}", needs, format_size(room));
-  if (given || need > room) return {"gpu_memory", "", need > room ? "no" : "yes", text};
-  return {"gpu_memory", "", "unknown",
-          text + "; activations and optimiser state were not measured, so give --job-gpu-memory"};
+  if (given || need > room)
+    return {.check = "gpu_memory", .stall_case = "", .result = need > room ? "no" : "yes", .text = text};
+  return {.check = "gpu_memory",
+          .stall_case = "",
+          .result = "unknown",
+          .text = text + "; activations and optimiser state were not measured, so give --job-gpu-memory"};
 }
 
 }  // namespace stallmap::plan

@@ -6,9 +6,9 @@
 
 #include "base/collective.hpp"
 #include "base/statistics.hpp"
+#include "plan/judge/thresholds.hpp"
 #include "record/record.hpp"
 #include "record/telemetry_rows.hpp"
-#include "run/run.hpp"
 #include "workload/judge.hpp"
 
 namespace stallmap::plan {
@@ -27,10 +27,9 @@ Estimate over_gpus(const std::vector<double>& values) {
 
 /// What one node sends in a step, at the least.
 double wire_bytes(const MeasuredRun& run, std::int64_t nodes) {
-  const run::RunEvidence& evidence = run.explorer.evidence();
   if (nodes == 1) return 0;
-  if (evidence.lists_collectives())
-    return run.nodes() == 1 ? NAN : evidence.parameter(run::run_probe::kNetwork, "wire_bytes_per_step");
+  if (run.timeline().mixed_collectives)
+    return run.nodes() == 1 || run.ladder() == nullptr ? NAN : run.ladder()->wire_bytes_per_step;
   return run.setting("gradient_bytes") *
          base::bus_factor(base::Collective::all_reduce, static_cast<std::size_t>(nodes));
 }
@@ -69,9 +68,14 @@ Estimate PlanFigures::of(const std::string& quantity) const {
 Estimate PlanFigures::add(const char* quantity, const Estimate& figure, const char* units,
                           const std::string& basis, const std::string& arithmetic) {
   const bool lacks_rate = basis == "unknown" && std::string_view(quantity) != "samples_per_s";
-  rows.push_back({quantity, name, figure.value, figure.low, figure.high, units,
-                  std::isnan(figure.value) ? "unknown" : basis,
-                  lacks_rate ? "the rate is unknown" : arithmetic});
+  rows.push_back({.quantity = quantity,
+                  .stall_case = name,
+                  .value = figure.value,
+                  .low = figure.low,
+                  .high = figure.high,
+                  .units = units,
+                  .basis = std::isnan(figure.value) ? "unknown" : basis,
+                  .arithmetic = lacks_rate ? "the rate is unknown" : arithmetic});
   return figure;
 }
 
@@ -101,45 +105,58 @@ void PlanFigures::choose_nodes(const Scaling& scaling, const Requirement& requir
 }
 
 void PlanFigures::add_demands(const Scaling::Rate& rate, const Requirement& requirement) {
-  const run::RunEvidence& evidence = run->explorer.evidence();
+  const double sample_bytes = run->timeline().sample_bytes;
+  const std::string no_size = "the size of a sample was not recorded";
   const std::string samples_per_s = format_number(rate.samples_per_s.value);
-  add("storage_bytes_per_s", rate.samples_per_s * evidence.sample_bytes, "bytes/s", rate.basis,
-      fmt::format("{} samples/s x {}", samples_per_s, format_size(evidence.sample_bytes)));
-  const double batch = of("gpus").value * evidence.batch_size;
+  add("storage_bytes_per_s", rate.samples_per_s * sample_bytes, "bytes/s", rate.basis,
+      std::isnan(sample_bytes) ? no_size
+                               : fmt::format("{} samples/s x {}", samples_per_s, format_size(sample_bytes)));
+  const double batch = of("gpus").value * run->timeline().batch_size;
   const double sent = wire_bytes(*run, nodes);
   add("network_bytes_per_s", rate.samples_per_s * (sent / batch), "bytes/s", rate.basis,
       std::isnan(sent) ? "the run did not record what its collectives send between nodes"
                        : fmt::format("{} samples/s / {} in a step x {} that each node sends and receives in it",
                                      samples_per_s, format_number(batch), format_size(sent)));
   const double checkpoint = std::fmax(run->setting("checkpoint_bytes"), 0);
-  add("stored_bytes", Estimate::exactly(requirement.samples * evidence.sample_bytes + checkpoint), "bytes",
-      evidence.parameter(workload::kDataProbe, "synthetic") == 1 ? "modelled" : "measured",
-      fmt::format("{} samples x {}{}", format_number(requirement.samples), format_size(evidence.sample_bytes),
-                  checkpoint > 0 ? " + one checkpoint of " + format_size(checkpoint) : ""));
+  const record::ProbeRecord* data = run->record.find_probe(workload::kDataProbe);
+  add("stored_bytes", Estimate::exactly(requirement.samples * sample_bytes + checkpoint), "bytes",
+      data != nullptr && record::number_of(data->parameters, "synthetic") == 1 ? "modelled" : "measured",
+      std::isnan(sample_bytes)
+          ? no_size
+          : fmt::format("{} samples x {}{}", format_number(requirement.samples), format_size(sample_bytes),
+                        checkpoint > 0 ? " + one checkpoint of " + format_size(checkpoint) : ""));
 }
 
 void PlanFigures::add_power(const Scaling::Rate& rate, const Requirement& requirement, bool stalled) {
-  const auto telemetry = record::stored_rows<record::TelemetryRow>(
-      run->record, stalled ? run::run_probe::kPipeline : run::run_probe::kGpu, "telemetry");
+  const attribution::Ladder* ladder = run->ladder();
+  std::vector<record::TelemetryRow> telemetry;
+  if (stalled) {
+    telemetry = record::stored_rows<record::TelemetryRow>(run->record, record::kStepsProbe, "telemetry");
+  } else if (ladder != nullptr) {
+    telemetry = ladder->gpu_telemetry;
+  }
   // The median of the readings would miss the bursts of a GPU that mostly waits.
   const Estimate draw = over_gpus(
       base::each(telemetry, [](const record::TelemetryRow& row) { return row.energy_j / row.seconds; }));
   const Estimate sampled = over_gpus(base::each(telemetry, &record::TelemetryRow::power_w));
   Estimate peak = over_gpus(base::each(telemetry, &record::TelemetryRow::peak_power_w));
   Estimate watts = std::isnan(draw.value) ? Estimate{sampled.value, sampled.low, peak.high} : draw;
-  std::string none = run->explorer.evidence().emulated ? "no GPU ran" : "not every GPU reported its power";
-  // A GPU reports its draw averaged over a second.
-  if (std::ranges::any_of(telemetry,
-                          [](const record::TelemetryRow& row) { return row.samples > 0 && row.seconds < 1; })) {
+  std::string none = run->timeline().emulated        ? "no GPU ran"
+                     : !stalled && ladder == nullptr ? "the GPUs never ran without their stalls"
+                                                     : "not every GPU reported its power";
+  if (std::ranges::any_of(telemetry, [](const record::TelemetryRow& row) {
+        return row.samples > 0 && row.seconds < threshold::kLeastPowerSeconds;
+      })) {
     watts = peak = {};
     none = "the probe was too short to read the power; give the run a longer --time";
   }
   const Estimate hours = of("gpu_hours");
   const double gpus = of("gpus").value;
   add("gpu_energy_j", hours * watts * kHour, "J", rate.basis,
-      std::isnan(watts.value) ? none
-                              : fmt::format("{} GPU-hours x {} W under synthetic work",
-                                            format_number(hours.value), format_number(watts.value)));
+      std::isnan(watts.value)
+          ? none
+          : fmt::format("{} GPU-hours x {} W{}", format_number(hours.value), format_number(watts.value),
+                        ladder != nullptr ? " under synthetic work" : ""));
   add("gpu_peak_power_w", peak * gpus, "W", nodes == run->nodes() ? "measured" : "extrapolated",
       std::isnan(peak.value) ? none
                              : fmt::format("{} GPUs x {} W, the mean of their highest readings",

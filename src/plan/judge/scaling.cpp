@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
-#include "run/run.hpp"
+#include "plan/judge/thresholds.hpp"
 
 namespace stallmap::plan {
 namespace {
@@ -16,17 +16,6 @@ namespace {
 using base::format_number;
 
 constexpr std::int64_t kMostNodes = 1 << 20;
-
-record::Diagnosis checked_diagnosis(const std::string& path, const record::RunRecord& record,
-                                    record::Diagnosis diagnosis) {
-  if (record.command != "run")
-    throw base::UsageError(
-        fmt::format("a plan needs the results of run, and {} has those of {}", path, record.command));
-  if (diagnosis.what_if.empty())
-    throw base::UsageError(
-        fmt::format("{} cannot support a plan. {}", path, diagnosis.verdict.value_or(record::Verdict{}).text));
-  return diagnosis;
-}
 
 /// What must be the same in all the runs of a sweep.
 std::map<std::string, std::string> identity(const MeasuredRun& run) {
@@ -39,11 +28,10 @@ std::map<std::string, std::string> identity(const MeasuredRun& run) {
     facts[name] = fmt::format("{}{}", record::text_of(run.record.settings, name), run.setting(name));
   facts["step_seconds"] =
       run.setting("gpu_rate_is_input") == 1 ? fmt::format("{}", run.setting("step_seconds")) : "";
-  const run::RunEvidence& evidence = run.explorer.evidence();
   facts["ranks on a node"] =
-      fmt::format("{}", static_cast<double>(evidence.ranks.size()) / static_cast<double>(run.nodes()));
+      fmt::format("{}", static_cast<double>(run.timeline().ranks.size()) / static_cast<double>(run.nodes()));
   std::set<std::string> models;
-  for (const record::RankRow& rank : evidence.ranks) models.insert(rank.gpu_name);
+  for (const record::RankRow& rank : run.timeline().ranks) models.insert(rank.gpu_name);
   facts["GPU model"] = base::join({models.begin(), models.end()}, ",");
   return facts;
 }
@@ -60,26 +48,24 @@ void check_alike(const MeasuredRuns& runs) {
 }
 
 /// The median, in a range that holds all of theirs.
-Estimate pooled(const std::vector<const MeasuredRun*>& runs, run::Prediction (*rate)(const run::Explorer&)) {
+Estimate pooled(const std::vector<const MeasuredRun*>& runs,
+                attribution::Prediction (*rate)(const attribution::Explorer&)) {
   std::vector<double> values;
   Estimate all;
   for (const MeasuredRun* run : runs) {
-    const run::Prediction own = rate(run->explorer);
+    const attribution::Prediction own = rate(run->explorer);
     values.push_back(own.samples_per_s);
     all = {base::low_median(values), std::fmin(all.low, own.low), std::fmax(all.high, own.high)};
   }
   return all;
 }
 
-run::Prediction as_measured(const run::Explorer& explorer) {
+attribution::Prediction as_measured(const attribution::Explorer& explorer) {
   return explorer.predicted({});
 }
 
-/// From the slowest rank's steps with the GPU alone, to the median GPU's compute.
-run::Prediction never_waiting(const run::Explorer& explorer) {
-  const run::RunEvidence& evidence = explorer.evidence();
-  const double rate = evidence.job_rate(run::ladder_times(evidence).busy);
-  return {rate, std::min(rate, evidence.job_rate(evidence.gpu.value().step_seconds)), rate};
+attribution::Prediction never_waiting(const attribution::Explorer& explorer) {
+  return explorer.never_waiting();
 }
 
 double ratio(std::int64_t one, std::int64_t other) {
@@ -92,11 +78,12 @@ std::string nodes_text(std::int64_t nodes) {
 
 }  // namespace
 
-MeasuredRun::MeasuredRun(std::string file, record::RunRecord run, record::Diagnosis judged)
+MeasuredRun::MeasuredRun(std::string file, record::RunRecord run, record::Diagnosis judged,
+                         std::optional<attribution::Evidence> evidence)
     : path(std::move(file)),
       record(std::move(run)),
-      diagnosis(checked_diagnosis(path, record, std::move(judged))),
-      explorer(record) {}
+      diagnosis(std::move(judged)),
+      explorer(attribution::explorer_for(record, std::move(evidence), diagnosis, path, "a plan")) {}
 
 Scaling::Scaling(const MeasuredRuns& runs) {
   check_alike(runs);
@@ -156,7 +143,7 @@ Scaling::Rate Scaling::beyond(std::int64_t nodes) const {
                                 nodes_text(count), nodes, count);
   const double linear = rate.value;
   if (const std::string why = size.run->explorer.why_not_resizable(); why.empty()) {
-    const attribution::ScenarioRow row = size.run->explorer.row("nodes", growth, {{}, nodes, {}});
+    const attribution::ScenarioRow row = size.run->explorer.row("nodes", growth, {.nodes = nodes});
     rate = {row.samples_per_s,
             std::min(row.low, row.low * size.today.low / size.run->explorer.predicted({}).low), row.high};
     how += fmt::format(" x {:.3g} for the longer all-reduce and for storage that may be shared",
@@ -200,8 +187,9 @@ Scaling::Rate Scaling::without_stall(std::int64_t nodes) const {
   const std::int64_t count = nearest(nodes).nodes();
   const Size& size = sizes_.at(count);
   const auto differs = [](const auto& entry) {
-    return std::abs(entry.second.today.value / entry.second.observed - 1) > run::run_threshold::kReproduced ||
-           entry.second.observed > 1.03 * entry.second.no_stall.value;
+    return std::abs(entry.second.today.value / entry.second.observed - 1) >
+               attribution::threshold::kReproduced ||
+           entry.second.observed > threshold::kAboveNoStall * entry.second.no_stall.value;
   };
   if (std::ranges::any_of(sizes_, differs))
     return {{},

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/immovable.hpp"
-#include "run/run.hpp"
+#include "attribution/explorer.hpp"
 
 namespace stallmap::plan {
 
@@ -25,17 +24,24 @@ struct Estimate {
   [[nodiscard]] Estimate inverse() const { return {1 / value, 1 / high, 1 / low}; }
 };
 
-/// A results file of `run`.
-struct MeasuredRun : base::Immovable {
-  /// Throws a UsageError if the record has no verdict.
-  MeasuredRun(std::string file, record::RunRecord run, record::Diagnosis judged);
+/// A results file that has a timeline of steps.
+struct MeasuredRun {
+  /// Throws a UsageError if the record has none, or no verdict.
+  MeasuredRun(std::string file, record::RunRecord run, record::Diagnosis judged,
+              std::optional<attribution::Evidence> evidence);
 
   std::string path;
   record::RunRecord record;
   record::Diagnosis diagnosis;
-  run::Explorer explorer;
+  attribution::Explorer explorer;
 
   [[nodiscard]] std::int64_t nodes() const { return static_cast<std::int64_t>(record.nodes.rows()); }
+  [[nodiscard]] const attribution::Timeline& timeline() const { return explorer.timeline(); }
+  /// Null if the steps are those of a real job, and not a ladder's last rung.
+  [[nodiscard]] const attribution::Ladder* ladder() const {
+    const auto& ladder = explorer.evidence().ladder;
+    return ladder ? &*ladder : nullptr;
+  }
   [[nodiscard]] double setting(const char* name) const { return record::number_of(record.settings, name); }
 };
 using MeasuredRuns = std::vector<std::unique_ptr<MeasuredRun>>;

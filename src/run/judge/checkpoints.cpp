@@ -34,12 +34,14 @@ CheckpointEvidence::CheckpointEvidence(const record::RunRecord& record) {
   per_step = cost.pause_seconds / cost.every_steps;
   if (!paused.empty()) paused_per_step = base::mean(paused) / cost.every_steps;
   // One write shows nothing of how writes vary.
-  error_per_step = series.size() > 2 ? base::standard_error(series) / cost.every_steps : 0;
-  if (series.size() <= 2 || cost.extrapolated == 1) error_per_step += 0.15 * per_step;
+  const bool several = std::ssize(series) >= run_threshold::kLeastCheckpointsForError;
+  error_per_step = several ? base::standard_error(series) / cost.every_steps : 0;
+  if (!several || cost.extrapolated == 1) error_per_step += run_threshold::kCheckpointDoubt * per_step;
   // Writers of one file system end in turn, so a host must be far behind, and in every one of several.
   if (series.size() > 1 &&
       std::none_of(fastest.begin(), fastest.end(), [](double time) { return std::isnan(time); }))
-    slow_hosts = record::HostCosts(ranks, fastest).above(run_threshold::kSlowWriter);
+    slow_hosts =
+        record::like_hosts(record::Measure::cost, ranks, fastest).below(1 / run_threshold::kSlowWriter);
 }
 
 void add_checkpoint_results(const record::RunRecord& record, const CheckpointEvidence& evidence,
@@ -50,21 +52,28 @@ void add_checkpoint_results(const record::RunRecord& record, const CheckpointEvi
     cost.share = evidence.per_step / step_seconds;
     const record::Attributes& parameters = record.find_probe(run_probe::kCheckpoint)->parameters;
     diagnosis.findings.push_back(
-        {"checkpoint", record::Severity::info,
-         fmt::format(
+        {.kind = "checkpoint",
+         .text = fmt::format(
              "A checkpoint of {} pauses the job for {}{}, every {} steps{}.", base::format_size(cost.bytes),
              base::format_duration(base::Seconds(cost.pause_seconds)),
              cost.extrapolated == 1 ? " (scaled up from the part that there was time and space for)" : "",
              base::format_number(cost.every_steps),
              std::isnan(cost.share) ? ""
                                     : fmt::format(": {} of its time, which is charged to storage",
-                                                  base::format_percent(cost.share)))});
+                                                  base::format_percent(cost.share))),
+         .part = record::Part::storage,
+         .figures = {{"checkpoint_bytes", static_cast<double>(cost.bytes)},
+                     {"pause_seconds", cost.pause_seconds},
+                     {"every_steps", cost.every_steps},
+                     {"step_fraction", cost.share}}});
     if (record::number_of(parameters, "in_scratch") == 1) {
       diagnosis.findings.push_back(
-          {"checkpoint_in_scratch", record::Severity::warn,
-           fmt::format(
+          {.kind = "checkpoint_in_scratch",
+           .severity = record::Severity::warn,
+           .text = fmt::format(
                "Checkpoints went to {}; give --checkpoint-dir to measure the storage that your job writes to.",
-               record::text_of(parameters, "folder"))});
+               record::text_of(parameters, "folder")),
+           .part = record::Part::settings});
     }
   }
   diagnosis.tables["checkpoint"] = record::to_table(rows);

@@ -1,24 +1,17 @@
 #pragma once
 
-#include <optional>
-
+#include "attribution/timeline.hpp"
 #include "record/diagnosis.hpp"
 #include "run/rows.hpp"
 
 namespace stallmap::run {
 
 /// What a run's checkpoints took.
-struct CheckpointEvidence {
+struct CheckpointEvidence : attribution::Checkpoints {
   /// All zero if the run wrote none.
   explicit CheckpointEvidence(const record::RunRecord& record);
 
-  /// The pause that each step has to bear.
-  double per_step = 0;
-  /// The same, of what the run really paused between its steps.
-  double paused_per_step = 0;
-  double error_per_step = 0;  ///< of `per_step`
-  CheckpointCostRow cost;     ///< without its share
-  std::vector<std::string> slow_hosts;
+  CheckpointCostRow cost;  ///< without its share
 };
 
 /// Adds the table "checkpoint" and the findings. `step_seconds` includes the pause.

@@ -37,7 +37,7 @@ std::vector<Row> by_rank(const record::RunRecord& record, const char* probe, con
 }
 
 std::optional<Rung> rung_of(const record::RunRecord& record, const char* probe) {
-  Rung rung{by_rank<record::StepSummaryRow>(record, probe, "summary")};
+  Rung rung{.ranks = by_rank<record::StepSummaryRow>(record, probe, "summary")};
   if (rung.ranks.empty() || rung.ranks.front().steps <= 0) return std::nullopt;
   rung.steps = rung.ranks.front().steps;
   rung.warmed_up = record::number_of(record.find_probe(probe)->parameters, "warmed_up") == 1;
@@ -46,18 +46,6 @@ std::optional<Rung> rung_of(const record::RunRecord& record, const char* probe) 
     throw std::runtime_error(fmt::format("/probes/{}/summary has impossible step times", probe));
   }
   return rung;
-}
-
-std::vector<std::vector<record::StepCosts>> steps_by_rank(const record::RunRecord& record) {
-  std::vector<std::vector<record::StepCosts>> steps(record.ranks.rows());
-  for (const record::StepRow& row : passed_rows<record::StepRow>(record, name::kPipeline, "steps")) {
-    if (row.rank < 0 || row.rank >= std::ssize(steps)) contradiction(name::kPipeline, "steps");
-    steps[static_cast<std::size_t>(row.rank)].push_back(static_cast<const record::StepCosts&>(row));
-  }
-  for (const auto& own : steps) {
-    if (own.empty() || own.size() != steps.front().size()) contradiction(name::kPipeline, "steps");
-  }
-  return steps;
 }
 
 /// Ranks that share CPUs or a quota get unequal parts of them in a short probe, so they are taken together.
@@ -69,7 +57,8 @@ std::vector<double> capacities_of(const std::vector<record::RankRow>& ranks,
   std::vector<double> capacities = base::each(ranks, &record::RankRow::cpu_allowance);
   for (std::size_t rank = 0; rank < prep.size(); ++rank) {
     const double cpus = base::mean(obtained[{ranks[rank].host, ranks[rank].cpu_list}]);
-    if (cpus > 0 && cpus < 0.9 * std::min(static_cast<double>(prep[rank].threads), capacities[rank]))
+    if (cpus > 0 && cpus < run_threshold::kShortOfCpus *
+                               std::min(static_cast<double>(prep[rank].threads), capacities[rank]))
       capacities[rank] = cpus;
   }
   return capacities;
@@ -83,7 +72,6 @@ RunEvidence::RunEvidence(const record::RunRecord& run)
       ranks(record::from_table<record::RankRow>(run.ranks)),
       batch_size(record::number_of(run.settings, "batch_size")),
       emulated(record::text_of(run.settings, "device") == "emulated"),
-      overlap(record::number_of(run.settings, "overlap") == 1),
       fetch(by_rank<data::FetchRow>(run, name::kFetch, "ranks")),
       prep(by_rank<stages::PrepRow>(run, name::kPrep, "ranks")),
       gpu(rung_of(run, name::kGpu)),
@@ -103,17 +91,23 @@ RunEvidence::RunEvidence(const record::RunRecord& run)
       sample_bytes(record::number_of(run.settings, "sample_bytes")),
       checkpoints(run) {
   capacities = capacities_of(ranks, prep);
-  if (pipeline) steps = steps_by_rank(run);
   double files = 0;
   double bytes = 0;
+  double read = 0;
+  double cached = 0;
   for (const auto* reads : {&fetch, &pipeline_reads}) {
     for (const data::FetchRow& row : *reads) {
       files += static_cast<double>(row.files);
       bytes += static_cast<double>(row.file_bytes);
+      if (row.bytes == 0) continue;
+      read += static_cast<double>(row.bytes);
+      cached += static_cast<double>(row.bytes) * row.cached_fraction;
+      read_method = read_method.empty() || read_method == row.method ? row.method : "mixed";
     }
   }
-  // The listing's figure is a mean of up to 256 files.
-  if (files >= 256 && bytes > 0) sample_bytes = bytes / files;
+  if (read > 0) cached_fraction = cached / read;
+  // The listing's figure is a mean of up to that many files.
+  if (files >= run_threshold::kLeastFilesForSize && bytes > 0) sample_bytes = bytes / files;
 }
 
 double RunEvidence::parameter(const char* probe, const char* name) const {
@@ -130,42 +124,16 @@ base::SamplesPerSecond RunEvidence::job_rate(double step_seconds) const {
   return std::isfinite(rate) ? rate : NAN;
 }
 
-double RunEvidence::latency_share() const {
-  // NCCL reduces the buckets one after another, and the ring all at once.
-  const double turns =
-      std::fmax(emulated ? 1 : parameter(name::kNetwork, "buckets"), parameter(name::kNetwork, "calls"));
-  return turns * parameter(name::kNetwork, "latency_seconds") / network.value_or(Rung{}).step_seconds;
-}
-
 std::string RunEvidence::why_skipped(const char* probe) const {
   const record::ProbeRecord* found = record->find_probe(probe);
   return found != nullptr && found->status == record::probe_status::kSkipped ? found->reason : "";
 }
 
-double RunEvidence::step_error() const {
-  return std::hypot(base::standard_error(base::each(steps.at(0), &record::StepCosts::step_seconds)),
-                    checkpoints.error_per_step);
-}
-
-double RunEvidence::cpu_capacity(std::size_t rank) const {
-  return capacities.at(rank);
-}
-
 bool RunEvidence::fetch_is_cpu_bound(std::size_t rank) const {
   const data::FetchRow& alone = fetch.at(rank);
-  return alone.cpu_seconds + alone.cpu_wait_seconds > run_threshold::kCpuSaturated * alone.read_seconds ||
-         alone.cpu_seconds / alone.seconds >= run_threshold::kCpuSaturated * cpu_capacity(rank);
-}
-
-bool RunEvidence::cpu_saturated(std::size_t rank) const {
-  const record::StepCosts& mean = pipeline.value().ranks.at(rank);
-  return cpu_seconds(mean) / (mean.step_seconds + checkpoints.paused_per_step) >=
-         run_threshold::kCpuSaturated * cpu_capacity(rank);
-}
-
-double RunEvidence::starved_seconds(std::size_t rank) const {
-  if (cpu_saturated(rank)) return 0;
-  return pipeline.value().ranks.at(rank).starved_seconds / static_cast<double>(prep.at(rank).threads);
+  return alone.cpu_seconds + alone.cpu_wait_seconds >
+             attribution::threshold::kCpuSaturated * alone.read_seconds ||
+         alone.cpu_seconds / alone.seconds >= attribution::threshold::kCpuSaturated * capacities.at(rank);
 }
 
 }  // namespace stallmap::run

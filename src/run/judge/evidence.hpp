@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,7 +33,6 @@ struct RunEvidence {
   std::vector<record::RankRow> ranks;
   double batch_size;
   bool emulated;
-  bool overlap;
   std::vector<data::FetchRow> fetch;
   std::vector<stages::PrepRow> prep;
   std::optional<Rung> gpu;
@@ -43,7 +41,6 @@ struct RunEvidence {
   std::optional<Rung> gpu_network_prep;
   std::optional<Rung> pipeline;
   std::vector<data::FetchRow> pipeline_reads;
-  std::vector<std::vector<record::StepCosts>> steps;  ///< the pipeline's, by rank; all of one length
   // The trials.
   std::vector<LinkRow> links;
   std::optional<Rung> fetch_network;
@@ -55,7 +52,11 @@ struct RunEvidence {
   std::vector<stages::PrepRow> one_prep_thread;
   /// The mean size of the files that were read.
   double sample_bytes;
-  std::vector<double> capacities;  ///< see cpu_capacity()
+  /// The CPUs that each rank really gets: its allowance, or less where prep was seen to get less.
+  std::vector<double> capacities;
+  /// Over the reads alone and those of the pipeline.
+  std::string read_method;
+  double cached_fraction = NAN;
 
   CheckpointEvidence checkpoints;
 
@@ -63,32 +64,14 @@ struct RunEvidence {
   [[nodiscard]] double whole_step() const { return pipeline.value().step_seconds + checkpoints.per_step; }
   /// Those in the listed files.
   [[nodiscard]] double samples() const;
-  /// Whether the workload lists its collectives, in place of one all-reduce.
-  [[nodiscard]] bool lists_collectives() const { return record->settings.contains("collectives"); }
   /// NaN if the probe or the parameter is absent.
   [[nodiscard]] double parameter(const char* probe, const char* name) const;
   [[nodiscard]] base::SamplesPerSecond job_rate(double step_seconds) const;
 
-  /// The share of the all-reduce's time that a gradient of one number would take too; NaN if unknown.
-  [[nodiscard]] double latency_share() const;
   /// Why a trial that was called for did not run; empty if it ran or was not needed.
   [[nodiscard]] std::string why_skipped(const char* probe) const;
-  /// The standard error of the pipeline's step time.
-  [[nodiscard]] double step_error() const;
-
-  /// The CPUs that a rank really gets: its allowance, or less where prep was seen to get less.
-  [[nodiscard]] double cpu_capacity(std::size_t rank) const;
   /// Whether a rank's reads alone used all its CPU, so that F says nothing of the storage but "at least".
   [[nodiscard]] bool fetch_is_cpu_bound(std::size_t rank) const;
-  /// Whether a rank's pipeline used all its CPU.
-  [[nodiscard]] bool cpu_saturated(std::size_t rank) const;
-  /// How long a rank's prep threads waited for reads in a mean step of the pipeline; 0 if the reads were short
-  /// of CPU.
-  [[nodiscard]] double starved_seconds(std::size_t rank) const;
 };
-
-inline double cpu_seconds(const record::StepCosts& step) {
-  return step.prep_cpu_seconds + step.fetch_cpu_seconds + step.main_cpu_seconds;
-}
 
 }  // namespace stallmap::run

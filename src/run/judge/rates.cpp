@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "attribution/judge/hosts.hpp"
 #include "base/statistics.hpp"
 #include "record/outliers.hpp"
 #include "run/judge/thresholds.hpp"
@@ -29,25 +30,24 @@ std::vector<double> batch_seconds_alone(const RunEvidence& evidence, Resource re
   return {};
 }
 
-double slow_ratio(Resource resource) {
-  return resource == Resource::gpu ? run_threshold::kSlowGpu : run_threshold::kSlowHost;
-}
-
 record::StageRate rate_alone(const RunEvidence& evidence, Resource resource) {
   const std::vector<double> seconds = batch_seconds_alone(evidence, resource);
   if (seconds.empty()) return {};
-  record::StageRate rate{evidence.job_rate(base::maximum(seconds))};
+  record::StageRate rate{.samples_per_s = evidence.job_rate(base::maximum(seconds))};
   if (resource == Resource::storage) {
     const auto slowest =
         static_cast<std::size_t>(std::max_element(seconds.begin(), seconds.end()) - seconds.begin());
     const data::FetchRow& row = evidence.fetch[slowest];
-    rate.at_least = row.paced_seconds > 0.05 * row.seconds || evidence.fetch_is_cpu_bound(slowest);
+    rate.at_least =
+        row.paced_seconds > run_threshold::kPaced * row.seconds || evidence.fetch_is_cpu_bound(slowest);
   }
   // Every rank waits equally long for an all-reduce, whichever is slow.
   if (resource == Resource::network || rate.at_least) return rate;
-  const record::HostCosts hosts(evidence.ranks, seconds);
-  if (hosts.by_host.size() > 1) rate.slowest_to_median = 1 / hosts.ratio(hosts.slowest);
-  if (hosts.ratio(hosts.slowest) > slow_ratio(resource)) rate.slowest_host = hosts.slowest;
+  const auto hosts = record::like_hosts(record::Measure::cost, evidence.ranks, seconds);
+  if (const std::optional<std::string> slowest = hosts.slowest()) {
+    rate.slowest_to_median = hosts.of(*slowest).ratio;
+    if (hosts.of(*slowest).below(attribution::slow_line(resource))) rate.slowest_host = *slowest;
+  }
   return rate;
 }
 

@@ -13,7 +13,4 @@ std::vector<double> batch_seconds_alone(const RunEvidence& evidence, record::Res
 /// F, P, N or G.
 record::StageRate rate_alone(const RunEvidence& evidence, record::Resource resource);
 
-/// How much slower than its peers a host must be to be called slow.
-double slow_ratio(record::Resource resource);
-
 }  // namespace stallmap::run

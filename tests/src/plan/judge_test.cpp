@@ -6,8 +6,8 @@
 #include "record/telemetry_rows.hpp"
 #include "run/run.hpp"
 #include "support/errors.hpp"
-#include "support/judging.hpp"
 #include "support/synthetic_run.hpp"
+#include "support/synthetic_steps.hpp"
 
 namespace stallmap::plan {
 namespace {
@@ -27,7 +27,9 @@ class Plan : public testing::Test {
     return run;
   }
   void add(const record::RunRecord& run) {
-    runs.push_back(std::make_unique<MeasuredRun>("file", run, test::diagnose(run::feature(), run)));
+    const session::Feature feature = run::feature();
+    const session::Features features({&feature, 1});
+    runs.push_back(std::make_unique<MeasuredRun>("file", run, features.diagnose(run), features.evidence(run)));
   }
 
   PlanRow figure(const std::string& quantity, const std::string& name = "today") {
@@ -167,6 +169,26 @@ TEST_F(Plan, MemoryFitsOnlyOnTheUsersWord) {
   EXPECT_EQ(check("gpu_memory", ""), "unknown");
   need.job_gpu_memory_bytes = 5e8;
   EXPECT_EQ(check("gpu_memory", ""), "yes");
+}
+
+TEST_F(Plan, TakesTheStepsOfACommandThatItDoesNotKnow) {
+  test::SyntheticSteps other = test::SyntheticSteps::two_levels();
+  other.ranks[3].fetch = 0.040;
+  add(other.record());
+  // The first of the 200 steps waits for no data.
+  EXPECT_NEAR(figure("wall_seconds").value, 3600 * (199 * 40 + 10.2) / (200 * 40), 1);
+  EXPECT_NEAR(figure("wall_seconds", "no_stall").value, 900, 10);
+  EXPECT_THAT(plan(runs, need).headline, HasSubstr("the fault of n3"));
+  EXPECT_EQ(figure("network_bytes_per_s").basis, "unknown");
+  EXPECT_EQ(check("storage", "no_stall"), "unknown");
+  need.nodes = 16;
+  EXPECT_THAT(plan(runs, need).headline, HasSubstr("at least"));
+}
+
+TEST_F(Plan, NeedsSteps) {
+  record::RunRecord other = test::SyntheticSteps().record();
+  other.probes.clear();
+  EXPECT_THAT(test::usage_error([&] { add(other); }), HasSubstr("needs a timeline"));
 }
 
 }  // namespace

@@ -81,6 +81,21 @@ TEST_F(RunDiagnosis, OneSlowReaderIsNamedAndItsVictimsAreNot) {
             "and storage would still be the limit.");
 }
 
+TEST_F(RunDiagnosis, FindingsCarryTheirPartRanksAndFigures) {
+  run.nodes[2].fetch = 0.040;
+  run.nodes[1].compute = 0.0125;
+  judge();
+  const record::Finding& gpu = found.findings.at(0);
+  EXPECT_EQ(gpu.part, record::Part::gpu);
+  EXPECT_THAT(gpu.ranks, ElementsAre(1));
+  EXPECT_NEAR(gpu.figures.at("of_typical_ratio"), 0.8, 1e-9);
+  const record::Finding& reads = found.findings.at(1);
+  EXPECT_EQ(reads.part, record::Part::storage);
+  EXPECT_EQ(reads.scope, record::Scope::host);
+  EXPECT_THAT(reads.ranks, ElementsAre(2));
+  EXPECT_NEAR(reads.figures.at("of_typical_ratio"), 0.025, 1e-9);
+}
+
 TEST_F(RunDiagnosis, OfTwoNodesTheSlowerIsNamed) {
   run.nodes.resize(2);
   run.nodes[0].prep = 0.020;
@@ -265,8 +280,9 @@ TEST_F(RunDiagnosis, ASlowLinkIsNamedAndItsOnlyPartnerIsNot) {
   record.settings["gradient_bytes"] = 1e6;
   std::vector<LinkRow> rows;
   for (const auto& [one, other] : {std::pair(0, 1), {2, 3}, {1, 2}, {3, 4}, {0, 2}, {1, 3}}) {
-    rows.push_back({one, other, 0, 1'000'000, one == 3 || other == 3 ? 0.018 : 0.002});
-    rows.push_back({other, one, 0, 1'000'000, 0.002});
+    rows.push_back(
+        {.rank = one, .partner = other, .bytes = 1'000'000, .seconds = one == 3 || other == 3 ? 0.018 : 0.002});
+    rows.push_back({.rank = other, .partner = one, .bytes = 1'000'000, .seconds = 0.002});
   }
   record.probe("links").status = record::probe_status::kPassed;
   record.probe("links").tables["pairs"] = record::to_table(rows);

@@ -3,11 +3,11 @@
 #include <gmock/gmock.h>
 
 #include "attribution/rows.hpp"
-#include "run/judge/explorer.hpp"
 #include "run/run.hpp"
 #include "support/errors.hpp"
 #include "support/judging.hpp"
 #include "support/synthetic_run.hpp"
+#include "support/synthetic_steps.hpp"
 
 namespace stallmap::whatif {
 namespace {
@@ -23,11 +23,15 @@ class WhatIf : public testing::Test {
   }
   template <class Row = attribution::ScenarioRow>
   std::vector<Row> rows(const char* table = "what_if") {
-    return record::from_table<Row>(
-        explore(run.record(), test::diagnose(run::feature(), run.record()), scenario).tables.at(table));
+    return record::from_table<Row>(explored(run.record()).tables.at(table));
+  }
+  [[nodiscard]] record::Diagnosis explored(const record::RunRecord& record) const {
+    const session::Feature feature = run::feature();
+    const session::Features features({&feature, 1});
+    return explore(record, features.diagnose(record), features.evidence(record), scenario);
   }
   test::SyntheticRun run;
-  run::Scenario scenario;
+  attribution::Scenario scenario;
 };
 
 TEST_F(WhatIf, ChangesAreGivenAloneAndTogether) {
@@ -63,6 +67,26 @@ TEST_F(WhatIf, TheLeastThatRemovesEachStall) {
   EXPECT_NEAR(least.at(1).factor, 2 / 1.02, 0.02);
   EXPECT_EQ(least.at(2).factor, 1);
   EXPECT_NEAR(least.at(4).factor, 0.745, 0.005);
+}
+
+TEST_F(WhatIf, TakesTheStepsOfACommandThatItDoesNotKnow) {
+  test::SyntheticSteps job = test::SyntheticSteps::two_levels();
+  job.ranks[0].fetch = 0.060;
+  scenario.factors[Resource::storage] = 2;
+  const record::Diagnosis found = explored(job.record());
+  EXPECT_THAT(found.verdict.value_or(record::Verdict{}).text, testing::StartsWith("Storage on n0"));
+  EXPECT_NEAR(record::rows_of<attribution::ScenarioRow>(found, "what_if").at(0).samples_per_s, 40 / 0.030, 15);
+  scenario.nodes = 8;
+  EXPECT_THAT(test::usage_error([&] { return explored(job.record()); }), testing::HasSubstr("the steps alone"));
+}
+
+TEST_F(WhatIf, NeedsStepsThatGiveAVerdict) {
+  test::SyntheticSteps job;
+  job.steps = 2;
+  record::RunRecord record = job.record();
+  EXPECT_THAT(test::usage_error([&] { return explored(record); }), testing::HasSubstr("too few steps"));
+  record.probes.clear();
+  EXPECT_THAT(test::usage_error([&] { return explored(record); }), testing::HasSubstr("needs a timeline"));
 }
 
 }  // namespace

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
+#include "attribution/judge/conclusions.hpp"
+#include "attribution/judge/hosts.hpp"
 #include "base/host_list.hpp"
-#include "run/judge/findings.hpp"
 
-namespace stallmap::run {
+namespace stallmap::attribution {
 namespace {
 
 using record::Resource;
 
-const char* noun(const RunEvidence& evidence, Resource resource) {
-  if (resource == Resource::network && evidence.lists_collectives()) return "the network";
+const char* noun(const Timeline& timeline, Resource resource) {
+  if (resource == Resource::network && timeline.mixed_collectives) return "the network";
   constexpr std::array kNouns{"storage", "CPU prep", "the all-reduce", "the GPU"};
   return kNouns.at(static_cast<std::size_t>(resource));
 }
@@ -22,13 +23,13 @@ const char* doubled(Resource resource) {
   return kPhrases.at(static_cast<std::size_t>(resource));
 }
 
-std::string subject(const RunEvidence& evidence, const record::Limit& limit) {
+std::string subject(const Timeline& timeline, const record::Limit& limit) {
   const Resource resource = limit.limiter.value();
   const char* name =
-      resource == Resource::gpu && !limit.hosts.empty() ? "a slow GPU or its copies" : noun(evidence, resource);
+      resource == Resource::gpu && !limit.hosts.empty() ? "a slow GPU or its copies" : noun(timeline, resource);
   if (!limit.hosts.empty()) return fmt::format("{} on {}", name, base::host_list(limit.hosts));
-  if (evidence.nodes.size() == 1) return fmt::format("{} on {}", name, evidence.nodes.front().host);
-  return fmt::format("{} across the {} nodes", name, evidence.nodes.size());
+  if (timeline.nodes.size() == 1) return fmt::format("{} on {}", name, timeline.nodes.front().host);
+  return fmt::format("{} across the {} nodes", name, timeline.nodes.size());
 }
 
 std::string rate_text(base::SamplesPerSecond rate) {
@@ -37,52 +38,51 @@ std::string rate_text(base::SamplesPerSecond rate) {
   return base::format_number(std::round(rate / unit) * unit) + " samples/s";
 }
 
-std::string remedy(const RunEvidence& evidence, const record::Diagnosis& diagnosis, Resource resource) {
+std::string remedy(const Timeline& timeline, const record::Diagnosis& diagnosis, Resource resource) {
   const record::WhatIf& what_if = diagnosis.what_if.at(static_cast<std::size_t>(resource));
   return fmt::format(
       "{} would give {} (+{}), and {} would {} be the limit",
-      resource == Resource::cpu && has_idle_cpus(evidence) ? "twice the prep threads (there are idle CPUs)"
-      : resource == Resource::storage && evidence.checkpoints.per_step > 0 ? "twice the read and write rates"
+      resource == Resource::cpu && has_idle_cpus(timeline) ? "twice the prep threads (there are idle CPUs)"
+      : resource == Resource::storage && timeline.checkpoints.per_step > 0 ? "twice the read and write rates"
                                                                            : doubled(resource),
       rate_text(what_if.samples_per_s),
       base::format_percent(std::max(what_if.samples_per_s / diagnosis.end_to_end - 1, 0.0)),
-      noun(evidence, what_if.next_limiter), what_if.next_limiter == resource ? "still" : "then");
+      noun(timeline, what_if.next_limiter), what_if.next_limiter == resource ? "still" : "then");
 }
 
 }  // namespace
 
-std::string verdict_sentence(const RunEvidence& evidence, const record::Diagnosis& diagnosis) {
+std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis) {
   const record::Verdict& verdict = diagnosis.verdict.value();
   const Resource limiter = verdict.limit.limiter.value();
   const bool healthy = limiter == Resource::gpu && verdict.limit.hosts.empty();
-  std::string text = fmt::format("{} limits this job to {}", subject(evidence, verdict.limit),
+  std::string text = fmt::format("{} limits this job to {}", subject(timeline, verdict.limit),
                                  rate_text(diagnosis.end_to_end));
   if (verdict.property == "checkpoint") text += ", mostly by the pauses for checkpoints";
   if (healthy) {
     text += fmt::format(", as it should, with {} of a step lost to stalls{}",
                         base::format_percent(1 - diagnosis.time_share.value().busy),
-                        evidence.emulated ? " (emulated: G is an input)" : "");
+                        timeline.emulated ? " (emulated: G is an input)" : "");
   }
   for (const record::Limit& other : verdict.also) {
-    text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(evidence, other);
+    text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(timeline, other);
   }
-  text += ": " + remedy(evidence, diagnosis, limiter);
+  text += ": " + remedy(timeline, diagnosis, limiter);
   if (!diagnosis.gpu_bound.empty()) {
-    const bool synthetic = record::number_of(evidence.record->settings, "gpu_rate_is_input") == 1;
-    text += fmt::format("; {} step is bound by {}", synthetic ? "this synthetic" : "the",
+    text += fmt::format("; {} step is bound by {}", timeline.compute_is_input ? "this synthetic" : "the",
                         diagnosis.gpu_bound == "memory" ? "memory bandwidth" : "arithmetic");
   }
-  if (limiter == Resource::cpu && !hosts_bound_to_one_core(evidence).empty()) {
+  if (limiter == Resource::cpu && !ranks_bound_to_one_core(timeline.nodes, timeline.ranks).empty()) {
     text += "; ranks are bound to one core, so try a launcher flag before buying any";
   }
   if (const auto& later = diagnosis.steady_state;
       later && limiter == Resource::storage && later->limit.limiter != Resource::storage) {
     text += fmt::format(
         "; the data fits in memory, so this stall ends with the first epoch, after which {} limits it to {}",
-        noun(evidence, later->limit.limiter.value()), rate_text(later->samples_per_s));
+        noun(timeline, later->limit.limiter.value()), rate_text(later->samples_per_s));
   }
   if (text.front() >= 'a') text.front() = static_cast<char>(text.front() - 'a' + 'A');
   return text + ".";
 }
 
-}  // namespace stallmap::run
+}  // namespace stallmap::attribution

@@ -1,0 +1,149 @@
+#include "attribution/explorer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "attribution/attribution.hpp"
+#include "attribution/judge/thresholds.hpp"
+#include "base/error.hpp"
+
+namespace stallmap::attribution {
+namespace {
+
+using record::Resource;
+
+/// Under shuffled epochs the page cache evicts files before their turn comes. Mohan et al. measured hit rates
+/// of 15% and 47% with room for 35% and 65%; the square is just under both.
+double page_cache_hits(double room) {
+  return room * room;
+}
+
+}  // namespace
+
+Explorer explorer_for(const record::RunRecord& record, std::optional<Evidence> evidence,
+                      record::Diagnosis& diagnosis, const std::string& subject, const std::string& purpose) {
+  if (evidence && !diagnosis.verdict) {
+    attribute(*evidence, diagnosis);
+    check_against_observed(record.settings, diagnosis);
+  }
+  if (evidence && !diagnosis.what_if.empty()) return Explorer(std::move(*evidence));
+  throw base::UsageError(fmt::format(
+      "{} cannot support {}. {}", subject, purpose,
+      diagnosis.verdict
+          ? diagnosis.verdict->text
+          : fmt::format("That needs a timeline of training steps, and these results of {} have none.",
+                        record.command)));
+}
+
+Explorer::Explorer(Evidence evidence) : evidence_(std::move(evidence)) {
+  const Meetings meetings = meetings_of(evidence_.timeline);
+  step_ = breakdown_of(evidence_, *meetings);
+  model_ = fit_model(evidence_, meetings, step_);
+}
+
+Prediction Explorer::never_waiting() const {
+  const double best = timeline().job_rate(step_.busy);
+  // The slowest rank's steps with the GPU alone.
+  const double worst =
+      timeline().job_rate(evidence_.ladder ? evidence_.ladder->gpu_step : step_.slowest_gpu + step_.unseen);
+  return {.samples_per_s = best, .low = std::min(best, worst), .high = best};
+}
+
+ScenarioRow Explorer::row(const std::string& name, double factor, const Scenario& scenario) const {
+  Scale expected;
+  for (const Resource resource : record::kResources)
+    expected[resource] = 1 / scenario.factors[resource].value_or(1);
+  Scale best = expected;
+  expected.cached = page_cache_hits(scenario.cached.value_or(0));
+  best.cached = scenario.cached.value_or(0);
+  Scale worst = expected;
+  const double growth = static_cast<double>(scenario.nodes.value_or(std::ssize(timeline().nodes))) /
+                        static_cast<double>(timeline().nodes.size());
+  if (growth != 1) {
+    if (const std::string why = why_not_resizable(); !why.empty()) throw base::UsageError("--nodes: " + why);
+    resize(evidence_.ladder.value(), growth, worst, expected, best);
+  }
+  const Prediction middle = predict(evidence_, model_, expected);
+  const Prediction one = predict(evidence_, model_, worst);
+  const Prediction other = predict(evidence_, model_, best);
+  return {.resource = name,
+          .factor = factor,
+          .samples_per_s = growth * middle.samples_per_s,
+          .low = growth * std::min({one.low, other.low, middle.low}),
+          .high = growth * std::max({one.high, other.high, middle.high}),
+          .next_limiter = name_of(limiter_of(model_.queues, expected)),
+          .extrapolated = growth != 1 ? 1 : 0};
+}
+
+std::vector<LeastRow> Explorer::least() const {
+  std::vector<LeastRow> rows;
+  for (const Resource resource : {Resource::storage, Resource::cpu, Resource::network}) {
+    const auto with = [&](double exponent) { return Scale().times(resource, std::pow(1000.0, -exponent)); };
+    const double exponent = first_enough(resource, with);
+    rows.push_back({.resource = name_of(resource),
+                    .factor = std::pow(1000.0, exponent),
+                    .samples_per_s = rate(with(exponent))});
+  }
+  const Scale alike = Scale().without(Resource::gpu);
+  rows.push_back({.resource = "gpu", .factor = step_.slowest_gpu / step_.busy, .samples_per_s = rate(alike)});
+  const auto with_hits = [](double hits) {
+    Scale scale;
+    scale.cached = hits;
+    return scale;
+  };
+  const double hits = first_enough(Resource::storage, with_hits);
+  rows.push_back({.resource = "ideal_cache", .factor = hits, .samples_per_s = rate(with_hits(hits))});
+  rows.push_back(
+      {.resource = "page_cache", .factor = std::sqrt(hits), .samples_per_s = rows.back().samples_per_s});
+  return rows;
+}
+
+double Explorer::rate(const Scale& scale) const {
+  return std::isnan(scale.cached + scale[Resource::storage] + scale[Resource::cpu] + scale[Resource::network])
+             ? NAN
+             : predict(evidence_, model_, scale).samples_per_s;
+}
+
+/// The least setting from 0 to 1 that removes the stall; NaN if none does.
+double Explorer::first_enough(Resource resource, const std::function<Scale(double)>& with) const {
+  const double target =
+      threshold::kNoStall * model_.queues.step_seconds(Scale().only(resource).without(resource));
+  const auto enough = [&](double setting) {
+    return model_.queues.step_seconds(with(setting).only(resource)) <= target;
+  };
+  if (enough(0)) return 0;
+  if (!enough(1)) return NAN;
+  double low = 0;
+  double high = 1;
+  for (int round = 0; round < 12; ++round) (enough((low + high) / 2) ? high : low) = (low + high) / 2;
+  return high;
+}
+
+/// A ring's traffic on a link hardly grows with the job, but its latency does. Storage is each node's own at
+/// best, and at worst is one server that was already at its limit.
+void Explorer::resize(const Ladder& ladder, double growth, Scale& worst, Scale& expected, Scale& best) const {
+  const auto before = static_cast<double>(timeline().ranks.size());
+  const double after = before * growth;
+  const double latency = std::fmin(ladder.latency_share, 1);
+  const double traffic = (1 - latency) * ((after - 1) / after) / ((before - 1) / before);
+  const double ring = traffic + latency * (after - 1) / (before - 1);
+  worst[Resource::network] *= ring;
+  expected[Resource::network] *= ring;
+  best[Resource::network] *= traffic + latency * std::log2(after) / std::log2(before);
+  // A local file system can lie on shared block storage, so it moves only the expected figure.
+  (growth > 1 ? worst : best)[Resource::storage] *= growth;
+  if (growth > 1 && !ladder.local_storage) expected[Resource::storage] *= growth;
+}
+
+std::string Explorer::why_not_resizable() const {
+  if (timeline().nodes.size() < 2)
+    return "this run was on one node, so it measured no network between nodes; run on two or more";
+  if (!evidence_.ladder)
+    return "the steps alone do not say how the network and the storage scale; measure at that size";
+  if (!evidence_.ladder->rings_over_all || timeline().checkpoints.per_step > 0)
+    return "nothing here says how all-to-alls, groups or checkpoints scale; run at that size, or without them";
+  return "";
+}
+
+}  // namespace stallmap::attribution

@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "attribution/attribution.hpp"
+#include "attribution/judge/conclusions.hpp"
+#include "attribution/judge/hosts.hpp"
+#include "attribution/judge/limits.hpp"
+#include "attribution/judge/thresholds.hpp"
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+
+namespace stallmap::attribution {
+namespace {
+
+using record::Resource;
+
+/// Whether the stall shows outside the steps too, so that a few long ones cannot be all there is to it.
+bool shown_alone(const Evidence& evidence, const Breakdown& step) {
+  if (evidence.timeline.checkpoints.per_step > (1 - threshold::kHealthyBusy) * step.whole) return true;
+  return evidence.ladder &&
+         std::ranges::any_of(evidence.ladder->alone.values, [&](const std::vector<double>& seconds) {
+           return threshold::kHealthyBusy * base::maximum(seconds) > step.busy;
+         });
+}
+
+/// Why no stall can be named; empty if one can, or if there is none.
+std::string doubt_about(const Evidence& evidence, const Breakdown& step, const FittedModel& model) {
+  if (step.share.busy >= threshold::kHealthyBusy) return "";
+  const std::string lost = base::format_percent(1 - step.share.busy);
+  if (!shown_alone(evidence, step) &&
+      step.whole - step.busy < threshold::kStallStandardErrors * evidence.timeline.step_error()) {
+    return fmt::format("the steps lost {} of their time, but to so few long ones that it may be chance; {}",
+                       lost, evidence.hints.more_steps);
+  }
+  if (step.unseen / step.whole > base::maximum(step.share.stall.values))
+    return fmt::format("the steps lost {} of their time, and the largest part of that has no recorded cause",
+                       lost);
+  if (const double missed = std::abs(model.queues.step_seconds() / step.whole - 1);
+      missed > threshold::kMostUnexplained) {
+    return fmt::format("the stages' own times leave {} of a step unexplained; run it again, on idle nodes",
+                       base::format_percent(missed));
+  }
+  return "";
+}
+
+/// The same, once the limiter is known.
+std::string doubt_about(const Evidence& evidence, const Breakdown& step, const record::Limit& limit) {
+  if (evidence.ladder && limit.limiter != Resource::storage &&
+      evidence.ladder->cached_share > threshold::kMostCached) {
+    return fmt::format("the page cache served {} of the reads, so storage was not tested",
+                       base::format_percent(evidence.ladder->cached_share));
+  }
+  if (limit.limiter == Resource::gpu && limit.hosts.empty() && step.share.busy < threshold::kHealthyBusy) {
+    return fmt::format("the ranks wait {} of a step for each other's compute, but no GPU is steadily slower",
+                       base::format_percent(step.share.stall[Resource::gpu]));
+  }
+  return "";
+}
+
+record::SteadyState steady_state(const Evidence& evidence, const Breakdown& step, const FittedModel& model) {
+  Scale cached;
+  cached.cached = 1;
+  const double seconds =
+      std::max(step.whole * model.queues.step_seconds(cached) / model.queues.step_seconds(), step.slowest_gpu);
+  return {.limit = limits_of(evidence, model.queues, cached, step.busy / seconds).front(),
+          .samples_per_s = evidence.timeline.job_rate(seconds)};
+}
+
+void add_verdict(const Evidence& evidence, const Breakdown& step, const FittedModel& model,
+                 record::Diagnosis& diagnosis) {
+  if (const std::string doubt = doubt_about(evidence, step, model); !doubt.empty()) {
+    diagnosis.verdict = no_verdict(doubt);
+    return;
+  }
+  const std::vector<record::Limit> limits = limits_of(evidence, model.queues, {}, step.share.busy);
+  if (const std::string doubt = doubt_about(evidence, step, limits.front()); !doubt.empty()) {
+    diagnosis.verdict = no_verdict(doubt);
+    return;
+  }
+  for (const Resource resource : record::kResources)
+    diagnosis.what_if.push_back(what_if(evidence, model, resource, 2));
+  add_details(evidence, model, diagnosis);
+  if (evidence.timeline.data_fits_in_memory) diagnosis.steady_state = steady_state(evidence, step, model);
+  if (evidence.ladder && limits.front().limiter == Resource::gpu)
+    diagnosis.gpu_bound = evidence.ladder->gpu_bound;
+  diagnosis.verdict = {.limit = limits.front(), .also = {limits.begin() + 1, limits.end()}, .text = ""};
+  add_remedies(evidence, model, diagnosis);
+  diagnosis.verdict.value().text = verdict_sentence(evidence.timeline, diagnosis);
+}
+
+}  // namespace
+
+record::Verdict no_verdict(const std::string& reason) {
+  return {.limit = {}, .also = {}, .text = fmt::format("No verdict: {}.", reason)};
+}
+
+void attribute(const Evidence& evidence, record::Diagnosis& diagnosis) {
+  const Timeline& timeline = evidence.timeline;
+  diagnosis.thresholds.merge(threshold::all());
+  diagnosis.end_to_end = timeline.job_rate(timeline.whole_step());
+  if (timeline.steps_taken < threshold::kLeastSteps) {
+    diagnosis.verdict = no_verdict("there are too few steps; " + evidence.hints.more_steps);
+    return;
+  }
+  if (!(diagnosis.end_to_end > 0)) {
+    diagnosis.verdict = no_verdict("the size of a batch was not recorded");
+    return;
+  }
+  const Meetings meetings = meetings_of(timeline);
+  const Breakdown step = breakdown_of(evidence, *meetings);
+  const FittedModel model = fit_model(evidence, meetings, step);
+  diagnosis.time_share = step.share;
+  diagnosis.blame = blame(timeline, *meetings);
+  add_findings(evidence, step, model, diagnosis.findings);
+  add_verdict(evidence, step, model, diagnosis);
+}
+
+void check_against_observed(const record::Attributes& settings, record::Diagnosis& diagnosis) {
+  const double observed = record::number_of(settings, "observed_samples_per_s");
+  const double excess = diagnosis.end_to_end / observed - 1;
+  if (std::isnan(excess) || !diagnosis.verdict) return;
+  const std::string rates =
+      fmt::format("it made {} samples/s, and you observed {}", base::format_number(diagnosis.end_to_end),
+                  base::format_number(observed));
+  record::Finding finding{
+      .kind = "reproduced",
+      .text = "This run reproduces your job: " + rates + ".",
+      .part = record::Part::measurement,
+      .figures = {{"samples_per_s", diagnosis.end_to_end}, {"observed_samples_per_s", observed}}};
+  if (std::abs(excess) > threshold::kReproduced) {
+    // What limits a job that is not the user's says little about theirs, so that comes first.
+    const std::string text =
+        fmt::format("This run does not reproduce your job: {}, so what follows may not hold for it.", rates);
+    diagnosis.verdict->text = text + " " + diagnosis.verdict->text;
+    finding.kind = "not_reproduced";
+    finding.severity = record::Severity::warn;
+    finding.text =
+        text + (excess > 0 ? " Your loader or your step may cost more than was assumed."
+                           : " Your data may be cached, or your step or your loader cheaper than was assumed.");
+  }
+  diagnosis.findings.push_back(finding);
+}
+
+}  // namespace stallmap::attribution

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "attribution/judge/model_fit.hpp"
+
+namespace stallmap::attribution {
+
+/// Slow GPUs, links and hosts, whether or not they limit the job, and time that has no recorded cause.
+void add_findings(const Evidence& evidence, const Breakdown& step, const FittedModel& model,
+                  std::vector<record::Finding>& findings);
+
+/// Says which property of the limiter binds, and lists what to do: first the free changes that a trial showed
+/// to help. `diagnosis` has its limiter and what-ifs.
+void add_remedies(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
+
+/// Adds the tables node_shares and what_if_curves.
+void add_details(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
+
+/// The one sentence that leads the output. `diagnosis` has a limiter, its shares and its what-ifs.
+std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis);
+
+}  // namespace stallmap::attribution

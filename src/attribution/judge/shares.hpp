@@ -1,0 +1,32 @@
+#pragma once
+
+#include "attribution/evidence.hpp"
+#include "attribution/meetings.hpp"
+
+namespace stallmap::attribution {
+
+/// Where a mean step's time goes, in seconds.
+struct Breakdown {
+  double whole = 0;
+  double busy = 0;         ///< the median GPU's compute
+  double slowest_gpu = 0;  ///< with the wait for slower GPUs and for copies
+  double driving = 0;      ///< the host's cost of driving the device, which only a ladder shows
+  double unseen = 0;       ///< what has no recorded cause, and so is in no share
+  record::TimeShare share{};
+};
+
+/// From the ladder's rungs if there are any, and else from the path that held each step up.
+Breakdown breakdown_of(const Evidence& evidence, const std::vector<Meeting>& meetings);
+
+/// The parts of a rank's mean wait for data that its loader's own times explain.
+struct DataWait {
+  double storage = 0;
+  double cpu = 0;
+};
+DataWait data_wait_of(const Timeline& timeline, std::size_t rank);
+
+/// The others' extra wait for the rank that came last to a meeting goes to whatever made that rank late,
+/// through as many meetings as it takes. The largest comes first.
+std::vector<record::Blame> blame(const Timeline& timeline, const std::vector<Meeting>& meetings);
+
+}  // namespace stallmap::attribution

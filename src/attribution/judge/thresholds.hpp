@@ -1,0 +1,100 @@
+#pragma once
+
+#include "record/outliers.hpp"
+#include "record/record.hpp"
+
+// Every line that attribution draws. docs/attribution.md gives the reasons.
+namespace stallmap::attribution::threshold {
+
+// The verdict.
+inline constexpr double kHealthyBusy = 0.9;
+inline constexpr double kAlsoGain = 1.1;
+inline constexpr double kBindsTogether = 0.9;
+inline constexpr double kTieWeight = 0.05;
+inline constexpr double kMainPart = 0.5;
+inline constexpr double kMostCached = 0.5;
+inline constexpr double kMostUnexplained = 0.15;
+inline constexpr double kNotableUnseen = 0.02;
+inline constexpr double kStallStandardErrors = 1.5;
+inline constexpr double kReproduced = 0.15;
+inline constexpr std::int64_t kLeastSteps = 3;
+
+// Hosts.
+inline constexpr double kSlowHost = record::kSlowHost;
+inline constexpr double kSlowGpu = 1.05;
+inline constexpr double kHostGain = 1.05;
+inline constexpr double kHostStandardErrors = 4;
+inline constexpr double kGpuStandardErrors = 3;
+inline constexpr std::int64_t kLeastStepsForHost = 8;
+inline constexpr double kPausingHost = 3;
+inline constexpr double kMaterial = 0.1;
+inline constexpr double kLeastBlame = 0.01;
+inline constexpr std::int64_t kRoomyCores = 2;
+
+// The replay's fit.
+inline constexpr double kCpuSaturated = 0.85;
+inline constexpr double kStarved = 0.1;
+inline constexpr double kMostPolling = 0.25;
+inline constexpr double kReplayStalls = 1.03;
+inline constexpr double kMostStageFit = 4;
+inline constexpr double kNetworkFit = 2;
+
+// What-ifs.
+inline constexpr double kHiddenStallDoubt = 1.05;
+inline constexpr double kMostMisfit = 0.25;
+inline constexpr double kLeastYield = 0.92;
+inline constexpr double kRunToRun = 0.025;
+inline constexpr double kRangeStandardErrors = 1.3;
+inline constexpr double kNoStall = 1.02;
+inline constexpr double kNoCache = 0.005;
+
+// Remedies.
+inline constexpr double kMoreThreadsGain = 1.35;
+inline constexpr double kFreeGain = 1.05;
+inline constexpr double kFreeIsEnough = 0.9;
+inline constexpr double kMemoryBound = 1.35;
+inline constexpr double kCopyWait = 0.05;
+
+inline record::Attributes all() {
+  return {{"healthy_busy", kHealthyBusy},
+          {"also_gain", kAlsoGain},
+          {"binds_together", kBindsTogether},
+          {"tie_weight", kTieWeight},
+          {"main_part", kMainPart},
+          {"most_cached", kMostCached},
+          {"most_unexplained", kMostUnexplained},
+          {"notable_unseen", kNotableUnseen},
+          {"stall_standard_errors", kStallStandardErrors},
+          {"reproduced", kReproduced},
+          {"least_steps", kLeastSteps},
+          {"slow_host", kSlowHost},
+          {"slow_gpu", kSlowGpu},
+          {"host_gain", kHostGain},
+          {"host_standard_errors", kHostStandardErrors},
+          {"gpu_standard_errors", kGpuStandardErrors},
+          {"least_steps_for_host", kLeastStepsForHost},
+          {"pausing_host", kPausingHost},
+          {"material", kMaterial},
+          {"least_blame", kLeastBlame},
+          {"roomy_cores", kRoomyCores},
+          {"cpu_saturated", kCpuSaturated},
+          {"starved", kStarved},
+          {"most_polling", kMostPolling},
+          {"replay_stalls", kReplayStalls},
+          {"most_stage_fit", kMostStageFit},
+          {"network_fit", kNetworkFit},
+          {"hidden_stall_doubt", kHiddenStallDoubt},
+          {"most_misfit", kMostMisfit},
+          {"least_yield", kLeastYield},
+          {"run_to_run", kRunToRun},
+          {"range_standard_errors", kRangeStandardErrors},
+          {"no_stall", kNoStall},
+          {"no_cache", kNoCache},
+          {"more_threads_gain", kMoreThreadsGain},
+          {"free_gain", kFreeGain},
+          {"free_is_enough", kFreeIsEnough},
+          {"memory_bound", kMemoryBound},
+          {"copy_wait", kCopyWait}};
+}
+
+}  // namespace stallmap::attribution::threshold
