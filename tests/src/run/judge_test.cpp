@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "attribution/attribution.hpp"
+#include "run/judge.hpp"
 #include "run/rows.hpp"
 #include "run/run.hpp"
 #include "support/judging.hpp"
@@ -94,6 +96,24 @@ TEST_F(RunDiagnosis, FindingsCarryTheirPartRanksAndFigures) {
   EXPECT_EQ(reads.scope, record::Scope::host);
   EXPECT_THAT(reads.ranks, ElementsAre(2));
   EXPECT_NEAR(reads.figures.at("of_typical_ratio"), 0.025, 1e-9);
+}
+
+TEST_F(RunDiagnosis, TheStepsAloneNameWhatTheLadderDoes) {
+  for (const auto cost : {&NodeCosts::fetch, &NodeCosts::prep, &NodeCosts::fetch_cpu, &NodeCosts::compute,
+                          &NodeCosts::copy_wait}) {
+    for (const bool everywhere : {false, true}) {
+      run = {};
+      run.nodes[2].*cost = 0.030;
+      if (everywhere) run.set_all(cost, 0.030);
+      judge();
+      SCOPED_TRACE(verdict.text);
+      record::Diagnosis alone;
+      attribution::attribute({.timeline = evidence_of(run.record()).value().timeline}, alone);
+      const record::Limit limit = alone.verdict.value_or(record::Verdict{}).limit;
+      EXPECT_EQ(limit.limiter, verdict.limit.limiter);
+      EXPECT_EQ(limit.hosts, verdict.limit.hosts);
+    }
+  }
 }
 
 TEST_F(RunDiagnosis, OfTwoNodesTheSlowerIsNamed) {
