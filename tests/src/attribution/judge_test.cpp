@@ -131,6 +131,16 @@ TEST_F(StepsAlone, APauseThatNothingRecordsIsChargedToNothing) {
   expect_predicted(Resource::network);
 }
 
+TEST_F(StepsAlone, PausesForCheckpointsAreStorages) {
+  Timeline timeline = stored_timeline(job.record()).value();
+  timeline.checkpoints.per_step = 0.010;
+  judge(timeline);
+  EXPECT_EQ(verdict.limit.limiter, Resource::storage);
+  EXPECT_EQ(verdict.property, "checkpoint");
+  EXPECT_NEAR(share.stall[Resource::storage], 10 / 20.1, 1e-9);
+  EXPECT_NEAR(doubled(Resource::storage).samples_per_s, 40 / 0.0151, 1);
+}
+
 TEST_F(StepsAlone, UnevenWorkIsNoHostsFault) {
   job.uneven = 0.010;
   judge();
