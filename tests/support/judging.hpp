@@ -1,12 +1,32 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include "session/feature.hpp"
 
 namespace stallmap::test {
 
-/// What the program concludes from a record of that feature.
+/// What the finding's fields leave unsaid, or where they contradict each other. Empty if nothing.
+/// tests/support/findings.py asks the same of the JSON.
+inline std::string flaw_of(const record::Finding& finding) {
+  using record::Scope;
+  const bool names_hosts = !finding.hosts.empty();
+  if (names_hosts && finding.scope == Scope::job) return "it names hosts, and its scope is the job";
+  if (!names_hosts && (finding.scope == Scope::host || finding.scope == Scope::device))
+    return "its scope needs a host";
+  if (!names_hosts && !finding.ranks.empty()) return "it names ranks, and not their hosts";
+  if (finding.scope == Scope::device && finding.device.empty()) return "its scope needs a device";
+  if (finding.scope == Scope::leaf && finding.switch_name.empty()) return "its scope needs a switch";
+  if (!finding.kind.starts_with("slow_")) return "";
+  if (finding.part == record::Part::measurement) return "it does not say which part is slow";
+  return finding.figures.empty() ? "it does not say how slow" : "";
+}
+
+/// What the program concludes from a record of that feature. A flawed finding fails the test.
 inline record::Diagnosis diagnose(const session::Feature& feature, const record::RunRecord& record) {
-  return session::Features({&feature, 1}).diagnose(record);
+  record::Diagnosis diagnosis = session::Features({&feature, 1}).diagnose(record);
+  for (const record::Finding& finding : diagnosis.findings) EXPECT_EQ(flaw_of(finding), "") << finding.kind;
+  return diagnosis;
 }
 
 }  // namespace stallmap::test
