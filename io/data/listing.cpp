@@ -57,7 +57,8 @@ class Walk {
   }
 
   void visit(const std::string& prefix) {
-    if (!prefix.empty() && prefix == limits_->held_out) return skipped_->add("labels or notes", prefix);
+    if (!prefix.empty() && prefix == limits_->held_out)
+      return skipped_->add(record::skip_reason::kLabels, prefix);
     const Folder folder(::opendir((root_ + "/" + prefix).c_str()));
     struct stat identity {};
     if (!folder || ::fstat(::dirfd(folder.get()), &identity) != 0) return fail(prefix, errno);
@@ -75,7 +76,7 @@ class Walk {
       if (name == kManifestName) {
         refuse_unfinished_set(*open_source(root_ + "/" + prefix));
       } else if (name.starts_with('.')) {
-        skipped_->add("hidden", path);
+        skipped_->add(record::skip_reason::kHidden, path);
       } else if (const int type = type_of(folder, *entry); type == DT_REG) {
         listing_.files.add(path);
       } else if (type == DT_DIR) {

@@ -1,4 +1,5 @@
 #include "stages/image.hpp"
+#include "record/skip_log.hpp"
 
 #include <array>
 #include <cstring>
@@ -18,7 +19,7 @@ bool begins(std::span<const std::byte> file, std::string_view signature) {
 
 std::string name_of(Flaw flaw) {
   constexpr std::array kNames{"",
-                              "not a JPEG or PNG",
+                              record::skip_reason::kNotAnImage,
                               "cut off",
                               "damaged",
                               "over 200 megapixels",

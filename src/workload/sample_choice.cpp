@@ -155,9 +155,10 @@ Samples choose_samples(const std::shared_ptr<data::Source>& source, const data::
     if (kinds[file] == wanted) {
       files->add(listed[file]);
     } else if (kinds[file] == Kind::note) {
-      skipped.add("labels or notes", listed[file]);
+      skipped.add(record::skip_reason::kLabels, listed[file]);
     } else {
-      skipped.add(needs_images ? name_of(stages::Flaw::not_an_image) : "unlike the samples", listed[file]);
+      skipped.add(needs_images ? name_of(stages::Flaw::not_an_image) : record::skip_reason::kUnlike,
+                  listed[file]);
     }
   }
   samples.files = files;

@@ -68,7 +68,7 @@ std::optional<Samples> choose_shards(const std::shared_ptr<data::Source>& source
     if (std::binary_search(candidates.begin(), candidates.end(), file)) {
       files->add(listed[file]);
     } else {
-      skipped.add("labels or notes", listed[file]);
+      skipped.add(record::skip_reason::kLabels, listed[file]);
     }
   }
   const auto flaws = std::make_shared<record::SkipLog>();
