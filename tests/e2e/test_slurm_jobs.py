@@ -110,7 +110,7 @@ def test_diagnosis_records_the_job_its_nodes_and_their_switches(submit, photos):
 def test_each_gpu_gets_a_rank_that_sees_all_of_its_node(submit, photos):
     words = [*LIGHT[2:], "--device", "cuda", "--data", photos, "--time", "4s"]
     around = [f"STALLMAP_BUILD={BUILD}", WITH_GPUS, 2]
-    # A site's default binding must not hide a rank's peers.
+    # A site's default binding must not hide the node's other GPUs from a rank.
     site = "gpus_per_node=2; export SLURM_GPU_BIND=single:1"
     job = submit("diagnose.sbatch", *words, site=site, around=around)
     job.expect(0)

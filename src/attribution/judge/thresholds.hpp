@@ -1,6 +1,5 @@
 #pragma once
 
-#include "record/outliers.hpp"
 #include "record/record.hpp"
 
 // Every line that attribution draws. docs/attribution.md gives the reasons.
@@ -20,7 +19,7 @@ inline constexpr double kReproduced = 0.15;
 inline constexpr std::int64_t kLeastSteps = 3;
 
 // Hosts.
-inline constexpr double kSlowHost = record::kSlowHost;
+inline constexpr double kSlowHost = 1.25;
 inline constexpr double kSlowGpu = 1.05;
 inline constexpr double kHostGain = 1.05;
 inline constexpr double kHostStandardErrors = 4;
