@@ -15,7 +15,7 @@ build_packages=(
   libhdf5-dev libboost-program-options-dev libhwloc-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
   libicu-dev libjpeg-dev libpng-dev liburing-dev libzstd-dev
 )
-test_build_packages=(libgtest-dev libgmock-dev)
+test_build_packages=(libgtest-dev libgmock-dev libmpich-dev)
 test_run_packages=(python3-h5py python3-pytest python3-pil python3-pandas python3-venv iproute2:ip git:git
   groff-base:groff environment-modules:modulecmd)
 # For the test cluster, which only root can bring up.

@@ -31,6 +31,8 @@ function(check_include module file line)
   set(owner "${module_at_${prefix}}")
   if(header MATCHES "${gpu_header}" AND NOT file MATCHES "${gpu_folder}")
     message(SEND_ERROR " ${file}: ${header} belongs in a cuda/ or nccl/ subfolder")
+  elseif(header STREQUAL "mpi.h" AND NOT file MATCHES "^src/world/mpi/")
+    message(SEND_ERROR " ${file}: mpi.h belongs in src/world/mpi, which is built for each MPI")
   elseif(header MATCHES "^[a-z_.]+\\.inc$")
     return() # made by CMake
   elseif(header MATCHES "\\.\\./" OR (opening STREQUAL "\"" AND NOT owner))

@@ -48,6 +48,7 @@ expect(left/text.cpp [["world/own.hpp"]] "judges or prints")
 expect(low/a.cpp [["low/../left/own.hpp"]] "must be written as")
 expect(low/a.cpp [["src/left/own.hpp"]] "must be written as")
 expect(left/a.cpp <cuda_runtime.h> "belongs in a cuda/ or nccl/")
+expect(left/a.cpp <mpi.h> "belongs in src/world/mpi")
 expect(left/a.cpp <nccl.h> "belongs in a cuda/ or nccl/")
 expect(left/a.cpp [["low/cuda/runtime.hpp"]] "belongs in a cuda/ or nccl/")
 
