@@ -6,6 +6,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION MATCHES "^1
   # It warns falsely about joining strings (GCC bug 105329).
   target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow>")
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # It asks for an initialiser for a row's empty base, which has no name to give it by.
+  target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>")
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND STALLMAP_UNITY)
   # It takes each source of a unity file for a header.
   target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>")

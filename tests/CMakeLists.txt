@@ -85,6 +85,7 @@ if(STALLMAP_HAS_cuda)
 endif()
 add_subdirectory(conformance)
 add_subdirectory(fuzz)
+add_subdirectory(rows)
 
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DLAYERS=${STALLMAP_LAYERS}"
   -P ${CMAKE_CURRENT_SOURCE_DIR}/layers/check_rules.cmake)

@@ -26,7 +26,7 @@ inline std::string loaded_probe(const std::string& memory) {
   return memory + "_loaded";
 }
 
-struct RailPortRow {
+struct RailPortRow : record::ByName {
   std::int64_t rail = 0;
   std::string host{};
   std::string nic{};
@@ -41,7 +41,7 @@ struct RailPortRow {
   static std::vector<record::Field<RailPortRow>> fields();
 };
 
-struct DeadPathRow {
+struct DeadPathRow : record::ByName {
   std::int64_t rail = 0;
   std::string source{};
   std::string target{};
@@ -53,7 +53,7 @@ struct DeadPathRow {
 /// A row of transfers sums up so many.
 inline constexpr int kTransfersInRow = 5;
 
-struct TransferRow {
+struct TransferRow : record::ByName {
   std::string source{};
   std::string target{};
   std::int64_t round = 0;
@@ -69,7 +69,7 @@ struct TransferRow {
   static std::vector<record::Field<TransferRow>> fields();
 };
 
-struct PortUseRow {
+struct PortUseRow : record::ByName {
   std::string host{};
   std::string nic{};
   std::int64_t sent_bytes = 0;
@@ -84,7 +84,7 @@ struct PortUseRow {
   static std::vector<record::Field<PortUseRow>> fields();
 };
 
-struct CounterRiseRow {
+struct CounterRiseRow : record::ByName {
   std::string host{};
   std::string nic{};
   std::int64_t round = 0;
@@ -96,7 +96,7 @@ struct CounterRiseRow {
   static std::vector<record::Field<CounterRiseRow>> fields();
 };
 
-struct LoadedSampleRow {
+struct LoadedSampleRow : record::ByName {
   std::string host{};
   std::string measure{};
   std::int64_t loaded = 0;
@@ -108,7 +108,7 @@ struct LoadedSampleRow {
   static std::vector<record::Field<LoadedSampleRow>> fields();
 };
 
-struct RailRateRow {
+struct RailRateRow : record::ByName {
   std::string memory{};
   std::int64_t rail = 0;
   std::string nic{};
@@ -127,7 +127,7 @@ struct RailRateRow {
   static std::vector<record::Field<RailRateRow>> fields();
 };
 
-struct PairRateRow {
+struct PairRateRow : record::ByName {
   std::string source{};
   std::string target{};
   std::string memory{};
@@ -141,7 +141,7 @@ struct PairRateRow {
   static std::vector<record::Field<PairRateRow>> fields();
 };
 
-struct LinkRateRow {
+struct LinkRateRow : record::ByName {
   std::string host{};
   std::string memory{};
   std::int64_t rail = 0;
@@ -155,7 +155,7 @@ struct LinkRateRow {
   static std::vector<record::Field<LinkRateRow>> fields();
 };
 
-struct LoadImpactRow {
+struct LoadImpactRow : record::ByName {
   std::string memory{};
   std::string measure{};
   std::int64_t bytes = 0;

@@ -18,14 +18,20 @@ constexpr base::Bytes kSmallestCopy = 16;
 
 Flow bandwidth(GpuNumber gpu, GpuNumber peer, const char* operation, const char* engine,
                const char* memory = kGpu, const char* load = kAlone) {
-  return {gpu, peer, {kBandwidth, operation, engine, memory, load}};
+  return {gpu,
+          peer,
+          {.measure = kBandwidth, .operation = operation, .engine = engine, .memory = memory, .load = load}};
 }
 
 /// A kernel's latency is that of a load; a copy engine's is that of the smallest write.
 Flow latency(GpuNumber gpu, GpuNumber peer, const std::string& engine) {
   return {gpu,
           peer,
-          {kLatency, engine == kKernel ? kRead : kWrite, engine, peer == kHost ? kPinned : kGpu, kAlone},
+          {.measure = kLatency,
+           .operation = engine == kKernel ? kRead : kWrite,
+           .engine = engine,
+           .memory = peer == kHost ? kPinned : kGpu,
+           .load = kAlone},
           kSmallestCopy};
 }
 
@@ -155,7 +161,9 @@ std::vector<Round> fan_rounds(const Gpus& gpus) {
     for (const char* load : {kAllToOne, kOneToAll}) {
       for (const char* operation : kOperations) {
         for (const GpuNumber centre : gpus)
-          rounds.push_back(fan_round(gpus, centre, {kBandwidth, operation, engine, kGpu, load}));
+          rounds.push_back(fan_round(
+              gpus, centre,
+              {.measure = kBandwidth, .operation = operation, .engine = engine, .memory = kGpu, .load = load}));
       }
     }
   }

@@ -69,7 +69,7 @@ inline constexpr const char* kAllToOne = "all_to_one";
 inline constexpr const char* kOneToAll = "one_to_all";
 }  // namespace peer_word
 
-struct PeerGpuRow {
+struct PeerGpuRow : record::ByName {
   std::int64_t gpu = 0;
   std::string host;
   std::int64_t rank = 0;
@@ -92,7 +92,7 @@ struct PeerGpuRow {
   static std::vector<record::Field<PeerGpuRow>> fields();
 };
 
-struct PeerPathRow {
+struct PeerPathRow : record::ByName {
   std::int64_t gpu = 0;
   std::int64_t peer = 0;
   std::string path;
@@ -105,7 +105,7 @@ struct PeerPathRow {
 };
 
 /// What was copied how, between any two ends.
-struct CopyTest {
+struct CopyTest : record::ByName {
   std::string measure;
   std::string operation;
   std::string engine;
@@ -151,7 +151,7 @@ struct CopyRateRow : CopyTest {
   static std::vector<record::Field<CopyRateRow>> fields();
 };
 
-struct PeerTestRow {
+struct PeerTestRow : record::ByName {
   std::string test;
   std::string status;
   std::string reason;

@@ -26,7 +26,8 @@ std::string spread(const std::vector<double>& values) {
   if (values.empty()) return "";
   const auto [least, most] = std::minmax_element(values.begin(), values.end());
   std::string median = base::format_number(base::low_median(values));
-  if (*least > 0.97 * *most) return median;
+  constexpr double kAlike = 0.97;
+  if (*least > kAlike * *most) return median;
   return fmt::format("{} ({}-{})", median, base::format_number(*least), base::format_number(*most));
 }
 

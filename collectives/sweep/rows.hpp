@@ -14,7 +14,7 @@ inline constexpr const char* kGroups = "groups";
 inline constexpr const char* kSweep = "sweep";
 }  // namespace collective_probe
 
-struct MemberRow {
+struct MemberRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t group = 0;
   std::int64_t pid = 0;
@@ -25,7 +25,7 @@ struct MemberRow {
   static std::vector<record::Field<MemberRow>> fields();
 };
 
-struct CaseRow {
+struct CaseRow : record::ByName {
   std::int64_t id = 0;
   std::int64_t cycle = 0;
   std::int64_t requested_bytes = 0;
@@ -40,7 +40,7 @@ struct CaseRow {
   static std::vector<record::Field<CaseRow>> fields();
 };
 
-struct CaseTimeRow {
+struct CaseTimeRow : record::ByName {
   std::int64_t id = 0;
   std::int64_t rank = 0;
   double seconds = NAN;
@@ -54,7 +54,7 @@ struct CaseTimeRow {
   static std::vector<record::Field<CaseTimeRow>> fields();
 };
 
-struct CaseSampleRow {
+struct CaseSampleRow : record::ByName {
   std::int64_t id = 0;
   std::int64_t rank = 0;
   double seconds = NAN;
@@ -64,7 +64,7 @@ struct CaseSampleRow {
   static std::vector<record::Field<CaseSampleRow>> fields();
 };
 
-struct CaseTrafficRow {
+struct CaseTrafficRow : record::ByName {
   std::int64_t id = 0;
   std::string host{};
   std::string nic{};
@@ -75,7 +75,7 @@ struct CaseTrafficRow {
   static std::vector<record::Field<CaseTrafficRow>> fields();
 };
 
-struct RateRow {
+struct RateRow : record::ByName {
   std::int64_t bytes = 0;
   std::int64_t in_place = 0;
   double seconds = NAN;
@@ -97,7 +97,7 @@ struct RateRow {
   static std::vector<record::Field<RateRow>> fields();
 };
 
-struct SweepTotalRow {
+struct SweepTotalRow : record::ByName {
   std::int64_t wrong = 0;
   double busbw_bytes_per_s = NAN;
 
@@ -105,7 +105,7 @@ struct SweepTotalRow {
   static std::vector<record::Field<SweepTotalRow>> fields();
 };
 
-struct FitRow {
+struct FitRow : record::ByName {
   std::int64_t group = -1;
   std::string type{};
   std::string reduction{};
@@ -119,7 +119,7 @@ struct FitRow {
   static std::vector<record::Field<FitRow>> fields();
 };
 
-struct NicRateRow {
+struct NicRateRow : record::ByName {
   std::string host{};
   std::string nic{};
   double sent_bytes_per_s = NAN;

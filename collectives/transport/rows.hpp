@@ -10,7 +10,7 @@ namespace stallmap::transport {
 
 inline constexpr const char* kTransportProbe = "transport";
 
-struct TransportRow {
+struct TransportRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t p2p = 0;
   std::int64_t multi_node_nvlink = 0;
@@ -26,7 +26,7 @@ struct TransportRow {
   static std::vector<record::Field<TransportRow>> fields();
 };
 
-struct HostTransportRow {
+struct HostTransportRow : record::ByName {
   std::string host{};
   std::string within_node{};
   std::string between_nodes{};

@@ -15,7 +15,7 @@ inline constexpr const char* kWrite = "write";
 inline constexpr const char* kRead = "read";
 }  // namespace io_probe
 
-struct TestFileRow {
+struct TestFileRow : record::ByName {
   std::int64_t rank = 0;
   std::string path{};
   std::string file_system{};
@@ -27,7 +27,7 @@ struct TestFileRow {
   static std::vector<record::Field<TestFileRow>> fields();
 };
 
-struct PhaseRow {
+struct PhaseRow : record::ByName {
   std::int64_t iteration = 0;
   std::int64_t rank = 0;
   std::int64_t operations = 0;
@@ -47,7 +47,7 @@ struct PhaseRow {
   static std::vector<record::Field<PhaseRow>> fields();
 };
 
-struct LatencyRow {
+struct LatencyRow : record::ByName {
   std::int64_t rank = 0;
   double from_seconds = NAN;
   double to_seconds = NAN;
@@ -57,7 +57,7 @@ struct LatencyRow {
   static std::vector<record::Field<LatencyRow>> fields();
 };
 
-struct ProgressRow {
+struct ProgressRow : record::ByName {
   std::int64_t iteration = 0;
   std::int64_t rank = 0;
   double from_seconds = NAN;
@@ -68,7 +68,7 @@ struct ProgressRow {
   static std::vector<record::Field<ProgressRow>> fields();
 };
 
-struct AccessRow {
+struct AccessRow : record::ByName {
   std::string access{};
   std::int64_t iteration = 0;
   std::int64_t bytes = 0;
@@ -87,7 +87,7 @@ struct AccessRow {
   static std::vector<record::Field<AccessRow>> fields();
 };
 
-struct AccessSummaryRow {
+struct AccessSummaryRow : record::ByName {
   double bytes_per_s = NAN;
   double ops_per_s = NAN;
   std::int64_t bytes = 0;
@@ -104,7 +104,7 @@ struct AccessSummaryRow {
   static std::vector<record::Field<AccessSummaryRow>> fields();
 };
 
-struct NodeRateRow {
+struct NodeRateRow : record::ByName {
   std::string access{};
   std::string host{};
   double bytes_per_s = NAN;
@@ -115,7 +115,7 @@ struct NodeRateRow {
   static std::vector<record::Field<NodeRateRow>> fields();
 };
 
-struct RateOverTimeRow {
+struct RateOverTimeRow : record::ByName {
   std::string access{};
   double from_seconds = NAN;
   double to_seconds = NAN;

@@ -99,7 +99,8 @@ std::string rate_strip(const std::vector<RateOverTimeRow>& all, const std::strin
   for (const RateOverTimeRow& row : all) {
     if (row.access == access) rates.push_back(row.bytes_per_s);
   }
-  if (rates.size() < 4) return "";
+  constexpr std::size_t kLeastToDraw = 4;
+  if (rates.size() < kLeastToDraw) return "";
   const std::size_t in_one = base::divide_up(rates.size(), kWidth);
   std::vector<double> means;
   for (std::size_t at = 0; at + in_one <= rates.size(); at += in_one)

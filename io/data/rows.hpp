@@ -9,7 +9,7 @@
 
 namespace stallmap::data {
 
-struct FetchRow {
+struct FetchRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t threads = 0;
   double seconds = 0;

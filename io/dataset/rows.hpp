@@ -10,7 +10,7 @@ namespace stallmap::dataset {
 
 inline constexpr const char* kDatasetProbe = "dataset";
 
-struct DatasetRow {
+struct DatasetRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t files = 0;
   std::int64_t bytes = 0;
@@ -21,7 +21,7 @@ struct DatasetRow {
   static std::vector<record::Field<DatasetRow>> fields();
 };
 
-struct DatasetTotalRow {
+struct DatasetTotalRow : record::ByName {
   std::int64_t complete = 0;
   std::int64_t files = 0;
   std::int64_t bytes = 0;

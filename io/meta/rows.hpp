@@ -11,7 +11,7 @@ namespace stallmap::meta {
 
 inline constexpr const char* kMetaProbe = "meta";
 
-struct MetaRow {
+struct MetaRow : record::ByName {
   std::int64_t iteration = 0;
   std::int64_t rank = 0;
   std::string operation{};
@@ -22,7 +22,7 @@ struct MetaRow {
   static std::vector<record::Field<MetaRow>> fields();
 };
 
-struct MetaRateRow {
+struct MetaRateRow : record::ByName {
   std::string operation{};
   double ops_per_s = NAN;
   double most_ops_per_s = NAN;

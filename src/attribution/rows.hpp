@@ -11,7 +11,7 @@ namespace stallmap::attribution {
 
 // A timeline's process groups: the tables "groups", "collectives" and "waits", beside "steps".
 
-struct GroupRow {
+struct GroupRow : record::ByName {
   std::int64_t group = 0;
   std::int64_t rank = 0;
 
@@ -22,7 +22,7 @@ struct GroupRow {
   }
 };
 
-struct CollectiveRow {
+struct CollectiveRow : record::ByName {
   std::string name;
   std::int64_t group = 0;
 
@@ -34,7 +34,7 @@ struct CollectiveRow {
   }
 };
 
-struct WaitRow {
+struct WaitRow : record::ByName {
   std::int64_t collective = 0;
   std::int64_t rank = 0;
   std::int64_t step = 0;
@@ -54,7 +54,7 @@ struct WaitRow {
 
 // Conclusions.
 
-struct NodeShareRow {
+struct NodeShareRow : record::ByName {
   std::string host;
   double compute = 0;
   double storage = 0;
@@ -76,7 +76,7 @@ struct NodeShareRow {
   }
 };
 
-struct ScenarioRow {
+struct ScenarioRow : record::ByName {
   std::string resource;
   double factor = NAN;
   double samples_per_s = NAN;
@@ -99,7 +99,7 @@ struct ScenarioRow {
   }
 };
 
-struct LeastRow {
+struct LeastRow : record::ByName {
   std::string resource;
   double factor = NAN;
   double samples_per_s = NAN;

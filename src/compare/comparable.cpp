@@ -22,8 +22,9 @@ Comparable comparable_of(const record::RunRecord& record, const record::Diagnosi
     facts.push_back({.host = node.host, .name = "node", .value = "present"});
   for (const record::RankRow& rank : record::from_table<record::RankRow>(record.ranks)) {
     if (!rank.gpu_uuid.empty())
-      facts.insert(facts.end(), {{rank.host, "gpu " + rank.gpu_pci_address, rank.gpu_uuid},
-                                 {rank.host, "gpu_model", rank.gpu_name}});
+      facts.insert(facts.end(),
+                   {{.host = rank.host, .name = "gpu " + rank.gpu_pci_address, .value = rank.gpu_uuid},
+                    {.host = rank.host, .name = "gpu_model", .value = rank.gpu_name}});
   }
   for (const record::PortRow& port : record::from_table<record::PortRow>(record.ports)) {
     if (!port.guid.empty())

@@ -12,7 +12,7 @@ inline constexpr const char* kCurrentProbe = "current";
 
 inline constexpr const char* kBaselineProbe = "baseline";
 
-struct ChangeRow {
+struct ChangeRow : record::ByName {
   std::string kind{};
   std::string host{};
   std::string device{};

@@ -33,7 +33,7 @@ constexpr std::size_t arrays_of(StreamOp op) {
   return op == StreamOp::copy || op == StreamOp::scale ? 2 : 3;
 }
 
-struct GpuSpecRow {
+struct GpuSpecRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t visible_gpus = 0;
   std::int64_t architecture = 0;
@@ -51,7 +51,7 @@ struct GpuSpecRow {
   static std::vector<record::Field<GpuSpecRow>> fields();
 };
 
-struct GpuSampleRow {
+struct GpuSampleRow : record::ByName {
   std::int64_t rank = 0;
   std::string test;
   std::int64_t parameter = 0;
@@ -63,7 +63,7 @@ struct GpuSampleRow {
   static std::vector<record::Field<GpuSampleRow>> fields();
 };
 
-struct HostStreamRow {
+struct HostStreamRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t numa_node = 0;
   std::string test;
@@ -75,7 +75,7 @@ struct HostStreamRow {
   static std::vector<record::Field<HostStreamRow>> fields();
 };
 
-struct GpuResultRow {
+struct GpuResultRow : record::ByName {
   std::string host;
   std::string device;
   std::string model;
@@ -92,7 +92,7 @@ struct GpuResultRow {
   static std::vector<record::Field<GpuResultRow>> fields();
 };
 
-struct RooflineRow {
+struct RooflineRow : record::ByName {
   std::string model;
   std::string precision;
   double flops_per_s = NAN;

@@ -10,7 +10,7 @@ namespace stallmap::import {
 
 inline constexpr const char* kImportedProbe = "imported";
 
-struct ImportedTestRow {
+struct ImportedTestRow : record::ByName {
   std::int64_t cycle = 0;
   std::string collective{};
   std::int64_t ranks = -1;

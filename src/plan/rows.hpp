@@ -15,7 +15,7 @@ inline constexpr const char* kToday = "today";
 inline constexpr const char* kNoStall = "no_stall";
 }  // namespace plan_case
 
-struct PlanRow {
+struct PlanRow : record::ByName {
   std::string quantity;
   std::string stall_case;
   double value = NAN;
@@ -39,7 +39,7 @@ struct PlanRow {
   }
 };
 
-struct PlanCheckRow {
+struct PlanCheckRow : record::ByName {
   std::string check;
   std::string stall_case;
   std::string result;
@@ -55,7 +55,7 @@ struct PlanCheckRow {
   }
 };
 
-struct AssumptionRow {
+struct AssumptionRow : record::ByName {
   std::string text;
 
   static constexpr const char* kDescription = "What the plan takes for granted";
@@ -64,7 +64,7 @@ struct AssumptionRow {
   }
 };
 
-struct MeasuredSizeRow {
+struct MeasuredSizeRow : record::ByName {
   std::string file;
   std::int64_t nodes = 0;
   double samples_per_s = NAN;

@@ -10,7 +10,7 @@ namespace stallmap::prep {
 
 inline constexpr const char* kPrepSweepProbe = "prep_sweep";  ///< the probe of the command `prep`
 
-struct PrepSweepRow {
+struct PrepSweepRow : record::ByName {
   std::int64_t threads = 0;
   double samples_per_s = NAN;
   double cpu_seconds_per_sample = NAN;
@@ -21,7 +21,7 @@ struct PrepSweepRow {
   static std::vector<record::Field<PrepSweepRow>> fields();
 };
 
-struct PrepNeedRow {
+struct PrepNeedRow : record::ByName {
   double cores_per_gpu = NAN;
   std::int64_t threads = -1;
   double cores_available = NAN;

@@ -11,7 +11,7 @@
 
 namespace stallmap::record {
 
-struct MetricRow {
+struct MetricRow : ByName {
   std::int64_t run = 0;
   std::string kind{};
   std::string host{};
@@ -24,7 +24,7 @@ struct MetricRow {
   static std::vector<Field<MetricRow>> fields();
 };
 
-struct HeadlineRow {
+struct HeadlineRow : ByName {
   std::string subject{};
   std::string name{};
   std::int64_t bytes = 0;

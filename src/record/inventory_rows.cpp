@@ -79,9 +79,9 @@ std::vector<FactRow> facts_of(const RunRecord& record) {
   std::vector<FactRow> facts = stored_rows<FactRow>(record, kInventoryProbe, "facts");
   for (const NodeRow& node : from_table<NodeRow>(record.nodes)) {
     if (node.cpus > 0)
-      facts.insert(facts.end(), {{node.host, "cpu_model", node.cpu_model},
-                                 {node.host, "cpus", std::to_string(node.cpus)},
-                                 {node.host, "kernel", node.kernel}});
+      facts.insert(facts.end(), {{.host = node.host, .name = "cpu_model", .value = node.cpu_model},
+                                 {.host = node.host, .name = "cpus", .value = std::to_string(node.cpus)},
+                                 {.host = node.host, .name = "kernel", .value = node.kernel}});
   }
   return facts;
 }

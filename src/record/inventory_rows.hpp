@@ -11,7 +11,7 @@
 
 namespace stallmap::record {
 
-struct NodeRow {
+struct NodeRow : ByName {
   std::string host;
   std::int64_t ranks = 0;
   std::int64_t cpus = 0;
@@ -27,7 +27,7 @@ struct NodeRow {
   static std::vector<Field<NodeRow>> fields();
 };
 
-struct RankRow {
+struct RankRow : ByName {
   std::int64_t rank = 0;
   std::string host;
   std::int64_t local_rank = 0;
@@ -44,7 +44,7 @@ struct RankRow {
   static std::vector<Field<RankRow>> fields();
 };
 
-struct PortRow {
+struct PortRow : ByName {
   std::string host;
   std::string device;
   std::int64_t port = 1;
@@ -71,7 +71,7 @@ std::string name_of(const PortRow& port);
 /// Each node's model: its CPUs and its kind of GPU. Only nodes of one model are compared with each other.
 std::map<std::string, std::string> models_of(const RunRecord& record);
 
-struct FactRow {
+struct FactRow : ByName {
   std::string host{};
   std::string name{};
   std::string value{};
@@ -82,7 +82,7 @@ struct FactRow {
 
 inline constexpr const char* kInventoryProbe = "inventory";
 
-struct SilentPairRow {
+struct SilentPairRow : ByName {
   std::string nic{};
   std::string source{};
   std::string target{};

@@ -22,7 +22,7 @@ inline constexpr const char* kUnlike = "unlike the samples";
 inline constexpr std::array<std::string_view, 4> kHarmless{kHidden, kLabels, kNotAnImage, kUnlike};
 }  // namespace skip_reason
 
-struct SkippedRow {
+struct SkippedRow : ByName {
   std::string reason;
   std::int64_t files = 0;
   std::string example;

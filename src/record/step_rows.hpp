@@ -16,7 +16,7 @@ constexpr double bucket_ready_share(std::size_t bucket, std::size_t buckets) {
 }
 
 /// Where one step's time went, and what its batch cost to make. Stages that a probe leaves out cost 0.
-struct StepCosts {
+struct StepCosts : ByName {
   double step_seconds = 0;
   double data_wait_seconds = 0;
   double copy_wait_seconds = 0;
@@ -52,7 +52,7 @@ struct StepSummaryRow : StepCosts {
   static std::vector<Field<StepSummaryRow>> fields();
 };
 
-struct HistogramRow {
+struct HistogramRow : ByName {
   std::int64_t rank = 0;
   double from_seconds = 0;
   double to_seconds = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <compare>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -35,6 +36,12 @@ struct Table {
   [[nodiscard]] std::string text_at(std::string_view name, std::size_t row) const;
   /// Adds the rows of a table with the same columns.
   void append(const Table& more);
+};
+
+/// The base of every row. It takes the first place in a list of bare values, which therefore does not compile:
+/// rows are filled by name, so that a new column cannot shift a value into its neighbour.
+struct ByName {
+  auto operator<=>(const ByName&) const = default;
 };
 
 /// Ties a member of a row struct to its column. A row struct lists these in a static `fields()`, and says

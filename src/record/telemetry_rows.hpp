@@ -12,7 +12,7 @@
 namespace stallmap::record {
 
 /// What changes from moment to moment.
-struct GpuState {
+struct GpuState : ByName {
   double sm_activity = NAN;
   double tensor_activity = NAN;
   double dram_activity = NAN;

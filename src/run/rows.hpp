@@ -32,7 +32,7 @@ inline constexpr const char* kDeeperPrefetch = "deeper_prefetch";
 /// How many times as deep the prefetch is in its trial.
 inline constexpr std::size_t kDeeperPrefetch = 16;
 
-struct LinkRow {
+struct LinkRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t partner = 0;
   std::int64_t repeat = 0;
@@ -43,7 +43,7 @@ struct LinkRow {
   static std::vector<record::Field<LinkRow>> fields();
 };
 
-struct CheckpointRow {
+struct CheckpointRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t checkpoint = 0;
   std::int64_t bytes = 0;
@@ -56,7 +56,7 @@ struct CheckpointRow {
   static std::vector<record::Field<CheckpointRow>> fields();
 };
 
-struct CheckpointCostRow {
+struct CheckpointCostRow : record::ByName {
   std::int64_t bytes = 0;
   double every_steps = NAN;
   double pause_seconds = NAN;
@@ -68,7 +68,7 @@ struct CheckpointCostRow {
   static std::vector<record::Field<CheckpointCostRow>> fields();
 };
 
-struct UtilisationRow {
+struct UtilisationRow : record::ByName {
   double fraction = NAN;
   double required = NAN;
 

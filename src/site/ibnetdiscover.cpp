@@ -40,9 +40,9 @@ std::optional<CableRow> adapter_in(std::string_view line) {
     return std::nullopt;
   const std::vector<std::string_view> words = options::words_in(description);
   // An adapter that no host has named describes its model.
-  return words.size() != 2
-             ? CableRow{}
-             : CableRow{std::string(words[0].substr(0, words[0].find('.'))), std::string(words[1])};
+  return words.size() != 2 ? CableRow{}
+                           : CableRow{.host = std::string(words[0].substr(0, words[0].find('.'))),
+                                      .nic = std::string(words[1])};
 }
 
 }  // namespace
@@ -77,10 +77,13 @@ std::vector<CableRow> parse_ibnetdiscover(const std::string& text, const std::st
       const auto link = std::find_if(tail.begin(), tail.end(), [](std::string_view word) {
         return word.find('x') != std::string_view::npos;
       });
-      cables.push_back({adapter->host, adapter->nic.empty() ? "" : fmt::format("{}:{}", adapter->nic, port),
-                        plain_guid(guid), switch_name(description.empty() ? peer : description),
-                        plain_guid(peer.substr(2)), static_cast<std::int64_t>(*peer_port),
-                        link != tail.end() ? std::string(*link) : ""});
+      cables.push_back({.host = adapter->host,
+                        .nic = adapter->nic.empty() ? "" : fmt::format("{}:{}", adapter->nic, port),
+                        .guid = plain_guid(guid),
+                        .leaf = switch_name(description.empty() ? peer : description),
+                        .leaf_guid = plain_guid(peer.substr(2)),
+                        .leaf_port = static_cast<std::int64_t>(*peer_port),
+                        .link = link != tail.end() ? std::string(*link) : ""});
     }
   }
   if (cables.empty())

@@ -12,7 +12,7 @@ inline constexpr const char* kCablingProbe = "cabling";
 
 inline constexpr const char* kTopologyProbe = "topology";
 
-struct LeafRow {
+struct LeafRow : record::ByName {
   std::string host{};
   std::string leaf{};
 
@@ -20,7 +20,7 @@ struct LeafRow {
   static std::vector<record::Field<LeafRow>> fields();
 };
 
-struct SwitchRow {
+struct SwitchRow : record::ByName {
   std::string name{};
   std::int64_t level = 0;
   std::string nodes{};
@@ -30,7 +30,7 @@ struct SwitchRow {
   static std::vector<record::Field<SwitchRow>> fields();
 };
 
-struct TopologyRow {
+struct TopologyRow : record::ByName {
   std::int64_t nodes = 0;
   std::int64_t leaves = 0;
   std::int64_t upper_switches = 0;
@@ -41,7 +41,7 @@ struct TopologyRow {
   static std::vector<record::Field<TopologyRow>> fields();
 };
 
-struct CableRow {
+struct CableRow : record::ByName {
   std::string host{};
   std::string nic{};
   std::string guid{};

@@ -50,14 +50,16 @@ class Builder {
     std::map<std::string, std::set<std::string>> leaves;
     std::set<std::string> below;
     for (Entry& entry : entries_) {
-      topology.switches.push_back(
-          {entry.name, level_of(entry, 0), base::host_list(entry.nodes), base::host_list(entry.children)});
+      topology.switches.push_back({.name = entry.name,
+                                   .level = level_of(entry, 0),
+                                   .nodes = base::host_list(entry.nodes),
+                                   .children = base::host_list(entry.children)});
       ++(entry.children.empty() ? topology.totals.leaves : topology.totals.upper_switches);
       for (const std::string& node : entry.nodes) leaves[node].insert(entry.name);
       below.insert(entry.children.begin(), entry.children.end());
     }
     for (const auto& [host, names] : leaves)
-      topology.leaves.push_back({host, base::join({names.begin(), names.end()}, "+")});
+      topology.leaves.push_back({.host = host, .leaf = base::join({names.begin(), names.end()}, "+")});
     topology.totals.nodes = std::ssize(leaves);
     topology.totals.roots = std::ssize(entries_) - std::ssize(below);
     return topology;

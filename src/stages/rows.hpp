@@ -7,7 +7,7 @@
 
 namespace stallmap::stages {
 
-struct PrepRow {
+struct PrepRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t threads = 0;
   double seconds = 0;

@@ -35,7 +35,7 @@ inline constexpr const char* kPath = "path";
 inline constexpr const char* kPathAlone = "path_alone";
 }  // namespace purpose
 
-struct FlowRow {
+struct FlowRow : record::ByName {
   std::int64_t cycle = 0;
   std::int64_t round = 0;
   std::string purpose{};
@@ -50,7 +50,7 @@ struct FlowRow {
   static std::vector<record::Field<FlowRow>> fields();
 };
 
-struct CpuRow {
+struct CpuRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t threads = 0;
   double work_per_cpu_s = NAN;
@@ -59,7 +59,7 @@ struct CpuRow {
   static std::vector<record::Field<CpuRow>> fields();
 };
 
-struct StorageRow {
+struct StorageRow : record::ByName {
   std::string host{};
   std::int64_t alone = 0;
   double bytes_per_s = NAN;
@@ -69,7 +69,7 @@ struct StorageRow {
   static std::vector<record::Field<StorageRow>> fields();
 };
 
-struct GroupTimeRow {
+struct GroupTimeRow : record::ByName {
   std::string collective{};
   std::string leaf{};
   std::int64_t ranks = 0;
@@ -81,7 +81,7 @@ struct GroupTimeRow {
   static std::vector<record::Field<GroupTimeRow>> fields();
 };
 
-struct HeatRow {
+struct HeatRow : record::ByName {
   std::int64_t rank = 0;
   std::int64_t cycle = 0;
   double load_seconds = NAN;
@@ -91,7 +91,7 @@ struct HeatRow {
   static std::vector<record::Field<HeatRow>> fields();
 };
 
-struct UplinkRow {
+struct UplinkRow : record::ByName {
   std::string leaf{};
   std::int64_t rail = 0;
   std::string direction{};
@@ -103,7 +103,7 @@ struct UplinkRow {
   static std::vector<record::Field<UplinkRow>> fields();
 };
 
-struct PartRow {
+struct PartRow : record::ByName {
   std::string part{};
   std::string host{};
   std::string device{};
@@ -114,7 +114,7 @@ struct PartRow {
   static std::vector<record::Field<PartRow>> fields();
 };
 
-struct CoverageRow {
+struct CoverageRow : record::ByName {
   std::string part{};
   std::int64_t passed = 0;
   std::int64_t failed = 0;
@@ -125,7 +125,7 @@ struct CoverageRow {
   static std::vector<record::Field<CoverageRow>> fields();
 };
 
-struct SignoffRow {
+struct SignoffRow : record::ByName {
   std::string result{};
   std::string exclude{};
   double pair_coverage = NAN;
@@ -135,14 +135,14 @@ struct SignoffRow {
   static std::vector<record::Field<SignoffRow>> fields();
 };
 
-struct ActionRow {
+struct ActionRow : record::ByName {
   std::string command{};
 
   static constexpr const char* kDescription = "Commands for an administrator; stallmap runs none";
   static std::vector<record::Field<ActionRow>> fields();
 };
 
-struct TimedPairRow {
+struct TimedPairRow : record::ByName {
   std::string source;
   std::string target;
   std::int64_t rail = 0;

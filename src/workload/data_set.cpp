@@ -13,7 +13,7 @@ namespace stallmap::workload {
 namespace {
 
 /// What rank 0 found in the data folder.
-struct Listed {
+struct Listed : record::ByName {
   std::int64_t complete = 0;
   std::int64_t mean_size = 0;
   std::int64_t format = 0;
@@ -32,7 +32,7 @@ struct Listed {
   }
 };
 
-struct NodeFolder {
+struct NodeFolder : record::ByName {
   std::string host;
   std::string folder;
 

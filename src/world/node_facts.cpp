@@ -21,7 +21,7 @@ std::string device_folder(const record::PortRow& port, const std::string& root) 
 std::vector<record::FactRow> rows_from(const std::map<std::string, std::string>& facts) {
   std::vector<record::FactRow> rows;
   for (const auto& [name, value] : facts) {
-    if (!value.empty()) rows.push_back({"", name, value});
+    if (!value.empty()) rows.push_back({.name = name, .value = value});
   }
   return rows;
 }

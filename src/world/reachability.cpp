@@ -177,7 +177,7 @@ class EchoCheck {
       // use.
       if (const auto first = hearing.lower_bound({nic, 0}); first == hearing.end() || first->first != nic)
         continue;
-      found_.silent.push_back({nic, found_.hosts[one], found_.hosts[other]});
+      found_.silent.push_back({.nic = nic, .source = found_.hosts[one], .target = found_.hosts[other]});
       found_.dead.insert({{found_.hosts[one], found_.hosts[other]}, {found_.hosts[other], found_.hosts[one]}});
     }
   }

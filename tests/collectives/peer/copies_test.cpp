@@ -84,7 +84,12 @@ TEST(PeerPlan, TheFabricCoversEveryPairOnceWithNoGpuInTwoAtOnce) {
   const GpuSet gpu_set = rack(18, 4);
   std::map<std::pair<GpuNumber, GpuNumber>, int> writes;
   for (const Round& round : plan_rounds("fabric", gpu_set)) {
-    if (round.front().test != CopyTest{"bandwidth", "write", "copy_engine", "gpu", "alone"}) continue;
+    if (round.front().test != CopyTest{.measure = "bandwidth",
+                                       .operation = "write",
+                                       .engine = "copy_engine",
+                                       .memory = "gpu",
+                                       .load = "alone"})
+      continue;
     std::set<GpuNumber> busy;
     for (const Flow& flow : round) {
       busy.insert({flow.gpu, flow.peer});

@@ -34,7 +34,8 @@ RunRecord full_record() {
   record.ranks = to_table(ranks);
   record.ports = to_table(std::vector<PortRow>{});
   record.probes.push_back({"pipeline", "passed", "", "mpi", {{"buckets", std::int64_t{4}}}, {}});
-  record.probes[0].tables["histogram"] = to_table(std::vector<HistogramRow>{{1, 0.5, INFINITY, 7}});
+  record.probes[0].tables["histogram"] =
+      to_table(std::vector<HistogramRow>{{.rank = 1, .from_seconds = 0.5, .to_seconds = INFINITY, .steps = 7}});
   record.probes.push_back({"gpu", "skipped", "no time", "", {}, {}});
   return record;
 }

@@ -17,15 +17,15 @@ using testing::FieldsAre;
 using testing::HasSubstr;
 
 TEST(Table, AppendsAndGivesItsRowsBack) {
-  Table table = to_table(std::vector<SkippedRow>{{"empty", 2, "a"}});
-  table.append(to_table(std::vector<SkippedRow>{{"hidden", 3, "b"}}));
+  Table table = to_table(std::vector<SkippedRow>{{.reason = "empty", .files = 2, .example = "a"}});
+  table.append(to_table(std::vector<SkippedRow>{{.reason = "hidden", .files = 3, .example = "b"}}));
   EXPECT_THAT(from_table<SkippedRow>(table),
               ElementsAre(FieldsAre("empty", 2, "a"), FieldsAre("hidden", 3, "b")));
   EXPECT_THAT(from_table<SkippedRow>(Table{}), ElementsAre());
 }
 
 TEST(Table, IgnoresNewColumnsAndNamesAMissingOne) {
-  Table table = to_table(std::vector<SkippedRow>{{"empty", 2, "a"}});
+  Table table = to_table(std::vector<SkippedRow>{{.reason = "empty", .files = 2, .example = "a"}});
   table.columns.push_back({"newer", "", "", std::vector{1.0}});
   EXPECT_EQ(from_table<SkippedRow>(table).at(0).files, 2);
   table.columns[1].values = std::vector{2.0};
@@ -35,7 +35,8 @@ TEST(Table, IgnoresNewColumnsAndNamesAMissingOne) {
 TEST(Packing, ValuesComeBackInOrder) {
   const std::string text("a\0b", 3);
   const std::string bytes =
-      pack(7) + pack_text(text) + pack_rows(to_table(std::vector<SkippedRow>{{"why", 5, ""}})) + pack(0.5);
+      pack(7) + pack_text(text) +
+      pack_rows(to_table(std::vector<SkippedRow>{{.reason = "why", .files = 5, .example = ""}})) + pack(0.5);
   Unpacker fields(bytes);
   EXPECT_EQ(fields.take<int>(), 7);
   EXPECT_EQ(fields.take_text(), text);

@@ -28,7 +28,7 @@ TEST(World, GatherKeepsRankOrder) {
 TEST(World, GatherJoinsTablesOfUnequalLength) {
   World& world = job_world();
   const auto count = static_cast<std::size_t>(world.rank());
-  const std::vector<record::SkippedRow> own(count, {"why", world.rank(), "path"});
+  const std::vector<record::SkippedRow> own(count, {.reason = "why", .files = world.rank(), .example = "path"});
   std::vector<std::int64_t> ranks;
   for (const auto& row : record::from_table<record::SkippedRow>(world.gather(record::to_table(own)))) {
     ranks.push_back(row.files);
