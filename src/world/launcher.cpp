@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 
@@ -22,19 +23,24 @@ Launch Launch::detect(const Lookup& variable) {
     return {"mpirun", number("OMPI_COMM_WORLD_RANK").value_or(0), *tasks, true,
             number("OMPI_COMM_WORLD_LOCAL_RANK").value_or(0)};
   }
+  // MPICH's. With -pmi-port it gives no size, so the count is the least that it can be.
+  if (const auto local_tasks = number("MPI_LOCALNRANKS")) {
+    const int task = number("PMI_RANK").value_or(number("PMI_ID").value_or(0));
+    return {"mpirun", task, number("PMI_SIZE").value_or(std::max(*local_tasks, task + 1)), true,
+            number("MPI_LOCALRANKID").value_or(0)};
+  }
   // A batch script has SLURM_NTASKS and SLURM_PROCID=0 too, but no step. The step of an interactive shell has
   // a number near 2^32, which is no int.
   const bool in_step = variable("SLURM_STEP_ID")
                            ? number("SLURM_STEP_ID").has_value()
                            : variable("SLURM_STEP_NUM_TASKS") || number("SLURM_PROCID") > 0;
-  if (in_step && !variable("HYDI_CONTROL_FD")) {
+  if (in_step) {
     const bool connects = variable("PMIX_RANK") || variable("PMI_RANK") || variable("OMPI_MCA_pmix");
     return {"srun", number("SLURM_PROCID").value_or(0),
             number("SLURM_STEP_NUM_TASKS").value_or(number("SLURM_NTASKS").value_or(1)), connects,
             number("SLURM_LOCALID").value_or(0)};
   }
-  if (const auto tasks = number("PMI_SIZE"))
-    return {"mpirun", number("PMI_RANK").value_or(0), *tasks, true, number("MPI_LOCALRANKID").value_or(0)};
+  if (const auto tasks = number("PMI_SIZE")) return {"mpirun", number("PMI_RANK").value_or(0), *tasks, true};
   if (const auto task = number("PMIX_RANK")) return {"mpirun", *task, *task + 1, true};
   return {};
 }

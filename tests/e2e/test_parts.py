@@ -10,11 +10,10 @@ import h5py
 import pytest
 from cluster.sandbox import Unavailable
 from gpus import WITH_GPUS, needs_stand_in
-from program import BUILD, LIGHT, MPICH, MPIRUN, PROGRAM, ROOT, errors, launch
+from program import BUILD, LIGHT, MPIEXEC, MPIRUN, PROGRAM, ROOT, errors, launch
 
 RELEASED = ROOT / "tests/released"
 PREP = ["prep", "--dry-run"]
-MPIEXEC = MPICH and next(MPICH.glob("bin/mpiexec.hydra"), None)
 # A node is taken for a GPU node if it has this file.
 WITH_DRIVER = (
     'mount -t tmpfs none /proc/driver; mkdir /proc/driver/nvidia; : >/proc/driver/nvidia/version; exec "$@"'
@@ -151,3 +150,18 @@ def test_mpichs_launcher_gets_mpichs_part(words):
     assert environment_of("mpich.h5")["mpi_library"].startswith("MPICH")
     with h5py.File("mpich.h5") as file:
         assert len(file["ranks/host"]) == 2
+
+
+@pytest.mark.skipif(not MPIEXEC, reason="the build has no second part, for MPICH")
+def test_mpichs_launcher_may_use_a_port():
+    done = launch([MPIEXEC, "-pmi-port", "-n", 2, PROGRAM, "meta", "-n", 10, "--output=port.h5"])
+    assert done.returncode == 0, done.stderr
+    with h5py.File("port.h5") as file:
+        assert len(file["ranks/host"]) == 2
+
+
+@pytest.mark.skipif(not MPIEXEC, reason="the build has no second part, for MPICH")
+def test_a_colon_that_mpich_refuses_is_named():
+    done = launch([MPIEXEC, "-n", 1, PROGRAM, "io", "-a", "MPIIO", "-b", "1M", "-t", "256K", "-o", "run-12:30"])
+    assert done.returncode == 3, done.stderr
+    assert "colon" in errors(done)[0]

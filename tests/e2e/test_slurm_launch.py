@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from cluster.nodes import Cluster
 from cluster.slurm import Slurm
-from program import HAS_PMIX, LIGHT, MPICH, PROGRAM, errors, launch
+from program import HAS_PMIX, LIGHT, MPICH, MPIEXEC, PROGRAM, errors, launch
 from results_file import attributes, tables
 
 
@@ -48,6 +48,15 @@ def test_pmi2_joins_the_nodes_through_mpich(slurm):
     file = json.loads(done.stdout)["results_file"]
     assert attributes(file, "environment")["mpi_library"].startswith("MPICH")
     assert list(tables(file)["nodes"].host) == ["node0", "node1"]
+
+
+@pytest.mark.skipif(not MPIEXEC, reason="the build has no second part, for MPICH")
+def test_mpichs_launcher_is_not_taken_for_the_srun_that_it_calls(slurm):
+    launcher = ["env", "SLURM_MPI_TYPE=pmix", MPIEXEC, "-n", 4]
+    done = launch(slurm.command("salloc", "-N2", *launcher, PROGRAM, "meta", "-n", 10, "--output=hydra.h5"))
+    assert done.returncode == 0, done.stderr
+    assert attributes("hydra.h5", "environment")["mpi_library"].startswith("MPICH")
+    assert sorted(tables("hydra.h5")["ranks"].host) == ["node0", "node0", "node1", "node1"]
 
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])

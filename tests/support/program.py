@@ -15,6 +15,7 @@ SANITIZED = bool(re.search(r"^STALLMAP_SANITIZE:STRING=.", _CACHE, re.MULTILINE)
 HAS_PMIX = "PMIX_INCLUDE_DIR-NOTFOUND" not in _CACHE
 # Where MPICH is installed, if the build has a part for it beside Open MPI's.
 MPICH = next(map(Path, re.findall(r"^MPICH_LIBRARY:FILEPATH=(/.*)/lib.*/", _CACHE, re.MULTILINE)), None)
+MPIEXEC = MPICH and next(MPICH.glob("bin/mpiexec.hydra"), None)
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 
 # A light job, so that any machine takes many steps in a few seconds.

@@ -18,9 +18,11 @@ class File final : public MpiFile {
   File(std::string path, bool writes) : path_(std::move(path)) {
     // Open MPI refuses a name of one letter.
     const std::string name = path_.starts_with('/') ? path_ : "./" + path_;
+    const std::string told =
+        path_.find(':') == std::string::npos ? path_ : path_ + " (MPICH takes no path with a colon)";
     check(MPI_File_open(MPI_COMM_SELF, name.c_str(), writes ? MPI_MODE_WRONLY : MPI_MODE_RDONLY, MPI_INFO_NULL,
                         &file_),
-          "MPI_File_open", path_.c_str());
+          "MPI_File_open", told.c_str());
   }
 
   int write_at(std::uint64_t offset, const void* from, int bytes) override {

@@ -39,7 +39,7 @@ TEST(Launcher, SrunConnectsItsTasksOnlyWithPmi) {
 TEST(Launcher, MpirunInsideSlurmIsMpirun) {
   EXPECT_THAT(detect({{"SLURM_STEP_ID", "0"}, {"OMPI_COMM_WORLD_SIZE", "16"}, {"OMPI_COMM_WORLD_RANK", "9"}}),
               FieldsAre("mpirun", 9, 16, true, 0));
-  EXPECT_THAT(detect({{"SLURM_STEP_ID", "0"}, {"HYDI_CONTROL_FD", "5"}, {"PMI_SIZE", "4"}, {"PMI_RANK", "1"}}),
+  EXPECT_THAT(detect({{"SLURM_STEP_ID", "0"}, {"MPI_LOCALNRANKS", "2"}, {"PMI_SIZE", "4"}, {"PMI_RANK", "1"}}),
               FieldsAre("mpirun", 1, 4, true, 0));
 }
 
