@@ -17,7 +17,12 @@ class UringEngine final : public Engine {
  public:
   UringEngine(unsigned depth, const std::string& advice) : slots_(depth) {
     const int error = -::io_uring_queue_init(depth, &ring_, 0);
-    if (error == 0) return;
+    if (error == 0) {
+      // This came in the same release as the plain read and write.
+      if ((ring_.features & IORING_FEAT_RW_CUR_POS) != 0) return;
+      ::io_uring_queue_exit(&ring_);
+      throw base::UsageError("io_uring cannot read before Linux 5.6. " + advice);
+    }
     const char* cause = error == EPERM || error == EACCES
                             ? "; kernel.io_uring_disabled, or the container's seccomp profile, forbids it"
                         : error == ENOSYS ? "; the kernel lacks it, or the container hides it"
