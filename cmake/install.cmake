@@ -1,7 +1,7 @@
 # What cmake --install and the CPack tarball hold. The tree can be moved as a whole.
 
 set_target_properties(stallmap PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-set_property(TARGET stallmap PROPERTY INSTALL_RPATH "$ORIGIN/../${part_install_folder}" ${gpu_library_folder})
+set_property(TARGET stallmap PROPERTY INSTALL_RPATH "$ORIGIN/${parts_from_program}" ${gpu_library_folder})
 install(TARGETS stallmap)
 list(TRANSFORM STALLMAP_PARTS PREPEND stallmap_part_ OUTPUT_VARIABLE parts)
 set_target_properties(${parts} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)

@@ -24,6 +24,9 @@ target_link_libraries(stallmap_needs_${STALLMAP_MPI_ABIS} INTERFACE MPI::MPI_CXX
 string(TOUPPER ${other_abi} OTHER)
 set(${OTHER}_ROOT "" CACHE PATH "Where a second MPI is installed, to build a part for it too")
 if(${OTHER}_ROOT)
+  # An earlier search would otherwise stand.
+  unset(${OTHER}_INCLUDE_DIR CACHE)
+  unset(${OTHER}_LIBRARY CACHE)
   set(other_mpi_INCLUDE_DIRS ${${OTHER}_ROOT}/include)
   set(other_mpi_LIBDIR ${${OTHER}_ROOT}/lib ${${OTHER}_ROOT}/lib64 ${${OTHER}_ROOT}/lib/release)
 else()

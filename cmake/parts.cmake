@@ -2,6 +2,7 @@
 # one for each MPI ABI, and one for CUDA. The program finds them through its RUNPATH.
 set(part_build_folder ${PROJECT_BINARY_DIR}/parts)
 set(part_install_folder ${CMAKE_INSTALL_LIBDIR}/stallmap)
+file(RELATIVE_PATH parts_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stallmap)
 set(STALLMAP_PARTS "")
 
 # Makes the target stallmap_part_NAME. Its file has the version in its name, so that releases cannot be mixed.
@@ -30,6 +31,7 @@ set(cuda_part_backends cuda nccl cufile)
 set(gpu_library_folder "")
 if(STALLMAP_HAS_cuda)
   stallmap_part(cuda)
+  target_compile_options(stallmap_part_cuda PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
   target_link_libraries(stallmap_part_cuda PRIVATE fmt::fmt Threads::Threads Boost::boost)
   # It is the program that loads cuBLAS and cuFile, which lie beside cudart.
   get_filename_component(gpu_library_folder ${CUDA_CUDART} DIRECTORY)
@@ -41,7 +43,7 @@ endif()
 function(stallmap_connect_parts program)
   string(JOIN "," names ${STALLMAP_PARTS})
   target_compile_definitions(stallmap_base PRIVATE STALLMAP_PARTS="${names}"
-    STALLMAP_PART_VERSION="${PROJECT_VERSION}" STALLMAP_PART_FOLDER="${part_install_folder}")
+    STALLMAP_PART_VERSION="${PROJECT_VERSION}" STALLMAP_PART_FOLDER="${parts_from_program}")
   foreach(abi IN LISTS STALLMAP_MPI_ABIS)
     add_dependencies(stallmap_world stallmap_part_${abi})
   endforeach()

@@ -35,7 +35,7 @@ std::string find_part(const std::string& name) {
     if (!absent) return found;
   }
   throw UsageError(
-      fmt::format("{} is missing from the program's ../{}; install stallmap again, or copy its "
+      fmt::format("{} is missing from the program's {}; install stallmap again, or copy its "
                   "whole tree and not the program alone",
                   file, STALLMAP_PART_FOLDER));
 }
