@@ -30,6 +30,8 @@ std::string normalise_text(std::string bytes) {
     // Not flushed, so that half a character at the end, as of a log that was cut off, is left out.
     ucnv_toUnicode(converter.getAlias(), &end, end + units.size(), &from, bytes.data() + size, nullptr, 0,
                    &status);
+    if (status > U_ZERO_ERROR)
+      throw base::UsageError(fmt::format("cannot read {}; save the file as UTF-8", encoding));
     bytes.clear();
     icu::UnicodeString(0, units.data(), static_cast<std::int32_t>(end - units.data())).toUTF8String(bytes);
   }

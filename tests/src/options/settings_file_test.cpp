@@ -47,6 +47,7 @@ TEST(SettingsFile, EveryEncodingAndLineEndGivesTheSame) {
   EXPECT_EQ(normalise_text("\xff\xfe\x3d\xd8\x00\xde"s), "\U0001F600");
   EXPECT_EQ(normalise_text("\xff\xfez\0\n"s), "z") << "half a character";
   EXPECT_THAT(entries("data = /caf\xe9\r\n"), ElementsAre("|data|/caf\xe9")) << "a path keeps its bytes";
+  EXPECT_THAT(refusal("\xdd\x73\x66\x73"), HasSubstr("cannot read UTF-EBCDIC"));
 }
 
 TEST(SettingsFile, NoBreakSpacesAreSpaces) {
