@@ -37,7 +37,7 @@ class Unit:
 
 def flags_for_clang(command: str) -> tuple[str, ...]:
     """clang knows neither GCC's precompiled header nor all its warnings."""
-    command = re.sub(r" -include \S*cmake_pch\.hxx| -Xclang \S+| -o \S+| -c \S+", "", command)
+    command = re.sub(r" -include \S*cmake_pch\.hxx| -Xclang \S+| --param\S+| -o \S+| -c \S+", "", command)
     words = shlex.split(command)
     first = next(at for at, word in enumerate(words) if word.startswith("-"))
     return (*words[first:], "-Werror", "-Wno-unknown-warning-option")
@@ -58,7 +58,8 @@ def units_of(build: Path) -> dict[Path, Unit]:
 def includes(file: Path, flags: tuple[str, ...]) -> set[Path]:
     """Directly or not."""
     folders = tuple(Path(flag[2:]) for flag in flags if flag.startswith("-I"))
-    found, left = set(), [file]
+    found: set[Path] = set()
+    left = [file]
     while left:
         new = direct_includes(left.pop(), folders) - found
         found |= new

@@ -14,6 +14,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND STALLMAP_UNITY)
   # It takes each source of a unity file for a header.
   target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>")
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # It otherwise spends a tenth of its time on collecting its own garbage.
+  target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=600000>")
+endif()
 if(STALLMAP_WERROR)
   target_compile_options(stallmap_warnings INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Werror>")
@@ -28,19 +32,16 @@ add_library(stallmap_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.
 target_link_libraries(stallmap_common_headers PRIVATE fmt::fmt Threads::Threads stallmap_warnings)
 target_precompile_headers(stallmap_common_headers PRIVATE ${common_headers})
 
-# Files that judge, print or read options. They have no part in any measurement, so they are optimised less,
-# which halves their build time.
-set(untimed_files "/(judge/.*|judge|feature|figures|options|json|(.*_)?(text|rows))\\.cpp$")
-
-# stallmap_module(FOLDER LAYER n [UNTIMED] [USES feature...] [BACKEND subfolder...] [LIBRARIES ...])
+# stallmap_module(FOLDER LAYER n [HOT file...] [USES feature...] [BACKEND subfolder...] [LIBRARIES ...])
 #
 # Makes the library stallmap_NAME, after the folder's last part, and links it to every module of a lower layer.
 # A BACKEND is a subfolder that is built where its toolkit was found. One that needs the CUDA runtime goes into the
 # CUDA part; any other goes into the library, and is replaced by without_<name>.cpp where it cannot be built.
-# In an UNTIMED module every file counts as untimed. The global property STALLMAP_LAYERS collects
-# "NAME:n:FOLDER:USES" for the test that checks the includes.
+# HOT names the files, or patterns of them, that work on each byte, sample or message. The rest are optimised less,
+# which halves their build time. The global property STALLMAP_LAYERS collects "NAME:n:FOLDER:USES" for the test
+# that checks the includes.
 function(stallmap_module path)
-  cmake_parse_arguments(PARSE_ARGV 1 module "UNTIMED" "LAYER" "USES;BACKEND;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "LAYER" "HOT;USES;BACKEND;LIBRARIES")
   get_filename_component(name ${path} NAME)
   set(folder ${PROJECT_SOURCE_DIR}/${path})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/judge/*.cpp)
@@ -75,19 +76,19 @@ function(stallmap_module path)
   target_link_libraries(stallmap_${name} PUBLIC ${module_LIBRARIES} PRIVATE stallmap_warnings)
   target_precompile_headers(stallmap_${name} REUSE_FROM stallmap_common_headers)
   set_target_properties(stallmap_${name} PROPERTIES UNITY_BUILD ${STALLMAP_UNITY} UNITY_BUILD_MODE GROUP)
-  foreach(source IN LISTS sources)
-    file(RELATIVE_PATH own_path ${PROJECT_SOURCE_DIR} ${source})
-    if(module_UNTIMED OR own_path MATCHES "${untimed_files}")
-      list(APPEND untimed ${source})
-    else()
-      set_property(SOURCE ${source} PROPERTY UNITY_GROUP timed)
+  foreach(pattern IN LISTS module_HOT)
+    file(GLOB_RECURSE hot ${folder}/${pattern})
+    if(NOT hot)
+      message(FATAL_ERROR "${path} has no ${pattern}, which it lists as HOT")
     endif()
+    set_property(SOURCE ${hot} PROPERTY UNITY_GROUP hot)
+    list(REMOVE_ITEM sources ${hot})
   endforeach()
-  set_property(SOURCE ${untimed} PROPERTY UNITY_GROUP untimed)
+  set_property(SOURCE ${sources} PROPERTY UNITY_GROUP rest)
   if(STALLMAP_UNITY)
-    set(untimed ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/stallmap_${name}.dir/Unity/unity_untimed_cxx.cxx)
+    set(sources ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/stallmap_${name}.dir/Unity/unity_rest_cxx.cxx)
   endif()
-  set_property(SOURCE ${untimed} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
   string(JOIN "," uses ${module_USES})
   set_property(GLOBAL APPEND PROPERTY STALLMAP_LAYERS ${name}:${module_LAYER}:${path}:${uses})
 endfunction()

@@ -1,1 +1,1 @@
-stallmap_feature()
+stallmap_feature(HOT data_check.cpp timing.cpp)

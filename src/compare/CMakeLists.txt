@@ -1,1 +1,1 @@
-stallmap_feature(UNTIMED USES import site)
+stallmap_feature(USES import site)

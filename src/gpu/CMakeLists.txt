@@ -1,1 +1,1 @@
-stallmap_feature(BACKEND cuda)
+stallmap_feature(HOT host_stream.cpp BACKEND cuda)

@@ -1,1 +1,1 @@
-stallmap_feature(UNTIMED USES links sweep)
+stallmap_feature(USES links sweep)

@@ -35,7 +35,7 @@ constexpr std::array<CostField, 13> kCosts{{
 template <class Row>
 std::vector<Field<Row>> with_costs(std::vector<Field<Row>> fields) {
   for (const CostField& cost : kCosts) {
-    fields.push_back({cost.name, cost.units, cost.description, static_cast<double Row::*>(cost.member)});
+    fields.push_back({cost.name, cost.units, cost.description, cost.member});
   }
   return fields;
 }

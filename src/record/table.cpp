@@ -40,4 +40,26 @@ std::string Table::text_at(std::string_view name, std::size_t row) const {
              : std::visit([&](const auto& values) { return fmt::format("{}", values[row]); }, found->values);
 }
 
+void add_column(Table& table, const AnyField& field, std::span<const ByName* const> rows) {
+  const auto collect = [&]<class Value>(Value ByName::*member) -> Values {
+    std::vector<Value> values;
+    values.reserve(rows.size());
+    for (const ByName* row : rows) values.push_back(row->*member);
+    return values;
+  };
+  table.columns.push_back({field.name, field.units, field.description, std::visit(collect, field.member)});
+}
+
+void read_column(const Table& table, const AnyField& field, std::span<ByName* const> rows) {
+  const auto spread = [&]<class Value>(Value ByName::*member) {
+    if (table.find(field.name) == nullptr) {
+      for (ByName* row : rows) row->*member = unmeasured<Value>();
+      return;
+    }
+    const auto& values = std::get<std::vector<Value>>(table.column(field.name, std::vector<Value>{}).values);
+    for (std::size_t i = 0; i < rows.size(); ++i) rows[i]->*member = values.at(i);
+  };
+  std::visit(spread, field.member);
+}
+
 }  // namespace stallmap::record

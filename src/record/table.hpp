@@ -3,6 +3,7 @@
 #include <cmath>
 #include <compare>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -44,28 +45,34 @@ struct ByName {
   auto operator<=>(const ByName&) const = default;
 };
 
-/// Ties a member of a row struct to its column. A row struct lists these in a static `fields()`, and says
-/// what a row is in a static `kDescription`.
-template <class Row>
-struct Field {
+/// A field of any row. Tables are made from these, and not by templates, which would be a tenth of the build.
+struct AnyField {
   const char* name;
   const char* units;
   const char* description;
-  std::variant<std::int64_t Row::*, double Row::*, std::string Row::*> member;
+  std::variant<std::int64_t ByName::*, double ByName::*, std::string ByName::*> member;
 };
+
+/// Ties a member of a row struct to its column. A row struct lists these in a static `fields()`, and says
+/// what a row is in a static `kDescription`.
+template <class Row>
+struct Field : AnyField {
+  template <class Value, class Owner>
+  Field(const char* its_name, const char* its_units, const char* its_description, Value Owner::*its_member)
+      : AnyField{its_name, its_units, its_description,
+                 static_cast<Value ByName::*>(static_cast<Value Row::*>(its_member))} {}
+};
+
+/// The rows must be of the type that the field is of.
+void add_column(Table& table, const AnyField& field, std::span<const ByName* const> rows);
+void read_column(const Table& table, const AnyField& field, std::span<ByName* const> rows);
 
 template <class Row>
 Table to_table(const std::vector<Row>& rows) {
+  std::vector<const ByName*> each(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) each[i] = &rows[i];
   Table table{Row::kDescription, {}};
-  for (const Field<Row>& field : Row::fields()) {
-    const auto collect = [&]<class Value>(Value Row::*member) -> Values {
-      std::vector<Value> values;
-      values.reserve(rows.size());
-      for (const Row& row : rows) values.push_back(row.*member);
-      return values;
-    };
-    table.columns.push_back({field.name, field.units, field.description, std::visit(collect, field.member)});
-  }
+  for (const AnyField& field : Row::fields()) add_column(table, field, each);
   return table;
 }
 
@@ -83,17 +90,9 @@ template <class Row>
 std::vector<Row> from_table(const Table& table) {
   std::vector<Row> rows(table.rows());
   if (rows.empty()) return rows;
-  for (const Field<Row>& field : Row::fields()) {
-    const auto spread = [&]<class Value>(Value Row::*member) {
-      if (table.find(field.name) == nullptr) {
-        for (Row& row : rows) row.*member = unmeasured<Value>();
-        return;
-      }
-      const auto& values = std::get<std::vector<Value>>(table.column(field.name, std::vector<Value>{}).values);
-      for (std::size_t i = 0; i < rows.size(); ++i) rows[i].*member = values.at(i);
-    };
-    std::visit(spread, field.member);
-  }
+  std::vector<ByName*> each(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) each[i] = &rows[i];
+  for (const AnyField& field : Row::fields()) read_column(table, field, each);
   return rows;
 }
 

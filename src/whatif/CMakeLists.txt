@@ -1,1 +1,1 @@
-stallmap_feature(UNTIMED)
+stallmap_feature()
