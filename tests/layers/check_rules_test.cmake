@@ -35,6 +35,7 @@ expect(left/a.cpp [["low/own.hpp"]] "")
 expect(left/a.cpp [["world/own.hpp"]] "")
 expect(left/a.cpp [["io/used/used.hpp"]] "")
 expect(app/a.cpp [["left/left.hpp"]] "")
+expect(low/a.cpp <right> "") # as <compare> is not the feature
 expect(left/cuda/a.cu <cuda_runtime.h> "")
 expect(left/nccl/a.cpp [["low/cuda/runtime.hpp"]] "")
 
