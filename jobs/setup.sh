@@ -153,6 +153,7 @@ install_test_environment() {
 }
 
 # prepare_tests [PACKAGE...]: installs and builds all that the tests need, and sets test_python.
+# shellcheck disable=SC2034
 prepare_tests() {
   local installing
   install_build_needs "${test_build_packages[@]}"

@@ -36,4 +36,5 @@ class Part {
 }  // namespace stallmap::base
 
 /// In a part: offers part::function to the program's function of the same name and type.
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a function cannot be const
 #define STALLMAP_OFFER(function) extern "C" decltype(function)* const stallmap_##function = part::function

@@ -101,6 +101,7 @@ std::vector<Setting> parse_command_line(const Command& command, const std::vecto
 std::vector<Setting> settings_for(const Command& command, const std::vector<Command>& commands,
                                   const std::vector<Setting>& file) {
   std::vector<std::string> names;
+  names.reserve(commands.size());
   for (const Command& any : commands) names.push_back(any.name);
   std::vector<Setting> general;
   std::vector<Setting> own;

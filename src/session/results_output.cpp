@@ -56,7 +56,7 @@ record::Diagnosis conclude_offline(const Features& features, const options::Sett
     }
   }
   SummaryOutput summary(settings, file ? file->path() : "");
-  const record::Diagnosis diagnosis = features.diagnose(record);
+  record::Diagnosis diagnosis = features.diagnose(record);
   if (file) file->write(record::encode(record, &diagnosis));
   summary.write(features, record, diagnosis, file ? file->path() : "");
   return diagnosis;

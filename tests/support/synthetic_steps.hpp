@@ -58,7 +58,8 @@ struct SyntheticSteps {
     for (const record::StepRow& row : play().steps) {
       if (row.rank == 0 && row.step >= steps / 2) total += row.step_seconds;
     }
-    return total / static_cast<double>(steps - steps / 2);
+    const auto counted = steps - steps / 2;
+    return total / static_cast<double>(counted);
   }
 
   [[nodiscard]] record::RunRecord record() const {

@@ -76,6 +76,32 @@ void compare_with_like_nodes(Signoff& signoff, const std::string& name, const Sp
   }
 }
 
+/// The kind and the sentence of each way in which one node falls short of its hardware.
+std::vector<std::pair<std::string, std::string>> shortfalls(const std::map<std::string, std::string>& facts,
+                                                            bool has_rdma) {
+  const auto is = [&](const std::string& name, const char* value) {
+    return facts.contains(name) && facts.at(name) == value;
+  };
+  std::vector<std::pair<std::string, std::string>> found;
+  if (has_rdma && facts.contains("locked_memory") && !is("locked_memory", "unlimited"))
+    found.emplace_back("locked_memory", "The locked-memory limit is " + facts.at("locked_memory") +
+                                            " bytes, which RDMA can exceed");
+  if (facts.contains("gpus") && !is("gpus", "0") && is("iommu", "translating"))
+    found.emplace_back(
+        "iommu",
+        "The IOMMU translates addresses, which can slow or stop GPUDirect; bare metal usually has iommu=pt");
+  for (const auto& [name, value] : facts) {
+    if (name.starts_with("nearest_nic ") && value == "other socket")
+      found.emplace_back("far_nic", "Some GPUs have no RDMA NIC on their own socket");
+    const auto most = name.starts_with("pcie ") ? facts.find("pcie_most " + name.substr(5)) : facts.end();
+    if (most != facts.end() && lanes_times_speed(value) < lanes_times_speed(most->second))
+      found.emplace_back("below_pcie_maximum",
+                         fmt::format("The PCIe link of {} runs at {}, and the NIC could do {}", name.substr(5),
+                                     value, most->second));
+  }
+  return found;
+}
+
 /// What falls short of the hardware, on some nodes or on all.
 void check_against_hardware(Signoff& signoff,
                             const std::map<std::string, std::map<std::string, std::string>>& facts) {
@@ -85,27 +111,7 @@ void check_against_hardware(Signoff& signoff,
   }
   std::map<std::pair<std::string, std::string>, std::set<std::string>> notes;
   for (const auto& [host, own] : facts) {
-    const auto is = [&own = own](const std::string& name, const char* value) {
-      return own.contains(name) && own.at(name) == value;
-    };
-    if (rdma.contains(host) && own.contains("locked_memory") && !is("locked_memory", "unlimited"))
-      notes[{"locked_memory",
-             "The locked-memory limit is " + own.at("locked_memory") + " bytes, which RDMA can exceed"}]
-          .insert(host);
-    if (own.contains("gpus") && !is("gpus", "0") && is("iommu", "translating"))
-      notes[{"iommu",
-             "The IOMMU translates addresses, which can slow or stop GPUDirect; bare metal usually has "
-             "iommu=pt"}]
-          .insert(host);
-    for (const auto& [name, value] : own) {
-      if (name.starts_with("nearest_nic ") && value == "other socket")
-        notes[{"far_nic", "Some GPUs have no RDMA NIC on their own socket"}].insert(host);
-      const auto most = name.starts_with("pcie ") ? own.find("pcie_most " + name.substr(5)) : own.end();
-      if (most != own.end() && lanes_times_speed(value) < lanes_times_speed(most->second))
-        notes[{"below_pcie_maximum", fmt::format("The PCIe link of {} runs at {}, and the NIC could do {}",
-                                                 name.substr(5), value, most->second)}]
-            .insert(host);
-    }
+    for (const auto& note : shortfalls(own, rdma.contains(host))) notes[note].insert(host);
   }
   for (const auto& [note, hosts] : notes) {
     const auto& [kind, what] = note;

@@ -11,14 +11,15 @@ namespace {
 template <class Handle>
 std::uintptr_t to_number(Handle handle) {
   std::uintptr_t number = 0;
-  std::memcpy(&number, static_cast<const void*>(&handle), sizeof(Handle));
+  std::memcpy(&number, static_cast<const void*>(&handle),
+              sizeof(Handle));  // NOLINT(bugprone-sizeof-expression)
   return number;
 }
 
 template <class Handle>
 Handle to_handle(std::uintptr_t number) {
   Handle handle{};
-  std::memcpy(static_cast<void*>(&handle), &number, sizeof(Handle));
+  std::memcpy(static_cast<void*>(&handle), &number, sizeof(Handle));  // NOLINT(bugprone-sizeof-expression)
   return handle;
 }
 

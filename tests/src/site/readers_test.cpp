@@ -10,7 +10,6 @@
 namespace stallmap::site {
 namespace {
 
-using testing::DoubleEq;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
