@@ -89,6 +89,7 @@ record::Diagnosis diagnose_log(const record::RunRecord& record) {
 record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
   record::Diagnosis diagnosis;
   auto transfers = record::stored_rows<links::TransferRow>(record, kProbe, "transfers");
+  links::add_dead_directions(transfers, diagnosis.findings);
   std::set<std::string> heard;
   for (const links::TransferRow& row : transfers) {
     if (row.bytes > 0) heard.insert({row.source, row.target});
@@ -103,7 +104,7 @@ record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
   for (const auto& [one, other] : silent) dead.push_back({.source = one, .target = other});
   links::Fabric fabric = links::fabric_of(transfers, {});
   fabric.directed = record::number_of(record.settings, "mirrored") != 1;
-  diagnosis.findings = links::locate_faults(fabric);
+  std::ranges::move(links::locate_faults(fabric), std::back_inserter(diagnosis.findings));
   links::add_unreachable(dead, heard, "", Severity::fail, diagnosis.findings);
   if (!fabric.directed)
     diagnosis.findings.push_back(

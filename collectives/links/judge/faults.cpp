@@ -194,20 +194,30 @@ void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::s
          .scope = Scope::rail});
     return;
   }
+  std::map<std::string, int> silences;
+  for (const DeadPathRow& path : dead) {
+    ++silences[path.source];
+    ++silences[path.target];
+  }
+  const auto untried = [&](const std::string& host) { return !heard.contains(host) && silences[host] == 1; };
   std::set<std::string> cut_off;
   for (const DeadPathRow& path : dead) {
-    for (const std::string& host : {path.source, path.target}) {
-      if (!heard.contains(host)) cut_off.insert(host);
+    const bool alone = untried(path.source) && untried(path.target);
+    if (!alone && !(heard.contains(path.source) && heard.contains(path.target))) {
+      for (const std::string& host : {path.source, path.target}) {
+        if (!heard.contains(host)) cut_off.insert(host);
+      }
+      continue;
     }
-    if (!heard.contains(path.source) || !heard.contains(path.target)) continue;
-    findings.push_back({.kind = "unreachable",
-                        .severity = Severity::fail,
-                        .text = fmt::format("{} and {} do not hear each other{}, though both hear others.",
-                                            path.source, path.target, through(nic)),
-                        .hosts = {path.source, path.target},
-                        .device = nic,
-                        .part = Part::path,
-                        .scope = Scope::pair});
+    findings.push_back(
+        {.kind = "unreachable",
+         .severity = Severity::fail,
+         .text = fmt::format("{} and {} do not hear each other{}, {}.", path.source, path.target, through(nic),
+                             alone ? "and neither was tried with another node" : "though both hear others"),
+         .hosts = {path.source, path.target},
+         .device = nic,
+         .part = Part::path,
+         .scope = Scope::pair});
   }
   if (cut_off.empty()) return;
   const std::vector<std::string> hosts(cut_off.begin(), cut_off.end());
@@ -219,6 +229,46 @@ void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::s
                       .device = nic,
                       .part = Part::link,
                       .scope = nic.empty() ? Scope::host : Scope::device});
+}
+
+void add_dead_directions(std::vector<TransferRow>& transfers, std::vector<Finding>& findings) {
+  struct Way {
+    std::set<std::string> dead_with;
+    bool works = false;
+  };
+  std::map<std::string, std::array<Way, 2>> ways;
+  for (const TransferRow& row : transfers) {
+    Way& out = ways[row.source][kSends];
+    Way& in = ways[row.target][kReceives];
+    if (row.bytes > 0) {
+      out.works = in.works = true;
+    } else {
+      out.dead_with.insert(row.target);
+      in.dead_with.insert(row.source);
+    }
+  }
+  const auto is_dead = [&](const std::string& host, std::size_t way) {
+    const std::array<Way, 2>& own = ways[host];
+    return !own.at(way).works && own.at(way).dead_with.size() > 1 && own.at(1 - way).works;
+  };
+  for (const std::size_t way : {kSends, kReceives}) {
+    std::vector<std::string> hosts;
+    for (const auto& entry : ways) {
+      if (is_dead(entry.first, way)) hosts.push_back(entry.first);
+    }
+    if (hosts.empty()) continue;
+    findings.push_back({.kind = "unreachable",
+                        .severity = Severity::fail,
+                        .text = fmt::format("Nothing gets {} {}, though the other direction works.",
+                                            way == kSends ? "out of" : "into", base::host_list(hosts)),
+                        .hosts = hosts,
+                        .direction = way == kSends ? link_word::kSend : link_word::kReceive,
+                        .part = Part::link,
+                        .scope = Scope::host});
+  }
+  std::erase_if(transfers, [&](const TransferRow& row) {
+    return is_dead(row.source, kSends) || is_dead(row.target, kReceives);
+  });
 }
 
 void add_slow_rails(const std::vector<RailRate>& rails, const Rules& rules, std::vector<Finding>& findings) {

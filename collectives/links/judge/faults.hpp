@@ -20,6 +20,10 @@ void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::s
                      const std::string& nic, record::Severity all_silent,
                      std::vector<record::Finding>& findings);
 
+/// The hosts that move no bytes in one direction, with two partners or more. Removes the transfers that this
+/// explains.
+void add_dead_directions(std::vector<TransferRow>& transfers, std::vector<record::Finding>& findings);
+
 /// The typical host's rate on one rail.
 struct RailRate {
   std::string nic{};

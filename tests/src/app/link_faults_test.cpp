@@ -164,5 +164,44 @@ TEST(SameCulprits, ForDeadPathsBesideASlowLink) {
       {"slow_link n3", "unreachable n1,n2", "unreachable n5"});
 }
 
+/// Each finding for a table of flows between numbered nodes, as "KIND SCOPE HOSTS DIRECTION".
+Culprits imported(const std::vector<std::pair<int, int>>& flows, const std::function<bool(int, int)>& is_dead) {
+  std::vector<links::TransferRow> rows;
+  rows.reserve(flows.size());
+  for (const auto& [from, to] : flows)
+    rows.push_back({.source = std::to_string(from),
+                    .target = std::to_string(to),
+                    .alone = 1,
+                    .bytes = is_dead(from, to) ? 0 : 1000,
+                    .least_seconds = 1,
+                    .median_seconds = 1});
+  record::RunRecord record;
+  record.settings["kind"] = "pairs";
+  record.probe(import::kImportedProbe).tables["transfers"] = record::to_table(rows);
+  Culprits lines;
+  for (const record::Finding& finding : import::diagnose_import(record).findings)
+    lines.push_back(fmt::format("{} {} {} {}", finding.kind, name_of(finding.scope),
+                                base::join(finding.hosts, ","), finding.direction));
+  return lines;
+}
+
+TEST(ImportedZeros, NameAHostThatIsDeadInOneDirection) {
+  std::vector<std::pair<int, int>> flows;
+  for (int pair = 0; pair < 16; ++pair) {
+    if (pair / 4 != pair % 4) flows.emplace_back(pair / 4, pair % 4);
+  }
+  EXPECT_EQ(imported(flows, [](int from, int) { return from == 2; }), Culprits{"unreachable host 2 send"});
+  EXPECT_EQ(imported(flows, [](int, int to) { return to == 2; }), Culprits{"unreachable host 2 receive"});
+  EXPECT_EQ(imported(flows, [](int from, int to) { return from == 2 || to == 2; }),
+            Culprits{"unreachable host 2 "});
+  EXPECT_EQ(imported(flows, [](int from, int to) { return from == 2 && to == 3; }),
+            Culprits{"unreachable pair 2,3 "});
+}
+
+TEST(ImportedZeros, BlameNeitherEndOfAPairWithNoOtherPartners) {
+  EXPECT_EQ(imported({{0, 1}, {2, 3}, {4, 5}}, [](int from, int) { return from == 2; }),
+            Culprits{"unreachable pair 2,3 "});
+}
+
 }  // namespace
 }  // namespace stallmap::app
