@@ -99,6 +99,7 @@ def run(seed, folder, shortest):
     scenario = Scenario(seed)
     with ExitStack() as stack:
         cluster = stack.enter_context(Cluster(scenario.nodes, nodes_per_leaf=PER_LEAF, link_mbit=LINK_MBIT))
+        cluster.share_memory()
         scenario.plant(cluster.fabric)
         topology = cluster.sandbox.write("topology.conf", cluster.fabric.topology())
         for _ in range(2 * scenario.busy):

@@ -1,6 +1,8 @@
 """The cluster: its nodes, and how commands are started on them."""
 
+import re
 import subprocess
+from pathlib import Path
 
 from cluster.cgroups import Cgroups
 from cluster.fabric import HEAD_ADDRESS, Fabric, address, subnet
@@ -113,6 +115,14 @@ class Cluster:
             for name in ("tx_bytes", "rx_bytes"):
                 (port / "hw_counters" / name).symlink_to(f"{real}/statistics/{name}")
         subprocess.run(self.on_node(node, "mount", "--bind", folder, "/sys/class"), check=True)
+
+    def share_memory(self):
+        """Each node sees its share of the free memory. Otherwise each sizes its buffers for the whole machine."""
+        meminfo = Path("/proc/meminfo").read_text()
+        share = re.sub(r"(?<=MemAvailable:) +\d+", lambda kib: f" {int(kib[0]) // len(self.hosts)}", meminfo)
+        path = self.sandbox.write("meminfo", share)
+        for node in range(len(self.hosts)):
+            subprocess.run(self.on_node(node, "mount", "--bind", path, "/proc/meminfo"), check=True)
 
     def set_environment(self, node, line):
         """A line of bash that runs before all that is later started on the node."""
