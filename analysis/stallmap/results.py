@@ -86,7 +86,9 @@ class Results:
 
     @property
     def findings(self) -> pd.DataFrame:
-        return self.tables.get("diagnosis/findings", pd.DataFrame(columns=FINDING_COLUMNS, dtype=str))
+        """A column that an older file lacks is empty."""
+        stored = self.tables.get("diagnosis/findings", pd.DataFrame())
+        return stored.assign(**{name: "" for name in FINDING_COLUMNS if name not in stored})
 
 
 def load_file(path: str | os.PathLike[str], only: Callable[[str], bool] | None = None) -> Results:

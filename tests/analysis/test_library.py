@@ -37,6 +37,12 @@ def test_a_file_has_what_the_program_reports(recorded):
         run["steps"]
 
 
+def test_findings_of_a_released_file_have_the_newer_columns():
+    findings = stallmap.load(ROOT / "tests/released/schema-1-links.h5").findings
+    assert "slow_link" in list(findings.kind)
+    assert set(findings.scope) == {""}
+
+
 def test_an_unknown_probe_loads(copy_of):
     add_unknown_probe(copy_of("run"))
     run = stallmap.load("run.h5")
