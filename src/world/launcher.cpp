@@ -50,9 +50,10 @@ Launch Launch::detect() {
 }
 
 std::string Launch::unconnected_message() const {
-  const char* cure = launcher == "srun"
-                         ? "use srun --mpi=pmix (srun --mpi=list shows the choices), or mpirun inside the job"
-                         : "use the mpirun of the MPI library that stallmap was built with";
+  const char* cure =
+      launcher == "srun"
+          ? "use srun --mpi=pmix (srun --mpi=list shows the choices), or mpirun inside the job"
+          : "use the mpirun of the MPI library that stallmap loads, which STALLMAP_MPI chooses if it is set";
   return fmt::format("{} started {} tasks, but MPI sees only one, so each would measure alone; {}", launcher,
                      tasks, cure);
 }

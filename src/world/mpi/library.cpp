@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "base/part.hpp"
@@ -29,6 +30,7 @@ class Library final : public Mpi {
     std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
     int length = 0;
     MPI_Get_library_version(text.data(), &length);
+    std::replace(text.begin(), text.end(), '\t', ' ');
     const std::string all = text.data();
     return all.substr(0, all.find_first_of(",\n"));
   }
