@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "record/table.hpp"
+#include "record/record.hpp"
 
 namespace stallmap::links {
 

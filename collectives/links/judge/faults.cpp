@@ -7,6 +7,7 @@
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "collectives/links/judge/paths.hpp"
 #include "collectives/links/judge/wording.hpp"
 #include "record/outliers.hpp"

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "collectives/links/judge/wording.hpp"
 
 namespace stallmap::links {

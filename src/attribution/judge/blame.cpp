@@ -4,6 +4,7 @@
 #include "attribution/judge/shares.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/statistics.hpp"
+#include "record/outliers.hpp"
 
 namespace stallmap::attribution {
 namespace {
