@@ -117,7 +117,7 @@ class Cluster:
         subprocess.run(self.on_node(node, "mount", "--bind", folder, "/sys/class"), check=True)
 
     def share_memory(self):
-        """Each node sees its share of the free memory. Otherwise each sizes its buffers for the whole machine."""
+        """Each node sees its share of the free memory. Otherwise each sizes its buffers for all of it."""
         meminfo = Path("/proc/meminfo").read_text()
         share = re.sub(r"(?<=MemAvailable:) +\d+", lambda kib: f" {int(kib[0]) // len(self.hosts)}", meminfo)
         path = self.sandbox.write("meminfo", share)
