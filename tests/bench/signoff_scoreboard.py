@@ -17,6 +17,8 @@ from program import PROGRAM, launch
 
 LINK_MBIT = 100
 PER_LEAF = 4
+# It ends with this script, even if that is killed.
+BUSY_LOOP = ["setpriv", "--pdeathsig", "KILL", "sh", "-c", "while :; do :; done"]
 
 
 class Scenario:
@@ -103,7 +105,7 @@ def run(seed, folder, shortest):
         scenario.plant(cluster.fabric)
         topology = cluster.sandbox.write("topology.conf", cluster.fabric.topology())
         for _ in range(2 * scenario.busy):
-            hog = stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            hog = stack.enter_context(subprocess.Popen(BUSY_LOOP))
             stack.callback(hog.kill)
         words = ["--topology", topology, "--time", f"{scenario.seconds * shortest}s", "--timeout", "20s"]
         done = launch(
