@@ -78,7 +78,7 @@ JOBS = {
     "peer": lambda *to: on_stand_ins("peer", "--tests", "host,pairs,sizes", "--time", "6s", *to),
 }
 # What these find depends on the clock, so test_interface.py has them made while nothing else runs.
-TIMED = {"two_nodes", "slow_disk", "slow_link", "links", "gpu", "peer"}
+TIMED = {"run", "two_nodes", "slow_disk", "slow_link", "links", "gpu", "peer"}
 
 
 def write_inputs():
