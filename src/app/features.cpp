@@ -6,6 +6,7 @@ namespace stallmap::app {
 session::Features features() {
   // In the order of the help.
   static const std::vector<session::Feature> table{
+      watch::feature(),     //
       run::feature(),       //
       validate::feature(),  //
       sweep::feature(),     //

@@ -24,8 +24,9 @@ std::string roff(std::string text) {
 }
 
 std::string manual_section(const options::Command& command) {
-  std::string text = fmt::format(".SS stallmap {} {}\n{}.\n", command.name, base::join(command.operands, " "),
-                                 roff(command.summary));
+  std::string text = fmt::format(
+      ".SS stallmap {} {}\n{}.\n", command.name,
+      command.runs_a_command ? "\\-\\- COMMAND..." : base::join(command.operands, " "), roff(command.summary));
   for (const std::string& example : command.examples) text += ".IP\n" + roff(example) + "\n";
   for (const options::OptionGroup& group : command.groups) {
     text += fmt::format(".PP\n\\fI{}\\fR\n", roff(group.title));
@@ -44,12 +45,13 @@ namespace po = boost::program_options;
 
 std::string program_help() {
   std::string text = std::string("stallmap ") + kPurpose + ".\n\nUsage: stallmap COMMAND [options]\n";
-  for (const bool measuring : {true, false}) {
-    text += measuring ? "\nMeasuring, under srun or mpirun or as one rank alone:\n"
-                      : "\nOffline, with no MPI or GPU:\n";
+  constexpr std::array kTitles{"Around your own job", "Measuring, under srun or mpirun or as one rank alone",
+                               "Offline, with no MPI or GPU"};
+  for (std::size_t kind = 0; kind < kTitles.size(); ++kind) {
+    text += fmt::format("\n{}:\n", kTitles.at(kind));
     for (const session::Feature& feature : features().all()) {
       const options::Command& command = feature.command;
-      if ((feature.make_job != nullptr) != measuring) continue;
+      if (kind != (command.runs_a_command ? 0 : feature.make_job != nullptr ? 1 : 2)) continue;
       text += fmt::format("  {:<12}{}\n  {:<12}  {}\n", command.name, command.summary, "",
                           command.examples.front());
     }
@@ -62,7 +64,8 @@ std::string command_help(const options::Command& command) {
   std::ostringstream text;
   text << command.summary << ".\n\nUsage: stallmap " << command.name;
   for (const std::string& operand : command.operands) text << ' ' << operand;
-  text << " [options]\n\nExamples:\n  " << base::join(command.examples, "\n  ") << '\n'
+  text << " [options]" << (command.runs_a_command ? " -- COMMAND..." : "") << "\n\nExamples:\n  "
+       << base::join(command.examples, "\n  ") << '\n'
        << options::describe(command);
   return text.str();
 }
@@ -80,6 +83,7 @@ std::string manual_page() {
          ".TP\n1\nA command that judges has found a fault.\n.TP\n2\nBad usage or input.\n"
          ".TP\n3\nA measurement failed. The results file holds the finished probes.\n"
          ".TP\n4\nStopped by a signal. The results file holds the finished probes.\n"
+         ".PP\nwatch exits with the status of the command that it runs.\n"
          ".SH SEE ALSO\nThe manual is installed in share/doc/stallmap.\n";
 }
 

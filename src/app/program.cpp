@@ -40,7 +40,7 @@ base::ExitStatus dispatch(const std::vector<std::string>& words, bool speaks) {
     throw base::UsageError(
         fmt::format("'{}' is not a command{}", words[1], options::suggestion(words[1], names, "", hint)));
   }
-  if (std::any_of(arguments.begin(), arguments.end(), asks_for_help))
+  if (std::ranges::any_of(options::own_arguments(feature->command, arguments), asks_for_help))
     return show(command_help(feature->command));
   if (feature->make_job != nullptr) return measure(*feature, words);
 
@@ -53,11 +53,14 @@ base::ExitStatus dispatch(const std::vector<std::string>& words, bool speaks) {
 
 base::ExitStatus run_program(const std::vector<std::string>& words) {
   // A closed pipe or a file size limit must be an error that can be reported, and not the end of the process.
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  // A handler, unlike SIG_IGN, does not pass on to a job that is watched.
+  for (const int number : {SIGPIPE, SIGXFSZ}) {
+    if (std::signal(number, [](int) {}) == SIG_IGN) static_cast<void>(std::signal(number, SIG_IGN));
+  }
   // Every task of a launch meets the same usage error. An offline command's tasks may each have their own file.
   const session::Feature* feature = words.size() > 1 ? features().find(words[1]) : nullptr;
-  const bool speaks = world::Launch::detect().task == 0 || (feature != nullptr && feature->offline != nullptr);
+  const bool speaks = world::Launch::detect().task == 0 ||
+                      (feature != nullptr && feature->offline != nullptr && !feature->command.runs_a_command);
   try {
     return dispatch(words, speaks);
   } catch (const base::Error& error) {

@@ -61,6 +61,7 @@ struct Ladder {
 /// How the user gets more evidence, in the words of the command that gathered this.
 struct Hints {
   std::string more_steps = "record more steps";
+  std::string try_again = "run it again, on idle nodes";
   std::string test_links = "test each node's link";
   std::string test_copies = "Test the GPUs' links too";
   std::string test_prep = "a trial on one thread would tell cores from memory bandwidth";

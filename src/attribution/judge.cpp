@@ -18,6 +18,8 @@ using record::Resource;
 /// Whether the stall shows outside the steps too, so that a few long ones cannot be all there is to it.
 bool shown_alone(const Evidence& evidence, const Breakdown& step) {
   if (evidence.timeline.checkpoints.per_step > (1 - threshold::kHealthyBusy) * step.whole) return true;
+  if (const auto& job = evidence.timeline.job)
+    return job->known_pause_seconds() > threshold::kMainPart * (step.whole - step.busy);
   return evidence.ladder &&
          std::ranges::any_of(evidence.ladder->alone.values, [&](const std::vector<double>& seconds) {
            return threshold::kHealthyBusy * base::maximum(seconds) > step.busy;
@@ -38,8 +40,8 @@ std::string doubt_about(const Evidence& evidence, const Breakdown& step, const F
                        lost);
   if (const double missed = std::abs(model.queues.step_seconds() / step.whole - 1);
       missed > threshold::kMostUnexplained) {
-    return fmt::format("the stages' own times leave {} of a step unexplained; run it again, on idle nodes",
-                       base::format_percent(missed));
+    return fmt::format("the stages' own times leave {} of a step unexplained; {}", base::format_percent(missed),
+                       evidence.hints.try_again);
   }
   return "";
 }
@@ -51,6 +53,10 @@ std::string doubt_about(const Evidence& evidence, const Breakdown& step, const r
     return fmt::format("the page cache served {} of the reads, so storage was not tested",
                        base::format_percent(evidence.ladder->cached_share));
   }
+  const bool rests_on_compute = limit.limiter == Resource::gpu || limit.limiter == Resource::network ||
+                                limit.limiter == Resource::imbalance;
+  if (const auto& job = evidence.timeline.job; job && rests_on_compute && !job->doubt_about_compute.empty())
+    return job->doubt_about_compute;
   if (limit.limiter == Resource::gpu && limit.hosts.empty() && step.share.busy < threshold::kHealthyBusy) {
     return fmt::format("the ranks wait {} of a step for each other's compute, but no GPU is steadily slower",
                        base::format_percent(step.share.stall[Resource::gpu]));
@@ -78,15 +84,16 @@ void add_verdict(const Evidence& evidence, const Breakdown& step, const FittedMo
     diagnosis.verdict = no_verdict(doubt);
     return;
   }
-  for (const Resource resource : record::kResources)
+  for (const Resource resource : record::causes(evidence.timeline.job.has_value()))
     diagnosis.what_if.push_back(what_if(evidence, model, resource, 2));
   add_details(evidence, model, diagnosis);
   if (evidence.timeline.data_fits_in_memory) diagnosis.steady_state = steady_state(evidence, step, model);
   if (evidence.ladder && limits.front().limiter == Resource::gpu)
     diagnosis.gpu_bound = evidence.ladder->gpu_bound;
   diagnosis.verdict = {.limit = limits.front(), .also = {limits.begin() + 1, limits.end()}, .text = ""};
-  add_remedies(evidence, model, diagnosis);
-  diagnosis.verdict.value().text = verdict_sentence(evidence.timeline, diagnosis);
+  (evidence.timeline.job ? add_job_remedies : add_remedies)(evidence, model, diagnosis);
+  diagnosis.verdict.value().text = evidence.timeline.job ? job_sentence(evidence, model, diagnosis)
+                                                         : verdict_sentence(evidence.timeline, diagnosis);
 }
 
 }  // namespace

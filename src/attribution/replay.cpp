@@ -137,19 +137,55 @@ Scale Scale::without(Resource resource) const {
 
 Scale Scale::only(Resource resource) const {
   Scale scaled = *this;
-  for (const Resource other : record::kResources) {
+  for (const Resource other : record::kCauses) {
     if (other != resource) scaled = scaled.without(other);
   }
   return scaled;
+}
+
+template <class Feeder>
+double QueueModel::replay_meetings(const Scale& scale, Feeder feeds, std::size_t count) const {
+  const std::size_t steps = meetings->front().steps.size();
+  const std::size_t pass = pass_over(steps);
+  std::vector<double> clocks(count);
+  double warm = 0;
+  for (std::size_t batch = 0; batch < 2 * pass; ++batch) {
+    if (batch == pass) warm = base::maximum(clocks);
+    const std::size_t step = batch % steps;
+    feeds.feed(
+        batch, [&](std::size_t rank) { return clocks[rank]; },
+        [&](std::size_t rank, double start) { clocks[rank] = start; });
+    for (const Meeting& meeting : *meetings) {
+      const Meeting::Step& met = meeting.steps[step];
+      double all_there = 0;
+      for (std::size_t member = 0; member < meeting.ranks.size(); ++member) {
+        const double compute =
+            scale.gpus_alike ? met.typical_compute : meeting.arrival(step, member).compute_seconds;
+        all_there = std::max(all_there, clocks[meeting.ranks[member]] + compute * scale[Resource::gpu]);
+      }
+      const double transfer =
+          job ? job->buckets.exposed(met.transfer, scale[Resource::network], scale[Resource::gpu])
+              : met.transfer * scale[Resource::network];
+      for (const std::size_t rank : meeting.ranks) clocks[rank] = all_there + transfer;
+    }
+    for (double& clock : clocks) clock += host_overhead * scale[Resource::cpu] + unseen;
+  }
+  return (base::maximum(clocks) - warm) / static_cast<double>(pass);
 }
 
 double QueueModel::step_seconds(const Scale& scale) const {
   const std::string key = record::pack(scale.values) +
                           record::pack(std::array{scale.cached, reduce, exposed_share, host_overhead, unseen}) +
                           record::pack(std::array{buckets, read_ahead_batches, ring_batches}) +
-                          record::pack(std::array{scale.gpus_alike, starts_with_step, overlap});
+                          record::pack(std::array{scale.gpus_alike, starts_with_step, overlap}) +
+                          (job ? record::pack(fetch_fit) + scale.job.key() : "");
   const auto [entry, is_new] = ranks.replayed_.try_emplace(key);
-  if (is_new) entry->second = meetings ? replay_meetings(scale) : replay(scale);
+  if (job) {
+    if (is_new) entry->second = replay_meetings(scale, JobFeeds(*job, scale, fetch_fit), job->ranks.size());
+    return entry->second + job->rare_seconds(scale);
+  }
+  if (is_new)
+    entry->second = meetings ? replay_meetings(scale, Feeds(*this, scale), ranks.size()) : replay(scale);
   return entry->second + checkpoint * scale[Resource::storage];
 }
 
@@ -181,33 +217,6 @@ double QueueModel::replay(const Scale& scale) const {
           exposed + host_overhead * scale[Resource::cpu] + unseen;
   }
   return (end - warm) / static_cast<double>(pass);
-}
-
-double QueueModel::replay_meetings(const Scale& scale) const {
-  const std::size_t pass = pass_over(ranks.steps_);
-  Feeds feeds(*this, scale);
-  std::vector<double> clocks(ranks.size());
-  double warm = 0;
-  for (std::size_t batch = 0; batch < 2 * pass; ++batch) {
-    if (batch == pass) warm = base::maximum(clocks);
-    const std::size_t step = batch % ranks.steps_;
-    feeds.feed(
-        batch, [&](std::size_t rank) { return clocks[rank]; },
-        [&](std::size_t rank, double start) { clocks[rank] = start; });
-    for (const Meeting& meeting : *meetings) {
-      const Meeting::Step& met = meeting.steps[step];
-      double all_there = 0;
-      for (std::size_t member = 0; member < meeting.ranks.size(); ++member) {
-        const double compute =
-            scale.gpus_alike ? met.typical_compute : meeting.arrival(step, member).compute_seconds;
-        all_there = std::max(all_there, clocks[meeting.ranks[member]] + compute * scale[Resource::gpu]);
-      }
-      for (const std::size_t rank : meeting.ranks)
-        clocks[rank] = all_there + met.transfer * scale[Resource::network];
-    }
-    for (double& clock : clocks) clock += host_overhead * scale[Resource::cpu] + unseen;
-  }
-  return (base::maximum(clocks) - warm) / static_cast<double>(pass);
 }
 
 }  // namespace stallmap::attribution

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "attribution/job_replay.hpp"
 #include "attribution/meetings.hpp"
 #include "record/diagnosis.hpp"
 
@@ -52,6 +53,7 @@ struct Scale : record::ByResource<double> {
   bool gpus_alike = false;
   /// The share of the reads that the page cache serves, at no cost.
   double cached = 0;
+  JobChange job{};
 
   [[nodiscard]] Scale times(record::Resource resource, double factor) const;
   /// The resource causes no stall. For the GPU that leaves its compute.
@@ -65,6 +67,9 @@ struct QueueModel {
   Services ranks;
   /// If there are any, they stand in for the all-reduce. They must be set before the first replay.
   Meetings meetings{};
+  /// If there are any, they feed the meetings in place of `ranks`.
+  std::shared_ptr<const JobRanks> job{};
+  double fetch_fit = 1;           ///< by which the job's fetches are stretched, so that they replay as they ran
   double reduce = 0;              ///< the whole all-reduce
   double exposed_share = 0;       ///< of that, in collectives that never overlap
   bool starts_with_step = false;  ///< whether some need no gradient
@@ -78,12 +83,17 @@ struct QueueModel {
 
   /// The mean step time when the recorded steps repeat for good. The queues' first filling does not count.
   [[nodiscard]] double step_seconds(const Scale& scale = {}) const;
+  /// Those that can stall it.
+  [[nodiscard]] std::span<const record::Resource> causes() const {
+    return job ? job->causes : record::causes(false);
+  }
 
  private:
   class Feeds;
 
   [[nodiscard]] double replay(const Scale& scale) const;
-  [[nodiscard]] double replay_meetings(const Scale& scale) const;
+  template <class Feeder>
+  [[nodiscard]] double replay_meetings(const Scale& scale, Feeder feeds, std::size_t count) const;
 };
 
 }  // namespace stallmap::attribution

@@ -62,17 +62,24 @@ struct NodeShareRow : record::ByName {
   double copy = 0;
   double reduce = 0;
   double other = 0;
+  double checkpoint = 0;
+  double process = 0;
+  double loader = 0;
 
   static constexpr const char* kDescription = "Where the steps of each node's ranks spent their time";
   static std::vector<record::Field<NodeShareRow>> fields() {
     using Row = NodeShareRow;
-    return {{"host", "", "Host name", &Row::host},
-            {"compute", "fraction", "The GPU's work", &Row::compute},
-            {"storage", "fraction", "Waiting for its own reads, and for checkpoints", &Row::storage},
-            {"cpu", "fraction", "Waiting for its own prep", &Row::cpu},
-            {"copy", "fraction", "Waiting for the copy to the GPU", &Row::copy},
-            {"reduce", "fraction", "In the all-reduce, which includes waiting for other ranks", &Row::reduce},
-            {"other", "fraction", "The rest of the step", &Row::other}};
+    return {
+        {"host", "", "Host name", &Row::host},
+        {"compute", "fraction", "The GPU's work", &Row::compute},
+        {"storage", "fraction", "Waiting for its own reads, and for the checkpoints of run", &Row::storage},
+        {"cpu", "fraction", "Waiting for its own prep", &Row::cpu},
+        {"copy", "fraction", "Waiting for the copy to the GPU", &Row::copy},
+        {"reduce", "fraction", "In the all-reduce, which includes waiting for other ranks", &Row::reduce},
+        {"other", "fraction", "The rest of the step", &Row::other},
+        {"checkpoint", "fraction", "In a real job's checkpoints", &Row::checkpoint},
+        {"process", "fraction", "Waiting for a real job's training process", &Row::process},
+        {"loader", "fraction", "Waiting for a real job's loader, for a cause that was not seen", &Row::loader}};
   }
 };
 

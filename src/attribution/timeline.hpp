@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "attribution/real_job.hpp"
 #include "base/units.hpp"
 #include "record/gpu_health.hpp"
 #include "record/inventory_rows.hpp"
@@ -71,13 +72,18 @@ struct Timeline {
   std::size_t ring_batches = 1;
   bool data_fits_in_memory = false;
 
+  /// If it is set, it stands in for `loaders`, `checkpoints` and the steps' costs of reading and prep.
+  std::optional<RealJob> job;
+
   Checkpoints checkpoints;
   bool emulated = false;
   bool compute_is_input = false;
   std::optional<record::GpuEvidence> telemetry;
 
   /// The mean step, with its part of a checkpoint's pause.
-  [[nodiscard]] double whole_step() const { return step_seconds + checkpoints.per_step; }
+  [[nodiscard]] double whole_step() const {
+    return step_seconds + checkpoints.per_step + (job ? job->rare.seconds() : 0);
+  }
   /// Its standard error.
   [[nodiscard]] double step_error() const;
   [[nodiscard]] base::SamplesPerSecond job_rate(double seconds) const;

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "compare/losses.hpp"
-#include "record/schema.hpp"
 #include "session/feature.hpp"
 #include "session/results_output.hpp"
 #include "session/summary_output.hpp"
@@ -57,11 +56,11 @@ Comparable load_comparable(const session::Features& features, const std::string&
     });
   };
   if (std::error_code ignored; !std::filesystem::is_directory(path, ignored))
-    return comparable(record::load(path), path);
+    return comparable(features.load(path), path);
   std::multimap<std::string, Comparable> runs;
   for (const std::string& file : session::results_files(path)) {
     if (!except.empty() && base::same_file(file, except)) continue;
-    const record::RunRecord record = record::load(file);
+    const record::RunRecord record = features.load(file);
     if (record.status == record::run_status::kComplete && record.command != "compare")
       runs.emplace(record.started, comparable(record, file));
   }

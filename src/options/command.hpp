@@ -33,6 +33,8 @@ struct Command {
   std::vector<std::string> operands;
   std::vector<std::string> examples;
   std::vector<OptionGroup> groups;
+  /// Whether it runs the words after "--". They become the setting COMMAND, each ended by a NUL.
+  bool runs_a_command = false;
 
   /// Null if the command has no such option.
   [[nodiscard]] const Option* find(const std::string& option) const;

@@ -61,10 +61,23 @@ po::options_description describe(const Command& command) {
   return all;
 }
 
+std::vector<std::string> own_arguments(const Command& command, const std::vector<std::string>& arguments) {
+  return {arguments.begin(), command.runs_a_command ? std::ranges::find(arguments, "--") : arguments.end()};
+}
+
 std::vector<Setting> parse_command_line(const Command& command, const std::vector<std::string>& arguments) {
   std::vector<Setting> settings;
   std::size_t operands = 0;
-  for (const po::option& option : split_options(command, arguments)) {
+  const std::vector<std::string> own = own_arguments(command, arguments);
+  if (command.runs_a_command) {
+    if (arguments.size() < own.size() + 2) {
+      throw base::UsageError(fmt::format("{} needs -- and then the command to run, as in: {}", command.name,
+                                         command.examples.front()));
+    }
+    const std::vector<std::string> words(arguments.begin() + std::ssize(own) + 1, arguments.end());
+    settings.push_back({"COMMAND", base::join(words, std::string_view("\0", 1)) + '\0', "COMMAND"});
+  }
+  for (const po::option& option : split_options(command, own)) {
     const std::string value = option.value.empty() ? "on" : option.value.front();
     if (option.position_key < 0) {
       const std::string flag = "--" + option.string_key;

@@ -9,6 +9,9 @@
 
 namespace stallmap::options {
 
+/// Without those of a command that it runs.
+std::vector<std::string> own_arguments(const Command& command, const std::vector<std::string>& arguments);
+
 /// The options and operands that follow the command's name. Of an option given twice the last counts, so that a
 /// script's user can override it. Throws a UsageError.
 std::vector<Setting> parse_command_line(const Command& command, const std::vector<std::string>& arguments);

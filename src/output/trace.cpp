@@ -19,6 +19,7 @@ constexpr std::size_t kMostSteps = 200'000;
 struct Track {
   std::size_t process = 0;
   double seconds = 0;
+  std::int64_t steps = 0;
 };
 
 std::string name_event(const char* kind, std::size_t process, std::int64_t thread, const std::string& name) {
@@ -59,7 +60,8 @@ void add_step(const record::StepRow& step, Track& track, std::string& events) {
 std::string chrome_trace(const record::RunRecord& record) {
   const record::ProbeRecord* pipeline = record.find_probe(record::kStepsProbe);
   if (pipeline == nullptr || pipeline->table("steps").rows() == 0)
-    throw base::UsageError("--trace needs the steps of run's pipeline, and this file has none");
+    throw base::UsageError(
+        "--trace needs the steps of run's pipeline or of a watched job, and this file has none");
   const std::string device = record::text_of(record.settings, "device");
   const std::string mark = device == "cuda" ? "" : " (" + device + ")";
   std::map<std::string, std::size_t> processes;
@@ -78,7 +80,7 @@ std::string chrome_trace(const record::RunRecord& record) {
       static_cast<std::int64_t>(std::max<std::size_t>(kMostSteps / std::max<std::size_t>(tracks.size(), 1), 1));
   std::int64_t left_out = 0;
   for (const record::StepRow& step : record::from_table<record::StepRow>(pipeline->table("steps"))) {
-    if (step.step < most) {
+    if (tracks.at(step.rank).steps++ < most) {
       add_step(step, tracks.at(step.rank), events);
     } else {
       ++left_out;

@@ -8,12 +8,13 @@ namespace {
 using record::Resource;
 
 Json limit_of(const record::Limit& limit) {
-  return {{"limiter", name_of(limit)}, {"hosts", host_names(limit.hosts)}};
+  return {{"limiter", name_of(limit)}, {"hosts", host_names(limit.hosts)}, {"ranks", limit.ranks}};
 }
 
 Json shares_of(const record::TimeShare& share) {
   Json shares{{"busy", share.busy}};
-  for (const Resource resource : record::kResources) shares[name_of(resource)] = share.stall[resource];
+  for (const Resource cause : record::causes(share.of_real_job)) shares[name_of(cause)] = share.stall[cause];
+  if (share.of_real_job) shares["unseen"] = share.unseen;
   return shares;
 }
 
@@ -50,7 +51,11 @@ void add_verdict_keys(Json& summary, const record::RunRecord& record, const reco
   for (const record::Remedy& remedy : diagnosis.remedies)
     summary["remedies"].push_back({{"cost", remedy.cost},
                                    {"text", base::printable(remedy.text)},
-                                   {"samples_per_s", remedy.samples_per_s}});
+                                   {"samples_per_s", remedy.samples_per_s},
+                                   {"low", remedy.low},
+                                   {"high", remedy.high},
+                                   {"setting", text_or_null(remedy.setting)},
+                                   {"value", text_or_null(remedy.value)}});
   summary["what_if"] = Json::array();
   for (const record::WhatIf& row : diagnosis.what_if) {
     summary["what_if"].push_back({{"resource", name_of(row.resource)},

@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "plan/judge.hpp"
 #include "plan/plan.hpp"
-#include "record/schema.hpp"
 #include "session/results_output.hpp"
 #include "session/summary_output.hpp"
 
@@ -65,7 +64,7 @@ MeasuredRuns read_runs(const session::Features& features, const options::Setting
   for (const std::string& path : paths) {
     if (settings.has("json") && base::same_file(*settings.text("json"), path))
       throw base::UsageError("--json is a file to be read; give it another name");
-    record::RunRecord record = record::load(path);
+    record::RunRecord record = features.load(path);
     if (observed) record.settings["observed_samples_per_s"] = *observed;
     runs.push_back(session::unless_damaged(path, [&] {
       record::Diagnosis diagnosis = features.diagnose(record);

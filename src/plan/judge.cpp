@@ -41,7 +41,7 @@ std::string headline(const PlanFigures& today, const PlanFigures& no_stall, cons
               ? " The run does not reproduce your job, so what a fix would gain is unknown."
               : " With no stall it would take " + outlook(no_stall) + ".";
   if (const record::Limit limit = today.run->diagnosis.verdict.value_or(record::Verdict{}).limit;
-      !limit.hosts.empty())
+      !limit.hosts.empty() && limit.limiter && is_hardware(*limit.limiter))
     text += fmt::format(
         " Today's stall is the fault of {}: repair or exclude that and measure again before you buy anything.",
         base::host_list(limit.hosts));

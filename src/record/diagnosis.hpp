@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,17 +16,38 @@
 // The conclusions drawn from a run record. A number that is not known is NaN.
 namespace stallmap::record {
 
-enum class Resource { storage, cpu, network, gpu };
+/// What can stall a step. The last four are no hardware, and only a real job has them.
+enum class Resource {
+  storage,
+  cpu,
+  network,
+  gpu,
+  checkpoint,
+  host,       ///< the training process itself: launches, Python, garbage collection
+  imbalance,  ///< the work is uneven, and no part is slow
+  loader,     ///< a wait for data that the evidence puts down to neither storage nor the CPU
+};
 inline constexpr std::array kResources{Resource::storage, Resource::cpu, Resource::network, Resource::gpu};
+inline constexpr std::array kCauses{Resource::storage,   Resource::cpu,        Resource::network,
+                                    Resource::gpu,       Resource::checkpoint, Resource::host,
+                                    Resource::imbalance, Resource::loader};
+
+inline bool is_hardware(Resource resource) {
+  return resource <= Resource::gpu;
+}
+
+inline std::span<const Resource> causes(bool of_real_job) {
+  return std::span(kCauses).first(of_real_job ? kCauses.size() : kResources.size());
+}
 
 inline std::string name_of(Resource resource) {
-  constexpr std::array kNames{"storage", "cpu", "network", "gpu"};
+  constexpr std::array kNames{"storage", "cpu", "network", "gpu", "checkpoint", "host", "imbalance", "loader"};
   return kNames.at(static_cast<std::size_t>(resource));
 }
 
 template <class Value>
 struct ByResource {
-  std::array<Value, kResources.size()> values{};
+  std::array<Value, kCauses.size()> values{};
 
   Value& operator[](Resource resource) { return values.at(static_cast<std::size_t>(resource)); }
   const Value& operator[](Resource resource) const { return values.at(static_cast<std::size_t>(resource)); }
@@ -42,11 +64,14 @@ struct StageRate {
 struct TimeShare {
   double busy = 0;
   ByResource<double> stall;
+  bool of_real_job = false;
+  double unseen = 0;  ///< published only for a real job
 };
 
 struct Limit {
   std::optional<Resource> limiter;  ///< none: inconclusive
   std::vector<std::string> hosts;   ///< empty when the nodes are alike
+  std::vector<int> ranks{};         ///< the culprits on those hosts, where a real job shows them
 };
 
 inline std::string name_of(const Limit& limit) {
@@ -64,6 +89,10 @@ struct Remedy {
   std::string cost;  ///< "free", "repair", "buy", or "none" where the advice is to do nothing
   std::string text;
   base::SamplesPerSecond samples_per_s = NAN;
+  base::SamplesPerSecond low = NAN;
+  base::SamplesPerSecond high = NAN;
+  std::string setting{};  ///< what to change, such as "num_workers", if it has a name
+  std::string value{};
 };
 
 struct SteadyState {

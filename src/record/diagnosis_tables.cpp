@@ -66,10 +66,12 @@ Table limits(const Diagnosis& diagnosis) {
   if (diagnosis.steady_state) rows.emplace_back("steady_state", diagnosis.steady_state->limit);
   return Columns("What limits the job", rows)
       .add("role", "", "verdict, also, or steady_state for later epochs", &Row::first)
-      .add("limiter", "", "storage, cpu, network, gpu or inconclusive",
+      .add("limiter", "", "A cause, such as storage or gpu, or inconclusive",
            [](const Row& row) { return name_of(row.second); })
       .add("hosts", "", "Culprits, with commas; empty if the nodes are alike",
            [](const Row& row) { return hosts_of(row.second); })
+      .add("ranks", "", "Culprits, with commas, where a real job shows them",
+           [](const Row& row) { return fmt::format("{}", fmt::join(row.second.ranks, ",")); })
       .table();
 }
 
@@ -79,13 +81,18 @@ Table remedies(const Diagnosis& diagnosis) {
       .add("text", "", "For people; the wording may change", &Remedy::text)
       .add("samples_per_s", "samples/s", "The predicted rate; for a purchase, with twice the resource",
            &Remedy::samples_per_s)
+      .add("low", "samples/s", "Lower end of its range", &Remedy::low)
+      .add("high", "samples/s", "Upper end of its range", &Remedy::high)
+      .add("setting", "", "What to change, such as num_workers", &Remedy::setting)
+      .add("value", "", "What to change it to", &Remedy::value)
       .table();
 }
 
 Table blame(const Diagnosis& diagnosis) {
   return Columns("Who came to the all-reduce last, and why", diagnosis.blame)
       .add("host", "", "Host name", &Blame::host)
-      .add("cause", "", "storage, cpu or gpu", [](const Blame& row) { return name_of(row.cause); })
+      .add("cause", "", "What made it late, such as storage",
+           [](const Blame& row) { return name_of(row.cause); })
       .add("steps", "count", "Steps in which it came last", &Blame::steps)
       .add("seconds_per_step", "s", "The other ranks' extra wait, averaged over all steps",
            &Blame::seconds_per_step)
@@ -160,7 +167,9 @@ Table shares_table(const Diagnosis& diagnosis) {
   std::vector<Share> rows;
   if (const auto& share = diagnosis.time_share) {
     rows.emplace_back("busy", share->busy);
-    for (const Resource resource : kResources) rows.emplace_back(name_of(resource), share->stall[resource]);
+    for (const Resource cause : causes(share->of_real_job))
+      rows.emplace_back(name_of(cause), share->stall[cause]);
+    if (share->of_real_job) rows.emplace_back("unseen", share->unseen);
   }
   return Columns("Where a step's time goes", rows)
       .add("part", "", "busy, or the resource that stalls", &Share::first)
@@ -170,7 +179,7 @@ Table shares_table(const Diagnosis& diagnosis) {
 
 Table what_if_table(const Diagnosis& diagnosis) {
   return Columns("The job's rate with one resource made faster", diagnosis.what_if)
-      .add("resource", "", "storage, cpu, network or gpu",
+      .add("resource", "", "A cause, such as storage or gpu",
            [](const WhatIf& row) { return name_of(row.resource); })
       .add("factor", "ratio", "How much faster", &WhatIf::factor)
       .add("samples_per_s", "samples/s", "The predicted rate", &WhatIf::samples_per_s)

@@ -1,5 +1,7 @@
 #include "record/packing.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 
 namespace stallmap::record {
@@ -11,12 +13,11 @@ std::string pack_text(std::string_view text) {
 std::string pack_rows(const Table& table) {
   std::string bytes = pack(table.rows());
   const auto add = [&]<class Value>(const std::vector<Value>& values) {
-    for (const Value& value : values) {
-      if constexpr (std::is_same_v<Value, std::string>) {
-        bytes += pack_text(value);
-      } else {
-        bytes += pack(value);
-      }
+    if constexpr (std::is_same_v<Value, std::string>) {
+      for (const Value& value : values) bytes += pack_text(value);
+    } else if (!values.empty()) {
+      bytes.append(static_cast<const char*>(static_cast<const void*>(values.data())),
+                   values.size() * sizeof(Value));
     }
   };
   for (const Column& column : table.columns) std::visit(add, column.values);
@@ -26,12 +27,12 @@ std::string pack_rows(const Table& table) {
 void Unpacker::take_rows(Table& table) {
   const auto rows = take<std::size_t>();
   const auto add = [&]<class Value>(std::vector<Value>& values) {
-    for (std::size_t row = 0; row < rows; ++row) {
-      if constexpr (std::is_same_v<Value, std::string>) {
-        values.emplace_back(take_text());
-      } else {
-        values.push_back(take<Value>());
-      }
+    if constexpr (std::is_same_v<Value, std::string>) {
+      for (std::size_t row = 0; row < rows; ++row) values.emplace_back(take_text());
+    } else if (rows > 0) {
+      const std::string_view bytes = take_bytes(std::min(rows, rest_.size() + 1) * sizeof(Value));
+      values.resize(values.size() + rows);
+      std::memcpy(&values[values.size() - rows], bytes.data(), bytes.size());
     }
   };
   for (Column& column : table.columns) std::visit(add, column.values);

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "record/record.hpp"
 #include "record/table.hpp"
 
 // Values as byte strings, to pass between the ranks of one job. All ranks run the same build, so there is
@@ -47,6 +48,11 @@ class Unpacker {
 
   std::string_view rest_;
 };
+
+/// A whole record, with its probes' tables alone and no descriptions. It is many times as fast to read as a
+/// results file, and a later release with more columns can still read it.
+std::string pack_record(const RunRecord& record);
+RunRecord unpack_record(std::string_view bytes);
 
 template <class Row>
 std::string pack_rows(const std::vector<Row>& rows) {

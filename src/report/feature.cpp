@@ -76,7 +76,7 @@ base::ExitStatus report(const session::Features& features, const options::Settin
   const std::string on_stdout = check_destinations(settings);
   if (settings.has("output") && base::same_file(*settings.text("output"), path))
     throw base::UsageError("--output is the file to be read; give it another name");
-  record::RunRecord record = record::load(path);
+  record::RunRecord record = features.load(path);
   if (const auto observed = settings.parsed("observed-rate", base::parse_amount))
     record.settings["observed_samples_per_s"] = *observed;
   const record::Diagnosis diagnosis = session::unless_damaged(path, [&] { return features.diagnose(record); });

@@ -4,6 +4,7 @@
 
 #include "attribution/evidence.hpp"
 #include "record/gpu_health.hpp"
+#include "record/schema.hpp"
 #include "record/thresholds.hpp"
 
 namespace stallmap::session {
@@ -18,6 +19,13 @@ const Feature* Features::find(const std::string& command) const {
   const auto found =
       std::ranges::find_if(table_, [&](const Feature& feature) { return feature.command.name == command; });
   return found != table_.end() ? &*found : nullptr;
+}
+
+record::RunRecord Features::load(const std::string& path) const {
+  record::RunRecord record = record::load(path);
+  if (const Feature* feature = find(record.command); feature != nullptr && feature->bring_up_to_date != nullptr)
+    feature->bring_up_to_date(path, record);
+  return record;
 }
 
 record::Diagnosis Features::diagnose(const record::RunRecord& record) const {

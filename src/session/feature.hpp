@@ -40,6 +40,9 @@ struct Feature {
   /// Sets what MPI reads only when it starts. It gets the command line alone.
   void (*before_mpi)(const options::Settings&) = nullptr;
 
+  /// For results that other processes may have added to since the file at `path` was written.
+  void (*bring_up_to_date)(const std::string& path, record::RunRecord&) = nullptr;
+
   /// A pure function of the record, which may be that of a job that failed or was killed. It throws if the
   /// record contradicts itself.
   record::Diagnosis (*judge)(const record::RunRecord&) = nullptr;
@@ -62,6 +65,9 @@ class Features {
   [[nodiscard]] std::vector<options::Command> commands() const;
   /// Null if there is none.
   [[nodiscard]] const Feature* find(const std::string& command) const;
+
+  /// record::load(), brought up to date.
+  [[nodiscard]] record::RunRecord load(const std::string& path) const;
 
   // A record of a command that only a later release has gets what holds for every command.
   [[nodiscard]] record::Diagnosis diagnose(const record::RunRecord& record) const;

@@ -1,5 +1,4 @@
 #include "output/json.hpp"
-#include "record/schema.hpp"
 #include "session/summary_output.hpp"
 #include "whatif/judge.hpp"
 #include "whatif/whatif.hpp"
@@ -27,7 +26,7 @@ base::ExitStatus whatif(const session::Features& features, const options::Settin
   for (const record::Resource resource : record::kResources)
     scenario.factors[resource] = settings.parsed(name_of(resource), parse_factor);
   const std::string path = settings.text("FILE").value();
-  record::RunRecord record = record::load(path);
+  record::RunRecord record = features.load(path);
   const record::Diagnosis diagnosis = session::unless_damaged(
       path, [&] { return explore(record, features.diagnose(record), features.evidence(record), scenario); });
   record.command = "whatif";

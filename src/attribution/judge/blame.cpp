@@ -19,6 +19,14 @@ class Tracer {
  public:
   Tracer(const Timeline& timeline, const std::vector<Meeting>& meetings)
       : timeline_(&timeline), meetings_(&meetings), usual_(timeline.steps.front().size()) {
+    for (std::size_t step = 0; timeline.job && step < usual_.size(); ++step) {
+      std::vector<record::ByResource<double>> all;
+      for (const JobRank& rank : timeline.job->ranks) all.push_back(rank.steps[step].delays());
+      for (const Resource cause : record::kCauses) {
+        usual_[step].delays[cause] = record::typical_of(
+            record::Measure::cost, base::each(all, [&](const auto& delays) { return delays[cause]; }));
+      }
+    }
     // Where all ranks meet at once, the others' wait already leaves out what they all lost.
     if (timeline.collectives.empty()) return;
     for (std::size_t step = 0; step < usual_.size(); ++step) {
@@ -68,6 +76,7 @@ class Tracer {
   struct Usual {
     double data_wait = 0;
     double copy_wait = 0;
+    record::ByResource<double> delays{};  ///< of a real job
   };
   struct Delay {
     double seconds = 0;
@@ -78,6 +87,17 @@ class Tracer {
   [[nodiscard]] Delay delay_before(const Meeting& meeting, std::size_t step, bool begins_step) const {
     const Meeting::Step& met = meeting.steps[step];
     const std::size_t rank = meeting.ranks[met.last];
+    if (timeline_->job) {
+      record::ByResource<double> more = timeline_->job->ranks[rank].steps[step].delays();
+      more[Resource::gpu] = meeting.arrival(step, met.last).compute_seconds - met.typical_compute;
+      Delay delay;
+      for (const Resource cause : record::kCauses) {
+        more[cause] = std::max(more[cause] - usual_[step].delays[cause], 0.0);
+        delay.seconds += more[cause];
+        if (!delay.cause || more[cause] > more[*delay.cause]) delay.cause = cause;
+      }
+      return delay;
+    }
     const StepCosts& own = timeline_->steps[rank][step];
     const double for_data = begins_step ? std::max(own.data_wait_seconds - usual_[step].data_wait, 0.0) : 0;
     const double on_gpu = meeting.arrival(step, met.last).compute_seconds - met.typical_compute +

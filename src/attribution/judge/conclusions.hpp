@@ -15,10 +15,15 @@ void add_findings(const Evidence& evidence, const Breakdown& step, const FittedM
 /// to help. `diagnosis` has its limiter and what-ifs.
 void add_remedies(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
 
+/// The same for a real job, in PyTorch's words. Each gain comes from a replay with that change.
+void add_job_remedies(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
+
 /// Adds the tables node_shares and what_if_curves.
 void add_details(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
 
 /// The one sentence that leads the output. `diagnosis` has a limiter, its shares and its what-ifs.
 std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis);
+std::string job_sentence(const Evidence& evidence, const FittedModel& model,
+                         const record::Diagnosis& diagnosis);
 
 }  // namespace stallmap::attribution

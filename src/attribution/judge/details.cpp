@@ -7,12 +7,37 @@
 namespace stallmap::attribution {
 namespace {
 
+void add_job_rank(const JobRank& rank, const record::StepCosts& mean, NodeShareRow& sum) {
+  using record::Resource;
+  record::ByResource<double> delays;
+  for (const JobStep& step : rank.steps) {
+    const record::ByResource<double> own = step.delays();
+    for (const Resource cause : record::kCauses)
+      delays[cause] += own[cause] / static_cast<double>(rank.steps.size());
+  }
+  const double compute = mean.compute_seconds + rank.mean.uneven;
+  const double waits = delays[Resource::storage] + delays[Resource::cpu] + delays[Resource::loader] +
+                       delays[Resource::checkpoint] + delays[Resource::host];
+  sum.compute += compute;
+  sum.storage += delays[Resource::storage];
+  sum.cpu += delays[Resource::cpu];
+  sum.loader += delays[Resource::loader];
+  sum.checkpoint += delays[Resource::checkpoint];
+  sum.process += delays[Resource::host];
+  sum.reduce += mean.reduce_wait_seconds;
+  sum.other += std::max(mean.step_seconds - compute - waits - mean.reduce_wait_seconds, 0.0);
+}
+
 std::vector<NodeShareRow> node_shares(const Evidence& evidence) {
   const Timeline& timeline = evidence.timeline;
   using Row = NodeShareRow;
   std::map<std::string, Row> seconds;
   for (std::size_t rank = 0; rank < timeline.ranks.size(); ++rank) {
     const record::StepCosts& mean = timeline.means[rank];
+    if (timeline.job) {
+      add_job_rank(timeline.job->ranks[rank], mean, seconds[timeline.ranks[rank].host]);
+      continue;
+    }
     DataWait wait = data_wait_of(timeline, rank);
     // A ladder's loader does nothing but read and prepare.
     if (evidence.ladder) wait.cpu = mean.data_wait_seconds - wait.storage;
@@ -26,9 +51,11 @@ std::vector<NodeShareRow> node_shares(const Evidence& evidence) {
   }
   std::vector<Row> rows;
   for (auto& [host, row] : seconds) {
-    const double whole = row.compute + row.storage + row.cpu + row.copy + row.reduce + row.other;
-    for (double* part : {&row.compute, &row.storage, &row.cpu, &row.copy, &row.reduce, &row.other})
-      *part /= whole;
+    const std::array parts{&row.compute, &row.storage,    &row.cpu,     &row.copy,  &row.reduce,
+                           &row.other,   &row.checkpoint, &row.process, &row.loader};
+    double whole = 0;
+    for (const double* part : parts) whole += *part;
+    for (double* part : parts) *part /= whole;
     row.host = host;
     rows.push_back(row);
   }

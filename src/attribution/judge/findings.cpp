@@ -2,6 +2,7 @@
 
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/hosts.hpp"
+#include "attribution/judge/job_hosts.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
@@ -72,18 +73,26 @@ Finding slow_host_finding(const Evidence& evidence, const QueueModel& model, Res
           .figures = {{"of_typical_ratio", shown ? ratio : in_steps}}};
 }
 
-}  // namespace
-
-void add_findings(const Evidence& evidence, const Breakdown& step, const FittedModel& model,
-                  std::vector<Finding>& findings) {
+void add_slow_parts(const Evidence& evidence, const QueueModel& model, std::vector<Finding>& findings) {
   add_slow_gpus(evidence.timeline, findings);
   if (evidence.ladder) {
     const std::vector<Finding>& network = evidence.ladder->network_findings;
     findings.insert(findings.end(), network.begin(), network.end());
   }
   for (const Resource resource : {Resource::storage, Resource::cpu}) {
-    const std::vector<int> ranks = slow_ranks(evidence, model.queues, resource);
-    if (!ranks.empty()) findings.push_back(slow_host_finding(evidence, model.queues, resource, ranks));
+    const std::vector<int> ranks = slow_ranks(evidence, model, resource);
+    if (!ranks.empty()) findings.push_back(slow_host_finding(evidence, model, resource, ranks));
+  }
+}
+
+}  // namespace
+
+void add_findings(const Evidence& evidence, const Breakdown& step, const FittedModel& model,
+                  std::vector<Finding>& findings) {
+  if (evidence.timeline.job) {
+    add_job_findings(evidence.timeline, model.queues, findings);
+  } else {
+    add_slow_parts(evidence, model.queues, findings);
   }
   if (const double share = step.unseen / step.whole; share > threshold::kNotableUnseen) {
     findings.push_back(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "attribution/judge/hosts.hpp"
+#include "attribution/judge/job_hosts.hpp"
 #include "attribution/judge/thresholds.hpp"
 
 namespace stallmap::attribution {
@@ -21,8 +22,8 @@ struct Stall {
 std::vector<Stall> ranked_stalls(const QueueModel& model, const Scale& scale) {
   const double step = model.step_seconds(scale);
   std::vector<Stall> stalls;
-  stalls.reserve(record::kResources.size());
-  for (const Resource resource : record::kResources) {
+  stalls.reserve(model.causes().size());
+  for (const Resource resource : model.causes()) {
     stalls.push_back({.resource = resource,
                       .gain = step / model.step_seconds(scale.without(resource)),
                       .alone = model.step_seconds(scale.only(resource)) / step});
@@ -71,7 +72,9 @@ std::vector<record::Limit> limits_of(const Evidence& evidence, const QueueModel&
     const bool binds_too =
         stall.alone >= threshold::kBindsTogether && stall.alone >= threshold::kAlsoGain * modelled_busy;
     if (limits.empty() || binds_too || stall.gain >= threshold::kAlsoGain) {
-      limits.push_back({.limiter = stall.resource, .hosts = culprits(evidence, model, scale, stall.resource)});
+      limits.push_back(evidence.timeline.job
+                           ? job_limit(evidence.timeline, model, stall.resource)
+                           : record::Limit{stall.resource, culprits(evidence, model, scale, stall.resource)});
     }
   }
   return limits;
@@ -83,7 +86,7 @@ Prediction predict(const Evidence& evidence, const FittedModel& model, const Sca
   // The change, to the power `yield`, on top of `before`.
   const auto rate = [&](const Scale& before, double yield) {
     Scale after = change;
-    for (const Resource resource : record::kResources)
+    for (const Resource resource : record::kCauses)
       after[resource] = before[resource] * std::pow(change[resource], yield);
     return timeline.job_rate(step) * model.queues.step_seconds(before) / model.queues.step_seconds(after);
   };
@@ -103,6 +106,14 @@ Prediction predict(const Evidence& evidence, const FittedModel& model, const Sca
     const double now = timeline.job_rate(step) * model.queues.step_seconds();
     for (const Scale& bound : with_hidden_transfers(change))
       rates.push_back(now / model.queues.step_seconds(bound));
+  }
+  if (timeline.job && (change[Resource::storage] != 1 || change.job.workers > 0)) {
+    // The steps do not show whether storage is short of bandwidth or slow to answer.
+    for (const double doubted : {0.0, 1.0}) {
+      Scale bound = change;
+      bound.job.bandwidth_bound = doubted;
+      rates.push_back(timeline.job_rate(step) * model.queues.step_seconds() / model.queues.step_seconds(bound));
+    }
   }
   const auto [low, high] = std::ranges::minmax(rates);
   const double noise = threshold::kRunToRun + threshold::kRangeStandardErrors * timeline.step_error() / step +

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "attribution/judge/job_thinning.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/statistics.hpp"
 
@@ -106,10 +107,27 @@ void fit_loader(QueueModel& model, double target, double read_stall) {
   rescale(model, binding, solve(step, target, 0, threshold::kMostStageFit));
 }
 
+/// What lies between a worker's fetches is in none of their times, so they are stretched to fit the steps.
+FittedModel fit_job(const Timeline& timeline, const Meetings& meetings, const Breakdown& step) {
+  auto [ranks, thinned] = ranks_to_replay(timeline, meetings);
+  QueueModel model{.meetings = std::move(thinned), .job = std::move(ranks), .unseen = step.unseen};
+  const double misfit = std::abs(model.step_seconds() / step.whole - 1);
+  const auto stretched = [&](double factor) {
+    model.fetch_fit = factor;
+    return model.step_seconds();
+  };
+  const double unfed = stretched(0);
+  const bool stalls = std::max(stretched(1), step.whole) > threshold::kReplayStalls * unfed &&
+                      stretched(threshold::kFetchFit) > step.whole;
+  model.fetch_fit = stalls ? solve(stretched, step.whole, 1 / threshold::kFetchFit, threshold::kFetchFit) : 1;
+  return {.queues = std::move(model), .misfit = misfit};
+}
+
 }  // namespace
 
 FittedModel fit_model(const Evidence& evidence, const Meetings& meetings, const Breakdown& step) {
   const Timeline& timeline = evidence.timeline;
+  if (timeline.job) return fit_job(timeline, meetings, step);
   QueueModel model{.ranks = services_of(evidence),
                    .unseen = step.unseen,
                    .buckets = timeline.buckets,

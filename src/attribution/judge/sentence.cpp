@@ -4,6 +4,7 @@
 
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/hosts.hpp"
+#include "attribution/judge/limits.hpp"
 #include "base/host_list.hpp"
 
 namespace stallmap::attribution {
@@ -13,7 +14,10 @@ using record::Resource;
 
 const char* noun(const Timeline& timeline, Resource resource) {
   if (resource == Resource::network && timeline.mixed_collectives) return "the network";
-  constexpr std::array kNouns{"storage", "CPU prep", "the all-reduce", "the GPU"};
+  if (timeline.job && resource == Resource::gpu && !timeline.job->on_gpus) return "compute";
+  constexpr std::array kNouns{"storage",     "CPU prep",      "the all-reduce",
+                              "the GPU",     "checkpointing", "the training process",
+                              "uneven work", "the loader"};
   return kNouns.at(static_cast<std::size_t>(resource));
 }
 
@@ -25,8 +29,12 @@ const char* doubled(Resource resource) {
 
 std::string subject(const Timeline& timeline, const record::Limit& limit) {
   const Resource resource = limit.limiter.value();
-  const char* name =
-      resource == Resource::gpu && !limit.hosts.empty() ? "a slow GPU or its copies" : noun(timeline, resource);
+  const char* slow_device = !timeline.job           ? "a slow GPU or its copies"
+                            : timeline.job->on_gpus ? "a slow GPU"
+                                                    : "slow compute";
+  const char* name = resource == Resource::gpu && !limit.hosts.empty() ? slow_device : noun(timeline, resource);
+  if (!limit.ranks.empty())
+    return fmt::format("{} on {} ({})", name, base::host_list(limit.hosts), base::rank_list(limit.ranks));
   if (!limit.hosts.empty()) return fmt::format("{} on {}", name, base::host_list(limit.hosts));
   if (timeline.nodes.size() == 1) return fmt::format("{} on {}", name, timeline.nodes.front().host);
   return fmt::format("{} across the {} nodes", name, timeline.nodes.size());
@@ -50,7 +58,39 @@ std::string remedy(const Timeline& timeline, const record::Diagnosis& diagnosis,
       noun(timeline, what_if.next_limiter), what_if.next_limiter == resource ? "still" : "then");
 }
 
+std::string as_sentence(std::string text) {
+  if (text.front() >= 'a') text.front() = static_cast<char>(text.front() - 'a' + 'A');
+  return text + ".";
+}
+
 }  // namespace
+
+std::string job_sentence(const Evidence& evidence, const FittedModel& model,
+                         const record::Diagnosis& diagnosis) {
+  const Timeline& timeline = evidence.timeline;
+  const record::Verdict& verdict = diagnosis.verdict.value();
+  const record::TimeShare& share = diagnosis.time_share.value();
+  const Resource limiter = verdict.limit.limiter.value();
+  if (limiter == Resource::gpu && verdict.limit.hosts.empty()) {
+    return as_sentence(fmt::format("{} limits this job to {}, as it should: stalls take {} of a step",
+                                   noun(timeline, limiter), rate_text(diagnosis.end_to_end),
+                                   base::format_percent(1 - share.busy)));
+  }
+  std::string text = fmt::format("{} limits this job to {}", subject(timeline, verdict.limit),
+                                 rate_text(diagnosis.end_to_end));
+  Scale gone = Scale().without(limiter);
+  double lost = share.stall[limiter];
+  for (const record::Limit& other : verdict.also) {
+    text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(timeline, other);
+    gone = gone.without(other.limiter.value());
+    lost += share.stall[other.limiter.value()];
+  }
+  const double rate = predict(evidence, model, gone).samples_per_s;
+  return as_sentence(fmt::format("{}: {} of a step is lost to {}. Without that it would make {} (+{})", text,
+                                 base::format_percent(lost), verdict.also.empty() ? "it" : "them",
+                                 rate_text(rate),
+                                 base::format_percent(std::max(rate / diagnosis.end_to_end - 1, 0.0))));
+}
 
 std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis) {
   const record::Verdict& verdict = diagnosis.verdict.value();
@@ -81,8 +121,7 @@ std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& 
         "; the data fits in memory, so this stall ends with the first epoch, after which {} limits it to {}",
         noun(timeline, later->limit.limiter.value()), rate_text(later->samples_per_s));
   }
-  if (text.front() >= 'a') text.front() = static_cast<char>(text.front() - 'a' + 'A');
-  return text + ".";
+  return as_sentence(text);
 }
 
 }  // namespace stallmap::attribution

@@ -12,8 +12,8 @@ using record::Resource;
 using record::StepCosts;
 
 record::TimeShare shares_of(const Breakdown& step, const record::ByResource<double>& stall) {
-  record::TimeShare share{.busy = step.busy / step.whole, .stall = {}};
-  for (const Resource resource : record::kResources) share.stall[resource] = stall[resource] / step.whole;
+  record::TimeShare share{.busy = step.busy / step.whole, .stall = {}, .unseen = step.unseen / step.whole};
+  for (const Resource resource : record::kCauses) share.stall[resource] = stall[resource] / step.whole;
   return share;
 }
 
@@ -94,6 +94,11 @@ std::vector<Path> critical_paths(const Timeline& timeline, const std::vector<Mee
       paths[rank].stall[Resource::storage] += parts[rank].storage * own.data_wait_seconds;
       paths[rank].stall[Resource::cpu] += parts[rank].cpu * own.data_wait_seconds;
       paths[rank].stall[Resource::gpu] += own.copy_wait_seconds;
+      if (!timeline.job) continue;
+      const JobStep& real = timeline.job->ranks[rank].steps[step];
+      const record::ByResource<double> delays = real.delays();
+      for (const Resource cause : record::kCauses) paths[rank].stall[cause] += delays[cause];
+      paths[rank].busy += std::min(real.uneven, 0.0);
     }
     for (const Meeting& meeting : meetings) {
       const Meeting::Step& met = meeting.steps[step];
@@ -113,7 +118,7 @@ Breakdown by_steps(const Timeline& timeline, const std::vector<Meeting>& meeting
   Breakdown step{.whole = timeline.whole_step(), .busy = base::mean(base::each(paths, &Path::busy))};
   record::ByResource<double> stall;
   double seen = step.busy;
-  for (const Resource resource : record::kResources) {
+  for (const Resource resource : record::kCauses) {
     stall[resource] = base::mean(base::each(paths, [&](const Path& path) { return path.stall[resource]; }));
     seen += stall[resource];
   }
@@ -126,7 +131,9 @@ Breakdown by_steps(const Timeline& timeline, const std::vector<Meeting>& meeting
   step.slowest_gpu = step.busy + stall[Resource::gpu];
   step.unseen = std::max(elapsed - seen, 0.0) * to_a_step;
   stall[Resource::storage] += timeline.checkpoints.per_step;
+  if (timeline.job) timeline.job->rare.add_to(stall, step.unseen);
   step.share = shares_of(step, stall);
+  step.share.of_real_job = timeline.job.has_value();
   return step;
 }
 

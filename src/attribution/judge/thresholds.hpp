@@ -54,8 +54,38 @@ inline constexpr double kFreeIsEnough = 0.9;
 inline constexpr double kMemoryBound = 1.35;
 inline constexpr double kCopyWait = 0.05;
 
+// A real job.
+inline constexpr double kFetchFit = 1.3;
+inline constexpr double kOnlyHere = 8;
+inline constexpr double kHostExcess = 0.05;
+inline constexpr double kHiddenSlowHost = 2;
+inline constexpr double kWorkerHeadroom = 1.15;
+inline constexpr double kNearBest = 0.98;
+inline constexpr double kCrowded = 0.3;
+inline constexpr double kNewHandover = 0.0005;
+inline constexpr double kSharedMemoryRate = 2e9;
+inline constexpr double kPinnedCopy = 0.4;
+inline constexpr double kStaging = 0.15;
+inline constexpr double kMostLeft = 0.6;
+inline constexpr double kCachedElsewhere = 0.2;
+inline constexpr std::int64_t kMostReplayedRanks = 1024;
+
 inline record::Attributes all() {
-  return {{"healthy_busy", kHealthyBusy},
+  return {{"fetch_fit", kFetchFit},
+          {"only_here", kOnlyHere},
+          {"host_excess", kHostExcess},
+          {"hidden_slow_host", kHiddenSlowHost},
+          {"worker_headroom", kWorkerHeadroom},
+          {"near_best", kNearBest},
+          {"crowded", kCrowded},
+          {"new_handover", kNewHandover},
+          {"shared_memory_rate", kSharedMemoryRate},
+          {"pinned_copy", kPinnedCopy},
+          {"staging", kStaging},
+          {"most_left", kMostLeft},
+          {"cached_elsewhere", kCachedElsewhere},
+          {"most_replayed_ranks", kMostReplayedRanks},
+          {"healthy_busy", kHealthyBusy},
           {"also_gain", kAlsoGain},
           {"binds_together", kBindsTogether},
           {"tie_weight", kTieWeight},

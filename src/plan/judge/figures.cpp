@@ -40,7 +40,7 @@ PlanFigures::PlanFigures(const Scaling& scaling, const Requirement& requirement,
     : name(stalled ? plan_case::kToday : plan_case::kNoStall) {
   choose_nodes(scaling, requirement, stalled);
   run = &scaling.nearest(nodes);
-  const double each = static_cast<double>(run->record.ranks.rows()) / static_cast<double>(run->nodes());
+  const double each = static_cast<double>(run->timeline().ranks.size()) / static_cast<double>(run->nodes());
   const double gpus = static_cast<double>(nodes) * each;
   add("gpus", Estimate::exactly(gpus), "count", rows.back().basis,
       fmt::format("{} nodes x {:g} on each", nodes, each));

@@ -35,7 +35,7 @@ struct MeasuredRun {
   record::Diagnosis diagnosis;
   attribution::Explorer explorer;
 
-  [[nodiscard]] std::int64_t nodes() const { return static_cast<std::int64_t>(record.nodes.rows()); }
+  [[nodiscard]] std::int64_t nodes() const { return std::ssize(timeline().nodes); }
   [[nodiscard]] const attribution::Timeline& timeline() const { return explorer.timeline(); }
   /// Null if the steps are those of a real job, and not a ladder's last rung.
   [[nodiscard]] const attribution::Ladder* ladder() const {

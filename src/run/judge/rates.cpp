@@ -24,10 +24,9 @@ std::vector<double> batch_seconds_alone(const RunEvidence& evidence, Resource re
       });
     case Resource::network:
       return base::each(evidence.network.value_or(Rung{}).ranks, &record::StepCosts::step_seconds);
-    case Resource::gpu:
+    default:
       return base::each(evidence.gpu.value_or(Rung{}).ranks, &record::StepCosts::compute_seconds);
   }
-  return {};
 }
 
 record::StageRate rate_alone(const RunEvidence& evidence, Resource resource) {

@@ -1,0 +1,301 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "attribution/judge/conclusions.hpp"
+#include "attribution/judge/job_hosts.hpp"
+#include "attribution/judge/limits.hpp"
+#include "attribution/judge/thresholds.hpp"
+#include "base/host_list.hpp"
+#include "base/statistics.hpp"
+
+namespace stallmap::attribution {
+namespace {
+
+using record::Remedy;
+using record::Resource;
+
+class JobAdviser {
+ public:
+  JobAdviser(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis)
+      : evidence_(&evidence),
+        job_(&evidence.timeline.job.value()),
+        model_(&model),
+        diagnosis_(&diagnosis),
+        verdict_(&diagnosis.verdict.value()),
+        worst_(&job_->ranks[worst_place()]) {}
+
+  void advise() {
+    verdict_->property = property();
+    if (job_->has_data_loader) {
+      workers();
+      persistent_workers();
+      prefetch();
+    }
+    cpus();
+    pauses();
+    offer_for(verdict_->limit);
+    for (const record::Limit& limit : verdict_->also) offer_for(limit);
+    // One whose gain is not known comes after those whose gain is.
+    std::ranges::stable_sort(diagnosis_->remedies, std::greater(), [](const Remedy& remedy) {
+      return std::isnan(remedy.samples_per_s) ? remedy.low : remedy.samples_per_s;
+    });
+    purchase();
+  }
+
+ private:
+  [[nodiscard]] Resource limiter() const { return verdict_->limit.limiter.value(); }
+
+  /// The rank that the limiter costs most.
+  [[nodiscard]] std::size_t worst_place() const {
+    const std::vector<double> lost =
+        base::each(job_->ranks, [&](const JobRank& rank) { return rank.mean.delays()[limiter()]; });
+    return static_cast<std::size_t>(std::ranges::max_element(lost) - lost.begin());
+  }
+
+  [[nodiscard]] static bool short_of_cpus(const JobRank& rank) {
+    return rank.mean.fetch.queue + rank.mean.cpu_wait >
+           threshold::kCrowded * (rank.mean.fetch.cpu + rank.main_cpu);
+  }
+
+  [[nodiscard]] std::string property() const {
+    const JobStep& mean = worst_->mean;
+    const double part = threshold::kMainPart * mean.delays()[limiter()];
+    if (limiter() == Resource::storage) return worst_->open_share > threshold::kMainPart ? "metadata" : "";
+    if (limiter() == Resource::loader) return mean.restart_other > part ? "restarts" : "";
+    if (limiter() == Resource::cpu)
+      return mean.restart_cpu > part ? "restarts" : short_of_cpus(*worst_) ? "cores" : "workers";
+    if (limiter() != Resource::host) return "";
+    return mean.collection > part ? "garbage_collection"
+           : mean.copy > part     ? "copies"
+           : mean.launches > part ? "launches"
+                                  : "python";
+  }
+
+  [[nodiscard]] double step(const Scale& scale) const { return model_->queues.step_seconds(scale); }
+  [[nodiscard]] Prediction rate(const Scale& scale) const { return predict(*evidence_, *model_, scale); }
+
+  /// `worst` and `best` widen its range, where the change's effect is an assumption.
+  Remedy* free(Remedy remedy, const Scale& change, const Scale* worst = nullptr, const Scale* best = nullptr) {
+    const Prediction expected = rate(change);
+    if (!(expected.samples_per_s >= threshold::kFreeGain * diagnosis_->end_to_end)) return nullptr;
+    remedy.cost = "free";
+    remedy.samples_per_s = expected.samples_per_s;
+    remedy.low = worst != nullptr ? std::min(expected.low, rate(*worst).low) : expected.low;
+    remedy.high = best != nullptr ? std::max(expected.high, rate(*best).high) : expected.high;
+    return &diagnosis_->remedies.emplace_back(std::move(remedy));
+  }
+
+  /// The fewest that come near the best rate, with some room to spare.
+  [[nodiscard]] std::size_t enough_workers(Scale scale) const {
+    for (const Resource cause : {Resource::storage, Resource::cpu, Resource::loader})
+      scale[cause] = threshold::kWorkerHeadroom;
+    constexpr std::array<std::size_t, 10> kCounts{1, 2, 3, 4, 6, 8, 12, 16, 24, 32};
+    scale.job.workers = std::max(kCounts.back(), worst_->workers);
+    const double best = step(scale);
+    for (const std::size_t count : kCounts) {
+      scale.job.workers = std::max(count, worst_->workers);
+      if (threshold::kNearBest * step(scale) <= best) break;
+    }
+    return scale.job.workers;
+  }
+
+  void workers() {
+    Scale more;
+    more.job.bandwidth_bound = 0;
+    more.job.workers = enough_workers(more);
+    if (more.job.workers <= worst_->workers) return;
+    std::string text =
+        fmt::format("Set num_workers={} in the DataLoader; it has {}.", more.job.workers, worst_->workers);
+    if (worst_->workers == 0) text += " Add persistent_workers=True, or each epoch starts them anew.";
+    Scale shared = more;
+    shared.job.bandwidth_bound = 1;
+    const bool needs_latency = step(shared) > threshold::kAlsoGain * step(more);
+    const bool unknown = needs_latency && worst_->read_share > threshold::kMainPart;
+    if (needs_latency) {
+      text += unknown ? " That helps if each read is slow to answer, and not if the storage is out of "
+                        "bandwidth; the steps do "
+                        "not show which."
+                      : " More requests then wait at once, which helps unless the server is at its limit.";
+    }
+    Remedy* remedy =
+        free({.text = text, .setting = "num_workers", .value = std::to_string(more.job.workers)}, more);
+    if (remedy != nullptr && unknown) remedy->samples_per_s = NAN;
+  }
+
+  void persistent_workers() {
+    if (job_->persistent_workers || worst_->workers == 0) return;
+    Scale kept;
+    kept.job.persistent_workers = true;
+    free({.text = "Set persistent_workers=True in the DataLoader; its workers are started anew for each epoch.",
+          .setting = "persistent_workers",
+          .value = "True"},
+         kept);
+  }
+
+  void prefetch() {
+    if (worst_->workers == 0) return;
+    Scale deeper;
+    deeper.job.prefetch = 16 * worst_->prefetch;
+    const double best = step(deeper);
+    for (deeper.job.prefetch = 2 * worst_->prefetch; threshold::kNearBest * step(deeper) > best;)
+      deeper.job.prefetch *= 2;
+    free({.text = fmt::format(
+              "Set prefetch_factor={} in the DataLoader; it has {}, and its batches come in bursts.",
+              deeper.job.prefetch, worst_->prefetch),
+          .setting = "prefetch_factor",
+          .value = std::to_string(deeper.job.prefetch)},
+         deeper);
+  }
+
+  void cpus() {
+    const Timeline& timeline = evidence_->timeline;
+    const record::RankRow& rank = timeline.ranks[worst_place()];
+    const auto node = std::ranges::find(timeline.nodes, rank.host, &record::NodeRow::host);
+    if (limiter() != Resource::cpu || node == timeline.nodes.end() || !(rank.cpu_allowance > 0)) return;
+    const double used = worst_->mean.fetch.worker_cpu + worst_->main_cpu;
+    const double wanted = threshold::kWorkerHeadroom * used / step(Scale().without(Resource::cpu));
+    if (wanted <= rank.cpu_allowance) return;
+    const double for_task = std::min(
+        std::ceil(wanted * job_->ranks_per_task),
+        std::floor(static_cast<double>(node->cpus) / static_cast<double>(node->ranks) * job_->ranks_per_task));
+    Scale more;
+    more.job.cpus = for_task / job_->ranks_per_task;
+    if (more.job.cpus < threshold::kAlsoGain * rank.cpu_allowance) return;
+    if (job_->has_data_loader) more.job.workers = enough_workers(more);
+    const std::string workers =
+        more.job.workers > worst_->workers ? fmt::format(", with num_workers={}", more.job.workers) : "";
+    free({.text = fmt::format(
+              "{}{}; each has {:.3g} of the {} on {}.",
+              job_->under_slurm ? fmt::format("Give each task more CPUs with --cpus-per-task={}", for_task)
+                                : fmt::format("Let each task use {} CPU{}", for_task, for_task > 1 ? "s" : ""),
+              workers, rank.cpu_allowance * job_->ranks_per_task, node->cpus, rank.host),
+          .setting = "--cpus-per-task",
+          .value = fmt::format("{}", for_task)},
+         more);
+  }
+
+  void pauses() {
+    const auto with = [](double JobChange::*part, double left) {
+      Scale scale;
+      scale.job.*part = left;
+      return scale;
+    };
+    const Scale written = Scale().times(Resource::checkpoint, threshold::kMostLeft);
+    const Scale unwritten = Scale().without(Resource::checkpoint);
+    free(
+        {.text =
+             "Write checkpoints in the background, with torch.distributed.checkpoint.async_save or Lightning's "
+             "AsyncCheckpointIO, or write fewer. The copy to host memory remains.",
+         .setting = "async_save"},
+        Scale().times(Resource::checkpoint, threshold::kStaging), &written, &unwritten);
+    const Scale collected = with(&JobChange::collection, threshold::kMostLeft);
+    free({.text =
+              "Call gc.freeze() once the model and the data set are built, so that the garbage collector stops "
+              "going through them.",
+          .setting = "gc.freeze"},
+         with(&JobChange::collection, 0), &collected);
+    if (job_->pin_memory) return;
+    const Scale copied = with(&JobChange::copy, threshold::kMostLeft);
+    const Scale hidden = with(&JobChange::copy, 0);
+    free({.text = "Set pin_memory=True in the DataLoader, and copy with non_blocking=True.",
+          .setting = "pin_memory",
+          .value = "True"},
+         with(&JobChange::copy, threshold::kPinnedCopy), &copied, &hidden);
+  }
+
+  void offer_for(const record::Limit& limit) {
+    const Resource cause = limit.limiter.value();
+    const std::string where = limit.ranks.empty() ? "" : " of " + base::rank_list(limit.ranks);
+    const Scale halved = Scale().times(cause, 0.5);
+    if (is_hardware(cause) && !limit.hosts.empty()) {
+      exclude(limit);
+    } else if (cause == Resource::imbalance) {
+      free({.text = "Give the ranks equal work in each step: group or pack the samples by length.",
+            .setting = "balance"},
+           Scale().without(cause), &halved);
+    } else if (cause == Resource::host && verdict_->property == "launches") {
+      free({.text = "The GPU finishes kernels as fast as Python launches them. Use torch.compile with "
+                    "mode=\"reduce-overhead\", "
+                    "or a larger batch.",
+            .setting = "torch.compile"},
+           Scale().without(cause), &halved);
+    } else if (cause == Resource::host && verdict_->property == "python") {
+      free({.text = fmt::format("Take what the training loop{} does between its passes, such as logging, off "
+                                "each step. py-spy shows "
+                                "what it is.",
+                                where)},
+           Scale().without(cause), &halved);
+    } else if (cause == Resource::loader && verdict_->property.empty()) {
+      free({.text = fmt::format("Find what the data set{} waits for: it was neither on a CPU nor seen in a "
+                                "read. py-spy dump on a "
+                                "worker shows it.",
+                                where)},
+           Scale().without(cause), &halved);
+    } else if (cause == Resource::network && job_->has_gradient_buckets) {
+      free({.text = "If the gradients are in fp32 and the model bears it, halve their size with DDP's "
+                    "bf16_compress_hook.",
+            .setting = "bf16_compress_hook"},
+           halved);
+    }
+  }
+
+  void exclude(const record::Limit& limit) {
+    const Stragglers slow = stragglers_of(evidence_->timeline, limit.limiter.value());
+    const std::string hosts = base::host_list(limit.hosts);
+    if (limit.limiter == Resource::storage && cached_elsewhere(evidence_->timeline, slow.places)) {
+      free({.text = fmt::format(
+                "Find out why {} cannot keep the data in memory as the others do, or run on another node.",
+                hosts),
+            .setting = "--exclude",
+            .value = hosts},
+           slow.mended);
+    } else if (evidence_->timeline.nodes.size() > 1 || limit.limiter == Resource::gpu) {
+      free({.text = fmt::format(
+                "Run on another node in place of {0}, with --exclude={0}, and have it looked at.", hosts),
+            .setting = "--exclude",
+            .value = hosts},
+           slow.mended);
+    }
+  }
+
+  void purchase() {
+    const record::WhatIf& doubled = diagnosis_->what_if.at(static_cast<std::size_t>(limiter()));
+    if (!is_hardware(limiter()) || !verdict_->limit.hosts.empty() || limiter() == Resource::gpu) return;
+    const bool free_is_enough = std::ranges::any_of(diagnosis_->remedies, [&](const Remedy& remedy) {
+      return remedy.samples_per_s >= threshold::kFreeIsEnough * doubled.samples_per_s;
+    });
+    if (limiter() == Resource::network && evidence_->timeline.nodes.size() > 1) {
+      diagnosis_->remedies.push_back(
+          {.cost = "none",
+           .text = fmt::format("One slow link looks like a slow network, so before you buy, {}.",
+                               evidence_->hints.test_links)});
+    }
+    if (free_is_enough || doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) return;
+    const char* what =
+        limiter() == Resource::cpu         ? "twice the CPU for each rank, or make the transform twice as cheap"
+        : limiter() == Resource::network   ? "a network twice as fast"
+        : verdict_->property == "metadata" ? "storage that opens files twice as fast, or pack them into shards"
+                                           : "storage twice as fast, or copy the data to each node";
+    diagnosis_->remedies.push_back({.cost = "buy",
+                                    .text = fmt::format("Get {}.", what),
+                                    .samples_per_s = doubled.samples_per_s,
+                                    .low = doubled.low,
+                                    .high = doubled.high});
+  }
+
+  const Evidence* evidence_;
+  const RealJob* job_;
+  const FittedModel* model_;
+  record::Diagnosis* diagnosis_;
+  record::Verdict* verdict_;
+  const JobRank* worst_;
+};
+
+}  // namespace
+
+void add_job_remedies(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis) {
+  JobAdviser(evidence, model, diagnosis).advise();
+}
+
+}  // namespace stallmap::attribution

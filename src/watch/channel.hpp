@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/files.hpp"
+
+namespace stallmap::watch {
+
+/// A file of numbers that a process of the job keeps mapped. recorder/stallmap_recorder/shared_files.py has the
+/// other side of the layout.
+class Channel : base::Immovable {
+ public:
+  /// Places in the header. The recorder writes the first four, and the wrapper the looks.
+  enum Place : std::size_t { kRows, kCalls, kFetching, kParent, kLooks = 8, kHeader = 16 };
+  static constexpr std::size_t kKindsOfLook = 4;
+  static constexpr std::size_t kStepCapacity = 4096;
+  static constexpr std::size_t kCallCapacity = 512;
+  static constexpr std::size_t kCallColumns = 5;
+
+  /// With no numbers if it cannot be mapped.
+  explicit Channel(const std::string& path);
+  ~Channel();
+
+  [[nodiscard]] std::size_t size() const { return numbers_.size(); }
+  /// 0 beyond the end.
+  [[nodiscard]] double at(std::size_t place) const;
+  /// A count; 0 for what is none.
+  [[nodiscard]] std::int64_t count(std::size_t place) const;
+  void add_one(std::size_t place);
+  /// The process that writes it, by its number here even if it is in a container; 0 once it has ended.
+  [[nodiscard]] pid_t owner() const;
+
+ private:
+  base::FileDescriptor file_;
+  std::span<double> numbers_;
+};
+
+/// Whether it is a channel's name, "ROLE-NAMESPACE-PID".
+bool is_channel(const std::string& name, const char* role);
+
+}  // namespace stallmap::watch

@@ -1,0 +1,282 @@
+#include "watch/judge/evidence.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/host_list.hpp"
+#include "base/statistics.hpp"
+#include "record/step_rows.hpp"
+#include "watch/judge/blocked.hpp"
+#include "watch/judge/network.hpp"
+#include "watch/judge/shapes.hpp"
+#include "watch/judge/thresholds.hpp"
+
+namespace stallmap::watch {
+namespace {
+
+using attribution::JobRank;
+using attribution::JobStep;
+using attribution::Timeline;
+
+/// Whether most steps have it, on any rank.
+bool usual(const Selection& selection, double Costs::*count) {
+  return std::ranges::any_of(selection.steps, [&](const std::vector<Costs>& own) {
+    const auto with = std::ranges::count_if(own, [&](const Costs& step) { return step.*count > 0; });
+    return static_cast<double>(with) > watch_threshold::kMostSteps * static_cast<double>(own.size());
+  });
+}
+
+double restart_on_cpus(const Costs& step) {
+  return std::min(step.restart_seconds, step.restart_cpu_seconds);
+}
+
+/// `compute` gets what of the time before the forward pass is too much for the batch's copy.
+JobStep job_step(const Costs& step, const Blocked& blocked, bool on_gpu, double& compute) {
+  JobStep own{.handover = std::max(step.handover_seconds, 0.0),
+              .restart_cpu = restart_on_cpus(step),
+              .restart_other = step.restart_seconds - restart_on_cpus(step),
+              .cpu_wait = step.cpu_wait_seconds,
+              .python = step.host_seconds,
+              .collection = step.gc_seconds,
+              .checkpoint = step.checkpoint_seconds,
+              .batches = step.batches,
+              .epochs = step.epochs};
+  own.for_fetch = std::max(step.data_wait_seconds - own.handover - step.restart_seconds, 0.0);
+  own.fetch = {.cpu = step.prep_cpu_seconds,
+               .queue = step.prep_queue_seconds,
+               .storage = step.blocked_seconds * blocked.storage,
+               .other = step.blocked_seconds * (1 - blocked.storage),
+               .worker_cpu = step.worker_cpu_seconds};
+  // A fetch that waits for its process's other threads waits for the CPU time that those take.
+  const double for_threads = std::clamp(step.worker_cpu_seconds - step.prep_cpu_seconds, 0.0, own.fetch.other);
+  own.fetch.other -= for_threads;
+  own.fetch.cpu += for_threads;
+  if (own.fetch.seconds() <= 0) own.fetch.other = own.for_fetch;
+
+  const double most_copy = on_gpu ? step.tensor_bytes / watch_threshold::kSlowestCopy : 0;
+  const double on_device = std::min(step.copy_wait_seconds, most_copy);
+  const double blocking = std::min({step.ready_seconds, most_copy - on_device, own.python});
+  own.copy = on_device + blocking;
+  own.python -= blocking;
+  compute += step.copy_wait_seconds - on_device;
+  return own;
+}
+
+/// Lays the ranks' steps out as if they met once, at the end. Evaluation is cut out, with the others' wait for
+/// it.
+void add_steps(const Selection& selection, const std::vector<Blocked>& blocked, bool opaque,
+               Timeline& timeline) {
+  const std::size_t ranks = selection.steps.size();
+  std::vector<double> own(ranks);
+  for (std::size_t step = 0; step < selection.steps.front().size(); ++step) {
+    const auto over_ranks = [&](const auto& get) {
+      return base::each(selection.steps,
+                        [&](const std::vector<Costs>& steps) { return std::invoke(get, steps[step]); });
+    };
+    const auto least = [&](double Costs::*cost) { return std::ranges::min(over_ranks(cost)); };
+    const double least_compute = least(&Costs::compute_seconds);
+    double with_evaluation = 0;
+    for (std::size_t rank = 0; rank < ranks; ++rank) {
+      const Costs& costs = selection.steps[rank][step];
+      // Where compute holds waits for other ranks, that of the rank which came last has the fewest.
+      double compute = opaque ? least_compute : costs.compute_seconds;
+      const double hidden_wait = costs.compute_seconds - compute;
+      timeline.job.value().ranks[rank].steps.push_back(
+          job_step(costs, blocked[rank], timeline.job.value().on_gpus, compute));
+      timeline.steps[rank].push_back({.compute_seconds = compute});
+      const double all =
+          costs.step_seconds - costs.reduce_wait_seconds - costs.early_wait_seconds - hidden_wait;
+      with_evaluation = std::max(with_evaluation, all);
+      own[rank] = all - costs.evaluation_seconds;
+    }
+    // With a rank missing, the others may all have waited for that one.
+    const double transfer =
+        selection.missing.empty() ? least(&Costs::reduce_wait_seconds) + least(&Costs::early_wait_seconds) : 0;
+    const double latest = base::maximum(own);
+    const double whole = base::mean(over_ranks(&Costs::step_seconds)) - (with_evaluation - latest);
+    for (std::size_t rank = 0; rank < ranks; ++rank) {
+      timeline.steps[rank].back().reduce_wait_seconds = transfer + latest - own[rank];
+      timeline.steps[rank].back().step_seconds = whole;
+    }
+  }
+}
+
+/// Nothing in the steps says how long a GPU was idle between two kernels. NVML's share of the time with a
+/// kernel does.
+void add_launches(const Selection& selection, Timeline& timeline) {
+  attribution::RealJob& job = timeline.job.value();
+  const double share = base::mean(base::each(selection.trainers, [&](const TrainerRow& trainer) {
+    const record::TelemetryRow* row = timeline.telemetry.value().row(static_cast<std::size_t>(trainer.rank));
+    return row != nullptr ? row->kernel_time_share : NAN;
+  }));
+  // A collective's kernel counts there too, even while it only waits.
+  const double step = base::mean(base::each(timeline.steps.front(), &record::StepCosts::step_seconds));
+  const double idle =
+      1 - share * step / base::mean(base::each(timeline.steps.front(), &record::StepCosts::compute_seconds));
+  if (!(idle > 0)) {
+    job.doubt_about_compute =
+        "the GPU finishes its kernels as fast as they are launched, so it may be idle between them, and NVML "
+        "did not show for how long";
+    return;
+  }
+  for (std::size_t rank = 0; rank < job.ranks.size(); ++rank) {
+    for (std::size_t at = 0; at < job.ranks[rank].steps.size(); ++at) {
+      double& compute = timeline.steps[rank][at].compute_seconds;
+      compute -= job.ranks[rank].steps[at].launches = compute * idle;
+    }
+  }
+}
+
+void describe_rank(const TrainerRow& trainer, const record::RankRow& binding, const Costs& mean,
+                   const Blocked& blocked, JobRank& rank) {
+  const auto count = [](std::int64_t value, std::int64_t most) {
+    return static_cast<std::size_t>(std::clamp<std::int64_t>(value, 0, most));
+  };
+  rank.workers = count(trainer.num_workers, 512);
+  rank.prefetch = trainer.prefetch_factor > 0 ? count(trainer.prefetch_factor, 64) : 2;
+  rank.main_cpu = std::max(mean.main_cpu_seconds - (rank.workers == 0 ? mean.worker_cpu_seconds : 0), 0.0);
+  rank.read_bytes = mean.batch_bytes;
+  rank.uncached_bytes = mean.storage_bytes;
+  rank.tensor_bytes = mean.tensor_bytes;
+  rank.elements = mean.elements;
+  rank.read_share = blocked.reads;
+  rank.open_share = blocked.opens;
+  // Its workers can have what they use, and its part of what is idle.
+  const double used = mean.worker_cpu_seconds / mean.step_seconds;
+  const double most =
+      std::fmin(used + trainer.idle_cpus, binding.cpu_allowance - rank.main_cpu / mean.step_seconds);
+  rank.cpus = std::fmax(std::fmax(most, watch_threshold::kLeastCpus * used), 1e-3);
+}
+
+/// The recorded steps may hold no checkpoint, or the only one.
+void add_rare_pauses(const Selection& selection, Timeline& timeline) {
+  attribution::RealJob& job = timeline.job.value();
+  const double all_steps = selection.history.steps();
+  const auto count = static_cast<double>(selection.steps.front().size());
+  const auto more = [&](const auto& cost) {
+    double recorded = 0;
+    for (std::size_t step = 0; step < selection.steps.front().size(); ++step)
+      recorded += base::maximum(
+          base::each(selection.steps, [&](const auto& own) { return std::invoke(cost, own[step]); }));
+    return all_steps > count + 1 ? selection.history.total(cost) / all_steps - recorded / count : 0;
+  };
+  job.rare = {
+      .checkpoint = more(&Costs::checkpoint_seconds),
+      .restart_cpu = more(restart_on_cpus),
+      .restart_other = more([](const Costs& step) { return step.restart_seconds - restart_on_cpus(step); })};
+  for (std::size_t at = 0; at < job.ranks.size(); ++at) {
+    const auto own = selection.history.ranks.find(selection.trainers[at].rank);
+    if (own == selection.history.ranks.end()) continue;
+    for (const WindowRow& window : own->second)
+      job.ranks[at].long_run_checkpoint +=
+          window.checkpoint_seconds * static_cast<double>(window.steps) / all_steps;
+  }
+}
+
+void describe_job(const record::RunRecord& record, const Selection& selection, const Costs& mean,
+                  attribution::RealJob& job) {
+  const TrainerRow& first = selection.trainers.front();
+  job.has_data_loader = first.loader == "map" || first.loader == "iterable";
+  job.persistent_workers = first.persistent_workers == 1;
+  job.pin_memory = first.pin_memory == 1 || !job.has_data_loader;
+  job.has_gradient_buckets = first.buckets > 0;
+  job.under_slurm = record.environment.contains("SLURM_JOB_ID");
+  const auto wrappers =
+      static_cast<double>(record::stored_rows<WrapperRow>(record, kJobProbe, "wrappers").size());
+  job.ranks_per_task =
+      std::max(std::round(static_cast<double>(selection.all_trainers.size()) / std::max(wrappers, 1.0)), 1.0);
+  if (first.buckets > 1 && first.last_bucket_bytes > 0 && first.gradient_bytes >= first.last_bucket_bytes) {
+    const auto share = [&](std::int64_t bytes) {
+      return static_cast<double>(bytes) / static_cast<double>(first.gradient_bytes);
+    };
+    job.buckets = {.last_share = share(first.last_bucket_bytes),
+                   .hidden = mean.backward_seconds * (1 - share(first.first_bucket_bytes))};
+  }
+  job.network_findings = slow_links(record);
+}
+
+void add_placement(const record::RunRecord& record, const Selection& selection, Timeline& timeline) {
+  const auto ranks = record::from_table<record::RankRow>(record.ranks);
+  std::set<std::string> hosts;
+  for (const TrainerRow& trainer : selection.trainers) {
+    if (trainer.rank < 0 || trainer.rank >= std::ssize(ranks))
+      throw std::runtime_error("/probes/job/trainers does not match /ranks");
+    hosts.insert(timeline.ranks.emplace_back(ranks[static_cast<std::size_t>(trainer.rank)]).host);
+  }
+  timeline.nodes = record::from_table<record::NodeRow>(record.nodes);
+  std::erase_if(timeline.nodes, [&](const record::NodeRow& node) { return !hosts.contains(node.host); });
+  if (timeline.nodes.empty()) throw std::runtime_error("/ranks does not match /nodes");
+}
+
+attribution::Hints hints_for(const Timeline& timeline) {
+  std::vector<std::string> hosts;
+  for (const record::NodeRow& node : timeline.nodes) hosts.push_back(node.host);
+  return {.more_steps = "let the job run for longer",
+          .try_again = "its loader may not work as PyTorch's does",
+          .test_links = fmt::format("run: srun --mpi=pmix --nodelist='{}' --ntasks-per-node 1 stallmap links",
+                                    base::host_list(hosts))};
+}
+
+}  // namespace
+
+bool launch_bound(const Selection& selection) {
+  return selection.trainers.front().device == "cuda" &&
+         base::mean(base::each(selection.steps, [](const auto& own) {
+           return base::mean(base::each(own, &Costs::caught_up));
+         })) > watch_threshold::kMostSteps;
+}
+
+attribution::Evidence evidence_from(const record::RunRecord& record, const Selection& selection) {
+  const std::size_t ranks = selection.trainers.size();
+  const auto count = static_cast<double>(selection.steps.front().size());
+  std::vector<Costs> sums(ranks);
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    for (const Costs& step : selection.steps[rank]) sums[rank].add(step, 1);
+  }
+  const std::vector<Blocked> blocked = blocked_in(sums);
+
+  Timeline timeline;
+  add_placement(record, selection, timeline);
+  timeline.telemetry.emplace(record, record::kStepsProbe);
+  timeline.steps.resize(ranks);
+  attribution::RealJob& job = timeline.job.emplace();
+  job.ranks.resize(ranks);
+  job.on_gpus = selection.trainers.front().device == "cuda";
+  job.knows_shapes = std::ranges::all_of(sums, [](const Costs& sum) { return sum.elements > 0; });
+  const bool opaque = ranks + selection.missing.size() > 1 && usual(selection, &Costs::opaque_collectives);
+  if (opaque) {
+    job.doubt_about_compute =
+        "the job has pipeline stages, or collectives inside compiled code, so its compute cannot be told from "
+        "its waits for other ranks";
+  }
+  add_steps(selection, blocked, opaque, timeline);
+  if (!opaque && launch_bound(selection)) add_launches(selection, timeline);
+  separate_uneven_work(selection.steps, timeline);
+
+  Costs of_job;
+  for (std::size_t rank = 0; rank < ranks; ++rank) {
+    Costs mean;
+    mean.add(sums[rank], 1 / count);
+    of_job.add(mean, 1 / static_cast<double>(ranks));
+    describe_rank(selection.trainers[rank], timeline.ranks[rank], mean, blocked[rank], job.ranks[rank]);
+    for (const JobStep& step : job.ranks[rank].steps) job.ranks[rank].mean.add(step, 1 / count);
+    record::StepCosts& own = timeline.means.emplace_back();
+    for (const record::StepCosts& step : timeline.steps[rank]) own.add(step, 1 / count);
+  }
+  describe_job(record, selection, of_job, job);
+  add_rare_pauses(selection, timeline);
+  timeline.steps_taken = std::ssize(selection.steps.front());
+  timeline.step_seconds = timeline.means.front().step_seconds;
+  if (!(timeline.step_seconds > 0 && timeline.whole_step() > 0))
+    throw std::runtime_error("/probes/pipeline/steps has impossible step times");
+  timeline.batch_size = of_job.samples;
+  timeline.sample_bytes = record::number_of(record.settings, "sample_bytes");
+  timeline.mixed_collectives = ranks > 1 && !job.has_gradient_buckets;
+  timeline.overlap = job.buckets.hidden > 0 || (timeline.mixed_collectives && job.on_gpus);
+  attribution::Hints hints = hints_for(timeline);
+  return {.timeline = std::move(timeline), .hints = std::move(hints)};
+}
+
+}  // namespace stallmap::watch

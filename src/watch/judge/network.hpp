@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "record/finding.hpp"
+#include "record/record.hpp"
+
+namespace stallmap::watch {
+
+/// Slow links, from the job's own TCP traffic.
+std::vector<record::Finding> slow_links(const record::RunRecord& record);
+record::Attributes link_thresholds();
+
+}  // namespace stallmap::watch

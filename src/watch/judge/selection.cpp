@@ -1,0 +1,118 @@
+#include "watch/judge/selection.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+#include <stdexcept>
+
+#include "base/statistics.hpp"
+#include "record/step_rows.hpp"
+#include "watch/judge/changes.hpp"
+#include "watch/judge/summary.hpp"
+#include "watch/judge/thresholds.hpp"
+
+namespace stallmap::watch {
+namespace {
+
+using Runs = std::map<std::int64_t, std::span<const StepRow>>;
+
+Runs by_rank(const std::vector<StepRow>& rows) {
+  Runs runs;
+  for (auto first = rows.begin(); first != rows.end();) {
+    const auto last = std::adjacent_find(first, rows.end(), [](const StepRow& one, const StepRow& next) {
+      return next.rank != one.rank || next.step != one.step + 1;
+    });
+    const auto end = last == rows.end() ? last : last + 1;
+    if (first->step < 0 || !runs.try_emplace(first->rank, first, end).second)
+      throw std::runtime_error("/probes/pipeline/steps does not have each rank's steps in order");
+    first = end;
+  }
+  for (const StepRow& row : rows) {
+    // A column that the file lacks is NaN, and would spread through every figure.
+    const auto is_sound = [&](const Costs::Column& column) {
+      return row.*column.member > -1 && row.*column.member < 1e18;
+    };
+    if (!std::ranges::all_of(Costs::columns(), is_sound))
+      throw std::runtime_error("/probes/pipeline/steps has impossible values");
+  }
+  return runs;
+}
+
+}  // namespace
+
+Selection::Selection(const record::RunRecord& record)
+    : history(record::stored_rows<WindowRow>(record, record::kStepsProbe, "history")),
+      all_trainers(record::stored_rows<TrainerRow>(record, kJobProbe, "trainers")),
+      missing(missing_ranks(record)) {
+  std::ranges::sort(all_trainers, {}, &TrainerRow::rank);
+  changes = find_changes(history, all_trainers);
+  const auto rows = record::stored_rows<StepRow>(record, record::kStepsProbe, "steps");
+  const Runs runs = by_rank(rows);
+  if (runs.empty()) return;
+
+  // A part may be stale, as when its sampler was killed. The others then go on without it.
+  const auto typical = [&](const auto& get) { return std::llround(base::high_median(base::each(runs, get))); };
+  const std::int64_t begins = std::max<std::int64_t>(
+      typical([](const auto& run) { return static_cast<double>(run.second.front().step); }), kWarmUpSteps);
+  const std::int64_t ends =
+      typical([](const auto& run) { return static_cast<double>(run.second.back().step); });
+  const std::int64_t slack = std::max<std::int64_t>((ends - begins) / 3, 2);
+  first_step = begins;
+  last_step = ends;
+  for (const TrainerRow& trainer : all_trainers) {
+    const auto run = runs.find(trainer.rank);
+    if (run == runs.end() || run->second.front().step > begins + slack ||
+        run->second.back().step < ends - slack) {
+      if (!separate()) missing.push_back(static_cast<int>(trainer.rank));
+      continue;
+    }
+    trainers.push_back(trainer);
+    first_step = std::max(first_step, run->second.front().step);
+    last_step = std::min(last_step, run->second.back().step);
+  }
+  std::ranges::sort(missing);
+  for (const TrendRow& change : changes) {
+    if (last_step - change.step >= watch_threshold::kLeastStepsSince)
+      first_step = std::max(first_step, change.step);
+  }
+
+  const auto step_of = [&](const TrainerRow& trainer, std::int64_t step) -> const StepRow& {
+    const std::span<const StepRow> run = runs.at(trainer.rank);
+    return run[static_cast<std::size_t>(step - run.front().step)];
+  };
+  steps.resize(trainers.size());
+  for (auto& own : steps)
+    own.reserve(static_cast<std::size_t>(std::max<std::int64_t>(last_step - first_step + 1, 0)));
+  for (std::int64_t step = first_step; step <= last_step && !trainers.empty(); ++step) {
+    if (std::ranges::any_of(
+            trainers, [&](const TrainerRow& trainer) { return step_of(trainer, step).compile_seconds > 0; }))
+      continue;
+    for (std::size_t at = 0; at < trainers.size(); ++at)
+      steps[at].push_back(static_cast<const Costs&>(step_of(trainers[at], step)));
+  }
+}
+
+std::string Selection::obstacle() const {
+  if (separate()) {
+    return fmt::format(
+        "the {} training processes share no torch.distributed process group, so their waits for each other "
+        "cannot be seen. If they "
+        "are separate jobs, watch each by itself",
+        all_trainers.size());
+  }
+  if (const std::string& device = all_trainers.front().device;
+      !device.empty() && device != "cpu" && device != "cuda")
+    return fmt::format("the job computes on a device of the type {}, which cannot be timed", device);
+  if (steps.empty() || std::ssize(steps.front()) < watch_threshold::kLeastSteps) {
+    const std::int64_t taken = all_trainers.front().steps;
+    return taken >= kWarmUpSteps + 2 * watch_threshold::kLeastSteps &&
+                   last_step - first_step + 1 >= watch_threshold::kLeastSteps
+               ? "torch.compile compiled again in nearly every step; TORCH_LOGS=recompiles says why"
+               : fmt::format("too few steps were seen on all ranks: {}, of which {} are warm-up",
+                             std::max<std::int64_t>(std::min(taken, last_step + 1), 0), kWarmUpSteps);
+  }
+  return "";
+}
+
+}  // namespace stallmap::watch

@@ -1,0 +1,164 @@
+"""The waits for other ranks, and each collective's group, sequence number and size."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+from threading import get_ident
+from typing import Any, Callable
+
+from . import batches, facts, steps
+from .ledger import BACKWARD, COMPUTE, WAIT
+from .shared_files import FOLDER
+
+OPERATIONS = (
+    *("all_reduce", "all_reduce_coalesced", "reduce", "broadcast", "gather", "scatter", "barrier"),
+    *("all_gather", "all_gather_into_tensor", "all_gather_single", "all_gather_coalesced"),
+    *("reduce_scatter", "reduce_scatter_tensor", "reduce_scatter_single", "all_to_all", "all_to_all_single"),
+    *("monitored_barrier", "send", "recv", "isend", "irecv", "batch_isend_irecv"),
+)
+POINT_TO_POINT = OPERATIONS[-5:]
+
+
+class _State:
+    inside = False
+    beside_compute = False  # some run on streams of their own, as FSDP's do
+    accounted = -1  # the groups' sequence numbers, summed, if every collective had been seen
+
+
+_state = _State()
+
+
+def _c10d() -> Any:
+    return sys.modules.get("torch.distributed.distributed_c10d")
+
+
+def inside_backward() -> bool:
+    """On a GPU, the backward pass has a thread of its own."""
+    return bool(steps.current().in_backward and sys.modules["torch"]._C._current_graph_task_id() != -1)
+
+
+def on_training_path() -> bool:
+    return get_ident() == steps.current().thread or inside_backward()
+
+
+def _sequence(group: Any) -> int:
+    try:
+        return int(group._get_sequence_number_for_group())
+    except RuntimeError:
+        return 0  # its back end does not count
+
+
+def _total() -> int:
+    c10d = _c10d()
+    return sum(map(_sequence, list(c10d._world.pg_map))) if c10d else 0
+
+
+def begin_work() -> None:
+    _state.accounted = _total()
+
+
+def _begin_wait() -> int | None:
+    own = steps.current()
+    if own.ledger.events is not None and not own.ledger.events.on_stream():
+        _state.beside_compute = True
+        return None
+    return own.pause(WAIT)
+
+
+def begin_call(operation: str) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if _state.inside or not on_training_path():
+            return None
+        c10d = _c10d()
+        given = (*args, *kwargs.values())
+        group = next((each for each in given if isinstance(each, c10d.ProcessGroup)), c10d.GroupMember.WORLD)
+        if group is None:
+            return None
+        size = max((batches.measure(each)[2] for each in given), default=0)
+        _state.inside = True
+        return operation, group, _sequence(group), size, _begin_wait()
+
+    return begin
+
+
+def end_call(token: Any, _result: Any) -> None:
+    operation, group, before, size, phase = token
+    own, sequence = steps.current(), _sequence(group)
+    _state.inside = False
+    if phase is not None:
+        own.resume(phase)
+    if _state.accounted >= 0:
+        _state.accounted += sequence - before
+    _note(own, group, sequence, operation, size)
+    if operation in POINT_TO_POINT:
+        own.counts().opaque_collectives += 1
+
+
+def _note(own: steps.Steps, group: Any, sequence: int, operation: str, size: int) -> None:
+    row = own.counts()
+    row.collectives += 1
+    row.collective_bytes += size
+    own.channel.write_call(own.count + (row is not own.row), facts.group_name(group), sequence, operation, size)
+
+
+def begin_wait(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
+    return _begin_wait() if on_training_path() else None
+
+
+def begin_stream_wait(args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
+    own = steps.current()
+    events = own.ledger.events
+    if not _state.beside_compute or events is None or own.phase not in (COMPUTE, BACKWARD):
+        return None
+    return own.pause(WAIT) if args[0] == events.stream and on_training_path() else None
+
+
+def end_wait(phase: int, _result: Any) -> None:
+    steps.current().resume(phase)
+
+
+def begin_buckets(models: list[Any]) -> Any:
+    """DDP sends its buckets from C++, so they show only in their group's sequence number."""
+    if _state.accounted < 0:
+        begin_work()
+    group = models[0].process_group if models else None
+    return group, _sequence(group) if models else 0, _state.accounted
+
+
+def end_work(buckets: Any) -> None:
+    own = steps.current()
+    group, before, accounted = buckets
+    if group is not None:
+        sizes, after = facts.bucket_bytes(), _sequence(group)
+        count = max(after - before - (_state.accounted - accounted), 0)
+        for place in range(count):
+            _note(own, group, after - count + place + 1, "all_reduce", sizes[place] if place < len(sizes) else 0)
+        _state.accounted += count
+    own.counts().opaque_collectives += max(_total() - _state.accounted, 0)
+    _state.accounted = -1
+
+
+def before_first_group(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    facts.note_meeting_place(args[1] if len(args) > 1 else kwargs.get("init_method"))
+    level, path = _nccl_setting("NCCL_DEBUG"), _nccl_setting("NCCL_DEBUG_FILE")
+    if not level and not path and not _nccl_setting("NCCL_DEBUG_SUBSYS"):
+        path = os.path.join(FOLDER, "nccl-%h-%p.log")
+        # Not through os.environ, so that the job does not see a setting that it did not make.
+        for name, value in (("NCCL_DEBUG", "INFO"), ("NCCL_DEBUG_SUBSYS", "INIT"), ("NCCL_DEBUG_FILE", path)):
+            os.putenv(name, value)
+    host = socket.gethostname().partition(".")[0]
+    facts.nccl_log = os.path.abspath(path.replace("%h", host).replace("%p", str(os.getpid()))) if path else ""
+
+
+def _nccl_setting(name: str) -> str:
+    if name in os.environ:
+        return os.environ[name]
+    for path in (os.environ.get("NCCL_CONF_FILE") or os.path.expanduser("~/.nccl.conf"), "/etc/nccl.conf"):
+        if os.access(path, os.R_OK):
+            with open(path, errors="replace") as file:
+                for line in file:
+                    if line.startswith(name + "="):
+                        return line.partition("=")[2].strip()
+    return ""

@@ -1,0 +1,98 @@
+"""The forward and backward passes, and with them the device that computes."""
+
+from __future__ import annotations
+
+import sys
+from threading import get_ident
+from typing import Any
+
+from . import batches, collectives, facts, forward_hook, optimizers, safety, steps
+from .ledger import BACKWARD, DATA, WAIT, Events
+
+
+def before_module(module: Any, args: tuple[Any, ...]) -> None:
+    if safety.attempt(_forward, module, args) is not True:
+        forward_hook.arm(False)
+
+
+def before_compiled(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    _forward(args[0], (args[1:], kwargs))
+
+
+def _forward(module: Any, inputs: Any) -> bool:
+    """Returns whether the next module is of interest too."""
+    own, torch = steps.current(), sys.modules["torch"]
+    if get_ident() != own.thread:
+        return True
+    optimizers.catch_up()
+    trains = torch.is_grad_enabled() and (module.training or not own.may_evaluate())
+    phase = own.phase
+    again = own.forward(trains)
+    if own.phase != phase:
+        collectives.begin_work()
+    if not trains or torch.jit.is_tracing() or not own.lacks_size():
+        return again
+    length, elements, _ = batches.measure(inputs)
+    own.note_size(length, elements)
+    # Inputs that are given by name show only at an inner module.
+    return again or not elements
+
+
+def begin_backward(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    own = steps.current()
+    nested = collectives.inside_backward()
+    if not nested and not own.adopt():
+        return None
+    loss = args[0] if args else kwargs.get("tensors")
+    loss = loss[0] if isinstance(loss, (list, tuple)) and loss else loss
+    if not nested:
+        if own.phase >= DATA:
+            return None
+        optimizers.catch_up()
+        _follow_device(own, getattr(loss, "device", None))
+        own.begin_backward()
+    own.in_backward += 1
+    models = [model for model in facts.data_parallel if getattr(model, "require_backward_grad_sync", False)]
+    handle = None
+    if models and getattr(loss, "grad_fn", None) is not None and not _compiles_autograd():
+        handle = loss.grad_fn.register_prehook(_queue_first)
+    return handle, None if nested else collectives.begin_buckets(models if handle else [])
+
+
+def end_backward(token: Any, _result: Any) -> None:
+    handle, buckets = token
+    own = steps.current()
+    own.in_backward -= 1
+    if handle is not None:
+        handle.remove()
+    if own.in_backward:
+        if own.phase == WAIT:
+            own.resume(BACKWARD)
+        return
+    own.end_backward()
+    collectives.end_work(buckets)
+    optimizers.after_backward()
+
+
+def _compiles_autograd() -> bool:
+    return bool(getattr(sys.modules.get("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled", False))
+
+
+def _queue_first(_gradients: Any) -> None:
+    """DDP waits for its buckets in a callback at the end of the pass. This one is queued before it."""
+    engine = sys.modules["torch"].autograd.Variable._execution_engine
+    safety.attempt(engine.queue_callback, _gradients_done)
+
+
+def _gradients_done() -> None:
+    safety.attempt(steps.current().pause, WAIT)
+
+
+def _follow_device(own: steps.Steps, device: Any) -> None:
+    """The job has computed on it, so nothing here starts CUDA."""
+    if own.ledger.events is not None:
+        own.ledger.events.follow_stream()
+    elif device is not None:
+        own.channel.device = device
+        if device.type == "cuda":
+            own.ledger.events = Events(sys.modules["torch"].cuda, device)
