@@ -152,6 +152,35 @@ install_test_environment() {
     echo "$wanted" >"$venv/installed"
 }
 
+# environment NAME CONDA_PACKAGES PIP_PACKAGES: a Python or a program that the tests run stallmap against, in the build
+# folder. It comes from conda-forge if there are such packages and a conda, and else from PyPI.
+environment() {
+  local folder=$STALLMAP_BUILD/$1 conda packages
+  if [[ -e $folder/installed ]]; then return; fi
+  say "installing $1 into $folder"
+  rm -rf "$folder"
+  conda=$(command -v micromamba mamba conda | sed -n 1p) || true
+  if [[ -n $conda && -n $2 ]]; then
+    read -ra packages <<<"$2"
+    "$conda" create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "${packages[@]}" >&2
+  else
+    read -ra packages <<<"$3"
+    [[ -n $3 ]] && "$(python_with ensurepip)" -m venv "$folder" &&
+      "$folder/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}" >&2
+  fi && touch "$folder/installed" && return
+  rm -rf "$folder"
+  say "cannot install $1 here, so its tests will be skipped"
+}
+
+install_pytorch() { environment pytorch "python=3.12 pytorch-cpu torchvision" "torch torchvision"; }
+
+# For the long tests.
+install_other_environments() {
+  environment pytorch-oldest "python=3.9 pytorch-cpu=2.0.0 numpy<2" "torch==2.0.0 numpy<2"
+  environment pytorch-newest "" "torch lightning transformers accelerate"
+  environment apptainer apptainer ""
+}
+
 # prepare_tests [PACKAGE...]: installs and builds all that the tests need, and sets test_python.
 # shellcheck disable=SC2034
 prepare_tests() {
@@ -160,7 +189,11 @@ prepare_tests() {
   configure -DSTALLMAP_TESTS=ON
   # What the compiler does not need is installed while it works, unless sudo may ask for a password.
   if ((EUID != 0)); then install_missing "${test_run_packages[@]}" chromium:chromium fonts-dejavu-core "$@"; fi
-  install_test_environment "$@" &
+  (
+    install_test_environment "$@" && status=0 || status=$?
+    install_pytorch
+    exit "$status"
+  ) &
   installing=$!
   build
   if wait "$installing"; then

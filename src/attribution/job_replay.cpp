@@ -51,10 +51,19 @@ JobFeeds::JobFeeds(const JobRanks& job, const Scale& scale, double fetch_fit)
     loader.contention = workers > 0 ? 1 + shared * (growth - 1) : 1;
     // While one worker prepares, the others use the bandwidth.
     loader.spared = rank.workers > 1 ? shared * std::max(1 - loader.scale[Resource::storage], 0.0) : 0;
-    loader.worker_free.resize(workers);
+    // Workers that start together deliver in waves, of which a replay would hold only a few.
+    const double service = fetch_seconds(loader, rank.mean.fetch) / std::max(rank.mean.batches, 1.0);
+    for (std::size_t worker = 0; worker < workers; ++worker)
+      loader.worker_free.push_back(service * static_cast<double>(worker) / static_cast<double>(workers));
     loader.asked.resize(workers *
                         std::max<std::size_t>(change_.prefetch > 0 ? change_.prefetch : rank.prefetch, 1));
   }
+}
+
+std::size_t JobFeeds::depth() const {
+  std::size_t most = 0;
+  for (const Loader& loader : loaders_) most = std::max(most, loader.asked.size());
+  return most;
 }
 
 double JobFeeds::fetch_seconds(const Loader& loader, const Fetch& fetch) const {

@@ -54,6 +54,9 @@ class JobFeeds {
     for (std::size_t rank = 0; rank < loaders_.size(); ++rank) begin(rank, start(rank, step, free_at(rank)));
   }
 
+  /// The most batches that a rank's queue holds.
+  [[nodiscard]] std::size_t depth() const;
+
  private:
   struct Loader {
     record::ByResource<double> scale;

@@ -66,6 +66,9 @@ class QueueModel::Feeds {
     }
   }
 
+  /// Those of the harness are filled within any pass.
+  [[nodiscard]] static std::size_t depth() { return 0; }
+
   /// Calls `begin(rank, time)` with the time at which each rank's batch is on its device.
   template <class FreeAt, class Begin>
   void feed(std::size_t batch, const FreeAt& free_at, const Begin& begin) {
@@ -146,7 +149,9 @@ Scale Scale::only(Resource resource) const {
 template <class Feeder>
 double QueueModel::replay_meetings(const Scale& scale, Feeder feeds, std::size_t count) const {
   const std::size_t steps = meetings->front().steps.size();
-  const std::size_t pass = pass_over(steps);
+  // A deep queue takes long to fill or to drain.
+  const std::size_t pass =
+      std::max(pass_over(steps), base::round_up(std::min<std::size_t>(3 * feeds.depth(), 768), steps));
   std::vector<double> clocks(count);
   double warm = 0;
   for (std::size_t batch = 0; batch < 2 * pass; ++batch) {

@@ -52,7 +52,7 @@ std::string difference(const std::array<std::string, 3>& old, const std::array<s
 std::size_t parts_that_matter(const Key& key) {
   const std::string& kind = std::get<0>(key);
   if (kind == "collective" || kind == "job") return std::get<2>(key).empty() ? 3 : 2;
-  return kind == "gpu" || kind == "peer" ? 1 : 0;
+  return kind == "gpu" || kind == "peer" || kind == "training" ? 1 : 0;
 }
 
 /// Each rate's best in each run.

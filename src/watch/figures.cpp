@@ -22,14 +22,14 @@ void add_figures(const record::RunRecord& record, const record::Diagnosis& diagn
   for (const Resource resource : {Resource::storage, Resource::cpu, Resource::gpu}) {
     record::Figure& figure = add_stage(stage_name(resource), diagnosis.alone[resource].samples_per_s);
     if (resource == Resource::gpu && !std::isnan(figure.value)) {
-      figure.compared = {.kind = "job", .name = "compute" + job};
+      figure.compared = {.kind = "training", .name = "compute" + job};
       figure.shown = {.subject = "The watched job", .name = "compute alone", .units = "samples/s"};
     }
   }
   record::Figure& achieved = add_stage("end_to_end", diagnosis.end_to_end);
   achieved.shown = {.subject = "The watched job", .name = "achieved", .units = "samples/s"};
   if (std::ranges::count(diagnosis.findings, "missing_ranks", &record::Finding::kind) == 0)
-    achieved.compared = {.kind = "job", .name = "end_to_end" + job};
+    achieved.compared = {.kind = "training", .name = "end_to_end" + job};
   figures.add({"step_share_ratio", "share", {"part"}}, record::shares_table(diagnosis));
   figures.add({"what_if_samples_per_second", "samples_per_s", {"resource", "factor"}},
               record::what_if_table(diagnosis));

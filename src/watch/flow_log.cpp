@@ -90,8 +90,9 @@ void FlowLog::sample() {
   const auto visit = [&, user = ::geteuid()](const inet_diag_msg& socket, const tcp_info& info) {
     if (socket.idiag_uid != user) return;
     const std::uint64_t cookie = std::uint64_t{socket.id.idiag_cookie[1]} << 32U | socket.id.idiag_cookie[0];
-    const Connection own = now[cookie] = {.bytes = static_cast<double>(info.tcpi_bytes_acked),
-                                          .busy_seconds = static_cast<double>(info.tcpi_busy_time) * 1e-6};
+    const Connection own = now[cookie] = {
+        .bytes = static_cast<double>(info.tcpi_bytes_acked),
+        .busy_seconds = static_cast<double>(info.tcpi_busy_time - info.tcpi_rwnd_limited) * 1e-6};
     const auto before = connections_.find(cookie);
     if (before == connections_.end() || own.bytes - before->second.bytes < kLeastBytes) return;
     const std::string address = address_text(socket.idiag_family, &socket.id.idiag_dst);

@@ -10,6 +10,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/transport/judge.hpp"
+#include "watch/judge/causes.hpp"
 #include "watch/judge/changes.hpp"
 #include "watch/judge/evidence.hpp"
 #include "watch/judge/network.hpp"
@@ -112,8 +113,7 @@ void add_stage_rates(const attribution::Timeline& timeline, record::Diagnosis& d
 double summed_rate(const History& history) {
   double rate = 0;
   for (const auto& entry : history.ranks) {
-    Costs sum;
-    for (const WindowRow& window : entry.second) sum.add(window, static_cast<double>(window.steps));
+    const Costs sum = sum_of(entry.second);
     rate += sum.samples / (sum.step_seconds - sum.evaluation_seconds - sum.compile_seconds);
   }
   return rate > 0 ? rate : NAN;
@@ -148,7 +148,11 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
   add_missing(record, selection.missing, diagnosis.findings);
   add_notes(record, selection, diagnosis.findings);
   transport::add_transports(record, record::text_of(record.environment, "NCCL_NET") == "Socket", diagnosis);
+  const auto add_causes = [&](const std::vector<int>& named) {
+    diagnosis.details["causes"] = record::to_table(causes_over_time(selection.history, named, on_gpus));
+  };
   if (const std::string obstacle = selection.obstacle(); !obstacle.empty()) {
+    add_causes({});
     diagnosis.verdict = attribution::no_verdict(obstacle);
     diagnosis.end_to_end = summed_rate(selection.history);
     return diagnosis;
@@ -170,8 +174,8 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
          .part = record::Part::settings});
   }
   selection.steps = {};
-  selection.history.ranks = {};
   attribution::attribute(evidence, diagnosis);
+  add_causes(diagnosis.verdict.value().limit.ranks);
   add_stage_rates(evidence.timeline, diagnosis);
   return diagnosis;
 }

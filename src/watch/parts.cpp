@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <stdexcept>
 
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/output_file.hpp"
 #include "record/packing.hpp"
@@ -25,7 +25,7 @@ void PartsFolder::write(const std::string& name, const record::RunRecord& part, 
   ::mkdir(path.c_str(), 0777);
   const std::string stem = path + "/" + prefix + name;
   base::OutputFile(stem + (is_last ? kLast : kRunning), base::OutputFile::IfItExists::replace, "--output")
-      .write(std::string(kMagic) + record::pack_record(part));
+      .write(encode_part(part));
   if (is_last) ::unlink((stem + kRunning).c_str());
 }
 
@@ -68,9 +68,17 @@ void PartsFolder::remove(const std::string& beginning) const {
   ::rmdir(path.c_str());
 }
 
+std::string encode_part(const record::RunRecord& part) {
+  return std::string(kMagic) + record::pack_record(part);
+}
+
 record::RunRecord decode_part(std::string_view bytes) {
-  if (!bytes.starts_with(kMagic)) throw std::runtime_error("it is no part of a watched job");
-  return record::unpack_record(bytes.substr(kMagic.size()));
+  try {
+    if (bytes.starts_with(kMagic)) return record::unpack_record(bytes.substr(kMagic.size()));
+  } catch (const std::exception&) {
+    throw base::UsageError("the part is damaged");
+  }
+  throw base::UsageError("it is no part of a watched job");
 }
 
 }  // namespace stallmap::watch

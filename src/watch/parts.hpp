@@ -25,7 +25,8 @@ struct PartsFolder {
   void remove(const std::string& beginning) const;
 };
 
-/// Throws if the bytes are no part.
+std::string encode_part(const record::RunRecord& part);
+/// Throws a UsageError if the bytes are no part.
 record::RunRecord decode_part(std::string_view bytes);
 
 }  // namespace stallmap::watch

@@ -27,7 +27,7 @@ constexpr std::array<Costs::Column, 40> kCosts{{
      &Costs::early_wait_seconds},
     {"host_seconds", "s", "It waited for the training loop's own code", &Costs::host_seconds},
     {"ready_seconds", "s", "Of that, between a batch's arrival and the forward pass", &Costs::ready_seconds},
-    {"gc_seconds", "s", "It waited for full garbage collections", &Costs::gc_seconds},
+    {"gc_seconds", "s", "It waited for garbage collections; on a GPU, at most so long", &Costs::gc_seconds},
     {"cpu_wait_seconds", "s", "It waited because the training thread had no CPU", &Costs::cpu_wait_seconds},
     {"checkpoint_seconds", "s", "In checkpoints", &Costs::checkpoint_seconds},
     {"evaluation_seconds", "s", "In evaluation", &Costs::evaluation_seconds},
@@ -142,7 +142,7 @@ std::vector<record::Field<CallRow>> CallRow::fields() {
       {"rank", "", "The rank", &CallRow::rank},
       {"step", "", "The step that made it", &CallRow::step},
       {"group", "", "Its process group's name", &CallRow::group},
-      {"sequence", "", "The group's sequence number after it; 0 if the back end has none", &CallRow::sequence},
+      {"sequence", "", "The group's sequence number after it; 0 if that is not known", &CallRow::sequence},
       {"operation", "", "Such as all_reduce", &CallRow::operation},
       {"bytes", "bytes", "Of its largest argument", &CallRow::bytes},
   };
@@ -230,6 +230,23 @@ std::vector<record::Field<JudgedRow>> JudgedRow::fields() {
       {"steps_taken", "count", "All that this attempt has taken", &JudgedRow::steps_taken},
       {"step_seconds", "s", "Their mean, without evaluation and with the whole run's share of pauses",
        &JudgedRow::step_seconds},
+  };
+}
+
+std::vector<record::Field<CauseRow>> CauseRow::fields() {
+  return {
+      {"rank", "", "The rank", &CauseRow::rank},
+      {"first_step", "", "The window's first step", &CauseRow::first_step},
+      {"steps", "count", "Its steps", &CauseRow::steps},
+      {"compute", "s", "The device's own work", &CauseRow::compute},
+      {"storage", "s", "It waited for reads", &CauseRow::storage},
+      {"cpu", "s", "For prep, or for a CPU", &CauseRow::cpu},
+      {"loader", "s", "For the loader, with no cause seen", &CauseRow::loader},
+      {"host", "s", "For the training process", &CauseRow::host},
+      {"checkpoint", "s", "For checkpoints", &CauseRow::checkpoint},
+      {"collectives", "s", "In collectives, which includes waiting for other ranks", &CauseRow::collectives},
+      {"apart", "s", "Evaluation and compilation", &CauseRow::apart},
+      {"unseen", "s", "Time with no known cause", &CauseRow::unseen},
   };
 }
 

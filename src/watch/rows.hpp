@@ -238,6 +238,25 @@ struct JudgedRow : record::ByName {
   static std::vector<record::Field<JudgedRow>> fields();
 };
 
+struct CauseRow : record::ByName {
+  std::int64_t rank = 0;
+  std::int64_t first_step = 0;
+  std::int64_t steps = 0;
+  double compute = 0;
+  double storage = 0;
+  double cpu = 0;
+  double loader = 0;
+  double host = 0;
+  double checkpoint = 0;
+  double collectives = 0;
+  double apart = 0;
+  double unseen = 0;
+
+  static constexpr const char* kDescription =
+      "A mean step of each window of the history, by cause, for a few ranks";
+  static std::vector<record::Field<CauseRow>> fields();
+};
+
 struct TrendRow : record::ByName {
   std::int64_t step = 0;
   std::string cause{};

@@ -95,6 +95,7 @@ void Trainer::read_facts() {
   facts.at("call_operations").get_to(call_operations_);
   meeting_place = facts.at("meeting_place");
   nccl_log_ = facts.at("nccl_log");
+  nccl_mark_ = facts.at("nccl_mark");
 }
 
 std::int64_t Trainer::read_steps() {
@@ -163,7 +164,9 @@ void Trainer::read_nccl_log() {
   text.resize(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
   text.resize(text.rfind('\n') + 1);
   nccl_log_read_ += text.size();
-  for (const std::string& line : base::split(text, '\n')) transport::read_nccl_log_line(line, *transport);
+  for (const std::string& line : base::split(text, '\n')) {
+    if (line.find(nccl_mark_) != std::string::npos) transport::read_nccl_log_line(line, *transport);
+  }
 }
 
 }  // namespace stallmap::watch

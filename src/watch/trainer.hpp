@@ -49,6 +49,7 @@ class Trainer {
   std::vector<std::string> call_operations_;
   std::array<double, Channel::kKindsOfLook> looks_{};
   std::string nccl_log_;
+  std::string nccl_mark_;
   std::size_t nccl_log_read_ = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -17,6 +18,7 @@
 #include <optional>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -56,9 +58,18 @@ class Relay {
   Relay(pid_t job, int witness) : job_(job), witness_(witness) {}
 
   void pass_on(int number) {
-    if (!witnessed(number)) ::kill(job_, number);
-    // So that a shell sees the job stop.
-    if (number == SIGTSTP) static_cast<void>(std::raise(SIGSTOP));
+    asked_to_stop_ = number == SIGTSTP;
+    if (!witnessed(number)) {
+      ::kill(job_, number);
+    } else if (::getpgid(job_) == job_) {
+      // It has made a group of its own, as `timeout` does, and so missed what this one got.
+      ::kill(-job_, number);
+    }
+  }
+
+  /// So that a shell sees the job stop. One that was stopped by itself will be continued by itself.
+  void follow_stop() {
+    if (std::exchange(asked_to_stop_, false)) static_cast<void>(std::raise(SIGSTOP));
   }
 
  private:
@@ -79,6 +90,7 @@ class Relay {
 
   pid_t job_;
   int witness_;
+  bool asked_to_stop_ = false;
   std::map<int, base::TimePoint> seen_;
 };
 
@@ -229,6 +241,8 @@ void run_wrapped(const std::vector<std::string>& command, const std::string& wor
     run_unwatched(command);
   }
 
+  const base::FileDescriptor in_use(workplace, O_RDONLY | O_DIRECTORY);
+  ::flock(in_use.get(), LOCK_SH | LOCK_NB);
   std::array<int, 2> ending{-1, -1};
   std::array<int, 2> witness{-1, -1};
   const bool piped =
@@ -248,7 +262,12 @@ void run_wrapped(const std::vector<std::string>& command, const std::string& wor
 
   Relay relay(job, witness[0]);
   int status = 0;
-  while (::waitpid(job, &status, WNOHANG) == 0) {
+  for (bool stopped = false;;) {
+    if (::waitpid(job, &status, WNOHANG | WUNTRACED | WCONTINUED) != 0) {
+      if (!WIFSTOPPED(status) && !WIFCONTINUED(status)) break;
+      stopped = WIFSTOPPED(status);
+    }
+    if (stopped) relay.follow_stop();
     siginfo_t about{};
     const int number = ::sigwaitinfo(&signals, &about);
     if (number == SIGCHLD && reap_sampler(sampler)) sampler = -1;

@@ -1,13 +1,14 @@
 """The HTML page, in real Chromium."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import h5py
 import pytest
 from hostile import NAME, add_unknown_probe, rename_host
 from large_records import repeat_nodes, write_pairs
-from program import stallmap, summary
+from program import BUILD, stallmap, summary
 
 main = pytest.importorskip("stallmap.__main__").main
 browsers = pytest.importorskip("browser")
@@ -188,3 +189,14 @@ def test_no_pass_hides_a_failure(copy_of):
     for files in (["run.h5"], [copy_of("slow_link"), copy_of("meta")]):
         assert main(["html", *files, "--output", "page.html"]) == 0
         assert '<span class="word">Fail</span>' in Path("page.html").read_text()
+
+
+def test_a_watched_job_shows_its_steps_over_time_by_rank_and_cause(show):
+    subprocess.run([BUILD / "tests/watch_large_job", "first.h5", "12", "2"], check=True)
+    assert stallmap("report", "first.h5", "--output", "watched.h5").returncode == 0
+    page = show("watched.h5")
+    assert "Storage on node1 limits this job" in page.locator("body").inner_text()
+    assert titles(page)[:3] == ["Where a step goes", "The steps over time", "Where each node's time goes"]
+    assert marked(page, "The steps over time") == {"▶ node1, rank 2"}
+    assert page.locator('.chart[aria-label="The steps over time"]').count() == 8
+    assert "Storage, 8" in hover(page, "The steps over time", 0.3, 0.4)

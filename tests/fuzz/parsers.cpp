@@ -15,6 +15,8 @@
 #include "site/readers.hpp"
 #include "stages/stage.hpp"
 #include "stages/synthetic_sample.hpp"
+#include "watch/parts.hpp"
+#include "watch/rows.hpp"
 #include "workload/dlio.hpp"
 #include "world/cgroup.hpp"
 
@@ -140,6 +142,12 @@ checkpoint: {steps_between_checkpoints: 5, layer_parameters: [1, 2]}
 metric: {au: 0.9}
 )";
 
+std::string watch_part() {
+  record::RunRecord part{.command = "watch", .settings = {{"tasks", std::int64_t{2}}, {"job", "7.0"}}};
+  part.probe(watch::kJobProbe).tables["flows"] = record::to_table(std::vector{watch::FlowRow{.source = "a"}});
+  return watch::encode_part(part);
+}
+
 }  // namespace
 
 const std::vector<Parser>& parsers() {
@@ -182,6 +190,7 @@ const std::vector<Parser>& parsers() {
        {"0::/job/step\n30 24 0:26 / /none rw - cgroup2 cgroup2 rw\n31 24 0:27 /job /none rw - cgroup cgroup "
         "rw,cpu,cpuacct\n"},
        cgroups},
+      {"watch_part", {watch_part()}, [](const std::string& bytes) { watch::decode_part(bytes); }},
   };
   return all;
 }

@@ -219,6 +219,9 @@ def main():
         rate = options.steps * options.batch * RANKS / (time.monotonic() - began)
         Path(options.result).write_text(json.dumps({"samples_per_s": rate}))
     if RANKS > 1:
+        # PyTorch 2.13 deadlocks if DDP is freed while a thread of gloo's still holds the last all-reduce.
+        dist.barrier()
+        time.sleep(0.05)
         dist.destroy_process_group()
 
 

@@ -23,6 +23,7 @@ from stallmap.page import (
     signoff,
     storage,
     timeline,
+    watched,
 )
 from stallmap.page.lead import add_comparison, lead_of, notices_of, worst_of
 from stallmap.page.parts import Section, script_json
@@ -31,6 +32,8 @@ from stallmap.results import Results, ResultsError, load_file
 # A new chart is one function and one line here. Each gives None if the run has nothing for it.
 SECTIONS = [
     pipeline.rates,
+    watched.shares,
+    watched.over_time,
     pipeline.shares_by_node,
     timeline.steps,
     pipeline.what_ifs,

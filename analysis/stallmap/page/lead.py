@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from stallmap.page import hosts
-from stallmap.page.parts import RESOURCES, number, table_of
+from stallmap.page.parts import CAUSES, number, table_of
 from stallmap.results import Results
 
 KEEP = "Keep the results file as a baseline. stallmap compare OLD NEW says whether a rate fell."
@@ -74,13 +74,15 @@ def _warning_steps(run: Results) -> list[str]:
 
 def _limiter_lead(run: Results) -> Lead:
     limit = table_of(run, "diagnosis/limits").iloc[0]
-    if limit["limiter"] not in RESOURCES:
+    if limit["limiter"] not in CAUSES:
         again = "Run it again once the cause above is dealt with. Buy nothing on the word of this run."
         return Lead("neutral", "No verdict", "This run cannot say what limits the job", run.verdict, [again])
     steps = []
     for remedy in table_of(run, "diagnosis/remedies").to_dict("records"):
         has_gain = remedy["cost"] == "free" and remedy["samples_per_s"] > 0
         gain = f" That is free, and would give about {number(remedy['samples_per_s'])} samples/s."
+        if remedy.get("low", 0) > 0:
+            gain += f" The range is {number(remedy['low'])} to {number(remedy['high'])}."
         steps.append(remedy["text"] + (gain if has_gain else ""))
     if "not_reproduced" in set(run.findings["kind"]):
         steps.insert(
@@ -92,7 +94,7 @@ def _limiter_lead(run: Results) -> Lead:
         return Lead("good", "Healthy", "Nothing keeps the GPUs waiting for long", run.verdict, steps)
     where = f" on {hosts.listed(named, 3)}" if named else ""
     return Lead(
-        "bad", "Stalled", f"{RESOURCES[limit['limiter']][0]}{where} limits this job", run.verdict, steps
+        "bad", "Stalled", f"{CAUSES[limit['limiter']][0]}{where} limits this job", run.verdict, steps
     )
 
 

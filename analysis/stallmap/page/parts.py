@@ -27,6 +27,14 @@ RESOURCES = {
     "network": ("Network", PURPLE),
     "gpu": ("GPU", GREEN),
 }
+# A watched job has further causes, which are no hardware.
+CAUSES = {
+    **RESOURCES,
+    "checkpoint": ("Checkpointing", VERMILION),
+    "host": ("The training process", SKY),
+    "imbalance": ("Uneven work", INK),
+    "loader": ("The loader", "#8c6d1f"),
+}
 # From bad to good, darkest first, so that it reads in grey too.
 DARK_IS_LOW = ["#4a1503", "#a63603", "#f16913", "#fdd0a2", "#fff5eb"]
 MOST_TABLE_ROWS = 200

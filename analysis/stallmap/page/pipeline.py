@@ -7,6 +7,7 @@ import numpy as np
 from stallmap.page import hosts
 from stallmap.page.parts import (
     CALM,
+    CAUSES,
     INK,
     PALE,
     PURPLE,
@@ -43,7 +44,8 @@ def waiting_colour(run: Results) -> str:
 
 def rates(run: Results) -> Section | None:
     table = table_of(run, "diagnosis/rates")
-    if table.empty or table["samples_per_s"].isna().all():
+    # A watched job's stages never ran alone.
+    if table.empty or table["samples_per_s"].isna().all() or "diagnosis/causes" in run.tables:
         return None
     stored = table.set_index("stage")
     rows = stored.reindex(list(STAGES))
@@ -103,9 +105,14 @@ def shares_by_node(run: Results) -> Section | None:
         ("storage", "waits for storage", RESOURCES["storage"][1]),
         ("cpu", "waits for CPU prep", RESOURCES["cpu"][1]),
         ("copy", "waits for the copy", RESOURCES["gpu"][1]),
+        ("loader", "waits for the loader", CAUSES["loader"][1]),
+        ("process", "waits for the training process", CAUSES["host"][1]),
+        ("checkpoint", "checkpoints", CAUSES["checkpoint"][1]),
         ("reduce", "all-reduce, or waits for others", waiting_colour(run)),
         ("other", "other", "#f6f8f9"),
     ):
+        if column in ("loader", "process", "checkpoint") and not (column in shown and shown[column].max() > 0):
+            continue
         figure.add_bar(
             x=list(shown[column]),
             orientation="h",

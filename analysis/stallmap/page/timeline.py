@@ -18,7 +18,7 @@ BEFORE_REDUCE = ["data_wait_seconds", "copy_wait_seconds", "compute_seconds"]
 
 def steps(run: Results) -> Section | None:
     table = table_of(run, "probes/pipeline/steps")
-    if table.empty:
+    if table.empty or "diagnosis/causes" in run.tables:
         return None
     ranks = table_of(run, "ranks").set_index("rank")
     place = {host: at for at, host in enumerate(hosts.in_switch_order(run, ranks["host"]))}

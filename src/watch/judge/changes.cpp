@@ -117,8 +117,7 @@ std::vector<TrendRow> find_changes(const History& history, const std::vector<Tra
     const auto own = history.ranks.find(trainer.rank);
     if (own == history.ranks.end()) continue;
     ranks.emplace_back(&trainer, &own->second);
-    Costs& sum = sums.emplace_back();
-    for (const WindowRow& window : own->second) sum.add(window, static_cast<double>(window.steps));
+    sums.push_back(sum_of(own->second));
   }
   const std::vector<Blocked> blocked = blocked_in(sums);
   const std::vector<WindowRow>& first = history.ranks.begin()->second;

@@ -32,38 +32,6 @@ double restart_on_cpus(const Costs& step) {
   return std::min(step.restart_seconds, step.restart_cpu_seconds);
 }
 
-/// `compute` gets what of the time before the forward pass is too much for the batch's copy.
-JobStep job_step(const Costs& step, const Blocked& blocked, bool on_gpu, double& compute) {
-  JobStep own{.handover = std::max(step.handover_seconds, 0.0),
-              .restart_cpu = restart_on_cpus(step),
-              .restart_other = step.restart_seconds - restart_on_cpus(step),
-              .cpu_wait = step.cpu_wait_seconds,
-              .python = step.host_seconds,
-              .collection = step.gc_seconds,
-              .checkpoint = step.checkpoint_seconds,
-              .batches = step.batches,
-              .epochs = step.epochs};
-  own.for_fetch = std::max(step.data_wait_seconds - own.handover - step.restart_seconds, 0.0);
-  own.fetch = {.cpu = step.prep_cpu_seconds,
-               .queue = step.prep_queue_seconds,
-               .storage = step.blocked_seconds * blocked.storage,
-               .other = step.blocked_seconds * (1 - blocked.storage),
-               .worker_cpu = step.worker_cpu_seconds};
-  // A fetch that waits for its process's other threads waits for the CPU time that those take.
-  const double for_threads = std::clamp(step.worker_cpu_seconds - step.prep_cpu_seconds, 0.0, own.fetch.other);
-  own.fetch.other -= for_threads;
-  own.fetch.cpu += for_threads;
-  if (own.fetch.seconds() <= 0) own.fetch.other = own.for_fetch;
-
-  const double most_copy = on_gpu ? step.tensor_bytes / watch_threshold::kSlowestCopy : 0;
-  const double on_device = std::min(step.copy_wait_seconds, most_copy);
-  const double blocking = std::min({step.ready_seconds, most_copy - on_device, own.python});
-  own.copy = on_device + blocking;
-  own.python -= blocking;
-  compute += step.copy_wait_seconds - on_device;
-  return own;
-}
-
 /// Lays the ranks' steps out as if they met once, at the end. Evaluation is cut out, with the others' wait for
 /// it.
 void add_steps(const Selection& selection, const std::vector<Blocked>& blocked, bool opaque,
@@ -99,6 +67,42 @@ void add_steps(const Selection& selection, const std::vector<Blocked>& blocked, 
     for (std::size_t rank = 0; rank < ranks; ++rank) {
       timeline.steps[rank].back().reduce_wait_seconds = transfer + latest - own[rank];
       timeline.steps[rank].back().step_seconds = whole;
+    }
+  }
+}
+
+bool catches_up(const std::vector<Costs>& steps) {
+  return base::mean(base::each(steps, &Costs::caught_up)) > watch_threshold::kMostSteps;
+}
+
+/// A GPU that keeps up with its launches while the others fall behind theirs is not slow: its process is.
+void add_slow_launches(const Selection& selection, Timeline& timeline) {
+  std::vector<std::size_t> paced;
+  std::vector<std::size_t> others;
+  for (std::size_t rank = 0; rank < selection.steps.size(); ++rank)
+    (catches_up(selection.steps[rank]) ? paced : others).push_back(rank);
+  for (std::size_t step = 0; step < selection.steps.front().size() && !paced.empty(); ++step) {
+    const double typical = base::high_median(
+        base::each(others, [&](std::size_t rank) { return timeline.steps[rank][step].compute_seconds; }));
+    for (const std::size_t rank : paced) {
+      double& compute = timeline.steps[rank][step].compute_seconds;
+      compute -= timeline.job.value().ranks[rank].steps[step].launches = std::max(compute - typical, 0.0);
+    }
+  }
+}
+
+/// A GPU works on through a garbage collection for as long as it has kernels queued. The recorder cannot know
+/// how long that was, but the step's compute cannot have been less than the rank's usual one.
+void return_hidden_collections(const Selection& selection, Timeline& timeline) {
+  for (std::size_t rank = 0; rank < selection.steps.size(); ++rank) {
+    const double usual_compute =
+        base::low_median(base::each(timeline.steps[rank], &record::StepCosts::compute_seconds));
+    for (std::size_t step = 0; step < timeline.steps[rank].size(); ++step) {
+      double& collection = timeline.job.value().ranks[rank].steps[step].collection;
+      const double hidden =
+          std::clamp(usual_compute - timeline.steps[rank][step].compute_seconds, 0.0, collection);
+      collection -= hidden;
+      timeline.steps[rank][step].compute_seconds += hidden;
     }
   }
 }
@@ -221,11 +225,39 @@ attribution::Hints hints_for(const Timeline& timeline) {
 
 }  // namespace
 
+JobStep job_step(const Costs& step, const Blocked& blocked, bool on_gpu, double& compute) {
+  JobStep own{.handover = std::max(step.handover_seconds, 0.0),
+              .restart_cpu = restart_on_cpus(step),
+              .restart_other = step.restart_seconds - restart_on_cpus(step),
+              .cpu_wait = step.cpu_wait_seconds,
+              .python = step.host_seconds,
+              .collection = std::max(step.gc_seconds, 0.0),
+              .checkpoint = step.checkpoint_seconds,
+              .batches = step.batches,
+              .epochs = step.epochs};
+  own.for_fetch = std::max(step.data_wait_seconds - own.handover - step.restart_seconds, 0.0);
+  own.fetch = {.cpu = step.prep_cpu_seconds,
+               .queue = step.prep_queue_seconds,
+               .storage = step.blocked_seconds * blocked.storage,
+               .other = step.blocked_seconds * (1 - blocked.storage),
+               .worker_cpu = step.worker_cpu_seconds};
+  // A fetch that waits for its process's other threads waits for the CPU time that those take.
+  const double for_threads = std::clamp(step.worker_cpu_seconds - step.prep_cpu_seconds, 0.0, own.fetch.other);
+  own.fetch.other -= for_threads;
+  own.fetch.cpu += for_threads;
+  if (own.fetch.seconds() <= 0) own.fetch.other = own.for_fetch;
+
+  const double most_copy = on_gpu ? step.tensor_bytes / watch_threshold::kSlowestCopy : 0;
+  const double on_device = std::min(step.copy_wait_seconds, most_copy);
+  const double blocking = std::min({step.ready_seconds, most_copy - on_device, own.python});
+  own.copy = on_device + blocking;
+  own.python -= blocking;
+  compute += step.copy_wait_seconds - on_device;
+  return own;
+}
+
 bool launch_bound(const Selection& selection) {
-  return selection.trainers.front().device == "cuda" &&
-         base::mean(base::each(selection.steps, [](const auto& own) {
-           return base::mean(base::each(own, &Costs::caught_up));
-         })) > watch_threshold::kMostSteps;
+  return std::ranges::all_of(selection.steps, catches_up);
 }
 
 attribution::Evidence evidence_from(const record::RunRecord& record, const Selection& selection) {
@@ -252,7 +284,10 @@ attribution::Evidence evidence_from(const record::RunRecord& record, const Selec
         "its waits for other ranks";
   }
   add_steps(selection, blocked, opaque, timeline);
-  if (!opaque && launch_bound(selection)) add_launches(selection, timeline);
+  if (job.on_gpus && !opaque) {
+    return_hidden_collections(selection, timeline);
+    (launch_bound(selection) ? add_launches : add_slow_launches)(selection, timeline);
+  }
   separate_uneven_work(selection.steps, timeline);
 
   Costs of_job;

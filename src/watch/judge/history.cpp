@@ -19,6 +19,12 @@ std::vector<WindowRow> as_means(std::vector<WindowRow> sums) {
   return sums;
 }
 
+Costs sum_of(const std::vector<WindowRow>& windows) {
+  Costs sum;
+  for (const WindowRow& window : windows) sum.add(window, static_cast<double>(window.steps));
+  return sum;
+}
+
 History::History(const std::vector<WindowRow>& windows) {
   std::int64_t span = 1;
   for (const WindowRow& window : windows)

@@ -14,6 +14,9 @@ namespace stallmap::watch {
 void add_to_windows(std::vector<WindowRow>& sums, std::int64_t span, const WindowRow& window, double weight);
 std::vector<WindowRow> as_means(std::vector<WindowRow> sums);
 
+/// Over all the steps of these windows of means.
+Costs sum_of(const std::vector<WindowRow>& windows);
+
 /// Every rank's windows, widened to the same span.
 struct History {
   explicit History(const std::vector<WindowRow>& windows);

@@ -60,10 +60,13 @@ class _Finder:
 
 
 def _call(part: str, function: str, *arguments: object) -> object:
-    try:
-        module = __import__(f"{__name__}.{part}", fromlist=[function])
-    except (ImportError, OSError):
-        return None  # the wrapper has ended, or something has emptied its folder
+    name = f"{__name__}.{part}"
+    if name not in sys.modules:
+        try:
+            __import__(name)
+        except ImportError:
+            return None  # the wrapper has ended, or something has emptied its folder
+    module = sys.modules[name]
     return module.attempt(getattr(module, function), *arguments)
 
 

@@ -25,7 +25,7 @@ def measure(batch: Any) -> tuple[int, int, int]:
             size += part.nbytes
         else:
             if len(parts) < MOST_PARTS:
-                parts += _inside(part)[: MOST_PARTS - len(parts)]
+                parts += (part if kind is list else _inside(part))[: MOST_PARTS - len(parts)]
             continue
         elements += count
         if not length and part.ndim:

@@ -43,12 +43,15 @@ class Channel:
         STEPS.write(self._memory, number, (number, *values_of(row), number))
         self._steps += 1
 
-    def write_call(self, step: int, group: str, sequence: int, operation: str, size: int) -> None:
-        if self._memory is not None:
-            group_number = self.groups.setdefault(group, len(self.groups))
-            operation_number = self.operations.setdefault(operation, len(self.operations))
+    def write_calls(self, step: int, group: str, sequence: int, operation: str, sizes: list[int]) -> None:
+        if self._memory is None:
+            return
+        group_number = self.groups.setdefault(group, len(self.groups))
+        operation_number = self.operations.setdefault(operation, len(self.operations))
+        for size in sizes:
             CALLS.write(self._memory, self._calls, (step, group_number, sequence, operation_number, size))
             self._calls += 1
+            sequence = sequence and sequence + 1
 
     def fetching(self, thread: int) -> None:
         """Has the wrapper look at what that thread is blocked in; 0 for none."""

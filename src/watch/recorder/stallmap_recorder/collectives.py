@@ -8,8 +8,8 @@ import sys
 from threading import get_ident
 from typing import Any, Callable
 
-from . import batches, facts, steps
-from .ledger import BACKWARD, COMPUTE, WAIT
+from . import batches, facts, safety, steps
+from .ledger import AFTER_BACKWARD, COMPUTE, INFERENCE, WAIT
 from .shared_files import FOLDER
 
 OPERATIONS = (
@@ -19,12 +19,15 @@ OPERATIONS = (
     *("monitored_barrier", "send", "recv", "isend", "irecv", "batch_isend_irecv"),
 )
 POINT_TO_POINT = OPERATIONS[-5:]
+SETTLED_STEP = 3
+CHECK_EVERY = 32
 
 
 class _State:
     inside = False
     beside_compute = False  # some run on streams of their own, as FSDP's do
     accounted = -1  # the groups' sequence numbers, summed, if every collective had been seen
+    opaque = 0  # in the last passes that were checked
 
 
 _state = _State()
@@ -46,7 +49,9 @@ def on_training_path() -> bool:
 def _sequence(group: Any) -> int:
     try:
         return int(group._get_sequence_number_for_group())
-    except RuntimeError:
+    except RuntimeError as error:
+        if safety.from_signal_handler(error):
+            raise
         return 0  # its back end does not count
 
 
@@ -55,14 +60,20 @@ def _total() -> int:
     return sum(map(_sequence, list(c10d._world.pg_map))) if c10d else 0
 
 
-def begin_work() -> None:
-    _state.accounted = _total()
+def begin_work(own: steps.Steps) -> None:
+    """Collectives that no hook sees show in the sequence numbers. A job has them in every step or in none."""
+    count = own.count
+    if _state.accounted < 0 and (count < CHECK_EVERY or count % CHECK_EVERY == 0):
+        _state.accounted = _total()
 
 
-def _begin_wait() -> int | None:
+def _begin_wait(operation: str = "") -> int | None:
     own = steps.current()
     if own.ledger.events is not None and not own.ledger.events.on_stream():
         _state.beside_compute = True
+        if operation.startswith("all_gather") and own.phase <= AFTER_BACKWARD:
+            # FSDP fetches the parameters for a forward pass, whose start no hook sees once anything is compiled.
+            own.forward(sys.modules["torch"].is_grad_enabled())
         return None
     return own.pause(WAIT)
 
@@ -78,7 +89,7 @@ def begin_call(operation: str) -> Callable[[tuple[Any, ...], dict[str, Any]], An
             return None
         size = max((batches.measure(each)[2] for each in given), default=0)
         _state.inside = True
-        return operation, group, _sequence(group), size, _begin_wait()
+        return operation, group, _sequence(group), size, _begin_wait(operation)
 
     return begin
 
@@ -91,16 +102,18 @@ def end_call(token: Any, _result: Any) -> None:
         own.resume(phase)
     if _state.accounted >= 0:
         _state.accounted += sequence - before
-    _note(own, group, sequence, operation, size)
+    # Of a group with several back ends, only one is counted.
+    _note(own, group, sequence if sequence > before else 0, operation, [size])
     if operation in POINT_TO_POINT:
         own.counts().opaque_collectives += 1
 
 
-def _note(own: steps.Steps, group: Any, sequence: int, operation: str, size: int) -> None:
+def _note(own: steps.Steps, group: Any, sequence: int, operation: str, sizes: list[int]) -> None:
+    """Collectives of one kind in a row, from that sequence number on."""
     row = own.counts()
-    row.collectives += 1
-    row.collective_bytes += size
-    own.channel.write_call(own.count + (row is not own.row), facts.group_name(group), sequence, operation, size)
+    row.collectives += len(sizes)
+    row.collective_bytes += sum(sizes)
+    own.channel.write_calls(own.count + (row is not own.row), facts.group_name(group), sequence, operation, sizes)
 
 
 def begin_wait(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
@@ -110,7 +123,7 @@ def begin_wait(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
 def begin_stream_wait(args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
     own = steps.current()
     events = own.ledger.events
-    if not _state.beside_compute or events is None or own.phase not in (COMPUTE, BACKWARD):
+    if not _state.beside_compute or events is None or not COMPUTE <= own.phase <= INFERENCE:
         return None
     return own.pause(WAIT) if args[0] == events.stream and on_training_path() else None
 
@@ -119,37 +132,35 @@ def end_wait(phase: int, _result: Any) -> None:
     steps.current().resume(phase)
 
 
-def begin_buckets(models: list[Any]) -> Any:
-    """DDP sends its buckets from C++, so they show only in their group's sequence number."""
-    if _state.accounted < 0:
-        begin_work()
-    group = models[0].process_group if models else None
-    return group, _sequence(group) if models else 0, _state.accounted
-
-
-def end_work(buckets: Any) -> None:
-    own = steps.current()
-    group, before, accounted = buckets
-    if group is not None:
-        sizes, after = facts.bucket_bytes(), _sequence(group)
-        count = max(after - before - (_state.accounted - accounted), 0)
-        for place in range(count):
-            _note(own, group, after - count + place + 1, "all_reduce", sizes[place] if place < len(sizes) else 0)
-        _state.accounted += count
-    own.counts().opaque_collectives += max(_total() - _state.accounted, 0)
-    _state.accounted = -1
+def end_work(own: steps.Steps, model: Any) -> None:
+    """`model` is the DDP model that has sent its buckets, which it does from C++."""
+    buckets = 0
+    if model is not None:
+        group, sizes = model.process_group, facts.bucket_bytes(model, own.count <= SETTLED_STEP)
+        # It may end with a map of the parameters that were used.
+        buckets = len(sizes) + bool(model.find_unused_parameters)
+        last = _sequence(group)
+        _note(own, group, max(last - buckets + 1, 0), "all_reduce", sizes)
+    if _state.accounted >= 0:
+        # Until DDP has settled its buckets, their number is not known.
+        _state.opaque = max(_total() - _state.accounted - buckets, 0) if own.count >= SETTLED_STEP else 0
+        _state.accounted = -1
+    if _state.opaque:
+        own.counts().opaque_collectives += _state.opaque
 
 
 def before_first_group(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     facts.note_meeting_place(args[1] if len(args) > 1 else kwargs.get("init_method"))
     level, path = _nccl_setting("NCCL_DEBUG"), _nccl_setting("NCCL_DEBUG_FILE")
     if not level and not path and not _nccl_setting("NCCL_DEBUG_SUBSYS"):
-        path = os.path.join(FOLDER, "nccl-%h-%p.log")
+        level, path = "INFO", os.path.join(FOLDER, "nccl-%h-%p.log")
         # Not through os.environ, so that the job does not see a setting that it did not make.
         for name, value in (("NCCL_DEBUG", "INFO"), ("NCCL_DEBUG_SUBSYS", "INIT"), ("NCCL_DEBUG_FILE", path)):
             os.putenv(name, value)
     host = socket.gethostname().partition(".")[0]
-    facts.nccl_log = os.path.abspath(path.replace("%h", host).replace("%p", str(os.getpid()))) if path else ""
+    if path and level.upper() in ("INFO", "TRACE"):
+        facts.nccl_log = os.path.abspath(path.replace("%h", host).replace("%p", str(os.getpid())))
+        facts.nccl_mark = f"{host}:{os.getpid()}:"
 
 
 def _nccl_setting(name: str) -> str:

@@ -1,8 +1,12 @@
-"""What the kernel counts for a thread."""
+"""What the kernel counts for a thread, and how long the garbage collector holds every thread up."""
 
 from __future__ import annotations
 
+import gc
 import os
+from collections import deque
+from functools import partial
+from time import monotonic
 
 
 def _open(path: str) -> int | None:
@@ -38,3 +42,23 @@ class Reads:
         words = text.split()
         before, self._own = self._own, self._own + len(text)
         return int(words[1]) - before, int(words[9])
+
+
+# Each collection adds four moments: its start twice, and its end twice.
+collections: deque[float] = deque(maxlen=4096)
+
+
+def time_collections() -> None:
+    """The callback is made of built-ins alone. In one written in Python, a signal that came during a collection
+    would be handled, and the handler's exception dropped, be it a KeyboardInterrupt."""
+    noting = map(bool, map(collections.append, iter(monotonic, -1.0)))
+    gc.callbacks.append(partial(min, key=partial(next, noting)))
+
+
+def collection_seconds() -> float:
+    """Since it was last asked."""
+    seconds, take = 0.0, collections.popleft
+    while len(collections) >= 4:
+        start, _, _, end = take(), take(), take(), take()
+        seconds += end - start
+    return seconds

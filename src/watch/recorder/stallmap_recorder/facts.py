@@ -11,13 +11,14 @@ import zlib
 from typing import Any
 
 MOST_GROUPS = 64
-data_parallel: weakref.WeakSet[Any] = weakref.WeakSet()
+data_parallel: list[weakref.ref[Any]] = []
 # Kept, since a job destroys its groups before its last step is written.
 _distributed: dict[str, Any] = {}
 _groups: dict[str, dict[str, Any]] = {}
 _buckets: list[int] = []
 _meeting_place = ""
 nccl_log = ""
+nccl_mark = ""  # what this process's lines hold, since ranks may share a log
 
 
 def note_meeting_place(address: object) -> None:
@@ -27,19 +28,35 @@ def note_meeting_place(address: object) -> None:
     _meeting_place = f"{zlib.crc32(place.encode(errors='replace')):08x}"
 
 
+def note_data_parallel(model: Any) -> None:
+    data_parallel[:] = [*(kept for kept in data_parallel if kept() is not None), weakref.ref(model)]
+
+
+def reducing_model() -> Any:
+    """A DDP model whose gradients the next backward pass sends, if there is one."""
+    for reference in data_parallel:
+        model = reference()
+        if model is not None and model.require_backward_grad_sync:
+            return model
+    return None
+
+
 def group_name(group: Any) -> str:
     return str(sys.modules["torch.distributed.distributed_c10d"]._world.pg_names.get(group, ""))
 
 
-def bucket_bytes() -> list[int]:
+def bucket_bytes(model: Any, may_change: bool) -> list[int]:
     """Those of DDP's gradients, in the order in which they are sent."""
+    if (may_change or not _buckets) and getattr(model, "logger", None) is not None:
+        logged = model._get_ddp_logging_data()
+        text = logged.get("rebuilt_bucket_sizes") or logged.get("bucket_sizes", "")
+        _buckets[:] = [int(size) for size in text.split(",") if size.strip()]
     return _buckets
 
 
 def gather(device: Any) -> dict[str, Any]:
     torch = sys.modules.get("torch")
     _note_groups()
-    _note_buckets()
     return {
         "torch": str(getattr(torch, "__version__", "")),
         "python": ".".join(map(str, sys.version_info[:3])),
@@ -50,6 +67,7 @@ def gather(device: Any) -> dict[str, Any]:
         "bucket_bytes": _buckets,
         "meeting_place": _meeting_place,
         "nccl_log": nccl_log,
+        "nccl_mark": nccl_mark,
         **_distributed,
     }
 
@@ -72,17 +90,6 @@ def _short(ranks: list[int]) -> str:
     if len(ranks) > 2 and stride > 0 and ranks == list(range(ranks[0], ranks[-1] + 1, stride)):
         return f"{ranks[0]}-{ranks[-1]}" + (f":{stride}" if stride > 1 else "")
     return ",".join(map(str, ranks))
-
-
-def _note_buckets() -> None:
-    sizes: list[int] = []
-    for model in list(data_parallel):
-        if getattr(model, "logger", None) is not None:
-            logged = model._get_ddp_logging_data()
-            text = logged.get("rebuilt_bucket_sizes") or logged.get("bucket_sizes", "")
-            sizes += [int(size) for size in text.split(",") if size.strip()]
-    if sizes:
-        _buckets[:] = sizes
 
 
 @functools.lru_cache(maxsize=None)  # noqa: UP033

@@ -7,7 +7,7 @@ import io
 import mmap
 import os
 import sys
-from threading import get_native_id
+from threading import get_ident, get_native_id
 from time import monotonic, process_time, thread_time
 from typing import Any, NamedTuple
 
@@ -35,34 +35,46 @@ class Fetch(NamedTuple):
 FETCHES = Ring(ROWS, HEADER_BYTES, len(Fetch._fields), 128)
 FOLDER_BYTES = 1024
 MOST_PATHS = 256
+READS_EVERY = 7
+# The looks at the run queue are reads too, and a worker reads its requests from a pipe.
+OWN_READ_BYTES = 1024
 
 
 class Meter:
-    """For one thread."""
+    """For one thread. Asking for its reads costs more than all else, so that is done once a batch in a worker,
+    which reads nothing else, and around one batch in a few in the training process."""
 
     def __init__(self, in_worker: bool) -> None:
         self.thread = get_native_id()
+        self.owner = get_ident()
         self._in_worker = in_worker
         self._queue, self._reads = RunQueue(), Reads(in_worker)
+        self._totals: tuple[int, int] | None = self._reads.totals()
+        self._read = self._fetched = self._count = 0
         self._process_cpu = process_time()
         self._start_seconds = thread_time() + self._queue.seconds() if in_worker else 0.0
 
-    def begin(self) -> tuple[Any, ...]:
-        return self._reads.totals(), self._queue.seconds(), thread_time(), monotonic()
+    def begin(self) -> tuple[float, float, float]:
+        if not self._in_worker:
+            self._totals = self._reads.totals() if self._count < READS_EVERY or self._count % READS_EVERY == 0 else None
+            self._count += 1
+        return self._queue.seconds(), thread_time(), monotonic()
 
-    def end(self, began: tuple[Any, ...], batch: Any, samples: int) -> Fetch:
+    def end(self, began: tuple[float, float, float], batch: Any, samples: int) -> Fetch:
         """Without a count of samples, the batch's length is taken."""
-        now, cpu, queued = monotonic(), thread_time() - began[2], self._queue.seconds() - began[1]
-        read, fetched = self._reads.totals()
+        now, cpu, queued = monotonic(), thread_time() - began[1], self._queue.seconds() - began[0]
+        if self._totals is not None:
+            (read, fetched), self._totals = self._totals, self._reads.totals()
+            self._read, self._fetched = self._totals[0] - read, self._totals[1] - fetched
+            if self._read < OWN_READ_BYTES + 16 * samples * self._in_worker:
+                self._read = 0
         length, elements, size = batches.measure(batch)
         process_cpu, start_seconds, self._start_seconds = cpu, self._start_seconds, 0.0
         if self._in_worker:
             before, self._process_cpu = self._process_cpu, process_time()
             process_cpu = self._process_cpu - before
-        # One look at the run queue is among the reads.
-        read = read - began[0][0] if read - began[0][0] > 200 else 0
-        costs = now - began[3], cpu, queued, process_cpu, start_seconds
-        return Fetch(now, *costs, read, fetched - began[0][1], samples or length, elements, size)
+        seconds, samples = now - began[2], samples or length
+        return Fetch(now, seconds, cpu, queued, process_cpu, start_seconds, self._read, self._fetched, samples, elements, size)
 
 
 class Worker:

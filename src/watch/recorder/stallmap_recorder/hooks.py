@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from typing import Any
 
-from . import collectives, facts, forward_hook, loaders, optimizers, passes, pauses, safety, steps
+from . import collectives, counters, facts, forward_hook, loaders, optimizers, passes, pauses, safety, steps
 from .safety import attempt, wrap, wrap_those_present
 
 __all__ = ["attempt"]
@@ -25,7 +24,7 @@ def torch(module: Any) -> None:
         broadcast = collectives.begin_call("broadcast")
         wrap(module.distributed, "_broadcast_coalesced", broadcast, collectives.end_call)
     forward_hook.offer(module.nn.modules.module._global_forward_pre_hooks, passes.before_module)
-    gc.callbacks.append(pauses.on_collection)
+    counters.time_collections()
     steps.current()
 
 
@@ -64,7 +63,7 @@ def _first_argument(args: tuple[Any, ...], _kwargs: dict[str, Any]) -> Any:
 
 def _note_data_parallel(model: Any, result: Any) -> None:
     if not isinstance(result, BaseException):
-        facts.data_parallel.add(model)
+        facts.note_data_parallel(model)
 
 
 def grad_scaler(module: Any) -> None:

@@ -6,22 +6,28 @@ import operator
 from collections import deque
 from typing import Any, Callable
 
+from .fetches import Fetch
+
 # The gaps, in which the training process runs code that no hook knows: after an optimizer's step, after a
 # batch has come, and after a backward pass.
 BETWEEN, READY, AFTER_BACKWARD = range(3)
 # INFERENCE is a forward pass without gradients, until it is known to be part of training or of evaluation.
 COMPUTE, BACKWARD, INFERENCE = range(3, 6)
-# Nothing breaks into these but garbage collection into the first. EPOCH is a loader's start or end.
-DATA, EPOCH, EARLY_WAIT, WAIT, CHECKPOINT, COLLECTION, COMPILATION, EVALUATION = range(6, 14)
+# Nothing breaks into these. EPOCH is a loader's start or end.
+DATA, EPOCH, EARLY_WAIT, WAIT, CHECKPOINT, COMPILATION, EVALUATION = range(6, 13)
+PHASES = 13
+# Booking several steps at once takes much less than each alone, when the job has had the caches in between.
+PERIOD, MOST_WAITING = 0.25, 16
 
 
 class Mark:
     """The start of a phase. On a GPU it has an event, and says whether the device had run out of work."""
 
-    __slots__ = ("drained", "event", "phase", "queued", "time")
+    __slots__ = ("collected", "drained", "event", "phase", "queued", "time")
 
     def __init__(self, phase: int, time: float, queued: float) -> None:
         self.phase, self.time, self.queued = phase, time, queued
+        self.collected = 0.0  # seconds of garbage collection since the mark before
         self.event: Any = None
         self.drained = True
 
@@ -37,11 +43,15 @@ class Row:
     prep_cpu_seconds = prep_queue_seconds = blocked_seconds = worker_cpu_seconds = 0.0
     caught_up = collectives = opaque_collectives = collective_bytes = 0.0
     # Not stored.
-    _backwards = _first_fetch_seconds = 0.0
+    _marked_samples = _spent = _backwards = _first_fetch_seconds = 0.0
 
     def add(self, other: Row) -> None:
-        for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+        own = self.__dict__
+        if not own:
+            own.update(other.__dict__)
+            return
+        for name, value in other.__dict__.items():
+            own[name] = own.get(name, 0.0) + value
 
 
 COLUMNS = [name for name, value in vars(Row).items() if isinstance(value, float) and name[0] != "_"]
@@ -80,82 +90,99 @@ class Ledger:
     def __init__(self, write: Callable[[Row], None]) -> None:
         self.events: Events | None = None
         self._write = write
-        self._waiting: deque[tuple[list[Mark], Row, bool]] = deque()
+        self._waiting: deque[tuple[list[Mark], Row, list[Fetch], bool]] = deque()
+        self._due = 0.0
         self._lead = 0.0  # how far the host was ahead of the device
 
-    def add(self, marks: list[Mark], row: Row, ends_step: bool) -> None:
+    def add(self, marks: list[Mark], row: Row, fetches: list[Fetch], ends_step: bool) -> None:
         """The last mark only ends the run, and begins the next."""
-        self._waiting.append((marks, row, ends_step))
+        self._waiting.append((marks, row, fetches, ends_step))
+        if marks[-1].time > self._due or len(self._waiting) >= MOST_WAITING or not ends_step:
+            self._due = marks[-1].time + PERIOD
+            self.settle()
+
+    def settle(self) -> None:
         events = self.events
         if events is not None and not events.usable():
             return
         while self._waiting:
-            marks, row, ends_step = self._waiting[0]
+            marks, row, fetches, ends_step = self._waiting[0]
             if events is not None and not all(mark.event is None or mark.event.query() for mark in marks[::-1]):
                 return
             self._waiting.popleft()
             self._book(marks, row)
+            for fetch in fetches:
+                _add_fetch(row, fetch)
             if events is not None:
                 events.spare += [mark.event for mark in marks[:-1] if mark.event is not None]
             if ends_step:
                 self._write(_closed(row))
 
     def _book(self, marks: list[Mark], row: Row) -> None:
+        # By phase: the device's time, without its waits for a CPU or a collection; and its own work in that.
+        spent, worked = [0.0] * PHASES, [0.0] * PHASES
         start, phase = marks[0], -1
         for end in marks[1:]:
             # What follows a save belongs to it, such as an fsync and a rename.
             phase = CHECKPOINT if phase == CHECKPOINT and start.phase == BETWEEN else start.phase
             whole = idle = end.time - start.time
-            queued = min(end.queued - start.queued, whole)
+            queued = end.queued - start.queued
             if start.event is not None and end.event is not None:
                 on_host, whole = whole, start.event.elapsed_time(end.event) * 1e-3
                 # The device waited only for what the host took beyond its lead.
                 idle = min(max(on_host - self._lead, 0.0), whole)
                 self._lead = 0.0 if end.drained else max(self._lead + whole - on_host, 0.0)
-                queued = min(queued, idle) if phase <= AFTER_BACKWARD else 0.0
+                worked[phase] += whole - idle
+                if phase > AFTER_BACKWARD:
+                    queued = 0.0
                 if phase == BACKWARD:
                     row.caught_up = float(end.drained)
-            row.step_seconds += whole
-            _charge(row, phase, whole, idle, queued)
+            if end.collected and phase <= DATA:
+                collected = min(end.collected, idle)
+                row.gc_seconds += collected
+                whole, idle = whole - collected, idle - collected
+            if queued and (phase <= INFERENCE or EARLY_WAIT <= phase <= WAIT):
+                queued = min(queued, idle)
+                row.cpu_wait_seconds += queued
+                whole -= queued
+            spent[phase] += whole
             start = end
+        _charge(row, spent, worked)
 
 
-def _charge(row: Row, phase: int, whole: float, idle: float, queued: float) -> None:
-    if phase <= AFTER_BACKWARD:
-        row.cpu_wait_seconds += queued
-        row.host_seconds += idle - queued
-        if phase == READY:
-            row.ready_seconds += idle - queued
-            row.copy_wait_seconds += whole - idle
-        else:
-            row.compute_seconds += whole - idle
-    elif phase <= INFERENCE:
-        row.cpu_wait_seconds += queued
-        row.compute_seconds += whole - queued
-        if phase == BACKWARD:
-            row.backward_seconds += whole - queued
-    elif phase <= EPOCH:
-        row.data_wait_seconds += idle
-        row.copy_wait_seconds += whole - idle
-        if phase == EPOCH:
-            row.epoch_wait_seconds += idle
-    elif phase <= WAIT:
-        row.cpu_wait_seconds += queued
-        if phase == WAIT:
-            row.reduce_wait_seconds += whole - queued
-        else:
-            row.early_wait_seconds += whole - queued
-    elif phase == CHECKPOINT:
-        row.checkpoint_seconds += whole
-    elif phase == COLLECTION:
-        row.gc_seconds += whole
-    elif phase == COMPILATION:
-        row.compile_seconds += whole
-    else:
-        row.evaluation_seconds += whole
+def _charge(row: Row, spent: list[float], worked: list[float]) -> None:
+    in_gaps, for_copies = worked[BETWEEN] + worked[AFTER_BACKWARD], worked[READY] + worked[DATA] + worked[EPOCH]
+    ready, at_epoch = spent[READY] - worked[READY], spent[EPOCH] - worked[EPOCH]
+    row._spent += sum(spent)
+    row.host_seconds += spent[BETWEEN] + spent[AFTER_BACKWARD] - in_gaps + ready
+    row.ready_seconds += ready
+    row.copy_wait_seconds += for_copies
+    row.compute_seconds += spent[COMPUTE] + spent[BACKWARD] + spent[INFERENCE] + in_gaps
+    row.backward_seconds += spent[BACKWARD]
+    row.data_wait_seconds += spent[DATA] - worked[DATA] + at_epoch
+    row.epoch_wait_seconds += at_epoch
+    row.early_wait_seconds += spent[EARLY_WAIT]
+    row.reduce_wait_seconds += spent[WAIT]
+    row.checkpoint_seconds += spent[CHECKPOINT]
+    row.compile_seconds += spent[COMPILATION]
+    row.evaluation_seconds += spent[EVALUATION]
+
+
+def _add_fetch(row: Row, fetch: Fetch) -> None:
+    row.samples += fetch.samples
+    row.elements += fetch.elements
+    row.tensor_bytes += fetch.tensor_bytes
+    row.batch_bytes += fetch.read_bytes
+    row.storage_bytes += fetch.storage_bytes
+    row.prep_cpu_seconds += fetch.cpu_seconds
+    row.prep_queue_seconds += fetch.queue_seconds
+    row.worker_cpu_seconds += fetch.process_cpu_seconds
+    row.blocked_seconds += max(fetch.seconds - fetch.cpu_seconds - fetch.queue_seconds, 0.0)
 
 
 def _closed(row: Row) -> Row:
+    row.samples = row._marked_samples or row.samples
+    row.step_seconds = row._spent + row.gc_seconds + row.cpu_wait_seconds
     if not row.batches:
         # Whatever feeds this job did so in the gaps.
         row.unseen_seconds, row.host_seconds = row.host_seconds, 0.0

@@ -6,13 +6,13 @@ import mmap
 import os
 import sys
 import weakref
-from threading import get_ident, get_native_id
+from threading import get_ident
 from time import monotonic, thread_time
 from typing import Any
 
 from . import optimizers, shared_files, steps
 from .fetches import FETCHES, Fetch, Meter, Opens, Worker, folder_in
-from .ledger import DATA, EPOCH, Row
+from .ledger import DATA, EPOCH
 from .shared_files import ROWS
 from .steps import Feed
 
@@ -63,7 +63,7 @@ class Process:
         self.fetched: Fetch | None = None
 
     def own_meter(self) -> Meter:
-        if self.meter is None or self.meter.thread != get_native_id():
+        if self.meter is None or self.meter.owner != get_ident():
             self.meter = Meter(in_worker=False)
         return self.meter
 
@@ -151,7 +151,7 @@ def end_wait(token: Any, batch: Any) -> None:
     if fetch is None:
         row.samples += own.feed.settings["batch_size"]
     else:
-        add_fetch(row, fetch)
+        span.fetches.append(fetch)
         until_made = max(fetch.ended - began, 0.0)
         if first and workers:
             row._first_fetch_seconds += min(until_made, fetch.seconds)
@@ -159,18 +159,6 @@ def end_wait(token: Any, batch: Any) -> None:
         else:
             row.handover_seconds += waited - (until_made if workers else fetch.seconds)
     steps.current().deliver(True, first and bool(workers))
-
-
-def add_fetch(row: Row, fetch: Fetch) -> None:
-    row.samples += fetch.samples
-    row.elements += fetch.elements
-    row.tensor_bytes += fetch.tensor_bytes
-    row.batch_bytes += fetch.read_bytes
-    row.storage_bytes += fetch.storage_bytes
-    row.prep_cpu_seconds += fetch.cpu_seconds
-    row.prep_queue_seconds += fetch.queue_seconds
-    row.worker_cpu_seconds += fetch.process_cpu_seconds
-    row.blocked_seconds += max(fetch.seconds - fetch.cpu_seconds - fetch.queue_seconds, 0.0)
 
 
 def begin_fetch(args: tuple[Any, ...], _kwargs: dict[str, Any]) -> Any:

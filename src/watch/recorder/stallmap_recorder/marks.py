@@ -35,7 +35,7 @@ def end_data(token: Any) -> None:
     if token is None:
         return
     span, meter, began = token
-    loaders.add_fetch(span.row, meter.end(began, None, 0))
+    span.fetches.append(meter.end(began, None, 0))
     span.row.batches += 1
     steps.current().channel.fetching(0)
     steps.current().deliver(True, False)

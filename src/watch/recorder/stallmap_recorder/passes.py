@@ -29,8 +29,8 @@ def _forward(module: Any, inputs: Any) -> bool:
     phase = own.phase
     again = own.forward(trains)
     if own.phase != phase:
-        collectives.begin_work()
-    if not trains or torch.jit.is_tracing() or not own.lacks_size():
+        collectives.begin_work(own)
+    if not trains or not own.lacks_size() or torch.jit.is_tracing():
         return again
     length, elements, _ = batches.measure(inputs)
     own.note_size(length, elements)
@@ -40,27 +40,23 @@ def _forward(module: Any, inputs: Any) -> bool:
 
 def begin_backward(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     own = steps.current()
-    nested = collectives.inside_backward()
-    if not nested and not own.adopt():
-        return None
     loss = args[0] if args else kwargs.get("tensors")
-    loss = loss[0] if isinstance(loss, (list, tuple)) and loss else loss
-    if not nested:
-        if own.phase >= DATA:
+    loss = loss[0] if type(loss) in (list, tuple) and loss else loss
+    if not (own.in_backward and collectives.inside_backward()):
+        if not own.adopt() or own.phase >= DATA:
             return None
         optimizers.catch_up()
-        _follow_device(own, getattr(loss, "device", None))
+        _follow_device(own, loss)
         own.begin_backward()
+        collectives.begin_work(own)
     own.in_backward += 1
-    models = [model for model in facts.data_parallel if getattr(model, "require_backward_grad_sync", False)]
-    handle = None
-    if models and getattr(loss, "grad_fn", None) is not None and not _compiles_autograd():
-        handle = loss.grad_fn.register_prehook(_queue_first)
-    return handle, None if nested else collectives.begin_buckets(models if handle else [])
+    model = facts.reducing_model()
+    node = None if model is None or _compiles_autograd() else getattr(loss, "grad_fn", None)
+    return model, None if node is None else node.register_prehook(_queue_first)
 
 
 def end_backward(token: Any, _result: Any) -> None:
-    handle, buckets = token
+    model, handle = token
     own = steps.current()
     own.in_backward -= 1
     if handle is not None:
@@ -70,7 +66,7 @@ def end_backward(token: Any, _result: Any) -> None:
             own.resume(BACKWARD)
         return
     own.end_backward()
-    collectives.end_work(buckets)
+    collectives.end_work(own, model)
     optimizers.after_backward()
 
 
@@ -88,11 +84,11 @@ def _gradients_done() -> None:
     safety.attempt(steps.current().pause, WAIT)
 
 
-def _follow_device(own: steps.Steps, device: Any) -> None:
+def _follow_device(own: steps.Steps, loss: Any) -> None:
     """The job has computed on it, so nothing here starts CUDA."""
     if own.ledger.events is not None:
         own.ledger.events.follow_stream()
-    elif device is not None:
+    elif own.count < 16 and (device := getattr(loss, "device", None)) is not None:
         own.channel.device = device
         if device.type == "cuda":
             own.ledger.events = Events(sys.modules["torch"].cuda, device)

@@ -1,4 +1,4 @@
-"""What holds the training thread up now and then: checkpoints, garbage collection and compilation."""
+"""What holds the training thread up now and then: checkpoints and compilation."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ import io
 from threading import get_ident
 from typing import Any
 
-from . import collectives, optimizers, safety, steps
-from .ledger import CHECKPOINT, COLLECTION, COMPILATION
-
-_collecting: list[int] = []
+from . import optimizers, steps
+from .ledger import CHECKPOINT, COMPILATION
 
 
 def begin(phase: int) -> int | None:
@@ -38,20 +36,3 @@ def begin_save(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | None:
 def begin_compilation(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
     own = steps.current()
     return own.pause(COMPILATION) if get_ident() == own.thread else None
-
-
-def on_collection(stage: str, about: dict[str, int]) -> None:
-    """The young generations are collected too often to be worth an event, and too fast."""
-    if about["generation"] == 2:
-        safety.attempt(_collection, stage == "start")
-
-
-def _collection(starts: bool) -> None:
-    own = steps.existing()
-    if own is None:
-        return
-    if starts:
-        phase = own.pause(COLLECTION) if collectives.on_training_path() else None
-        _collecting[:] = [] if phase is None else [phase]
-    elif _collecting:
-        own.mark(_collecting.pop())

@@ -18,20 +18,23 @@ is_compiling: Callable[[], bool] = bool
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     """Its result. If it fails, the recorder says so and stops for good in this process."""
-    global stopped
-    if stopped:
-        return None
     try:
-        return function(*arguments)
+        return None if stopped else function(*arguments)
     except Exception as error:
-        if _from_signal_handler(error):
-            raise
-        stopped = True
-        _tell(error)
+        stop(error)
         return None
 
 
-def _from_signal_handler(error: Exception) -> bool:
+def stop(error: Exception) -> None:
+    """Raises the error again if it is the job's."""
+    global stopped
+    if from_signal_handler(error):
+        raise error
+    stopped = True
+    _tell(error)
+
+
+def from_signal_handler(error: Exception) -> bool:
     """Python runs the job's handlers wherever it happens to be, and gives them the frame that they broke into."""
     trace = error.__traceback__
     while trace is not None:
@@ -68,9 +71,7 @@ def wrap(
     original = getattr(owner, name)
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if is_compiling():
-            return original(*args, **kwargs)
-        token = attempt(before, args, kwargs)
+        token = None if is_compiling() else attempt(before, args, kwargs)
         if token is None or after is None:
             return original(*args, **kwargs)
         try:

@@ -7,6 +7,7 @@ checkpoints count to the step that they delay.
 from __future__ import annotations
 
 import atexit
+import ctypes
 import os
 from threading import get_ident
 from time import monotonic, process_time
@@ -14,13 +15,13 @@ from typing import Any
 
 from . import forward_hook, safety
 from .channel import Channel
-from .counters import RunQueue
+from .counters import RunQueue, collection_seconds, collections
+from .fetches import Fetch
 from .ledger import (
     AFTER_BACKWARD,
     BACKWARD,
     BETWEEN,
     CHECKPOINT,
-    COLLECTION,
     COMPUTE,
     DATA,
     EARLY_WAIT,
@@ -36,6 +37,8 @@ from .ledger import (
 
 MOST_MARKS = 4096
 MOST_BATCHES_UNUSED = 2
+# A mark that comes sooner after the last reading of the run queue cannot have waited for longer than this.
+QUEUE_PERIOD = 250e-6
 
 
 class Feed:
@@ -52,6 +55,7 @@ class Span:
     def __init__(self, feed: Feed, start: int) -> None:
         self.feed, self.start = feed, start
         self.row = Row()
+        self.fetches: list[Fetch] = []
         self.used = False
         self.evaluates = feed.evaluates
 
@@ -67,29 +71,36 @@ class Steps:
         self.in_backward = 0
         self.by_marks = False
         self.count = 0
-        self._marks = [Mark(BETWEEN, monotonic(), self.run_queue.seconds())]
+        self._queued, self._queue_due = self.run_queue.seconds(), 0.0
+        self._marks = [Mark(BETWEEN, monotonic(), self._queued)]
         self._span: Span | None = None
         self._cut = 0  # the mark that the last optimizer left, if there was one in this step
         self._next_row = Row()  # what has been counted since
+        self._fetches: list[Fetch] = []
         self._stepped: set[int] = set()
-        self._waited = self._inferred = self._inferred_before = self._fed = self._sized = self._busy = False
+        self._waited = self._inferred = self._inferred_before = self._fed = self._sized = False
         self._cpu = process_time()
 
     def adopt(self) -> bool:
         """Whether this thread is the training thread. The first that trains is."""
-        if get_ident() != self.thread and not self.count and not self._cut and not self.in_backward:
+        if get_ident() == self.thread:
+            return True
+        if not self.count and not self._cut and not self.in_backward:
             self.thread, self.run_queue = get_ident(), RunQueue()
-            self._marks[-1].queued = self.run_queue.seconds()
+            self._queued = self._marks[-1].queued = self.run_queue.seconds()
         return get_ident() == self.thread
 
     def mark(self, phase: int) -> None:
-        self._busy = True
-        mark = Mark(phase, monotonic(), self.run_queue.seconds())
+        now = monotonic()
+        if now > self._queue_due:
+            self._queued, self._queue_due = self.run_queue.seconds(), now + QUEUE_PERIOD
+        mark = Mark(phase, now, self._queued)
+        if collections:
+            mark.collected = collection_seconds()
         if self.ledger.events is not None:
             self.ledger.events.stamp(mark)
         self._marks.append(mark)
         self.phase = phase
-        self._busy = False
 
     def counts(self) -> Row:
         """The row of the step that the present moment belongs to."""
@@ -98,7 +109,7 @@ class Steps:
     def pause(self, phase: int) -> int | None:
         """Returns the phase to resume; None if the present one already holds this time."""
         before = self.phase
-        if self._busy or (before >= DATA and (before, phase) != (DATA, COLLECTION)):
+        if before >= DATA:
             return None
         if phase == WAIT and before <= COMPUTE and before != AFTER_BACKWARD and not self._waited:
             # It takes up the ranks' lateness, which the later ones then do not show.
@@ -122,7 +133,8 @@ class Steps:
             self._close()
         span = self._span
         if span is None:
-            self._relabel(INFERENCE, EVALUATION, 0)
+            if len(self._marks) > 1:
+                self._relabel(INFERENCE, EVALUATION, 0)
         elif span.used or span.evaluates or span.feed is not feed:
             self._end_span(span)
             span = None
@@ -166,12 +178,15 @@ class Steps:
 
     def lacks_size(self) -> bool:
         span = self._span
-        return self.phase == COMPUTE and not (span.row.elements if span else self._fed or self._sized)
+        if span is None:
+            return self.phase == COMPUTE and not self._fed and not self._sized
+        return self.phase == COMPUTE and not span.row.elements and not (span.fetches and span.fetches[-1].elements)
 
     def note_size(self, samples: float, elements: float) -> None:
         """From the model's inputs, where no loader has told it."""
-        row = self._span.row if self._span else self.row
-        if not (self._span and row.samples):
+        span = self._span
+        row = span.row if span else self.row
+        if not (span and (row.samples or (span.fetches and span.fetches[-1].samples))):
             row.samples += samples
         row.elements += elements
         self._sized = elements > 0
@@ -194,7 +209,11 @@ class Steps:
             self.mark(COMPUTE)
 
     def end_optimizer(self, key: int) -> None:
-        self._relabel(AFTER_BACKWARD, COMPUTE, self._last_start(BACKWARD))
+        for mark in reversed(self._marks):
+            if mark.phase == AFTER_BACKWARD:
+                mark.phase = COMPUTE
+            elif mark.phase == BACKWARD:
+                break
         if self.by_marks:
             self.mark(AFTER_BACKWARD)
         else:
@@ -206,18 +225,19 @@ class Steps:
         if self.phase >= DATA or self.in_backward:
             return
         self._end_work()
-        self.row.samples = samples
+        self.row._marked_samples = samples
         self._close()
 
     def finish(self) -> None:
         if self._cut:
             self._close()
+        self.ledger.settle()
 
     def _end_work(self) -> None:
         self._trained()
         self.mark(BETWEEN)
         self._cut = len(self._marks) - 1
-        if vars(self._next_row):
+        if self._next_row.__dict__:
             self.row.add(self._next_row)
             self._next_row = Row()
         forward_hook.arm(True)
@@ -229,17 +249,21 @@ class Steps:
             return
         span.feed.trains, span.feed.evaluates = True, False
         self.channel.feed = span.feed.settings
-        self.row.add(span.row)
-        if span.used:
+        self._count(span)
+        if span.evaluates:
             self._relabel(INFERENCE, COMPUTE, span.start)
-        else:
+        if not span.used:
             # No hook saw the forward pass, so it began when the batch had come.
             self._relabel(READY, COMPUTE, self._last_start(DATA, EPOCH))
+
+    def _count(self, span: Span) -> None:
+        self.row.add(span.row)
+        self._fetches += span.fetches
 
     def _end_span(self, span: Span) -> None:
         self._span = None
         if not span.evaluates:
-            self.row.add(span.row)
+            self._count(span)
             return
         span.feed.evaluates = True
         # One mark stands for a whole evaluation, however long, but for its checkpoints.
@@ -262,7 +286,6 @@ class Steps:
                 mark.phase = new
 
     def _close(self) -> None:
-        self._busy = True
         done, self._marks = self._marks[: self._cut + 1], self._marks[self._cut :]
         row, self.row, self._next_row = self.row, self._next_row, Row()
         before, self._cpu = self._cpu, process_time()
@@ -272,19 +295,20 @@ class Steps:
         self._inferred_before = self._inferred
         self._waited = self._inferred = self._fed = False
         self.count += 1
-        self.ledger.add(done, row, True)
-        self._busy = False
+        fetches, self._fetches = self._fetches, []
+        self.ledger.add(done, row, fetches, True)
 
     def _hand_over(self) -> None:
         """Keeps memory bounded in a very long step, and in a job that has none."""
         if self._cut:
             self._close()
-        self._busy = True
         done, self._marks = self._marks, self._marks[-1:]
         if self._span is not None:
             self._span.start = 0
-        self.ledger.add(done, self.row, False)
-        self._busy = False
+            self._fetches += self._span.fetches
+            self._span.fetches = []
+        fetches, self._fetches = self._fetches, []
+        self.ledger.add(done, self.row, fetches, False)
 
 
 _steps: Steps | None = None
@@ -298,13 +322,11 @@ def current() -> Steps:
     return _steps
 
 
-def existing() -> Steps | None:
-    return _steps
-
-
 def _forget() -> None:
     global _steps
     forward_hook.arm(False)
+    # A forked process that frees a CUDA event aborts, so the parent's are kept for good.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_steps))
     _steps = None
 
 
