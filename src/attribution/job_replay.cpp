@@ -10,6 +10,19 @@ namespace stallmap::attribution {
 
 using record::Resource;
 
+namespace {
+
+/// What is left of a starved thread's waits when CPU work takes `scale` times as long. They only stretch the
+/// step to the time that all the rank's threads need on its CPUs, so they all but end once that is less than
+/// the compute.
+double waits_left(double compute, double waits, double scale) {
+  constexpr double kPower = threshold::kSharingSharpness;
+  const double need = std::pow(compute + waits, kPower) - std::pow(compute, kPower);
+  return (std::pow(std::pow(compute, kPower) + need * std::pow(scale, kPower), 1 / kPower) - compute) / waits;
+}
+
+}  // namespace
+
 std::string JobChange::key() const {
   std::string key = record::pack(std::array{workers, prefetch, static_cast<std::size_t>(mended)}) +
                     record::pack(std::array{cpus, collection, copy, bandwidth_bound.value_or(-1)}) +
@@ -33,6 +46,10 @@ JobFeeds::JobFeeds(const JobRanks& job, const Scale& scale, double fetch_fit)
     if (!change_.by_rank.empty()) loader.scale[change_.mended] *= change_.by_rank.at(job.places[at]);
     loader.compute = job.compute[at] * scale[Resource::gpu];
     loader.cpus = rank.cpus;
+    loader.thread_scale = loader.scale[Resource::cpu];
+    if (rank.starved())
+      loader.thread_scale =
+          waits_left(job.compute[at], rank.mean.cpu_wait + rank.mean.handover, loader.thread_scale);
     if (change_.cpus > 0) {
       const Fetch& mean = rank.mean.fetch;
       loader.queue_scale = 0;
@@ -123,8 +140,7 @@ double JobFeeds::start(std::size_t rank, std::size_t step, double clock) {
   }
   const double for_cpu =
       own.handover * loader.handover_scale + loader.new_handover + own.cpu_wait * loader.queue_scale;
-  return clock + for_cpu * scale[Resource::cpu] +
-         own.uneven * scale[Resource::imbalance] * scale[Resource::gpu];
+  return clock + for_cpu * loader.thread_scale + own.uneven * scale[Resource::imbalance] * scale[Resource::gpu];
 }
 
 }  // namespace stallmap::attribution

@@ -60,6 +60,7 @@ class JobFeeds {
  private:
   struct Loader {
     record::ByResource<double> scale;
+    double thread_scale = 1;  ///< of the training thread's waits for the CPU
     double queue_scale = 1;
     double handover_scale = 1;
     double new_handover = 0;

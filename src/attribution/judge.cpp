@@ -35,7 +35,10 @@ std::string doubt_about(const Evidence& evidence, const Breakdown& step, const F
     return fmt::format("the steps lost {} of their time, but to so few long ones that it may be chance; {}",
                        lost, evidence.hints.more_steps);
   }
-  if (step.unseen / step.whole > base::maximum(step.share.stall.values))
+  const bool mostly_unseen = step.unseen / step.whole > base::maximum(step.share.stall.values);
+  if (const auto& job = evidence.timeline.job; mostly_unseen && job && !job->doubt_about_compute.empty())
+    return job->doubt_about_compute;
+  if (mostly_unseen)
     return fmt::format("the steps lost {} of their time, and the largest part of that has no recorded cause",
                        lost);
   if (const double missed = std::abs(model.queues.step_seconds() / step.whole - 1);

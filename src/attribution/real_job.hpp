@@ -61,6 +61,9 @@ struct JobRank {
   double read_share = 0;  ///< of its time in storage, in reads of files; the rest is opens and sockets
   double open_share = 0;
   double long_run_checkpoint = 0;  ///< for each step
+
+  /// Whether its training thread waits for a CPU for longer than it runs.
+  [[nodiscard]] bool starved() const { return mean.cpu_wait > main_cpu; }
 };
 
 /// What pauses cost a step over the whole run, beyond what they cost the recorded steps. It can be negative.
@@ -92,6 +95,8 @@ struct RealJob {
   /// Why the compute may hold waits, or its ranks may not be alike; empty if it can be believed.
   std::string doubt_about_compute{};
   std::vector<record::Finding> network_findings{};
+
+  double checkpoint_cpu_share = 0;  ///< of their pauses
 
   // How it is set up, for the remedies.
   bool has_data_loader = false;

@@ -160,7 +160,8 @@ std::vector<FlowRow> flows_between_nodes(Parts& parts) {
 std::vector<GroupRow> distinct(std::vector<GroupRow> groups) {
   const auto key = [](const GroupRow& group) { return std::tie(group.name, group.ranks); };
   std::ranges::sort(groups, {}, key);
-  groups.erase(std::ranges::unique(groups, {}, key).begin(), groups.end());
+  const auto alike = [&](const GroupRow& one, const GroupRow& other) { return key(one) == key(other); };
+  groups.erase(std::unique(groups.begin(), groups.end(), alike), groups.end());
   return groups;
 }
 

@@ -35,8 +35,10 @@ std::vector<std::string> PartsFolder::names() const {
   std::erase_if(all, [&](const std::string& name) {
     return !name.starts_with(prefix) || !(name.ends_with(kRunning) || name.ends_with(kLast));
   });
-  const auto stem = [](const std::string& name) { return name.substr(0, name.rfind('.')); };
-  all.erase(std::ranges::unique(all, {}, stem).begin(), all.end());
+  const auto alike = [](const std::string& one, const std::string& other) {
+    return one.substr(0, one.rfind('.')) == other.substr(0, other.rfind('.'));
+  };
+  all.erase(std::unique(all.begin(), all.end(), alike), all.end());
   return all;
 }
 

@@ -5,7 +5,7 @@
 namespace stallmap::watch {
 namespace {
 
-constexpr std::array<Costs::Column, 40> kCosts{{
+constexpr std::array<Costs::Column, 41> kCosts{{
     {"step_seconds", "s", "From the end of the last step's optimizer to the end of this one's",
      &Costs::step_seconds},
     {"data_wait_seconds", "s", "The device waited for a batch", &Costs::data_wait_seconds},
@@ -30,6 +30,8 @@ constexpr std::array<Costs::Column, 40> kCosts{{
     {"gc_seconds", "s", "It waited for garbage collections; on a GPU, at most so long", &Costs::gc_seconds},
     {"cpu_wait_seconds", "s", "It waited because the training thread had no CPU", &Costs::cpu_wait_seconds},
     {"checkpoint_seconds", "s", "In checkpoints", &Costs::checkpoint_seconds},
+    {"checkpoint_cpu_seconds", "s", "Of that, the training thread's time on a CPU",
+     &Costs::checkpoint_cpu_seconds},
     {"evaluation_seconds", "s", "In evaluation", &Costs::evaluation_seconds},
     {"compile_seconds", "s", "In torch.compile's compiler", &Costs::compile_seconds},
     {"unseen_seconds", "s", "Between the passes of a step whose data came from no known loader",

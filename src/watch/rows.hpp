@@ -34,6 +34,7 @@ struct Costs : record::ByName {
   double gc_seconds = 0;
   double cpu_wait_seconds = 0;
   double checkpoint_seconds = 0;
+  double checkpoint_cpu_seconds = 0;
   double evaluation_seconds = 0;
   double compile_seconds = 0;
   double unseen_seconds = 0;

@@ -38,7 +38,7 @@ void remove_abandoned(const std::string& place) {
   constexpr auto kLeastAge = std::chrono::minutes(10);
   for (const std::string& name : base::names_in(place)) {
     if (!name.starts_with(kNameStart)) continue;
-    const std::string folder = place + "/" + name;
+    const std::string folder = fs::path(place) / name;
     const base::FileDescriptor lock(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     struct stat status {};
     const bool is_ours = lock.valid() && ::fstat(lock.get(), &status) == 0 && status.st_uid == ::geteuid() &&

@@ -26,7 +26,9 @@ def overhead():
         line = [*launcher, JOBS / "empty_steps.py", style]
         pairs = [[1e6 * float(launch([*watch, *line]).stdout) for watch in ([], WATCH)] for _ in range(3)]
         plain, watched = (statistics.median(times) for times in zip(*pairs, strict=True))
-        print(f"{style}: an empty step takes {plain:.0f} us, and {watched:.0f} watched: {watched - plain:.0f} us more")
+        print(
+            f"{style}: an empty step takes {plain:.0f} us, and {watched:.0f} watched: {watched - plain:.0f} us more"
+        )
 
 
 def own_processes(job):
@@ -38,19 +40,40 @@ def own_processes(job):
 
 
 def cpu_seconds(pids):
-    return sum(int(path.read_text().split()[0]) for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    return (
+        sum(
+            int(path.read_text().split()[0])
+            for pid in pids
+            for path in Path(f"/proc/{pid}/task").glob("*/schedstat")
+        )
+        / 1e9
+    )
 
 
 def wrapper_cpu(seconds=45):
     """Its first minute, when it looks and writes most often."""
     write_data(Path("data"))
-    words = [TRAIN, "--data", "data", "--steps", 10 * seconds + 100, "--step", 0.1, "--sleep", 0.03, "--result", "rate"]
+    words = [
+        TRAIN,
+        "--data",
+        "data",
+        "--steps",
+        10 * seconds + 100,
+        "--step",
+        0.1,
+        "--sleep",
+        0.03,
+        "--result",
+        "rate",
+    ]
     with start([*WATCH, *torchrun(PYTHON, 4), *words]) as job:
         pids = own_processes(job)
         wait_for(Path("rate.ready").exists)
         before = cpu_seconds(pids)
         time.sleep(seconds)
-        print(f"the wrapper and its sampler, around 4 ranks with 2 workers each: {(cpu_seconds(pids) - before) / seconds:.2%} of one core")
+        print(
+            f"the wrapper and its sampler, around 4 ranks with 2 workers each: {(cpu_seconds(pids) - before) / seconds:.2%} of one core"
+        )
         job.terminate()
         finish(job)
 
@@ -62,14 +85,25 @@ def resident_mib(pid):
 def growth():
     for steps in (100_000, 10_000_000):
         script = f"import runpy, sys; sys.argv = ['', '{steps}']; runpy.run_path({str(MARKED[1])!r}); sys.stdout.flush(); input()"
-        with subprocess.Popen([*WATCH, sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as job:
+        with subprocess.Popen(
+            [*WATCH, sys.executable, "-c", script],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+        ) as job:
             while job.stdout.readline() not in ("done\n", ""):
                 pass
             pids = [job.pid, *Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()]
-            memory = ", ".join(f"{name} {resident_mib(pid):.1f}" for name, pid in zip(("wrapper", "job", "sampler"), pids, strict=True))
+            memory = ", ".join(
+                f"{name} {resident_mib(pid):.1f}"
+                for name, pid in zip(("wrapper", "job", "sampler"), pids, strict=True)
+            )
             job.communicate("\n")
         trainer = table("probes/job/trainers").iloc[0]
-        print(f"{trainer['steps']:,} steps, {trainer['dropped']:,} dropped: a file of {Path('w.h5').stat().st_size >> 10} KiB; peak MiB: {memory}")
+        print(
+            f"{trainer['steps']:,} steps, {trainer['dropped']:,} dropped: a file of {Path('w.h5').stat().st_size >> 10} KiB; peak MiB: {memory}"
+        )
 
 
 def large_join():
@@ -77,7 +111,10 @@ def large_join():
         name = f"large{each}.h5"
         subprocess.run([BUILD / "tests/watch_large_job", name, str(nodes), str(each)], check=True)
         began = time.monotonic()
-        job = subprocess.Popen([PROGRAM, "report", name, "--output", f"whole{each}.h5", "--json", "large.json", "--force"], stdout=subprocess.DEVNULL)
+        job = subprocess.Popen(
+            [PROGRAM, "report", name, "--output", f"whole{each}.h5", "--json", "large.json", "--force"],
+            stdout=subprocess.DEVNULL,
+        )
         usage = os.wait4(job.pid, 0)[2]
         seconds, result = time.monotonic() - began, json.loads(Path("large.json").read_text())
         said = result["verdict"]["limiter"], result["verdict"]["hosts"]

@@ -39,7 +39,10 @@ class Setup:
         return words
 
     def planted(self):
-        return [f"{name}={value}" + ("" if node is None else f"@{node}") for (name, node), value in self.faults.items()]
+        return [
+            f"{name}={value}" + ("" if node is None else f"@{node}")
+            for (name, node), value in self.faults.items()
+        ]
 
 
 @dataclass
@@ -65,10 +68,11 @@ class Scenario:
 class Builder:
     """Each public method builds one kind of scenario."""
 
-    def __init__(self, seed, file_bytes):
+    def __init__(self, seed, file_bytes, healthy):
         self._chance = chance = random.Random(seed)
         self._severity = 1.3 * (2.8 / 1.3) ** chance.random()
-        self._step = round(chance.uniform(0.08, 0.11), 4)
+        # Four ranks on two cores lose about 10 ms a step to each other, which is no healthy job if the step is short.
+        self._step = round(chance.uniform(0.08, 0.11) * (2 if healthy else 1), 4)
         self._demand = BATCH * file_bytes / self._step
         self._s = Scenario("", chance.choice([2, 2, 3, 3, 4]), Setup({"step": self._step, "batch": BATCH}))
         self._options, self._faults = self._s.setup.options, self._s.setup.faults
@@ -164,7 +168,11 @@ class Builder:
 
     def restarted_workers(self):
         self._s.nodes = self._chance.randint(1, 2)
-        self._options |= {"workers": 1, "epoch-steps": PERIOD, "worker-start": PERIOD * min(self._extra(), self._step)}
+        self._options |= {
+            "workers": 1,
+            "epoch-steps": PERIOD,
+            "worker-start": PERIOD * min(self._extra(), self._step),
+        }
         self._s.mend.options["persistent"] = True
         self._blame("cpu", remedy="persistent_workers")
 
@@ -249,8 +257,8 @@ KINDS = [name for name in vars(Builder) if not name.startswith("_")]
 
 def scenario(seed, file_bytes):
     """Any len(KINDS) seeds in a row give every kind once."""
-    builder = Builder(seed, file_bytes)
     kind = KINDS[seed % len(KINDS)]
+    builder = Builder(seed, file_bytes, kind.startswith("healthy"))
     getattr(builder, kind)()
     builder._s.kind = kind
     return builder._s

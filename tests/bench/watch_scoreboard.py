@@ -62,7 +62,9 @@ def train(case, setup, data, rate_file, recording=None):
             done = finish(job, 300)
         if (folder / "watched.h5").exists():
             shutil.copy(folder / "watched.h5", recording)
-        rate_file.write_text((folder / "rate").read_text() if done.returncode == 0 else json.dumps({"error": done.stderr}))
+        rate_file.write_text(
+            (folder / "rate").read_text() if done.returncode == 0 else json.dumps({"error": done.stderr})
+        )
 
 
 def rate_in(file):
@@ -88,7 +90,10 @@ class Score:
 def judge(case, result, own_rate, fixed_rate):
     verdict = result["verdict"]
     named = {host for entry in (verdict, *verdict["also"], *result["findings"]) for host in entry["hosts"]}
-    score = Score((verdict["limiter"], verdict["hosts"]) == (case.limiter, case.culprits), bool(named - {*case.culprits, *case.others}))
+    score = Score(
+        (verdict["limiter"], verdict["hosts"]) == (case.limiter, case.culprits),
+        bool(named - {*case.culprits, *case.others}),
+    )
     if own_rate > 0 and result["samples_per_s"]["end_to_end"]:
         score.rate_error = abs(result["samples_per_s"]["end_to_end"] / own_rate - 1)
     if (row := prediction(case, result)) and fixed_rate > 0:
@@ -130,7 +135,9 @@ def table_row(name, scores):
         return [getattr(score, what) for score in scores if getattr(score, what) is not None]
 
     errors, peer = sorted(each("error")), each("peer_right")
-    what_if = [f"{share:.1%}" for share in (statistics.median(errors), errors[math.ceil(0.9 * len(errors)) - 1])]
+    what_if = [
+        f"{share:.1%}" for share in (statistics.median(errors), errors[math.ceil(0.9 * len(errors)) - 1])
+    ]
     cells = [name.replace("_", " "), len(scores), sum(each("right")), sum(each("innocent_named"))]
     cells += [f"{statistics.median(each('rate_error')):.1%}"]
     cells += [""] * 3 if "healthy" in name else [*what_if, sum(each("inside"))]

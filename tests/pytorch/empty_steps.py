@@ -15,7 +15,9 @@ if sys.argv[1] == "ddp":
 optimizer = torch.optim.SGD(model.parameters(), 0.0)
 # An array crosses from a worker without shared memory, whose cost would hide the recorder's in its noise.
 batch = torch.ones(1, 1).numpy()
-loader = torch.utils.data.DataLoader(range(60 * BLOCK), collate_fn=lambda _: batch, num_workers=int(sys.argv[1] == "workers"))
+loader = torch.utils.data.DataLoader(
+    range(60 * BLOCK), collate_fn=lambda _: batch, num_workers=int(sys.argv[1] == "workers")
+)
 times = []
 for step, inputs in enumerate(loader):
     optimizer.zero_grad()
@@ -23,4 +25,4 @@ for step, inputs in enumerate(loader):
     optimizer.step()
     if step % BLOCK == 0:
         times.append(time.perf_counter())
-print(statistics.median(later - earlier for earlier, later in zip(times, times[1:])) / BLOCK)  # noqa: B905, RUF007
+print(statistics.median(later - earlier for earlier, later in zip(times, times[1:])) / BLOCK)

@@ -14,7 +14,9 @@ def problems(summary):
     verdict = summary["verdict"]
     if (verdict["limiter"], verdict["ranks"]) != ("cpu", [1]):
         return f"the limiter is the CPU of rank 1: {verdict}"
-    if innocent := [finding for finding in summary["findings"] if finding["kind"] in ("slow_gpu", "recorder_stopped")]:
+    if innocent := [
+        finding for finding in summary["findings"] if finding["kind"] in ("slow_gpu", "recorder_stopped")
+    ]:
         return str(innocent)
     return None if summary.get("transport") else "NCCL's log was not read"
 

@@ -29,7 +29,11 @@ def problems(case, summary):
         return None if named else "the launches were not named"
     if summary["verdict"]["limiter"] != limiter:
         return f"the limiter is {limiter}: {summary['verdict']}"
-    return None if abs(1 - summary["time_share"]["busy"] - share) < 0.15 else f"{share:.0%} is lost: {summary['time_share']}"
+    return (
+        None
+        if abs(1 - summary["time_share"]["busy"] - share) < 0.15
+        else f"{share:.0%} is lost: {summary['time_share']}"
+    )
 
 
 class RealGpu:

@@ -86,7 +86,9 @@ class QueuedGpu:
         torch.cuda.synchronize = None
         torch.version.cuda = "stand-in"
         load = ctypes.CDLL
-        ctypes.CDLL = lambda name, *more, **named: Driver() if name == "libcuda.so.1" else load(name, *more, **named)
+        ctypes.CDLL = (
+            lambda name, *more, **named: Driver() if name == "libcuda.so.1" else load(name, *more, **named)
+        )
 
     def put(self, tensor):
         return tensor

@@ -67,7 +67,13 @@ def forked_workers():
 
 
 def spawned_workers():
-    loader = DataLoader(Numbers(STEPS * BATCH // 2), BATCH, num_workers=1, multiprocessing_context="spawn", persistent_workers=True)
+    loader = DataLoader(
+        Numbers(STEPS * BATCH // 2),
+        BATCH,
+        num_workers=1,
+        multiprocessing_context="spawn",
+        persistent_workers=True,
+    )
     yield from train(net(), (batch for _ in range(2) for batch in loader))
 
 
@@ -111,7 +117,7 @@ def two_optimizers():
     models = [net(), net()]
     optimizers = [torch.optim.Adam(model.parameters()) for model in models]
     for batch in DataLoader(Numbers(), BATCH):
-        for model, optimizer in zip(models, optimizers):  # noqa: B905
+        for model, optimizer in zip(models, optimizers):
             yield from train(model, [batch], optimizer)
 
 
@@ -139,7 +145,11 @@ def own_loader():
 
 def loader_on_a_thread():
     ready = queue.Queue(1)
-    loader = DataLoader([(torch.ones(8) * index, torch.ones(1)) for index in range(STEPS * BATCH)], BATCH, generator=torch.Generator())
+    loader = DataLoader(
+        [(torch.ones(8) * index, torch.ones(1)) for index in range(STEPS * BATCH)],
+        BATCH,
+        generator=torch.Generator(),
+    )
 
     def feed():
         for batch in loader:
@@ -191,7 +201,10 @@ def checkpoints():
 
 
 def compiled_model():
-    yield from train(torch.compile(net(), backend=os.environ.get("BACKEND", "aot_eager"), fullgraph=True), DataLoader(Numbers(), BATCH))
+    yield from train(
+        torch.compile(net(), backend=os.environ.get("BACKEND", "aot_eager"), fullgraph=True),
+        DataLoader(Numbers(), BATCH),
+    )
 
 
 def compiled_step():
@@ -273,14 +286,30 @@ def pipeline():
 def hugging_face():
     import transformers
 
-    config = transformers.BertConfig(vocab_size=50, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16)
+    config = transformers.BertConfig(
+        vocab_size=50, hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16
+    )
     texts = [{"input_ids": torch.randint(50, (8,)), "labels": index % 2} for index in range(STEPS * BATCH)]
     with tempfile.TemporaryDirectory() as folder:
         settings = transformers.TrainingArguments(
-            folder, per_device_train_batch_size=BATCH // 2, gradient_accumulation_steps=2, num_train_epochs=1, use_cpu=True,
-            eval_strategy="steps", eval_steps=5, save_steps=5, logging_steps=1, report_to=[], disable_tqdm=True,
+            folder,
+            per_device_train_batch_size=BATCH // 2,
+            gradient_accumulation_steps=2,
+            num_train_epochs=1,
+            use_cpu=True,
+            eval_strategy="steps",
+            eval_steps=5,
+            save_steps=5,
+            logging_steps=1,
+            report_to=[],
+            disable_tqdm=True,
         )
-        trainer = transformers.Trainer(transformers.BertForSequenceClassification(config), settings, train_dataset=texts, eval_dataset=texts[:24])
+        trainer = transformers.Trainer(
+            transformers.BertForSequenceClassification(config),
+            settings,
+            train_dataset=texts,
+            eval_dataset=texts[:24],
+        )
         with contextlib.redirect_stdout(sys.stderr):
             trainer.train()
     yield from (parameter.sum() for parameter in trainer.model.parameters())
@@ -307,8 +336,12 @@ def lightning():
             return torch.optim.Adam(self.parameters())
 
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
-        trainer = lightning.Trainer(default_root_dir=folder, max_epochs=4, accelerator="cpu", logger=False, enable_progress_bar=False)
-        trainer.fit(Module(), DataLoader(Numbers(STEPS * BATCH // 4), BATCH), DataLoader(Numbers(3 * BATCH), BATCH))
+        trainer = lightning.Trainer(
+            default_root_dir=folder, max_epochs=4, accelerator="cpu", logger=False, enable_progress_bar=False
+        )
+        trainer.fit(
+            Module(), DataLoader(Numbers(STEPS * BATCH // 4), BATCH), DataLoader(Numbers(3 * BATCH), BATCH)
+        )
     yield from losses
 
 

@@ -17,7 +17,9 @@ import torch
 import torch.distributed as dist
 from torchvision import datasets, transforms
 
-RANK = int(os.environ.get("RANK") or os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("SLURM_PROCID", 0))
+RANK = int(
+    os.environ.get("RANK") or os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("SLURM_PROCID", 0)
+)
 RANKS = int(
     os.environ.get("WORLD_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("SLURM_NTASKS", 1)
 )
@@ -157,7 +159,7 @@ def save(model, options):
 def evaluate(model, loader):
     began = time.monotonic()
     with torch.no_grad():
-        for _, batch in zip(range(4), loader):  # noqa: B905
+        for _, batch in zip(range(4), loader):
             model(*batch)
     return time.monotonic() - began
 
@@ -184,9 +186,18 @@ def main():
         step_context = lambda: traceml_ai.trace_step(model)  # noqa: E731
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
     photos = Photos(options)
-    more = {"prefetch_factor": options.prefetch, "persistent_workers": options.persistent} if options.workers else {}
+    more = (
+        {"prefetch_factor": options.prefetch, "persistent_workers": options.persistent}
+        if options.workers
+        else {}
+    )
     loader = torch.utils.data.DataLoader(
-        photos, options.batch, num_workers=options.workers, collate_fn=photos.collate, worker_init_fn=photos.start_worker, **more
+        photos,
+        options.batch,
+        num_workers=options.workers,
+        collate_fn=photos.collate,
+        worker_init_fn=photos.start_worker,
+        **more,
     )
     held_out = torch.utils.data.DataLoader(photos, options.batch, collate_fn=photos.collate)
     # PyTorch's own objects would otherwise make one long collection at a random step of any job.
@@ -211,7 +222,11 @@ def main():
             time.sleep(options.logging)
         if options.collect_every and step % options.collect_every == options.collect_every - 1:
             gc.collect()
-        if RANK == 0 and options.checkpoint_every and step % options.checkpoint_every == options.checkpoint_every - 1:
+        if (
+            RANK == 0
+            and options.checkpoint_every
+            and step % options.checkpoint_every == options.checkpoint_every - 1
+        ):
             save(plain, options)
         if options.evaluate_every and step % options.evaluate_every == options.evaluate_every - 1:
             began += evaluate(plain, held_out)

@@ -19,7 +19,16 @@ MARKED = [sys.executable, JOBS / "marked.py"]
 def torchrun(interpreter, ranks):
     """On loopback alone, at a port that is free."""
     meeting = ["--rdzv_backend", "c10d", "--rdzv_endpoint", "127.0.0.1:0", "--local_addr", "127.0.0.1"]
-    return ["env", "GLOO_SOCKET_IFNAME=lo", interpreter, "-m", "torch.distributed.run", "--nproc_per_node", ranks, *meeting]
+    return [
+        "env",
+        "GLOO_SOCKET_IFNAME=lo",
+        interpreter,
+        "-m",
+        "torch.distributed.run",
+        "--nproc_per_node",
+        ranks,
+        *meeting,
+    ]
 
 
 def use_own_links(cluster):
@@ -37,7 +46,9 @@ def python(name=""):
 
 def watched(*command, options=(), status=0, **more):
     """The command's run under watch, and the summary. The results are in w.h5."""
-    done = stallmap("watch", "--output", "w.h5", "--json", "w.json", "--force", *options, "--", *command, **more)
+    done = stallmap(
+        "watch", "--output", "w.h5", "--json", "w.json", "--force", *options, "--", *command, **more
+    )
     assert done.returncode == status, done.stderr
     return done, json.loads(Path("w.json").read_text())
 
@@ -45,4 +56,6 @@ def watched(*command, options=(), status=0, **more):
 def table(name, file="w.h5"):
     with h5py.File(file) as results:
         columns = results[name].items()
-        return pd.DataFrame({key: (column.asstr() if column.dtype == object else column)[:] for key, column in columns})
+        return pd.DataFrame(
+            {key: (column.asstr() if column.dtype == object else column)[:] for key, column in columns}
+        )

@@ -25,7 +25,10 @@ while True:
 
 
 def children(pid):
-    return {Path(f"/proc/{child}/comm").read_text().strip(): int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()}
+    return {
+        Path(f"/proc/{child}/comm").read_text().strip(): int(child)
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    }
 
 
 def sampler_of(job):
@@ -34,8 +37,21 @@ def sampler_of(job):
 
 
 def test_a_command_that_is_not_pytorch_runs_as_usual():
-    words = ["sh", "-c", 'cat; printf "[%s]" "$@"; echo oops >&2; exit 5', "sh", "--help", "--json", "-", "a b", "--", ""]
-    done = subprocess.run(command("watch", "--", *words), input="in", capture_output=True, text=True, check=False)
+    words = [
+        "sh",
+        "-c",
+        'cat; printf "[%s]" "$@"; echo oops >&2; exit 5',
+        "sh",
+        "--help",
+        "--json",
+        "-",
+        "a b",
+        "--",
+        "",
+    ]
+    done = subprocess.run(
+        command("watch", "--", *words), input="in", capture_output=True, text=True, check=False
+    )
     assert (done.returncode, done.stdout) == (5, "in[--help][--json][-][a b][--][]")
     assert done.stderr == "oops\nstallmap: no steps were seen\n"
     assert os.listdir() == []
@@ -43,7 +59,11 @@ def test_a_command_that_is_not_pytorch_runs_as_usual():
 
 def test_files_that_are_asked_for_are_written_even_with_no_steps():
     _, result = watched("true")
-    assert (result["status"], result["verdict"]["limiter"], result["time_share"]) == ("complete", "inconclusive", None)
+    assert (result["status"], result["verdict"]["limiter"], result["time_share"]) == (
+        "complete",
+        "inconclusive",
+        None,
+    )
     assert summary("report", "w.h5")["verdict"] == result["verdict"]
     assert "no steps were seen" in errors(stallmap("whatif", "w.h5"))[0]
 
@@ -76,7 +96,11 @@ def test_death_by_a_signal_passes_through(number):
 
 @pytest.mark.parametrize("ignored", ["", "trap '' HUP PIPE CHLD;"])
 def test_the_job_inherits_the_signals_descriptors_and_environment_that_it_would(ignored):
-    look = ["sh", "-c", "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; env | grep -v -e ^PYTHONPATH= -e ^_= | sort"]
+    look = [
+        "sh",
+        "-c",
+        "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; env | grep -v -e ^PYTHONPATH= -e ^_= | sort",
+    ]
     outer = ["bash", "-c", f'{ignored} exec 9</dev/null; exec "$@"', "bash"]
     plain, under = launch([*outer, *look]), launch([*outer, PROGRAM, "watch", "--", *look])
     assert under.returncode == 0 and under.stdout == plain.stdout
@@ -162,20 +186,36 @@ def on_small_disk(options, size, *words):
     if os.geteuid() != 0:
         pytest.skip("the test cluster needs root")
     Path("disk").mkdir()
-    return launch(["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o size={size},{options} none disk && exec "$@"', "sh", *words])
+    return launch(
+        [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            f'mount -t tmpfs -o size={size},{options} none disk && exec "$@"',
+            "sh",
+            *words,
+        ]
+    )
 
 
 @pytest.mark.parametrize(("options", "cause"), [("ro", "Read-only file system"), ("rw", "No space left")])
 def test_a_full_or_read_only_output_costs_only_the_file(options, cause):
-    done = on_small_disk(options, "8k", *command("watch", "--output", "disk/w.h5", "--every", "100ms", "--", *MARKED, 40, 0.02))
+    done = on_small_disk(
+        options, "8k", *command("watch", "--output", "disk/w.h5", "--every", "100ms", "--", *MARKED, 40, 0.02)
+    )
     assert (done.returncode, done.stdout) == (0, "ready\ndone\n")
     assert done.stderr.count(cause) == 1 and "limits this job" in done.stderr
 
 
-@pytest.mark.parametrize(("size", "told"), [("8k", "The job runs unwatched"), ("400k", "the recorder has stopped")])
+@pytest.mark.parametrize(
+    ("size", "told"), [("8k", "The job runs unwatched"), ("400k", "the recorder has stopped")]
+)
 def test_a_full_scratch_folder_does_not_stop_the_job(size, told):
     Path("stallmap_marks.py").write_text(stallmap("watch", "--", *PRINT_MARKS).stdout)
-    done = on_small_disk("rw", size, "env", "PYTHONPATH=.", *command("watch", "--scratch", "disk", "--", *MARKED, 20))
+    done = on_small_disk(
+        "rw", size, "env", "PYTHONPATH=.", *command("watch", "--scratch", "disk", "--", *MARKED, 20)
+    )
     assert (done.returncode, done.stdout) == (0, "ready\ndone\n") and done.stderr.count(told) == 1
 
 

@@ -42,8 +42,15 @@ def test_slow_opens_on_one_node_are_named_under_mpirun(nodes, photos):
     (file,) = Path().glob("stallmap-watch-*")
     result = summary("report", file)
     verdict = result["verdict"]
-    assert (verdict["limiter"], verdict["ranks"], verdict["property"], named(result)) == ("storage", [1], "metadata", {"node1"})
-    assert result["samples_per_s"]["end_to_end"] == pytest.approx(json.loads(Path("rate").read_text())["samples_per_s"], rel=0.2)
+    assert (verdict["limiter"], verdict["ranks"], verdict["property"], named(result)) == (
+        "storage",
+        [1],
+        "metadata",
+        {"node1"},
+    )
+    assert result["samples_per_s"]["end_to_end"] == pytest.approx(
+        json.loads(Path("rate").read_text())["samples_per_s"], rel=0.2
+    )
     assert {"num_workers", "--exclude"} <= {remedy["setting"] for remedy in result["remedies"]}
     assert result["workload"]["data"] == str(storage.path)
     sizes = [path.stat().st_size for path in photos.rglob("*.jpg")]
@@ -55,7 +62,11 @@ def test_a_slow_link_is_named_from_the_jobs_own_traffic(nodes, photos):
     cluster = nodes(3)
     for fault in ("link=800", "link=80@2"):
         faults.plant(cluster, None, fault)
-    launch(cluster.mpirun(PROGRAM, "watch", "--output", "w.h5", "--", *train(photos, "--steps", 30, "--gradient", 1 << 20)))
+    launch(
+        cluster.mpirun(
+            PROGRAM, "watch", "--output", "w.h5", "--", *train(photos, "--steps", 30, "--gradient", 1 << 20)
+        )
+    )
     result = summary("report", "w.h5")
     assert (result["verdict"]["limiter"], named(result)) == ("network", {"node2"})
 
@@ -74,13 +85,40 @@ def test_torchrun_by_hand_with_no_shared_folder_is_joined_later(nodes, photos):
     jobs = []
     for node in range(2):
         Path(f"own{node}").mkdir()
-        run = [python(), "-m", "torch.distributed.run", "--nnodes", 2, "--node_rank", node, "--master_addr", address(0)]
-        words = [PROGRAM, "watch", "--timeout", "1s", "--", *run, TRAIN, "--data", photos, "--steps", 10, "--step", 0.01]
+        run = [
+            python(),
+            "-m",
+            "torch.distributed.run",
+            "--nnodes",
+            2,
+            "--node_rank",
+            node,
+            "--master_addr",
+            address(0),
+        ]
+        words = [
+            PROGRAM,
+            "watch",
+            "--timeout",
+            "1s",
+            "--",
+            *run,
+            TRAIN,
+            "--data",
+            photos,
+            "--steps",
+            10,
+            "--step",
+            0.01,
+        ]
         jobs.append(start(cluster.on_node(node, "env", "-C", Path(f"own{node}").resolve(), *words)))
     assert [finish(job).returncode for job in jobs] == [0, 0]
     (file,) = Path("own0").glob("*.h5")
     alone = summary("report", file)
-    assert "rank 1 did not arrive" in findings(alone, "missing_ranks")[0]["text"] and alone["time_share"]["network"] == 0
+    assert (
+        "rank 1 did not arrive" in findings(alone, "missing_ranks")[0]["text"]
+        and alone["time_share"]["network"] == 0
+    )
     shutil.copytree("own1", "own0", dirs_exist_ok=True)
     joined = summary("report", file)
     assert (joined["nodes"], findings(joined, "missing_ranks")) == (2, [])
@@ -97,7 +135,9 @@ def test_a_requeued_job_gets_its_signals_once_and_continues_its_file(nodes, phot
         f"runpy.run_path({str(TRAIN)!r}, run_name='__main__')\n"
     )
     line = f"srun {PROGRAM} watch --every 300ms -- {python()} job.py --data {photos} --workers 0 --step 0.02"
-    number = slurm.output("sbatch", "--parsable", "-N", 2, "--requeue", "--open-mode=append", "-o", "log", "--wrap", line).strip()
+    number = slurm.output(
+        "sbatch", "--parsable", "-N", 2, "--requeue", "--open-mode=append", "-o", "log", "--wrap", line
+    ).strip()
     file = Path(f"stallmap-watch-{number}.0.h5")
     wait_for(lambda: file.exists() and summary("report", file)["nodes"] == 2, 120)
     slurm.output("scancel", "--signal=USR1", f"{number}.0")
@@ -134,7 +174,16 @@ def test_apptainer(place, tmp_path, photos):
     for path in (*borrowed, "/tmp", "/proc", "/sys", "/dev", "/var/tmp"):
         (image / Path(path).relative_to("/")).mkdir(parents=True, exist_ok=True)
     (image / "bin/sh").symlink_to("/usr/bin/sh")
-    container = [apptainer, "exec", "--pid", "--no-home", "--bind", ",".join(map(str, borrowed)), image]
+    container = [
+        apptainer,
+        "exec",
+        "--userns",
+        "--pid",
+        "--no-home",
+        "--bind",
+        ",".join(map(str, borrowed)),
+        image,
+    ]
     watch = [PROGRAM, "watch", "--output", "w.h5", "--"]
     job = [python(), TRAIN, "--data", photos, "--steps", 20, "--sleep", 0.1]
     done = launch([*watch, *container, *job] if place == "around" else [*container, *watch, *job])

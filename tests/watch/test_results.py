@@ -26,18 +26,30 @@ STAGED = " [0] NCCL INFO Channel 00/0 : 0[0] -> 1[0] [send] via NET/IB/0\n"
 
 
 def test_every_reader_works_while_the_job_runs_and_after_a_kill():
-    with start(command("watch", "--output", "w.h5", "--every", "200ms", "--", *MARKED, 0, 0.01, 0.01), start_new_session=True) as job:
+    with start(
+        command("watch", "--output", "w.h5", "--every", "200ms", "--", *MARKED, 0, 0.01, 0.01),
+        start_new_session=True,
+    ) as job:
         wait_for(lambda: Path("w.h5").exists() and summary("report", "w.h5")["what_if"])
         first = summary("report", "w.h5")
         assert first["status"] == "running"
         wait_for(lambda: summary("report", "w.h5")["judged"]["steps_taken"] > first["judged"]["steps_taken"])
         assert summary("whatif", "w.h5", "--cpu", 2)["what_if"][0]["samples_per_s"] > 0
         assert findings(summary("plan", "w.h5", "--samples", "1M"), "partial_run")
-        assert 'stallmap_step_share_ratio{command="watch"' in stallmap("report", "w.h5", "--prometheus", "-").stdout
+        assert (
+            'stallmap_step_share_ratio{command="watch"'
+            in stallmap("report", "w.h5", "--prometheus", "-").stdout
+        )
         assert '"wait for data"' in stallmap("report", "w.h5", "--trace", "-").stdout
         assert table("diagnosis/shares")["share"].sum() == pytest.approx(1)
         workplace = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()[0]
-        workplace = Path(f"/proc/{workplace}/environ").read_text().partition("PYTHONPATH=")[2].split("\0")[0].split(":")[0]
+        workplace = (
+            Path(f"/proc/{workplace}/environ")
+            .read_text()
+            .partition("PYTHONPATH=")[2]
+            .split("\0")[0]
+            .split(":")[0]
+        )
         os.killpg(job.pid, signal.SIGKILL)
         finish(job)
     assert summary("report", "w.h5")["status"] == "running"
@@ -63,7 +75,9 @@ def test_a_second_training_process_is_another_attempt():
     twice = '"$@" 30 0.002 && sleep 0.5 && "$@" 20 0.002; exit 3'
     _, result = watched("sh", "-c", twice, "sh", *MARKED, status=3)
     assert list(table("probes/job/attempts")["steps"]) == [30, 20]
-    assert (result["status"], result["judged"]["steps_taken"]) == ("failed", 20) and findings(result, "restarted")
+    assert (result["status"], result["judged"]["steps_taken"]) == ("failed", 20) and findings(
+        result, "restarted"
+    )
 
 
 def test_processes_with_no_group_get_a_rate_and_no_verdict():
@@ -111,11 +125,15 @@ for _ in range(40):
     [
         ({}, "b'INFO' None", True),
         pytest.param({"NCCL_DEBUG": "WARN"}, "b'WARN' WARN", False, marks=pytest.mark.long),
-        pytest.param({"NCCL_DEBUG": "INFO", "NCCL_DEBUG_FILE": "own.%p"}, "b'INFO' INFO", True, marks=pytest.mark.long),
+        pytest.param(
+            {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_FILE": "own.%p"}, "b'INFO' INFO", True, marks=pytest.mark.long
+        ),
     ],
 )
 def test_nccls_log_is_read_and_the_users_settings_stand(settings, seen, read):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NCCL_")}
-    done, result = watched(python(), "-c", NCCL_LOG, env=environment | settings | {"LOG": STAGED, "GLOO_SOCKET_IFNAME": "lo"})
+    done, result = watched(
+        python(), "-c", NCCL_LOG, env=environment | settings | {"LOG": STAGED, "GLOO_SOCKET_IFNAME": "lo"}
+    )
     assert done.stdout.strip() == seen and bool(findings(result, "gpudirect_off")) == read
     assert [row["between_nodes"] or row["within_node"] for row in result.get("transport", [])] == ["IB"] * read

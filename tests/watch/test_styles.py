@@ -9,7 +9,15 @@ from program import findings, launch
 from pytorch import JOBS, python, table, torchrun, watched
 
 STEPS, BATCH, PAUSE = 16, 4, 0.05
-SINGLE = ["plain", "forked_workers", "spawned_workers", "iterable", "accumulation", "grad_scaler", "two_optimizers"]
+SINGLE = [
+    "plain",
+    "forked_workers",
+    "spawned_workers",
+    "iterable",
+    "accumulation",
+    "grad_scaler",
+    "two_optimizers",
+]
 SINGLE += ["no_optimizer", "own_loader", "loader_on_a_thread", "evaluation", "teacher", "checkpoints"]
 SINGLE += ["compiled_model", "compiled_step"]
 DISTRIBUTED = ["ddp", "ddp_accumulation", "ddp_compiled", "fsdp2", "pipeline"]
@@ -20,7 +28,16 @@ STYLES = {
     "oldest": [style for style in SINGLE + DISTRIBUTED if style not in ("grad_scaler", "fsdp2")],
     "newest": SINGLE + DISTRIBUTED + FRAMEWORKS,
 }
-QUICK = {"plain", "forked_workers", "iterable", "accumulation", "grad_scaler", "own_loader", "evaluation", "checkpoints"}
+QUICK = {
+    "plain",
+    "forked_workers",
+    "iterable",
+    "accumulation",
+    "grad_scaler",
+    "own_loader",
+    "evaluation",
+    "checkpoints",
+}
 QUICK |= {"compiled_model", "ddp", "fsdp2"}
 
 
@@ -34,7 +51,11 @@ def line(release, distributed):
 
 @functools.cache
 def unwatched(release, distributed, quick):
-    names = [name for name in STYLES[release] if (name in DISTRIBUTED, is_quick(release, name)) == (distributed, quick)]
+    names = [
+        name
+        for name in STYLES[release]
+        if (name in DISTRIBUTED, is_quick(release, name)) == (distributed, quick)
+    ]
     done = launch([*line(release, distributed), *names], timeout=300)
     assert done.returncode == 0, done.stderr
     return {text.split()[0]: text for text in done.stdout.splitlines()}
@@ -56,8 +77,20 @@ def test_a_style(release, style):
     steps = table("probes/pipeline/steps")
     assert list(steps["step"]) == list(range(STEPS)) * (1 + distributed)
     # With no loader, the first forward pass comes before anything shows that the process trains.
-    assert steps["samples"].sum() == (STEPS - (result["workload"]["num_workers"] is None)) * BATCH * (1 + distributed)
-    parts = ["data_wait", "copy_wait", "compute", "reduce_wait", "early_wait", "host", "gc", "cpu_wait", "checkpoint"]
+    assert steps["samples"].sum() == (STEPS - (result["workload"]["num_workers"] is None)) * BATCH * (
+        1 + distributed
+    )
+    parts = [
+        "data_wait",
+        "copy_wait",
+        "compute",
+        "reduce_wait",
+        "early_wait",
+        "host",
+        "gc",
+        "cpu_wait",
+        "checkpoint",
+    ]
     parts += ["evaluation", "compile", "unseen"]
     assert list(sum(steps[f"{part}_seconds"] for part in parts)) == pytest.approx(list(steps["step_seconds"]))
     assert (steps["compute_seconds"] > 0).all()
@@ -80,7 +113,9 @@ def check_forked_workers(steps, result):
 
 def check_spawned_workers(steps, result):
     assert (steps["prep_cpu_seconds"] > 0).all()
-    assert table("probes/job/trainers")[["start_method", "persistent_workers"]].values.tolist() == [["spawn", 1]]
+    assert table("probes/job/trainers")[["start_method", "persistent_workers"]].values.tolist() == [
+        ["spawn", 1]
+    ]
 
 
 def check_iterable(steps, result):
@@ -95,7 +130,10 @@ def check_own_loader(steps, result):
     assert steps["unseen_seconds"].median() > PAUSE / 2
     assert steps["host_seconds"].sum() + steps["data_wait_seconds"].sum() == 0
     assert findings(result, "no_loader") and result["time_share"]["unseen"] > 0.3
-    assert result["verdict"]["limiter"] in ("inconclusive", "cpu")  # on a crowded machine it does wait for a CPU
+    assert result["verdict"]["limiter"] in (
+        "inconclusive",
+        "cpu",
+    )  # on a crowded machine it does wait for a CPU
 
 
 check_loader_on_a_thread = check_own_loader
@@ -115,7 +153,10 @@ def check_checkpoints(steps, result):
 
 def check_hugging_face(steps, result):
     check_checkpoints(steps, result)
-    assert list(steps["step"][steps["evaluation_seconds"] > 0]) == [5, 10, 15] and (steps["batches"][:-1] >= 2).all()
+    assert (
+        list(steps["step"][steps["evaluation_seconds"] > 0]) == [5, 10, 15]
+        and (steps["batches"][:-1] >= 2).all()
+    )
 
 
 def check_lightning(steps, result):
@@ -131,7 +172,9 @@ def check_ddp(steps, result):
 
 def check_fsdp2(steps, result):
     assert (result["verdict"]["limiter"], result["verdict"]["ranks"]) == ("host", [1])
-    assert {"all_gather", "reduce_scatter"} <= {"_".join(name.split("_")[:2]) for name in table("probes/job/collectives")["operation"]}
+    assert {"all_gather", "reduce_scatter"} <= {
+        "_".join(name.split("_")[:2]) for name in table("probes/job/collectives")["operation"]
+    }
 
 
 def check_pipeline(steps, result):
@@ -141,7 +184,10 @@ def check_pipeline(steps, result):
 
 @pytest.mark.long
 def test_inductor_gives_the_same_losses():
-    words, settings = [*line("", False), "compiled_model"], {"env": os.environ | {"BACKEND": "inductor"}, "timeout": 400}
+    words, settings = (
+        [*line("", False), "compiled_model"],
+        {"env": os.environ | {"BACKEND": "inductor"}, "timeout": 400},
+    )
     done, result = watched(*words, **settings)
     assert done.stdout == launch(words, **settings).stdout
     assert {row["part"]: row["seconds"] for row in result["apart"]}["compilation"] > 0.5
@@ -158,9 +204,14 @@ def test_collectives_are_those_of_pytorchs_own_flight_recorder(tmp_path):
     )
     done, _ = watched(*torchrun(python(), 2), script, env=os.environ | {"TORCH_FR_BUFFER_SIZE": "2000"})
     theirs = {
-        entry["collective_seq_id"]: (entry["profiling_name"].removeprefix("gloo:"), 4 * entry["input_sizes"][0][0])
+        entry["collective_seq_id"]: (
+            entry["profiling_name"].removeprefix("gloo:"),
+            4 * entry["input_sizes"][0][0],
+        )
         for entry in json.loads(done.stdout)["entries"]
     }
     ours = table("probes/job/collectives").query("rank == 0 and step > 2 and operation == 'all_reduce'")
     assert len(ours) >= 2 * (STEPS - 3)
-    assert [theirs[number] for number in ours["sequence"]] == list(zip(ours["operation"], ours["bytes"], strict=True))
+    assert [theirs[number] for number in ours["sequence"]] == list(
+        zip(ours["operation"], ours["bytes"], strict=True)
+    )

@@ -93,9 +93,7 @@ def _limiter_lead(run: Results) -> Lead:
     if limit["limiter"] == "gpu" and not named:
         return Lead("good", "Healthy", "Nothing keeps the GPUs waiting for long", run.verdict, steps)
     where = f" on {hosts.listed(named, 3)}" if named else ""
-    return Lead(
-        "bad", "Stalled", f"{CAUSES[limit['limiter']][0]}{where} limits this job", run.verdict, steps
-    )
+    return Lead("bad", "Stalled", f"{CAUSES[limit['limiter']][0]}{where} limits this job", run.verdict, steps)
 
 
 def _findings_lead(run: Results) -> Lead:

@@ -17,7 +17,12 @@ def shares(run: Results) -> Section | None:
     table = table_of(run, "diagnosis/shares")
     if "diagnosis/causes" not in run.tables or table.empty:
         return None
-    looks = {**CAUSES, "busy": ("Compute", CALM), "gpu": ("A slower device", CAUSES["gpu"][1]), "unseen": ("Unseen", UNSEEN)}
+    looks = {
+        **CAUSES,
+        "busy": ("Compute", CALM),
+        "gpu": ("A slower device", CAUSES["gpu"][1]),
+        "unseen": ("Unseen", UNSEEN),
+    }
     table = table[[f"{share:.0%}" != "0%" for share in table["share"]]]
     figure = chart("share of a step", "", 90 + 28 * len(table))
     figure.add_bar(
@@ -56,7 +61,7 @@ def over_time(run: Results) -> Section | None:
     top = 1150 * table[list(looks)].sum(axis="columns").quantile(0.98)
     host_of = table_of(run, "ranks").set_index("rank")["host"]
     named = hosts.culprits(run)
-    figures = []
+    figures: list[go.Figure] = []
     for rank, own in sorted(table.groupby("rank"), key=lambda entry: host_of[entry[0]] not in named):
         mark = "▶ " if host_of[rank] in named else ""
         figure = chart("step", "ms", 170 if figures else 215, f"{mark}{host_of[rank]}, rank {rank}")
@@ -70,7 +75,9 @@ def over_time(run: Results) -> Section | None:
         if not figures:
             figure.update_layout(margin_t=80, title_y=0.97, title_yanchor="top")
         figures.append(figure)
-    caption = "Each rank's steps over the whole run, by what its device did or waited for. A dotted line is a change."
+    caption = (
+        "Each rank's steps over the whole run, by what its device did or waited for. A dotted line is a change."
+    )
     if len(figures) < len(host_of):
         caption += f" Shown: {len(figures)} of {len(host_of):,} ranks, with those that are named."
     return Section("The steps over time", caption, figures)

@@ -188,7 +188,8 @@ class JobAdviser {
              "Write checkpoints in the background, with torch.distributed.checkpoint.async_save or Lightning's "
              "AsyncCheckpointIO, or write fewer. The copy to host memory remains.",
          .setting = "async_save"},
-        Scale().times(Resource::checkpoint, threshold::kStaging), &written, &unwritten);
+        Scale().times(Resource::checkpoint, threshold::kStaging * job_->checkpoint_cpu_share), &written,
+        &unwritten);
     const Scale collected = with(&JobChange::collection, threshold::kMostLeft);
     free({.text =
               "Call gc.freeze() once the model and the data set are built, so that the garbage collector stops "

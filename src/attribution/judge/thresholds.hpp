@@ -61,11 +61,12 @@ inline constexpr double kHostExcess = 0.05;
 inline constexpr double kHiddenSlowHost = 2;
 inline constexpr double kWorkerHeadroom = 1.15;
 inline constexpr double kNearBest = 0.98;
+inline constexpr double kSharingSharpness = 4;
 inline constexpr double kCrowded = 0.3;
-inline constexpr double kNewHandover = 0.0005;
+inline constexpr double kNewHandover = 0.002;
 inline constexpr double kSharedMemoryRate = 2e9;
 inline constexpr double kPinnedCopy = 0.4;
-inline constexpr double kStaging = 0.15;
+inline constexpr double kStaging = 0.5;
 inline constexpr double kMostLeft = 0.6;
 inline constexpr double kCachedElsewhere = 0.2;
 inline constexpr std::int64_t kMostReplayedRanks = 1024;
@@ -78,6 +79,7 @@ inline record::Attributes all() {
           {"worker_headroom", kWorkerHeadroom},
           {"near_best", kNearBest},
           {"crowded", kCrowded},
+          {"sharing_sharpness", kSharingSharpness},
           {"new_handover", kNewHandover},
           {"shared_memory_rate", kSharedMemoryRate},
           {"pinned_copy", kPinnedCopy},

@@ -9,13 +9,13 @@ namespace stallmap::watch {
 
 std::vector<CauseRow> causes_over_time(const History& history, const std::vector<int>& first, bool on_gpus) {
   using record::Resource;
-  constexpr std::size_t kMostRanks = 8;
+  constexpr std::size_t kShownRanks = 8;
   std::set<std::int64_t> chosen(first.begin(),
-                                first.begin() + std::min<std::ptrdiff_t>(std::ssize(first), kMostRanks / 2));
-  const std::size_t stride = base::divide_up(history.ranks.size(), kMostRanks);
+                                first.begin() + std::min<std::ptrdiff_t>(std::ssize(first), kShownRanks / 2));
+  const std::size_t stride = base::divide_up(history.ranks.size(), kShownRanks);
   std::vector<Costs> sums;
   for (const auto& [rank, windows] : history.ranks) {
-    if (sums.size() % stride == 0 && chosen.size() < kMostRanks) chosen.insert(rank);
+    if (sums.size() % stride == 0 && chosen.size() < kShownRanks) chosen.insert(rank);
     sums.push_back(sum_of(windows));
   }
   const std::vector<Blocked> blocked = blocked_in(sums);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
 #include "record/step_rows.hpp"
@@ -34,8 +35,8 @@ double restart_on_cpus(const Costs& step) {
 
 /// Lays the ranks' steps out as if they met once, at the end. Evaluation is cut out, with the others' wait for
 /// it.
-void add_steps(const Selection& selection, const std::vector<Blocked>& blocked, bool opaque,
-               Timeline& timeline) {
+void add_steps(const Selection& selection, const std::vector<Costs>& sums, const std::vector<Blocked>& blocked,
+               bool opaque, Timeline& timeline) {
   const std::size_t ranks = selection.steps.size();
   std::vector<double> own(ranks);
   for (std::size_t step = 0; step < selection.steps.front().size(); ++step) {
@@ -60,13 +61,48 @@ void add_steps(const Selection& selection, const std::vector<Blocked>& blocked, 
       own[rank] = all - costs.evaluation_seconds;
     }
     // With a rank missing, the others may all have waited for that one.
-    const double transfer =
+    double transfer =
         selection.missing.empty() ? least(&Costs::reduce_wait_seconds) + least(&Costs::early_wait_seconds) : 0;
-    const double latest = base::maximum(own);
-    const double whole = base::mean(over_ranks(&Costs::step_seconds)) - (with_evaluation - latest);
+    const auto last = static_cast<std::size_t>(std::ranges::max_element(own) - own.begin());
+    const double whole = base::mean(over_ranks(&Costs::step_seconds)) - (with_evaluation - own[last]);
+    // The threads that carry a starved rank's collectives wait for the CPU as its training thread does.
+    if (sums[last].cpu_wait_seconds > sums[last].main_cpu_seconds) {
+      const double starved =
+          std::min(transfer, sums[last].cpu_wait_seconds / static_cast<double>(selection.steps[last].size()));
+      timeline.job.value().ranks[last].steps.back().cpu_wait += starved;
+      own[last] += starved;
+      transfer -= starved;
+    }
+    const double latest = own[last];
     for (std::size_t rank = 0; rank < ranks; ++rank) {
       timeline.steps[rank].back().reduce_wait_seconds = transfer + latest - own[rank];
       timeline.steps[rank].back().step_seconds = whole;
+    }
+  }
+}
+
+/// A worker hands a batch over on other threads, which wait for the interpreter's lock while it makes the next.
+/// So where it never rests, a long hand-over is a wait for its fetches.
+void shorten_busy_handovers(const Selection& selection, const std::vector<Costs>& sums,
+                            attribution::RealJob& job) {
+  std::vector<std::size_t> busy;
+  std::vector<double> usual_handover;
+  for (std::size_t rank = 0; rank < sums.size(); ++rank) {
+    const double workers = static_cast<double>(selection.trainers[rank].num_workers);
+    if (workers > 0 &&
+        sums[rank].prep_cpu_seconds > watch_threshold::kBusyWorker * workers * sums[rank].step_seconds) {
+      busy.push_back(rank);
+    } else if (sums[rank].batches > 0) {
+      usual_handover.push_back(sums[rank].handover_seconds / sums[rank].batches);
+    }
+  }
+  const double most =
+      usual_handover.empty() ? attribution::threshold::kNewHandover : base::low_median(usual_handover);
+  for (const std::size_t rank : busy) {
+    for (JobStep& step : job.ranks[rank].steps) {
+      const double excess = std::max(step.handover - most * step.batches, 0.0);
+      step.handover -= excess;
+      step.for_fetch += excess;
     }
   }
 }
@@ -170,6 +206,9 @@ void add_rare_pauses(const Selection& selection, Timeline& timeline) {
       .checkpoint = more(&Costs::checkpoint_seconds),
       .restart_cpu = more(restart_on_cpus),
       .restart_other = more([](const Costs& step) { return step.restart_seconds - restart_on_cpus(step); })};
+  job.checkpoint_cpu_share = std::fmin(selection.history.total(&Costs::checkpoint_cpu_seconds) /
+                                           selection.history.total(&Costs::checkpoint_seconds),
+                                       1);
   for (std::size_t at = 0; at < job.ranks.size(); ++at) {
     const auto own = selection.history.ranks.find(selection.trainers[at].rank);
     if (own == selection.history.ranks.end()) continue;
@@ -283,7 +322,8 @@ attribution::Evidence evidence_from(const record::RunRecord& record, const Selec
         "the job has pipeline stages, or collectives inside compiled code, so its compute cannot be told from "
         "its waits for other ranks";
   }
-  add_steps(selection, blocked, opaque, timeline);
+  add_steps(selection, sums, blocked, opaque, timeline);
+  shorten_busy_handovers(selection, sums, job);
   if (job.on_gpus && !opaque) {
     return_hidden_collections(selection, timeline);
     (launch_bound(selection) ? add_launches : add_slow_launches)(selection, timeline);

@@ -17,6 +17,21 @@ namespace {
 
 using Runs = std::map<std::int64_t, std::span<const StepRow>>;
 
+/// A column that an older file lacks counts as nothing.
+template <class Row>
+std::vector<Row> costs_in(const record::RunRecord& record, const char* table) {
+  std::vector<Row> rows = record::stored_rows<Row>(record, record::kStepsProbe, table);
+  for (Row& row : rows) {
+    for (const Costs::Column& column : Costs::columns()) {
+      double& value = row.*column.member;
+      if (std::isnan(value)) value = 0;
+      if (value < -1 || value > 1e18)
+        throw std::runtime_error(fmt::format("/probes/pipeline/{} has impossible {}", table, column.name));
+    }
+  }
+  return rows;
+}
+
 Runs by_rank(const std::vector<StepRow>& rows) {
   Runs runs;
   for (auto first = rows.begin(); first != rows.end();) {
@@ -28,26 +43,18 @@ Runs by_rank(const std::vector<StepRow>& rows) {
       throw std::runtime_error("/probes/pipeline/steps does not have each rank's steps in order");
     first = end;
   }
-  for (const StepRow& row : rows) {
-    // A column that the file lacks is NaN, and would spread through every figure.
-    const auto is_sound = [&](const Costs::Column& column) {
-      return row.*column.member > -1 && row.*column.member < 1e18;
-    };
-    if (!std::ranges::all_of(Costs::columns(), is_sound))
-      throw std::runtime_error("/probes/pipeline/steps has impossible values");
-  }
   return runs;
 }
 
 }  // namespace
 
 Selection::Selection(const record::RunRecord& record)
-    : history(record::stored_rows<WindowRow>(record, record::kStepsProbe, "history")),
+    : history(costs_in<WindowRow>(record, "history")),
       all_trainers(record::stored_rows<TrainerRow>(record, kJobProbe, "trainers")),
       missing(missing_ranks(record)) {
   std::ranges::sort(all_trainers, {}, &TrainerRow::rank);
   changes = find_changes(history, all_trainers);
-  const auto rows = record::stored_rows<StepRow>(record, record::kStepsProbe, "steps");
+  const auto rows = costs_in<StepRow>(record, "steps");
   const Runs runs = by_rank(rows);
   if (runs.empty()) return;
 

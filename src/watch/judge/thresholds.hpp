@@ -10,6 +10,7 @@ inline constexpr double kMostSteps = 0.5;
 inline constexpr double kLeastLooks = 5;
 inline constexpr double kSlowestCopy = 2e9;
 inline constexpr double kSameShape = 1.02;
+inline constexpr double kBusyWorker = 0.8;
 inline constexpr double kLeastCpus = 1.02;
 
 // Changes.
@@ -32,6 +33,7 @@ inline record::Attributes all() {
           {"slowest_copy", kSlowestCopy},
           {"same_shape", kSameShape},
           {"least_cpus", kLeastCpus},
+          {"busy_worker", kBusyWorker},
           {"change", kChange},
           {"device_change", kDeviceChange},
           {"material_change", kMaterialChange},

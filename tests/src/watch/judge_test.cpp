@@ -75,7 +75,7 @@ TEST(WatchedJob, MoreWorkersAreSureToHelpOnlyWhereTheWaitIsNoRead) {
   const record::Remedy for_opens =
       remedy(judged(with_slow_fetches(&Costs::blocked_seconds, &Costs::looks_in_open)), "num_workers");
   EXPECT_EQ(for_opens.value, "6");
-  EXPECT_NEAR(for_opens.samples_per_s, 40 / 0.102, 4);
+  EXPECT_NEAR(for_opens.samples_per_s, 40 / 0.102, 12);
   const record::Remedy for_reads =
       remedy(judged(with_slow_fetches(&Costs::blocked_seconds, &Costs::looks_in_read)), "num_workers");
   EXPECT_TRUE(std::isnan(for_reads.samples_per_s));

@@ -40,4 +40,6 @@ def _inside(part: Any) -> list[Any]:
         return list(dict.values(part))
     if isinstance(part, (list, tuple)):
         return list(part)
-    return list(vars(part).values()) if hasattr(part, "__dataclass_fields__") and hasattr(part, "__dict__") else []
+    return (
+        list(vars(part).values()) if hasattr(part, "__dataclass_fields__") and hasattr(part, "__dict__") else []
+    )

@@ -113,7 +113,9 @@ def _note(own: steps.Steps, group: Any, sequence: int, operation: str, sizes: li
     row = own.counts()
     row.collectives += len(sizes)
     row.collective_bytes += sum(sizes)
-    own.channel.write_calls(own.count + (row is not own.row), facts.group_name(group), sequence, operation, sizes)
+    own.channel.write_calls(
+        own.count + (row is not own.row), facts.group_name(group), sequence, operation, sizes
+    )
 
 
 def begin_wait(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:

@@ -92,7 +92,7 @@ def _short(ranks: list[int]) -> str:
     return ",".join(map(str, ranks))
 
 
-@functools.lru_cache(maxsize=None)  # noqa: UP033
+@functools.lru_cache(maxsize=None)
 def _gpu(torch: Any, index: int) -> dict[str, str]:
     """PyTorch before 2.7 does not give the address, so the driver that it has loaded is asked."""
     driver = ctypes.CDLL("libcuda.so.1") if torch.version.cuda else None

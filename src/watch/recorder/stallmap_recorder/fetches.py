@@ -56,7 +56,9 @@ class Meter:
 
     def begin(self) -> tuple[float, float, float]:
         if not self._in_worker:
-            self._totals = self._reads.totals() if self._count < READS_EVERY or self._count % READS_EVERY == 0 else None
+            self._totals = (
+                self._reads.totals() if self._count < READS_EVERY or self._count % READS_EVERY == 0 else None
+            )
             self._count += 1
         return self._queue.seconds(), thread_time(), monotonic()
 
@@ -74,7 +76,19 @@ class Meter:
             before, self._process_cpu = self._process_cpu, process_time()
             process_cpu = self._process_cpu - before
         seconds, samples = now - began[2], samples or length
-        return Fetch(now, seconds, cpu, queued, process_cpu, start_seconds, self._read, self._fetched, samples, elements, size)
+        return Fetch(
+            now,
+            seconds,
+            cpu,
+            queued,
+            process_cpu,
+            start_seconds,
+            self._read,
+            self._fetched,
+            samples,
+            elements,
+            size,
+        )
 
 
 class Worker:
@@ -84,7 +98,9 @@ class Worker:
         parent = sys.modules["multiprocessing"].parent_process()
         self.meter = Meter(in_worker=True)
         self.count = 0
-        self._memory = shared_files.create(shared_files.name_for("worker", os.getpid()), FETCHES.end + FOLDER_BYTES)
+        self._memory = shared_files.create(
+            shared_files.name_for("worker", os.getpid()), FETCHES.end + FOLDER_BYTES
+        )
         shared_files.put(self._memory, PARENT, parent.pid if parent else os.getppid())
 
     def fetching(self, thread: int) -> None:

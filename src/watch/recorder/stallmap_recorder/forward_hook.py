@@ -24,8 +24,9 @@ def arm(wanted: bool) -> None:
         _hooks.pop(_KEY, None)
 
 
-def withdraw() -> None:
-    """For good. torch.compile would trace the hook, and compile again whenever it came or went."""
+def withdraw() -> bool:
+    """For good, since torch.compile would trace it. Returns whether it was still on offer."""
     global _function
     arm(False)
-    _function = None
+    offered, _function = _function, None
+    return offered is not None

@@ -76,9 +76,18 @@ def dynamo(module: Any) -> None:
     safety.is_compiling = getattr(compiler, "is_dynamo_compiling", module.external_utils.is_compiling)
     for code in safety.own_code():
         module.eval_frame.skip_code(code)
-    wrap(module.eval_frame.OptimizeContext, "__init__", lambda _args, _kwargs: forward_hook.withdraw())
+    wrap(module.eval_frame.OptimizeContext, "__init__", _first_argument, _on_compile)
     wrap(module.eval_frame.OptimizedModule, "__call__", passes.before_compiled)
     wrap(module.convert_frame, "_compile", pauses.begin_compilation, pauses.end)
+
+
+def _on_compile(_context: Any, _result: Any) -> None:
+    pytorch = sys.modules["torch"]
+    if forward_hook.withdraw() and pytorch.__version__ < (2, 4):
+        # Those releases take the hooks off their own optimizers, once anything is compiled.
+        for kind in vars(pytorch.optim).values():
+            if isinstance(kind, type) and issubclass(kind, pytorch.optim.Optimizer) and "step" in vars(kind):
+                wrap(kind, "step", optimizers.begin_unhooked, optimizers.end)
 
 
 def serialization(module: Any) -> None:

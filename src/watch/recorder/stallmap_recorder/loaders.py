@@ -169,7 +169,10 @@ def begin_fetch(args: tuple[Any, ...], _kwargs: dict[str, Any]) -> Any:
         meter, is_first = worker.meter, worker.count == 0
         worker.fetching(meter.thread)
     elif process.waiting is not None and get_ident() == steps.current().thread:
-        meter, is_first = process.own_meter(), process.waiting.first and not process.waiting.feed.settings["data"]
+        meter, is_first = (
+            process.own_meter(),
+            process.waiting.first and not process.waiting.feed.settings["data"],
+        )
         steps.current().channel.fetching(meter.thread)
     else:
         return None

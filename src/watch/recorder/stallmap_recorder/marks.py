@@ -41,14 +41,14 @@ def end_data(token: Any) -> None:
     steps.current().deliver(True, False)
 
 
-def begin_checkpoint() -> int | None:
+def begin_checkpoint() -> pauses.Token | None:
     return pauses.begin(CHECKPOINT)
 
 
-def begin_evaluation() -> int | None:
+def begin_evaluation() -> pauses.Token | None:
     return pauses.begin(EVALUATION)
 
 
-def end_pause(phase: int | None) -> None:
-    if phase is not None:
-        pauses.end(phase)
+def end_pause(token: pauses.Token | None) -> None:
+    if token is not None:
+        pauses.end(token)

@@ -54,6 +54,10 @@ def begin_scaled(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
     return begin(id(args[1] if len(args) > 1 else kwargs.get("optimizer")))
 
 
+def begin_unhooked(args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int:
+    return begin(id(args[0]))
+
+
 def after_backward() -> None:
     if seen.step_in_backward:
         seen.step_in_backward = False

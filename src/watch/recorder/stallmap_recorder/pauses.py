@@ -4,35 +4,45 @@ from __future__ import annotations
 
 import io
 from threading import get_ident
-from typing import Any
+from time import thread_time
+from typing import Any, Tuple
 
 from . import optimizers, steps
 from .ledger import CHECKPOINT, COMPILATION
 
+Token = Tuple[int, float]
+"""The phase to resume, and the thread's CPU time."""
 
-def begin(phase: int) -> int | None:
+
+def begin(phase: int) -> Token | None:
     own = steps.current()
     if get_ident() != own.thread:
         return None
     optimizers.catch_up()
-    return own.pause(phase)
+    before = own.pause(phase)
+    return None if before is None else (before, thread_time())
 
 
-def end(phase: int, _result: Any = None) -> None:
-    steps.current().resume(phase)
+def end(token: Token, _result: Any = None) -> None:
+    own = steps.current()
+    if own.phase == CHECKPOINT:
+        own.counts().checkpoints = 1.0
+        own.counts().checkpoint_cpu_seconds += thread_time() - token[1]
+    own.resume(token[0])
 
 
-def begin_checkpoint(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
+def begin_checkpoint(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> Token | None:
     return begin(CHECKPOINT)
 
 
-def begin_save(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | None:
+def begin_save(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Token | None:
     """Pickling a tensor calls torch.save too, and so do queues and object collectives."""
     in_memory = any(isinstance(each, io.BytesIO) for each in args[1:2])
     pickles = in_memory and kwargs.get("_use_new_zipfile_serialization") is False
     return None if pickles else begin(CHECKPOINT)
 
 
-def begin_compilation(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> int | None:
+def begin_compilation(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> Token | None:
     own = steps.current()
-    return own.pause(COMPILATION) if get_ident() == own.thread else None
+    before = own.pause(COMPILATION) if get_ident() == own.thread else None
+    return None if before is None else (before, 0.0)

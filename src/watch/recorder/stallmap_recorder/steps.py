@@ -114,8 +114,6 @@ class Steps:
         if phase == WAIT and before <= COMPUTE and before != AFTER_BACKWARD and not self._waited:
             # It takes up the ranks' lateness, which the later ones then do not show.
             phase, self._waited = EARLY_WAIT, before == COMPUTE
-        if phase == CHECKPOINT:
-            self.counts().checkpoints = 1.0
         self.mark(phase)
         return before
 
@@ -180,7 +178,9 @@ class Steps:
         span = self._span
         if span is None:
             return self.phase == COMPUTE and not self._fed and not self._sized
-        return self.phase == COMPUTE and not span.row.elements and not (span.fetches and span.fetches[-1].elements)
+        return (
+            self.phase == COMPUTE and not span.row.elements and not (span.fetches and span.fetches[-1].elements)
+        )
 
     def note_size(self, samples: float, elements: float) -> None:
         """From the model's inputs, where no loader has told it."""
