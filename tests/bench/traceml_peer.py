@@ -23,5 +23,22 @@ def run(program, case, cluster, words, folder, tighten, output):
     output.write_text(summary.read_text() if summary.exists() else json.dumps({"error": errors}))
 
 
+def fitting_kinds(case):
+    """It has fewer causes, so any that holds the planted one counts: input is storage as well as CPU."""
+    if case.limiter in ("storage", "cpu", "loader"):
+        return {"INPUT_STRAGGLER", "STRAGGLER"} if case.culprits else {"INPUT_BOUND"}
+    if case.kind.startswith("healthy"):
+        return {"COMPUTE_BOUND", "NO_CLEAR_PERFORMANCE_BOTTLENECK"}
+    if case.limiter in ("gpu", "imbalance"):
+        return {"COMPUTE_STRAGGLER", "STRAGGLER"}
+    return {"RESIDUAL_HEAVY", "STRAGGLER"} if case.culprits else {"RESIDUAL_HEAVY"}
+
+
 def is_right(case, summary):
-    return None
+    """None if it gave no summary, which may be the harness's fault."""
+    if "error" in summary:
+        return None
+    ranks = summary["step_time"]["diagnosis"]["ranks"]
+    hosts = sorted({f"node{rank // case.ranks_per_node}" for rank in ranks})
+    fits = summary["primary_diagnosis"]["kind"] in fitting_kinds(case)
+    return fits and (not case.culprits or hosts == case.culprits)

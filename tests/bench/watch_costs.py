@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""What `stallmap watch` costs: time in each step, CPU beside the job, memory and file size, and a large join."""
+"""What `stallmap watch` costs: time in a step, CPU beside the job, memory, file size, and a large join."""
 
 import argparse
 import json
@@ -26,9 +26,7 @@ def overhead():
         line = [*launcher, JOBS / "empty_steps.py", style]
         pairs = [[1e6 * float(launch([*watch, *line]).stdout) for watch in ([], WATCH)] for _ in range(3)]
         plain, watched = (statistics.median(times) for times in zip(*pairs, strict=True))
-        print(
-            f"{style}: an empty step takes {plain:.0f} us, and {watched:.0f} watched: {watched - plain:.0f} us more"
-        )
+        print(f"{style}: an empty step takes {plain:.0f} us, and {watched - plain:.0f} us more when watched")
 
 
 def own_processes(job):
@@ -71,9 +69,8 @@ def wrapper_cpu(seconds=45):
         wait_for(Path("rate.ready").exists)
         before = cpu_seconds(pids)
         time.sleep(seconds)
-        print(
-            f"the wrapper and its sampler, around 4 ranks with 2 workers each: {(cpu_seconds(pids) - before) / seconds:.2%} of one core"
-        )
+        share = (cpu_seconds(pids) - before) / seconds
+        print(f"the wrapper and its sampler, around 4 ranks with 2 workers each: {share:.2%} of one core")
         job.terminate()
         finish(job)
 
@@ -84,9 +81,9 @@ def resident_mib(pid):
 
 def growth():
     for steps in (100_000, 10_000_000):
-        script = f"import runpy, sys; sys.argv = ['', '{steps}']; runpy.run_path({str(MARKED[1])!r}); sys.stdout.flush(); input()"
+        script = f"import runpy, sys; sys.argv = ['', '{steps}']; runpy.run_path({str(MARKED[1])!r})"
         with subprocess.Popen(
-            [*WATCH, sys.executable, "-c", script],
+            [*WATCH, sys.executable, "-c", script + "; sys.stdout.flush(); input()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -101,9 +98,8 @@ def growth():
             )
             job.communicate("\n")
         trainer = table("probes/job/trainers").iloc[0]
-        print(
-            f"{trainer['steps']:,} steps, {trainer['dropped']:,} dropped: a file of {Path('w.h5').stat().st_size >> 10} KiB; peak MiB: {memory}"
-        )
+        print(f"{trainer['steps']:,} steps, {trainer['dropped']:,} dropped: peak MiB: {memory}", end="; ")
+        print(f"a file of {Path('w.h5').stat().st_size >> 10} KiB")
 
 
 def large_join():
@@ -119,8 +115,9 @@ def large_join():
         seconds, result = time.monotonic() - began, json.loads(Path("large.json").read_text())
         said = result["verdict"]["limiter"], result["verdict"]["hosts"]
         print(
-            f"{result['ranks']:,} ranks in {nodes:,} parts are joined, judged {said} and written in {seconds:.1f} s and "
-            f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB; the file has {Path(f'whole{each}.h5').stat().st_size >> 20} MiB"
+            f"{result['ranks']:,} ranks in {nodes:,} parts are joined, judged {said} and written "
+            f"in {seconds:.1f} s and {usage.ru_maxrss * 1024 / 1e9:.2f} GB; "
+            f"the file has {Path(f'whole{each}.h5').stat().st_size >> 20} MiB"
         )
 
 

@@ -71,7 +71,7 @@ class Builder:
     def __init__(self, seed, file_bytes, healthy):
         self._chance = chance = random.Random(seed)
         self._severity = 1.3 * (2.8 / 1.3) ** chance.random()
-        # Four ranks on two cores lose about 10 ms a step to each other, which is no healthy job if the step is short.
+        # Four ranks on two cores lose about 10 ms a step to each other, so a healthy job needs a long step.
         self._step = round(chance.uniform(0.08, 0.11) * (2 if healthy else 1), 4)
         self._demand = BATCH * file_bytes / self._step
         self._s = Scenario("", chance.choice([2, 2, 3, 3, 4]), Setup({"step": self._step, "batch": BATCH}))

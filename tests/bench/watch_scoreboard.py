@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """How often `stallmap watch` names the fault planted in a real PyTorch job, and how well it predicts the fix.
 
-It needs root. Recordings are kept in FOLDER, and a run that is there is not repeated. They are judged afresh each
-time. The truth of a prediction is the rate that the job itself reports, unwatched, with the fix applied.
+It needs root. Recordings are kept in FOLDER, and a run that is there is not repeated. They are judged afresh
+each time. The truth of a prediction is the rate that the job itself reports, unwatched, with the fix applied.
 """
 
 import argparse

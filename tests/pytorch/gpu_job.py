@@ -1,4 +1,4 @@
-"""gpu_job.py CASE [--stand-in]: a job on one GPU whose stall is known. With --check FILE, it judges watch's summary."""
+"""gpu_job.py CASE [--stand-in]: a job on one GPU whose stall is known. --check FILE judges watch's JSON."""
 
 import contextlib
 import json
@@ -7,7 +7,7 @@ import time
 
 STEP = 0.06
 STEPS = 40
-# What the loader takes, what the loop takes, whether the host waits for each step, and the limiter with its share.
+# The loader's time, the loop's time, whether the host waits for each step, and the limiter with its share.
 CASES = {
     "hidden_loader": (0.6 * STEP, 0, False, "gpu", 0),
     "exposed_loader": (0.6 * STEP, 0, True, "cpu", 0.6 / 1.6),

@@ -1,7 +1,7 @@
 """A real DDP job whose stalls are known. It knows nothing of stallmap, and times itself.
 
-The model has real parameters, but its passes mostly sleep, as a host does while a GPU works. An option that ends
-in @RANK holds for that rank alone.
+The model has real parameters, but its passes mostly sleep, as a host does while a GPU works. An option that
+ends in @RANK holds for that rank alone.
 """
 
 import argparse

@@ -99,7 +99,8 @@ def test_the_job_inherits_the_signals_descriptors_and_environment_that_it_would(
     look = [
         "sh",
         "-c",
-        "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; env | grep -v -e ^PYTHONPATH= -e ^_= | sort",
+        "grep -E 'Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; "
+        "env | grep -v -e ^PYTHONPATH= -e ^_= | sort",
     ]
     outer = ["bash", "-c", f'{ignored} exec 9</dev/null; exec "$@"', "bash"]
     plain, under = launch([*outer, *look]), launch([*outer, PROGRAM, "watch", "--", *look])
@@ -128,7 +129,8 @@ def test_a_job_that_leaves_the_process_group_still_gets_its_signals():
 
 
 def test_the_wrapper_stops_only_if_the_job_does():
-    script = "import signal, sys, time; signal.signal(signal.SIGTSTP, lambda *_: sys.exit(9)); print(flush=True); time.sleep(60)"
+    script = "import signal, sys, time; signal.signal(signal.SIGTSTP, lambda *_: sys.exit(9)); "
+    script += "print(flush=True); time.sleep(60)"
     with start(command("watch", "--", sys.executable, "-c", script)) as job:
         job.stdout.readline()
         job.send_signal(signal.SIGTSTP)

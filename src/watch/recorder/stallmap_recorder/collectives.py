@@ -72,7 +72,7 @@ def _begin_wait(operation: str = "") -> int | None:
     if own.ledger.events is not None and not own.ledger.events.on_stream():
         _state.beside_compute = True
         if operation.startswith("all_gather") and own.phase <= AFTER_BACKWARD:
-            # FSDP fetches the parameters for a forward pass, whose start no hook sees once anything is compiled.
+            # FSDP fetches the parameters of a forward pass, whose start no hook sees in a job that compiles.
             own.forward(sys.modules["torch"].is_grad_enabled())
         return None
     return own.pause(WAIT)

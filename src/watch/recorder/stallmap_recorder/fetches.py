@@ -1,4 +1,4 @@
-"""What each batch costs to make, measured where it is made: in a loader's worker, or in the training process."""
+"""What each batch costs to make, measured in the loader's worker or the training process that makes it."""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ def stop(error: Exception) -> None:
 
 
 def from_signal_handler(error: Exception) -> bool:
-    """Python runs the job's handlers wherever it happens to be, and gives them the frame that they broke into."""
+    """Python runs the job's handlers wherever it is, and gives them the frame that they break into."""
     trace = error.__traceback__
     while trace is not None:
         frame = trace.tb_frame
@@ -48,7 +48,7 @@ def from_signal_handler(error: Exception) -> bool:
 
 
 def _tell(error: Exception) -> None:
-    """Once for all the processes of a wrapper. The error's own text may quote data, so only its kind is kept."""
+    """Once for all the processes of a wrapper. The error's text may quote data, so only its kind is kept."""
     version = getattr(sys.modules.get("torch"), "__version__", "none")
     kind = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else type(error).__name__
     note = os.path.join(FOLDER, "fault")
