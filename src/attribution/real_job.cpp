@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "attribution/judge/thresholds.hpp"
+
 namespace stallmap::attribution {
 
 using record::Resource;
@@ -53,6 +55,17 @@ double RealJob::known_pause_seconds() const {
     most = std::max(most, mean.checkpoint + mean.collection + mean.restart_cpu + mean.restart_other);
   }
   return most + rare.seconds();
+}
+
+bool RealJob::only_waits_for_cpus() const {
+  JobStep sum;
+  double main_cpu = 0;
+  for (const JobRank& rank : ranks) {
+    sum.add(rank.mean, 1);
+    main_cpu += rank.main_cpu;
+  }
+  return sum.cpu_wait > threshold::kMainPart * sum.delays()[record::Resource::cpu] &&
+         sum.fetch.worker_cpu < threshold::kMainPart * main_cpu;
 }
 
 }  // namespace stallmap::attribution

@@ -108,6 +108,9 @@ struct RealJob {
 
   /// What a step loses to checkpoints, garbage collection and restarts, which are few and long by nature.
   [[nodiscard]] double known_pause_seconds() const;
+  /// Whether its stall for CPU is mostly the training threads' wait for one, with too little prep to explain
+  /// it.
+  [[nodiscard]] bool only_waits_for_cpus() const;
 };
 
 }  // namespace stallmap::attribution

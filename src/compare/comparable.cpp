@@ -45,6 +45,8 @@ Comparable comparable_of(const record::RunRecord& record, const record::Diagnosi
     if (const auto* text = std::get_if<std::string>(&value); text != nullptr && !per_job)
       facts.push_back({.host = "", .name = name, .value = *text});
   }
+  for (const auto& [name, value] : figures.settings)
+    facts.push_back({.host = "", .name = name, .value = value});
   for (const record::Finding& finding : diagnosis.findings) {
     if (finding.kind == "wrong_data" || finding.kind == "crashed")
       facts.push_back({.host = "", .name = "failure", .value = finding.text});

@@ -206,6 +206,18 @@ void add_falls(const std::vector<Outcome>& outcomes, bool drift, std::vector<rec
   for (const auto& entry : worst) findings.push_back(finding_for(*entry.second, drift));
 }
 
+record::Finding rise_of(const Outcome& outcome) {
+  return {.kind = "rate_rose",
+          .severity = Severity::info,
+          .text = fmt::format("The training rate ({}) has risen by {}, from {} to {} samples/s.",
+                              outcome.change.name, base::format_percent(-outcome.loss()),
+                              base::format_number(outcome.change.old_value),
+                              base::format_number(outcome.change.new_value)),
+          .part = Part::node,
+          .scope = Scope::job,
+          .figures = {{"gain_fraction", -outcome.loss()}, {"noise_fraction", outcome.change.band}}};
+}
+
 }  // namespace
 
 void compare_rates(const Comparable& old, const Comparable& now, const Losses& losses,
@@ -230,6 +242,8 @@ void compare_rates(const Comparable& old, const Comparable& now, const Losses& l
     const Outcome outcome =
         judge(key, earlier->second, values.back(), least_band(kind, losses, device == "cuda"));
     changes.push_back(outcome.change);
+    if (kind == "training" && job_fact(now, "command") == "watch" && -outcome.loss() > outcome.change.band)
+      diagnosis.findings.push_back(rise_of(outcome));
     // A sweep is judged by its largest size, which is the steadiest.
     if (kind == "collective") {
       largest.insert_or_assign({std::get<1>(key), std::get<2>(key)}, outcome);
@@ -280,8 +294,10 @@ record::Diagnosis diagnose_compare(const record::RunRecord& record) {
   std::vector<record::Finding>& findings = diagnosis.findings;
   std::ranges::stable_sort(findings, std::greater(), &record::Finding::severity);
   const std::size_t compared = diagnosis.tables["changes"].rows();
+  const auto rise = std::ranges::find(findings, "rate_rose", &record::Finding::kind);
   diagnosis.headline =
       !findings.empty() && findings[0].severity == Severity::fail ? findings[0].text
+      : rise != findings.end()                                    ? rise->text
       : compared == 0                                             ? "No rate could be compared."
                       : fmt::format("None of {} fell beyond the noise{}.", base::counted(compared, "rate"),
                                     findings.empty() ? ", and nothing else changed" : "; see the notes below");

@@ -63,6 +63,8 @@ struct Figures {
   std::vector<Figure> list;
   /// Those that every series of the run carries.
   Labels common_labels;
+  /// Those whose change `compare` tells of.
+  Labels settings;
 
   /// A figure for each row.
   void add(const Series& series, const Table& table);

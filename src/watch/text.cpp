@@ -26,8 +26,8 @@ std::string share_table(const record::RunRecord& record, const record::Diagnosis
   const record::TimeShare& share = *diagnosis.time_share;
   const bool on_gpus = record::text_of(record.settings, "device") == "cuda";
   const std::array labels{
-      "storage",     "CPU prep",         "network",     on_gpus ? "a slower GPU" : "slower compute",
-      "checkpoints", "training process", "uneven work", "loader, cause unseen"};
+      "storage",     "CPU prep and waits", "network",     on_gpus ? "a slower GPU" : "slower compute",
+      "checkpoints", "training process",   "uneven work", "loader, cause unseen"};
   std::vector<std::vector<std::string>> rows{
       {"", "share", "of a step", diagnosis.what_if.empty() ? "" : "samples/s if twice as fast"}};
   const auto add = [&](const char* label, double part, std::optional<Resource> doubled) {
@@ -79,7 +79,9 @@ std::string apart_line(const record::Diagnosis& diagnosis) {
       parts.push_back(fmt::format("{} {} ({})", row.part == "warm_up" ? "start and warm-up" : row.part,
                                   time_text(row.seconds), base::format_percent(row.share)));
   }
-  return parts.empty() ? "" : "Apart from the steps, of the whole run: " + base::join(parts, ", ") + ".\n";
+  return parts.empty()
+             ? ""
+             : "Apart from the steps, of the run up to the last one: " + base::join(parts, ", ") + ".\n";
 }
 
 std::string job_line(const record::RunRecord& record, const record::Diagnosis& diagnosis) {

@@ -35,7 +35,8 @@ std::string least_text(const attribution::LeastRow& row) {
 std::string what_if_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const auto rows = record::from_table<attribution::ScenarioRow>(diagnosis.tables.at("what_if"));
   std::vector<std::vector<std::string>> lines{{"", "samples/s", "change", "range", "limited by"}};
-  std::string notes;
+  std::string notes =
+      record.status == record::run_status::kRunning ? "The job is still running, or was killed.\n" : "";
   for (const attribution::ScenarioRow& row : rows) {
     lines.push_back({change_text(row, record.nodes.rows()), base::format_number(row.samples_per_s),
                      fmt::format("{:+}%", std::lround(100 * (row.samples_per_s / diagnosis.end_to_end - 1))),

@@ -52,7 +52,9 @@ def on_bare_machine(*words, **settings):
 
 
 def outcomes():
-    lines = Path("out/summary.txt").read_text().splitlines()[: len(STEPS)]
+    lines = Path("out/summary.txt").read_text().splitlines()
+    assert lines.pop(STEPS.index("report") + 1).startswith("watch: not tested")
+    lines = lines[: len(STEPS)]
     return {line.split()[0]: line.split(maxsplit=3)[3] for line in lines}
 
 

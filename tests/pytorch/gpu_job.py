@@ -14,6 +14,8 @@ CASES = {
     "slow_loader": (2 * STEP, 0, False, "cpu", 0.5),
     "hidden_logging": (0, 0.6 * STEP, False, "gpu", 0),
     "slow_logging": (0, 2 * STEP, False, "host", 0.5),
+    "midway_logging": (0, STEP, False, "host", 0.5),
+    "hidden_midway_logging": (0, 0.6 * STEP, False, "gpu", 0),
     "graph_capture": (0, 0, False, "gpu", 0),
     "launch_bound": (0, 0, False, None, 0),
 }
@@ -104,11 +106,15 @@ def run(case, stand_in):
     for step, batch in enumerate(torch.utils.data.DataLoader(range(4 * STEPS), 4, collate_fn=collate)):
         with gpu.capture() if case == "graph_capture" and step == 1 else contextlib.nullcontext():
             optimizer.zero_grad()
-            model(batch).backward()
+            loss = model(batch)
+            if case == "midway_logging":
+                gpu.wait()
+            time.sleep(logging * ("midway" in case))
+            loss.backward()
             optimizer.step()
         if waits:
             gpu.wait()
-        time.sleep(logging)
+        time.sleep(logging * ("midway" not in case))
         # A kernel right after the pause must not make the pause pass for work.
         gpu.work(0.001)
     gpu.wait()

@@ -4,7 +4,9 @@ Each takes STEPS steps on batches of BATCH, and prints its losses exactly. Rank 
 """
 
 import contextlib
+import copy
 import os
+import pickle
 import queue
 import sys
 import tempfile
@@ -131,6 +133,28 @@ def no_optimizer():
             for parameter in model.parameters():
                 parameter -= 0.01 * parameter.grad
         yield loss
+
+
+def midway_logging():
+    """The model's own pause is compute, and the loop's two are not. A copy made in a pass has no new hook."""
+    model, hooks = net(), []
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+
+    def inside(*_):
+        time.sleep(PAUSE)
+        hooks.append(len(copy.deepcopy(model)._forward_hooks))
+        hooks.append(b"stallmap" in pickle.dumps(model._forward_hooks))
+
+    model[1].register_forward_hook(inside)
+    for batch in DataLoader(Numbers(), BATCH):
+        model.zero_grad()
+        loss = loss_of(model, batch)
+        time.sleep(PAUSE)
+        loss.backward()
+        time.sleep(PAUSE)
+        optimizer.step()
+        yield loss
+    assert not any(hooks) and not model._forward_hooks and not vars(model._forward_hooks)
 
 
 def slow_batches():

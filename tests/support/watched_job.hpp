@@ -36,7 +36,7 @@ struct WatchedJob {
         change(record::whole(rank), step, own);
         own.step_seconds = own.compute_seconds + own.data_wait_seconds + own.host_seconds + own.gc_seconds +
                            own.checkpoint_seconds + own.evaluation_seconds + own.compile_seconds +
-                           own.unseen_seconds + own.copy_wait_seconds;
+                           own.unseen_seconds + own.copy_wait_seconds + own.cpu_wait_seconds;
         latest = std::max(latest, own.step_seconds);
       }
       for (std::size_t rank = 0; rank < all.size(); ++rank) {

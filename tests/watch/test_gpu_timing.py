@@ -23,7 +23,7 @@ def test_a_known_stall(case):
     done, result = watched(python(), JOBS / "gpu_job.py", case, "--stand-in")
     assert problems(case, result) is None
     assert len(table("probes/pipeline/steps")) == STEPS
-    # Six for each step in flight, used again and again.
+    # Seven for each step in flight, used again and again.
     assert 0 < json.loads(done.stdout)["events"] < 3 * STEPS
 
 
@@ -32,6 +32,7 @@ def test_the_check_of_a_summary_can_fail():
     assert [case for case in CASES if problems(case, healthy) is None] == [
         "hidden_loader",
         "hidden_logging",
+        "hidden_midway_logging",
         "graph_capture",
     ]
 

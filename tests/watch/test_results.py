@@ -5,6 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
+import h5py
 import pytest
 from program import command, errors, findings, finish, stallmap, start, summary, wait_for
 from pytorch import MARKED, python, table, watched
@@ -94,8 +95,13 @@ def test_compare_sees_a_job_slow_down_and_a_sleep_is_not_storage():
         Path("w.h5").rename(name)
     assert result["verdict"]["limiter"] == "loader" and result["time_share"]["storage"] == 0
     assert result["samples_per_s"]["end_to_end"] == pytest.approx(8 / 0.06, rel=0.25)
-    assert "end_to_end" in findings(summary("compare", "old.h5", "new.h5", status=1), "rate_fell")[0]["text"]
-    assert stallmap("compare", "new.h5", "old.h5").returncode == 0
+    (fall,) = findings(summary("compare", "old.h5", "new.h5", status=1), "rate_fell")
+    assert "marked.py on 1 rank" in fall["text"]
+    assert "has risen by" in stallmap("compare", "new.h5", "old.h5").stdout.splitlines()[0]
+    with h5py.File("old.h5", "r+") as file:
+        file["settings"].attrs["batch_size"] = 16.0
+    (change,) = findings(summary("compare", "new.h5", "old.h5"), "setting_changed")
+    assert change["text"] == "batch_size changed from 8 to 16."
 
 
 @pytest.mark.alone

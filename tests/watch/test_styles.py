@@ -19,7 +19,7 @@ SINGLE = [
     "two_optimizers",
 ]
 SINGLE += ["no_optimizer", "own_loader", "loader_on_a_thread", "evaluation", "teacher", "checkpoints"]
-SINGLE += ["compiled_model", "compiled_step"]
+SINGLE += ["compiled_model", "compiled_step", "midway_logging"]
 DISTRIBUTED = ["ddp", "ddp_accumulation", "ddp_compiled", "fsdp2", "pipeline"]
 FRAMEWORKS = ["hugging_face", "lightning"]
 # PyTorch 2.0 has neither a GradScaler for the CPU nor FSDP2.
@@ -38,7 +38,7 @@ QUICK = {
     "evaluation",
     "checkpoints",
 }
-QUICK |= {"compiled_model", "ddp", "fsdp2"}
+QUICK |= {"compiled_model", "ddp", "fsdp2", "midway_logging"}
 
 
 def is_quick(release, style):
@@ -124,6 +124,10 @@ def check_iterable(steps, result):
 
 def check_accumulation(steps, result):
     assert (steps["batches"] == 2).all() and result["workload"]["batch_size"] == BATCH
+
+
+def check_midway_logging(steps, result):
+    assert steps["host_seconds"].median() > 1.5 * PAUSE and steps["compute_seconds"].median() > 0.9 * PAUSE
 
 
 def check_own_loader(steps, result):

@@ -75,7 +75,8 @@ def _warning_steps(run: Results) -> list[str]:
 def _limiter_lead(run: Results) -> Lead:
     limit = table_of(run, "diagnosis/limits").iloc[0]
     if limit["limiter"] not in CAUSES:
-        again = "Run it again once the cause above is dealt with. Buy nothing on the word of this run."
+        when = "Look again later, or run it again" if run.status == "running" else "Run it again"
+        again = f"{when} once the cause above is dealt with. Buy nothing on the word of this run."
         return Lead("neutral", "No verdict", "This run cannot say what limits the job", run.verdict, [again])
     steps = []
     for remedy in table_of(run, "diagnosis/remedies").to_dict("records"):

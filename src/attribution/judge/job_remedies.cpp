@@ -229,9 +229,8 @@ class JobAdviser {
            Scale().without(cause), &halved);
     } else if (cause == Resource::loader && verdict_->property.empty()) {
       free({.text = fmt::format("Find what the data set{} waits for: it was neither on a CPU nor seen in a "
-                                "read. py-spy dump on a "
-                                "worker shows it.",
-                                where)},
+                                "read. py-spy dump on {} shows it.",
+                                where, worst_->workers > 0 ? "a worker" : "the training process")},
            Scale().without(cause), &halved);
     } else if (cause == Resource::network && job_->has_gradient_buckets) {
       free({.text = "If the gradients are in fp32 and the model bears it, halve their size with DDP's "
@@ -251,7 +250,7 @@ class JobAdviser {
             .setting = "--exclude",
             .value = hosts},
            slow.mended);
-    } else if (evidence_->timeline.nodes.size() > 1 || limit.limiter == Resource::gpu) {
+    } else if (evidence_->timeline.nodes.size() > 1 || (limit.limiter == Resource::gpu && job_->on_gpus)) {
       free({.text = fmt::format(
                 "Run on another node in place of {0}, with --exclude={0}, and have it looked at.", hosts),
             .setting = "--exclude",
@@ -271,6 +270,14 @@ class JobAdviser {
           {.cost = "none",
            .text = fmt::format("One slow link looks like a slow network, so before you buy, {}.",
                                evidence_->hints.test_links)});
+    }
+    if (limiter() == Resource::cpu && job_->only_waits_for_cpus()) {
+      diagnosis_->remedies.push_back(
+          {.cost = "none",
+           .text =
+               "Little of this is prep. Other processes, the job's own threads or a quota keep the training "
+               "thread from a CPU, so see what else runs there, and check OMP_NUM_THREADS and the binding."});
+      return;
     }
     if (free_is_enough || doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) return;
     const char* what =

@@ -15,6 +15,8 @@ using record::Resource;
 const char* noun(const Timeline& timeline, Resource resource) {
   if (resource == Resource::network && timeline.mixed_collectives) return "the network";
   if (timeline.job && resource == Resource::gpu && !timeline.job->on_gpus) return "compute";
+  if (timeline.job && resource == Resource::cpu && timeline.job->only_waits_for_cpus())
+    return "waiting for a CPU";
   constexpr std::array kNouns{"storage",     "CPU prep",      "the all-reduce",
                               "the GPU",     "checkpointing", "the training process",
                               "uneven work", "the loader"};

@@ -183,10 +183,12 @@ void describe_rank(const TrainerRow& trainer, const record::RankRow& binding, co
   rank.elements = mean.elements;
   rank.read_share = blocked.reads;
   rank.open_share = blocked.opens;
-  // Its workers can have what they use, and its part of what is idle.
-  const double used = mean.worker_cpu_seconds / mean.step_seconds;
-  const double most =
-      std::fmin(used + trainer.idle_cpus, binding.cpu_allowance - rank.main_cpu / mean.step_seconds);
+  // Its workers can have what they use, and its part of what is idle. Even on a full node, they can have what
+  // one of them gets when it asks.
+  const double used = mean.worker_cpu_seconds / (mean.step_seconds - mean.restart_seconds);
+  const double served = mean.prep_cpu_seconds / (mean.prep_cpu_seconds + mean.prep_queue_seconds);
+  const double most = std::fmin(std::fmax(used + trainer.idle_cpus, served),
+                                binding.cpu_allowance - rank.main_cpu / mean.step_seconds);
   rank.cpus = std::fmax(std::fmax(most, watch_threshold::kLeastCpus * used), 1e-3);
 }
 

@@ -83,6 +83,33 @@ TEST(WatchedJob, MoreWorkersAreSureToHelpOnlyWhereTheWaitIsNoRead) {
   EXPECT_GE(for_reads.high, 390);
 }
 
+TEST(WatchedJob, RestartsAreNamedOnANodeWithNoIdleCpu) {
+  for (const std::int64_t period : {1, 20}) {
+    WatchedJob job;
+    job.trainer.num_workers = 1;
+    job.trainer.idle_cpus = 0;
+    job.change = [=](auto, std::int64_t step, Costs& costs) {
+      costs.prep_cpu_seconds = costs.worker_cpu_seconds = 0.005;
+      if (step % period != 0) return;
+      costs.epochs = 1;
+      costs.restart_seconds = 0.1 * static_cast<double>(period);
+      costs.data_wait_seconds = costs.epoch_wait_seconds = costs.restart_seconds + 0.005;
+    };
+    EXPECT_NEAR(remedy(judged(job), "persistent_workers").samples_per_s, 40 / 0.104, 15) << period;
+  }
+}
+
+TEST(WatchedJob, AWaitForACpuIsNotBlamedOnATransformThatCostsNothing) {
+  WatchedJob job;
+  job.change = [](auto, auto, Costs& costs) {
+    costs.main_cpu_seconds = 0.1;
+    costs.cpu_wait_seconds = 0.06;
+  };
+  const record::Diagnosis diagnosis = judged(job);
+  EXPECT_THAT(diagnosis.verdict.value().text, HasSubstr("Waiting for a CPU"));
+  EXPECT_EQ(std::ranges::count(diagnosis.remedies, "buy", &record::Remedy::cost), 0);
+}
+
 TEST(WatchedJob, WorkersThatHaveNoCpusNeedThoseFirst) {
   WatchedJob job;
   job.trainer.num_workers = 16;

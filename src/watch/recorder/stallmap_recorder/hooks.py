@@ -77,7 +77,7 @@ def dynamo(module: Any) -> None:
     for code in safety.own_code():
         module.eval_frame.skip_code(code)
     wrap(module.eval_frame.OptimizeContext, "__init__", _first_argument, _on_compile)
-    wrap(module.eval_frame.OptimizedModule, "__call__", passes.before_compiled)
+    wrap(module.eval_frame.OptimizedModule, "__call__", passes.before_compiled, passes.end_forward)
     wrap(module.convert_frame, "_compile", pauses.begin_compilation, pauses.end)
 
 

@@ -23,11 +23,12 @@ PERIOD, MOST_WAITING = 0.25, 16
 class Mark:
     """The start of a phase. On a GPU it has an event, and says whether the device had run out of work."""
 
-    __slots__ = ("collected", "drained", "event", "phase", "queued", "time")
+    __slots__ = ("blocked", "collected", "drained", "event", "phase", "queued", "time")
 
     def __init__(self, phase: int, time: float, queued: float) -> None:
         self.phase, self.time, self.queued = phase, time, queued
         self.collected = 0.0  # seconds of garbage collection since the mark before
+        self.blocked = 0.0  # and those in which the loop neither ran nor could, if that mark ended a pass
         self.event: Any = None
         self.drained = True
 
@@ -146,6 +147,11 @@ class Ledger:
                 queued = min(queued, idle)
                 row.cpu_wait_seconds += queued
                 whole -= queued
+            # A wait inside a collective that no hook sees would look the same.
+            if end.blocked > 0 and phase == COMPUTE and end.drained and not row.opaque_collectives:
+                blocked = min(end.blocked, idle, whole)
+                spent[BETWEEN] += blocked
+                whole -= blocked
             spent[phase] += whole
             start = end
         _charge(row, spent, worked)

@@ -7,19 +7,33 @@ from threading import get_ident
 from typing import Any
 
 from . import batches, collectives, facts, forward_hook, optimizers, safety, steps
-from .ledger import BACKWARD, DATA, WAIT, Events
+from .ledger import BACKWARD, COMPUTE, DATA, WAIT, Events
 
 
 def before_module(module: Any, args: tuple[Any, ...]) -> None:
-    if safety.attempt(_forward, module, args) is not True:
+    if safety.attempt(_forward, module, args, True) is not True:
         forward_hook.arm(False)
 
 
-def before_compiled(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-    _forward(args[0], (args[1:], kwargs))
+def _after_module(_module: Any, _args: Any, _result: Any) -> None:
+    if not safety.is_compiling():
+        forward_hook.unfollow()
+        safety.attempt(end_forward)
 
 
-def _forward(module: Any, inputs: Any) -> bool:
+def before_compiled(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | None:
+    phase = steps.current().phase
+    _forward(args[0], (args[1:], kwargs), False)
+    return steps.current().phase != phase or None
+
+
+def end_forward(_token: Any = None, _result: Any = None) -> None:
+    own = steps.current()
+    if own.phase == COMPUTE and get_ident() == own.thread:
+        own.leave_pass(COMPUTE)
+
+
+def _forward(module: Any, inputs: Any, by_hook: bool) -> bool:
     """Returns whether the next module is of interest too."""
     own, torch = steps.current(), sys.modules["torch"]
     if get_ident() != own.thread:
@@ -30,6 +44,8 @@ def _forward(module: Any, inputs: Any) -> bool:
     again = own.forward(trains)
     if own.phase != phase:
         collectives.begin_work(own)
+        if by_hook and trains and not torch.jit.is_tracing():
+            forward_hook.follow(module, _after_module)
     if not trains or not own.lacks_size() or torch.jit.is_tracing():
         return again
     length, elements, _ = batches.measure(inputs)

@@ -10,7 +10,7 @@ import atexit
 import ctypes
 import os
 from threading import get_ident
-from time import monotonic, process_time
+from time import monotonic, process_time, thread_time
 from typing import Any
 
 from . import forward_hook, safety
@@ -39,6 +39,7 @@ MOST_MARKS = 4096
 MOST_BATCHES_UNUSED = 2
 # A mark that comes sooner after the last reading of the run queue cannot have waited for longer than this.
 QUEUE_PERIOD = 250e-6
+LEAST_BLOCK = 1e-3
 
 
 class Feed:
@@ -80,6 +81,7 @@ class Steps:
         self._stepped: set[int] = set()
         self._waited = self._inferred = self._inferred_before = self._fed = self._sized = False
         self._cpu = process_time()
+        self._left_pass = 0.0  # the CPU time then, if the last mark ended a pass
 
     def adopt(self) -> bool:
         """Whether this thread is the training thread. The first that trains is."""
@@ -95,12 +97,26 @@ class Steps:
         if now > self._queue_due:
             self._queued, self._queue_due = self.run_queue.seconds(), now + QUEUE_PERIOD
         mark = Mark(phase, now, self._queued)
+        if self._left_pass:
+            last = self._marks[-1]
+            if now > last.time + LEAST_BLOCK:
+                mark.blocked = now - last.time - (mark.queued - last.queued) - (self._work() - self._left_pass)
+            self._left_pass = 0.0
         if collections:
             mark.collected = collection_seconds()
         if self.ledger.events is not None:
             self.ledger.events.stamp(mark)
         self._marks.append(mark)
         self.phase = phase
+
+    def leave_pass(self, phase: int) -> None:
+        """The loop may compute from here on, such as the loss. Where it blocks, as on a log, it does not."""
+        self.resume(phase)
+        self._left_pass = self._work()
+
+    def _work(self) -> float:
+        """A CPU computes on any thread. Beside a GPU, NCCL's threads poll, as one that waits for it does."""
+        return process_time() if self.ledger.events is None else thread_time()
 
     def counts(self) -> Row:
         """The row of the step that the present moment belongs to."""
@@ -199,7 +215,7 @@ class Steps:
         self.mark(BACKWARD)
 
     def end_backward(self) -> None:
-        self.resume(AFTER_BACKWARD)
+        self.leave_pass(AFTER_BACKWARD)
         forward_hook.arm(True)
 
     def begin_optimizer(self, key: int) -> None:
