@@ -71,11 +71,12 @@ class Builder:
     def __init__(self, seed, file_bytes, healthy):
         self._chance = chance = random.Random(seed)
         self._severity = 1.3 * (2.8 / 1.3) ** chance.random()
-        # Four ranks on two cores lose about 10 ms a step to each other, so a healthy job needs a long step.
-        self._step = round(chance.uniform(0.08, 0.11) * (2 if healthy else 1), 4)
+        # Four ranks on two cores lose 10 to 25 ms a step to each other, so a healthy job needs a long step.
+        self._step = round(chance.uniform(0.08, 0.11) * (3 if healthy else 1), 4)
         self._demand = BATCH * file_bytes / self._step
         self._s = Scenario("", chance.choice([2, 2, 3, 3, 4]), Setup({"step": self._step, "batch": BATCH}))
         self._options, self._faults = self._s.setup.options, self._s.setup.faults
+        self._options["steps"] = 32 if healthy else 48
         self._faults["link", None] = 800
 
     def _node(self):

@@ -27,7 +27,6 @@ from program import PROGRAM, finish, start, summary, wait_for
 from pytorch import PYTHON, TRAIN, use_own_links
 from watch_scenarios import scenario, write_data
 
-STEPS = 48
 COLUMNS = ["Scenario", "Runs", "Right", "Innocent host named", "Rate's error, median"]
 COLUMNS += ["What-if error, median", "90th percentile", "Truth in range", "TraceML right"]
 
@@ -48,7 +47,7 @@ def planted(case, setup, data):
             for fault in quotas:
                 faults.plant(cluster, storage, fault)
 
-        words = [*setup.words(), "--data", storage.path, "--steps", STEPS, "--result", folder / "rate"]
+        words = [*setup.words(), "--data", storage.path, "--result", folder / "rate"]
         yield cluster, words, folder, tighten
 
 

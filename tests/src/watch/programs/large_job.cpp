@@ -17,6 +17,7 @@ int main(int argc, char** argv) try {
   std::minstd_rand chance(std::random_device{}());
   std::uniform_real_distribution<double> noise(0.99, 1.01);
   job.trainer.num_workers = 4;
+  job.trainer.idle_cpus = 4;
   job.change = [&](std::int64_t rank, std::int64_t step, watch::Costs& costs) {
     const bool slow = rank / job.ranks_per_node == 1;
     costs.compute_seconds *= noise(chance);
