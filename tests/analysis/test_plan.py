@@ -49,7 +49,7 @@ def test_power_and_memory_come_from_the_gpus(photos):
         "--gradient-size",
         "64K",
         "--time",
-        "5s",
+        "12s",
     ]
     summary_on_gpus("run", *words, "--output", "r.h5", gpus=1, ranks=1)
     result = summary("plan", "r.h5", "--samples", "1M", "--job-gpu-memory", "1T")

@@ -27,7 +27,7 @@ def bash(script):
 
 def test_an_ordinary_user_runs_the_main_job(prefix):
     done = launch(
-        [*MPIRUN, "-np", 2, prefix / "bin/stallmap", "run", *LIGHT, "--time=4s", "--json=-"],
+        [*MPIRUN, "-np", 2, prefix / "bin/stallmap", "run", *LIGHT, "--time=12s", "--json=-"],
         cwd=prefix.parent,
         env=os.environ | {"HOME": str(prefix.parent), "TMPDIR": str(prefix.parent)},
         user=65534 if os.geteuid() == 0 else None,

@@ -124,7 +124,7 @@ def test_each_gpu_gets_a_rank_that_sees_all_of_its_node(submit, photos):
 
 
 def test_sweep_has_a_file_and_a_row_for_each_count(submit, photos):
-    job = submit("sweep.sbatch", *LIGHT, "--data", photos, "--time", "3s", sbatch=["-N3"])
+    job = submit("sweep.sbatch", *LIGHT, "--data", photos, "--time", "6s", sbatch=["-N3"])
     job.expect(0)
     rows = table(job)
     assert [row["nodes"] for row in rows] == ["1", "2", "3"]

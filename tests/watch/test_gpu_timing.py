@@ -12,7 +12,7 @@ from pytorch import JOBS, python, table, watched
 sys.path.append(str(JOBS))
 from gpu_job import CASES, STEPS, problems
 
-QUICK = ("hidden_loader", "exposed_loader", "slow_logging")
+QUICK = ("hidden_loader", "exposed_loader")
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def test_the_check_of_a_summary_can_fail():
     ]
 
 
+@pytest.mark.long
 @needs_stand_in("nvidia-ml")
 def test_the_gpus_telemetry_is_read_and_its_faults_are_told():
     line = [

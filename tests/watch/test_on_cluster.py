@@ -80,6 +80,7 @@ def test_a_change_is_dated(nodes, photos):
     assert result["judged"]["first_step"] == 50 and result["verdict"]["hosts"] == ["node1"]
 
 
+@pytest.mark.long
 def test_torchrun_by_hand_with_no_shared_folder_is_joined_later(nodes, photos):
     cluster = nodes(2)
     jobs = []

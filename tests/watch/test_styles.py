@@ -31,9 +31,7 @@ STYLES = {
 QUICK = {
     "plain",
     "forked_workers",
-    "iterable",
     "accumulation",
-    "grad_scaler",
     "own_loader",
     "evaluation",
     "checkpoints",
