@@ -151,7 +151,7 @@ class SlowFile:
 def save(model, options):
     if options.in_background:
         copy = {name: value.clone() for name, value in model.state_dict().items()}
-        threading.Thread(target=torch.save, args=(copy, SlowFile(options.checkpoint)), daemon=True).start()
+        threading.Thread(target=torch.save, args=(copy, SlowFile(options.checkpoint))).start()
     else:
         torch.save(model.state_dict(), SlowFile(options.checkpoint))
 
