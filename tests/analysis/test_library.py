@@ -131,6 +131,7 @@ def test_fleet_trend_example(copy_of):
     assert [row[-1] for row in example("fleet_trend.py", ".")[1:]] == ["node2", "node2"]
 
 
+@pytest.mark.long
 def test_it_installs_from_a_git_url_and_draws_from_there(recorded):
     shutil.copytree(ROOT / "analysis", "repository/analysis", ignore=shutil.ignore_patterns("__pycache__"))
     git = ["git", "-C", "repository", "-c", "user.name=test", "-c", "user.email=test@localhost"]

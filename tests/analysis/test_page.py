@@ -100,6 +100,7 @@ def test_a_sign_off_shows_the_culprit_and_what_was_not_tested(show, copy_of):
     assert "not tested" in page.locator("tr", has_text="no --data was given").first.inner_text()
 
 
+@pytest.mark.long
 def test_every_other_command_has_its_charts(show, recorded):
     page = show(*map(recorded, ("gpu", "peer", "collective", "io", "meta")))
     assert set(titles(page)) >= {
@@ -111,6 +112,7 @@ def test_every_other_command_has_its_charts(show, recorded):
     assert hover(page, "Copies between GPUs", 0.75, 0.25).startswith("from GPU 0to GPU 1")
 
 
+@pytest.mark.long
 def test_two_files_are_before_and_after_and_more_are_trends(show, copy_of):
     page = show(copy_of("slow_disk"), copy_of("two_nodes"))
     rates = [
@@ -153,6 +155,7 @@ def test_names_stay_text(show, copy_of):
     assert one_line in hover(page, "Where each node's time goes", 0.1, 0.15)
 
 
+@pytest.mark.long
 def test_a_large_job_keeps_its_culprit_in_a_small_page(show, recorded):
     write_pairs("pairs.csv", 300)
     assert stallmap("import", "pairs", "pairs.csv", "--output", "pairs.h5").returncode == 1

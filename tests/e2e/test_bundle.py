@@ -70,6 +70,7 @@ def test_every_step_passes_and_says_that_it_was_simulated(bundle):
             assert json.load(packed.extractfile(f"out/{name}.json"))["device"] == "simulated"
 
 
+@pytest.mark.long
 def test_it_carries_on_after_failures_and_still_packs_the_logs(bundle):
     done = on_bare_machine(
         bundle / "tests/hardware/run",

@@ -56,6 +56,7 @@ def test_one_slow_disk(diagnose):
 
 
 @pytest.mark.alone
+@pytest.mark.long
 def test_latency_is_cured_by_threads_for_free(diagnose):
     result = diagnose(2, ["latency=0.016"], "--read-threads", "1", "--time", "10s")
     assert named(result) == ("storage", [], "latency")

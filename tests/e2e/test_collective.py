@@ -31,6 +31,7 @@ def sweep(*words, ranks=2, **options):
     return summary("collective", *words, *ON_HOST, ranks=ranks, **options)
 
 
+@pytest.mark.long
 def test_a_long_sweep_stops_storing_loops_and_says_so():
     words = ["all_reduce", "-b8", "-e8", "-n1", "-w0", "-c0", "-N50010", *ON_HOST, "--output=r.h5"]
     done = stallmap("collective", *words)

@@ -90,6 +90,7 @@ def test_nccl_is_pinned_to_each_rail_that_has_a_rank(make_cluster):
     "memory", ["host", pytest.param("gpu", marks=[needs_stand_in("nccl"), pytest.mark.long])]
 )
 @pytest.mark.alone
+@pytest.mark.long
 def test_load_on_a_narrow_uplink_delays_the_others(make_cluster, memory):
     cluster = make_cluster(4, nodes_per_leaf=2, link_mbit=400)
     faults.plant(cluster, None, "uplink=100@0")

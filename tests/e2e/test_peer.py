@@ -222,6 +222,7 @@ def test_no_gpu_is_refused():
 
 
 @pytest.mark.alone
+@pytest.mark.long
 def test_nvlink_between_nodes(make_cluster):
     cluster = make_cluster(2)
 

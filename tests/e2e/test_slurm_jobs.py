@@ -232,6 +232,7 @@ def test_run_saves_before_the_time_limit(slurm, submit, photos):
 
 
 @pytest.mark.alone
+@pytest.mark.long
 def test_nightly_check_builds_its_baseline_and_signoff_soaks(slurm, submit):
     # These links have no limit, so their rates are the CPU's, and vary.
     words = [

@@ -33,6 +33,7 @@ def failures(result):
 
 @pytest.mark.skipif(not HAS_PMIX, reason="the build had no pmix.h")
 @pytest.mark.alone
+@pytest.mark.long
 def test_three_dead_paths_are_named_and_the_rest_is_tested(make_cluster):
     cluster = make_cluster(8, nodes_per_leaf=4, link_mbit=100)
     for pair in ((0, 5), (1, 2), (3, 5)):

@@ -61,6 +61,7 @@ def test_every_reader_works_while_the_job_runs_and_after_a_kill():
     assert not Path(workplace).exists()
 
 
+@pytest.mark.long
 def test_the_file_does_not_grow_with_the_steps():
     sizes = []
     for steps in (5_000, 80_000):
