@@ -9,7 +9,9 @@ from pytorch import TRAIN
 
 
 def run(program, case, cluster, words, folder, tighten, output):
-    launch = ["--nnodes", case.nodes, "--nproc-per-node", case.ranks_per_node, "--master-addr", address(0)]
+    # On one node it listens on loopback alone.
+    master = address(0) if case.nodes > 1 else "127.0.0.1"
+    launch = ["--nnodes", case.nodes, "--nproc-per-node", case.ranks_per_node, "--master-addr", master]
     launch += ["--run-name", "job", "--logs-dir", folder / "logs", "--finalize-timeout-sec", 30]
     with ExitStack() as stack:
         lines = [
@@ -35,8 +37,8 @@ def fitting_kinds(case):
 
 
 def is_right(case, summary):
-    """None if it gave no summary, which may be the harness's fault."""
-    if "error" in summary:
+    """None if it saw no steps, which may be the harness's fault."""
+    if "error" in summary or summary["step_time"]["diagnosis"]["kind"] == "NO_DATA":
         return None
     ranks = summary["step_time"]["diagnosis"]["ranks"]
     hosts = sorted({f"node{rank // case.ranks_per_node}" for rank in ranks})
