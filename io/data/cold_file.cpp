@@ -15,15 +15,16 @@ namespace {
 /// A range in pieces, the first of which is read even after a stop.
 class Pieces final : public Transfers {
  public:
-  Pieces(const Transfer& whole, base::Bytes piece, const base::Workers::StopFlag& stop)
-      : whole_(whole), piece_(piece), stop_(&stop) {}
+  Pieces(const Transfer& whole, base::Bytes first_piece, base::Bytes piece, const base::Workers::StopFlag& stop)
+      : whole_(whole), first_piece_(first_piece), piece_(piece), stop_(&stop) {}
 
   std::optional<Transfer> next(std::size_t /*slot*/, Clock::time_point /*now*/) override {
     if (begun_ == whole_.needed || (begun_ > 0 && *stop_)) return std::nullopt;
+    const base::Bytes piece = whole_.offset + begun_ == 0 ? first_piece_ : piece_;
     const Transfer transfer{.offset = whole_.offset + begun_,
                             .data = whole_.data + begun_,
-                            .size = std::min(piece_, whole_.size - begun_),
-                            .needed = std::min(piece_, whole_.needed - begun_)};
+                            .size = std::min(piece, whole_.size - begun_),
+                            .needed = std::min(piece, whole_.needed - begun_)};
     begun_ += transfer.needed;
     return transfer;
   }
@@ -35,6 +36,7 @@ class Pieces final : public Transfers {
 
  private:
   Transfer whole_;
+  base::Bytes first_piece_;
   base::Bytes piece_;
   const base::Workers::StopFlag* stop_;
   base::Bytes begun_ = 0;
@@ -56,6 +58,7 @@ ColdFile::ColdFile(std::string path, ColdMethod& method, Engine& engine, unsigne
   struct stat status {};
   if (::fstat(file_.value().get(), &status) != 0) fall_back(errno);
   size_ = static_cast<base::Bytes>(status.st_size);
+  block_ = std::max(static_cast<base::Bytes>(status.st_blksize), base::page_size());
   density_ = std::min(
       1.0, 512 * static_cast<double>(status.st_blocks) / static_cast<double>(std::max<base::Bytes>(size_, 1)));
   const base::Seconds time = base::now() - began;
@@ -87,6 +90,7 @@ void ColdFile::fall_back(int error) {
 base::Bytes ColdFile::read(base::Bytes offset, base::Bytes count, std::byte* into,
                            const base::Workers::StopFlag& stop) {
   constexpr base::Bytes kMostInFlight = 4 * base::kMiB;
+  constexpr base::Bytes kDecoderBlock = 64 * base::kKiB;
   const base::TimePoint began = base::now();
   count = std::min(count, size_ - std::min(offset, size_));
   // A direct read's length must be aligned too, so the last one asks for more than there is.
@@ -94,7 +98,10 @@ base::Bytes ColdFile::read(base::Bytes offset, base::Bytes count, std::byte* int
       .offset = offset, .data = into, .size = base::round_up(count, base::page_size()), .needed = count};
   base::Bytes done = 0;
   while (done == 0 && count > 0) {
-    Pieces pieces(whole, base::round_up(kMostInFlight / depth_, base::page_size()), stop);
+    const bool buffered = method_->wished == ReadMethod::buffered;
+    const base::Bytes piece =
+        buffered ? std::max(kDecoderBlock, block_) : base::round_up(kMostInFlight / depth_, base::page_size());
+    Pieces pieces(whole, buffered ? block_ : piece, piece, stop);
     const std::optional<TransferError> error =
         engine_->run({.descriptor = file_.value().get(), .direct = direct_}, pieces);
     if (!error) {

@@ -41,7 +41,8 @@ class ColdFile final : public SourceFile {
   bool direct_;
   std::optional<base::FileDescriptor> file_;
   base::Bytes size_ = 0;
-  double density_ = 1;  ///< the share that is not holes
+  base::Bytes block_ = 0;  ///< the file system's, which Python takes for its buffer
+  double density_ = 1;     ///< the share that is not holes
 };
 
 }  // namespace stallmap::data

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 #include <random>
@@ -38,16 +39,43 @@ class Walk {
 
   Listing run(std::uint64_t seed) {
     std::mt19937_64 random(seed);
-    while (!pending_.empty() && within_limits()) {
-      std::swap(pending_[random() % pending_.size()], pending_.back());
-      const std::string prefix = std::move(pending_.back());
-      pending_.pop_back();
-      visit(prefix);
-    }
+    for (Branch root; !root.done() && within_limits();) take_turn(root, random);
     return std::move(listing_);
   }
 
  private:
+  /// A folder that has entries left to read, in it or below it.
+  struct Branch {
+    std::string prefix{};
+    Folder open{};
+    bool read = false;
+    std::vector<Branch> below{};
+    std::size_t waiting = 0;  ///< for their turn in this round: the first so many below, and at first itself
+
+    [[nodiscard]] bool done() const { return read && below.empty(); }
+  };
+
+  /// Siblings get equal turns however many files or subfolders each has, so that a limit cannot leave only the
+  /// labels of a set and none of its samples.
+  void take_turn(Branch& root, std::mt19937_64& random) {
+    std::vector<Branch*> path{&root};
+    for (Branch* at = &root;; path.push_back(at)) {
+      if (at->waiting == 0) {
+        std::ranges::shuffle(at->below, random);
+        at->waiting = at->below.size() + (at->read ? 0 : 1);
+      }
+      if (--at->waiting == at->below.size()) break;
+      at = &at->below[at->waiting];
+    }
+    path.back()->read = read_on(*path.back());
+    if (path.back()->read) path.back()->open.reset();
+    for (; path.size() > 1 && path.back()->done(); path.pop_back()) {
+      std::vector<Branch>& siblings = path[path.size() - 2]->below;
+      std::swap(*path.back(), siblings.back());
+      siblings.pop_back();
+    }
+  }
+
   bool within_limits() {
     const bool late = limits_->out_of_time() && !listing_.files.empty();
     if (late || listing_.files.size() >= limits_->most_files ||
@@ -56,22 +84,33 @@ class Walk {
     return listing_.complete;
   }
 
-  void visit(const std::string& prefix) {
+  bool enter(Branch& branch) {
+    const std::string& prefix = branch.prefix;
     if (!prefix.empty() && prefix == limits_->held_out)
-      return skipped_->add(record::skip_reason::kLabels, prefix);
-    const Folder folder(::opendir((root_ + "/" + prefix).c_str()));
+      return skipped_->add(record::skip_reason::kLabels, prefix), false;
+    branch.open.reset(::opendir((root_ + "/" + prefix).c_str()));
     struct stat identity {};
-    if (!folder || ::fstat(::dirfd(folder.get()), &identity) != 0) return fail(prefix, errno);
-    if (!visited_.emplace(identity.st_dev, identity.st_ino).second) {
-      return skipped_->add("link to a folder already listed", prefix);
-    }
-    while (true) {
+    if (!branch.open || ::fstat(::dirfd(branch.open.get()), &identity) != 0) return fail(prefix, errno), false;
+    if (visited_.emplace(identity.st_dev, identity.st_ino).second) return true;
+    skipped_->add("link to a folder already listed", prefix);
+    return false;
+  }
+
+  /// Returns whether it has come to the folder's end.
+  bool read_on(Branch& branch) {
+    // Few folders can be open at once, since each has given so many of the files that the limit allows.
+    constexpr int kFilesInTurn = 2048;
+    if (!branch.open && !enter(branch)) return true;
+    const Folder& folder = branch.open;
+    const std::string& prefix = branch.prefix;
+    for (const std::size_t enough = listing_.files.size() + kFilesInTurn; listing_.files.size() < enough;) {
       errno = 0;
       const dirent* entry = ::readdir(folder.get());
-      if (entry == nullptr) return errno != 0 ? fail(prefix, errno) : void();
+      if (entry == nullptr && errno != 0) fail(prefix, errno);
+      if (entry == nullptr) return true;
       const std::string_view name = entry->d_name;
       if (name == "." || name == "..") continue;
-      if (!within_limits()) return;
+      if (!within_limits()) break;
       const std::string path = prefix + entry->d_name;
       if (name == kManifestName) {
         refuse_unfinished_set(*open_source(root_ + "/" + prefix));
@@ -80,11 +119,12 @@ class Walk {
       } else if (const int type = type_of(folder, *entry); type == DT_REG) {
         listing_.files.add(path);
       } else if (type == DT_DIR) {
-        pending_.push_back(path + "/");
+        branch.below.push_back({.prefix = path + "/"});
       } else {
         skipped_->add(type == DT_UNKNOWN ? "broken link" : "not a regular file", path);
       }
     }
+    return false;
   }
 
   void fail(const std::string& prefix, int error) {
@@ -98,7 +138,6 @@ class Walk {
   const ListingLimits* limits_;
   record::SkipLog* skipped_;
   Listing listing_;
-  std::vector<std::string> pending_{""};
   std::set<std::pair<dev_t, ino_t>> visited_;
 };
 

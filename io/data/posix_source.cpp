@@ -98,11 +98,12 @@ class PosixSource final : public Source {
                                 std::optional<base::Bytes> delivered) const override {
     const FileSystem::Kind kind = file_system_of(path(name)).kind;
     const bool all_direct = cost.direct_bytes == cost.bytes;
-    return {.method = kind == FileSystem::Kind::memory       ? "memory"
-                      : method_.wished == ReadMethod::cached ? "cached"
-                      : all_direct                           ? "direct"
-                      : cost.direct_bytes == 0               ? "evict"
-                                                             : "mixed",
+    return {.method = kind == FileSystem::Kind::memory         ? "memory"
+                      : method_.wished == ReadMethod::cached   ? "cached"
+                      : method_.wished == ReadMethod::buffered ? "buffered"
+                      : all_direct                             ? "direct"
+                      : cost.direct_bytes == 0                 ? "evict"
+                                                               : "mixed",
             .engine = engine_->name,
             .cached_fraction = cached_fraction({.file_system = kind,
                                                 .all_direct = all_direct,

@@ -31,7 +31,7 @@ std::optional<Sample> SampleStream::next(const base::Workers::StopFlag& stop) {
   files_->skip(file_, parsed.kind == Parsed::Kind::end       ? "empty"
                       : parsed.kind == Parsed::Kind::cut_off ? "cut off"
                       : parsed.kind == Parsed::Kind::damaged ? "damaged"
-                                                             : "larger than 1 GiB");
+                                                             : record::skip_reason::kTooLarge);
   return std::nullopt;
 }
 

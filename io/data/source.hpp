@@ -19,6 +19,7 @@ enum class ReadMethod {
   direct,     ///< O_DIRECT
   evict,      ///< drop the file from the page cache, then read it through the cache
   cached,     ///< through the page cache, as it is
+  buffered,   ///< as evict, in the small reads of Python's files and of Pillow, which set the read-ahead going
 };
 
 struct ReadOptions {

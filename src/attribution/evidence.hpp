@@ -37,11 +37,18 @@ struct Ladder {
   double open_share = NAN;  ///< of the slowest rank's reads, the time in opening files
   /// The share of the reads that should have been cold and were not.
   double cached_share = NAN;
+  double cached_cost = 0;  ///< the share of a cold read's wait that a cached one still has, as for its open
+  /// Of the slowest rank's prep alone: the CPUs that it used, the share of its time in which it waited for
+  /// something else, and whether other work kept it from the CPUs that it was meant to have.
+  double prep_cpus = NAN;
+  double prep_blocked = 0;
+  bool prep_crowded_out = false;
   bool local_storage = false;  ///< whether the data lay on each node's own file system
 
   std::vector<record::StepCosts> gpu_means;  ///< by rank, on the first rung
   std::vector<record::TelemetryRow> gpu_telemetry;
-  std::string gpu_bound;  ///< "memory" or "arithmetic", if that is known
+  std::string gpu_bound;          ///< "memory" or "arithmetic", if that is known
+  bool polls_for_batches = true;  ///< whether a wait for a batch costs CPU, as it does in older files
   double gpu_memory_bytes = NAN;
 
   double gpu_step = NAN;

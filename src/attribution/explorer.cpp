@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "attribution/attribution.hpp"
+#include "attribution/judge/repair.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/error.hpp"
+#include "base/host_list.hpp"
 
 namespace stallmap::attribution {
 namespace {
@@ -53,17 +55,38 @@ Prediction Explorer::never_waiting() const {
 ScenarioRow Explorer::row(const std::string& name, double factor, const Scenario& scenario) const {
   Scale expected;
   for (const Resource resource : record::kResources)
-    expected[resource] = 1 / scenario.factors[resource].value_or(1);
+    expected = with_faster(evidence_, resource, scenario.factors[resource].value_or(1), expected);
+  if (scenario.workers) {
+    if (!timeline().job || !timeline().job->has_data_loader)
+      throw base::UsageError(
+          "--workers: these results are not of a DataLoader; make them with run --workers, or with watch");
+    expected.job.workers = static_cast<std::size_t>(*scenario.workers);
+    expected.job.without_workers = *scenario.workers == 0;
+  }
+  std::vector<std::string> mended = scenario.repaired;
+  mended.insert(mended.end(), scenario.excluded.begin(), scenario.excluded.end());
+  std::vector<std::string> hosts;
+  for (const record::NodeRow& node : timeline().nodes) hosts.push_back(node.host);
+  for (const std::string& host : mended) {
+    if (std::ranges::count(hosts, host) == 0)
+      throw base::UsageError(
+          fmt::format("{} is not among the job's nodes, which are {}", host, base::host_list(hosts)));
+  }
+  if (!mended.empty()) expected = repaired(evidence_, model_.queues, mended, expected);
+  const double left = scenario.excluded.empty() ? 1 : exclude(scenario.excluded, expected);
   Scale best = expected;
   expected.cached = page_cache_hits(scenario.cached.value_or(0));
   best.cached = scenario.cached.value_or(0);
   Scale worst = expected;
-  const double growth = static_cast<double>(scenario.nodes.value_or(std::ssize(timeline().nodes))) /
-                        static_cast<double>(timeline().nodes.size());
+  // Storage that the nodes share has more for each of fewer.
+  best[Resource::storage] *= left;
+  double growth = static_cast<double>(scenario.nodes.value_or(std::ssize(timeline().nodes))) /
+                  static_cast<double>(timeline().nodes.size());
   if (growth != 1) {
     if (const std::string why = why_not_resizable(); !why.empty()) throw base::UsageError("--nodes: " + why);
     resize(evidence_.ladder.value(), growth, worst, expected, best);
   }
+  if (!scenario.nodes) growth = left;
   const Prediction middle = predict(evidence_, model_, expected);
   const Prediction one = predict(evidence_, model_, worst);
   const Prediction other = predict(evidence_, model_, best);
@@ -79,7 +102,9 @@ ScenarioRow Explorer::row(const std::string& name, double factor, const Scenario
 std::vector<LeastRow> Explorer::least() const {
   std::vector<LeastRow> rows;
   for (const Resource resource : {Resource::storage, Resource::cpu, Resource::network}) {
-    const auto with = [&](double exponent) { return Scale().times(resource, std::pow(1000.0, -exponent)); };
+    const auto with = [&](double exponent) {
+      return with_faster(evidence_, resource, std::pow(1000.0, exponent));
+    };
     const double exponent = first_enough(resource, with);
     rows.push_back({.resource = name_of(resource),
                     .factor = std::pow(1000.0, exponent),
@@ -118,6 +143,18 @@ double Explorer::first_enough(Resource resource, const std::function<Scale(doubl
   double high = 1;
   for (int round = 0; round < 12; ++round) (enough((low + high) / 2) ? high : low) = (low + high) / 2;
   return high;
+}
+
+double Explorer::exclude(const std::vector<std::string>& hosts, Scale& expected) const {
+  const auto ranks = static_cast<double>(timeline().ranks.size());
+  const auto left =
+      static_cast<double>(std::ranges::count_if(timeline().ranks, [&](const record::RankRow& rank) {
+        return std::ranges::count(hosts, rank.host) == 0;
+      }));
+  if (left == 0) throw base::UsageError("--exclude leaves no node");
+  // What a ring sends over a link.
+  expected[Resource::network] *= (left - 1) / left / ((ranks - 1) / ranks);
+  return left / ranks;
 }
 
 /// A ring's traffic on a link hardly grows with the job, but its latency does. Storage is each node's own at

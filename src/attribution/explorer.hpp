@@ -14,6 +14,9 @@ struct Scenario {
   record::ByResource<std::optional<double>> factors{};
   std::optional<std::int64_t> nodes{};
   std::optional<double> cached{};  ///< the share of the data that each node's memory holds
+  std::optional<std::int64_t> workers{};
+  std::vector<std::string> repaired{};
+  std::vector<std::string> excluded{};  ///< and not replaced
 };
 
 /// Predicts a measured job on other hardware. The evidence must support a verdict.
@@ -21,7 +24,7 @@ class Explorer {
  public:
   explicit Explorer(Evidence evidence);
 
-  /// Throws a UsageError if the scenario has another node count and why_not_resizable() has a reason.
+  /// Throws a UsageError if the evidence cannot say what the scenario asks, or it names an unknown host.
   [[nodiscard]] ScenarioRow row(const std::string& name, double factor, const Scenario& scenario) const;
   /// For each resource, the least that keeps its stall under 2% of a step once the other stalls are gone.
   [[nodiscard]] std::vector<LeastRow> least() const;
@@ -36,6 +39,8 @@ class Explorer {
  private:
   [[nodiscard]] double rate(const Scale& scale) const;
   [[nodiscard]] double first_enough(record::Resource resource, const std::function<Scale(double)>& with) const;
+  /// Returns the share of the ranks that remain.
+  double exclude(const std::vector<std::string>& hosts, Scale& expected) const;
   void resize(const Ladder& ladder, double growth, Scale& worst, Scale& expected, Scale& best) const;
 
   Evidence evidence_;

@@ -10,30 +10,22 @@ namespace stallmap::attribution {
 
 using record::Resource;
 
-namespace {
-
-/// What is left of a starved thread's waits when CPU work takes `scale` times as long. They only stretch the
-/// step to the time that all the rank's threads need on its CPUs, so they all but end once that is less than
-/// the compute.
-double waits_left(double compute, double waits, double scale) {
+double shared_step(double compute, double step, double compute_scale, double cpu_scale) {
   constexpr double kPower = threshold::kSharingSharpness;
-  const double need = std::pow(compute + waits, kPower) - std::pow(compute, kPower);
-  return (std::pow(std::pow(compute, kPower) + need * std::pow(scale, kPower), 1 / kPower) - compute) / waits;
+  const double need = std::pow(step, kPower) - std::pow(compute, kPower);
+  return std::pow(std::pow(compute * compute_scale, kPower) + need * std::pow(cpu_scale, kPower), 1 / kPower);
 }
 
-}  // namespace
-
 std::string JobChange::key() const {
-  std::string key = record::pack(std::array{workers, prefetch, static_cast<std::size_t>(mended)}) +
-                    record::pack(std::array{cpus, collection, copy, bandwidth_bound.value_or(-1)}) +
-                    record::pack(persistent_workers);
-  for (const double factor : by_rank) key += record::pack(factor);
-  return key;
+  return record::pack(std::array{workers, prefetch}) +
+         record::pack(std::array{cpus, collection, copy, bandwidth_bound.value_or(-1)}) +
+         record::pack(std::array{persistent_workers, without_workers});
 }
 
 double JobRanks::rare_seconds(const Scale& scale) const {
   const double restart = rare.restart_cpu * scale[Resource::cpu] + rare.restart_other * scale[Resource::loader];
-  return rare.checkpoint * scale[Resource::checkpoint] + (scale.job.persistent_workers ? 0 : restart);
+  return rare.checkpoint * scale[Resource::checkpoint] +
+         (scale.job.persistent_workers || scale.job.without_workers ? 0 : restart);
 }
 
 JobFeeds::JobFeeds(const JobRanks& job, const Scale& scale, double fetch_fit)
@@ -43,13 +35,12 @@ JobFeeds::JobFeeds(const JobRanks& job, const Scale& scale, double fetch_fit)
     Loader& loader = loaders_[at];
     loader.scale.values = scale.values;
     loader.scale[Resource::storage] *= 1 - scale.cached;
-    if (!change_.by_rank.empty()) loader.scale[change_.mended] *= change_.by_rank.at(job.places[at]);
+    for (const Resource cause : record::kCauses) loader.scale[cause] *= scale.of_rank(cause, job.places[at]);
     loader.compute = job.compute[at] * scale[Resource::gpu];
     loader.cpus = rank.cpus;
     loader.thread_scale = loader.scale[Resource::cpu];
-    if (rank.starved())
-      loader.thread_scale =
-          waits_left(job.compute[at], rank.mean.cpu_wait + rank.mean.handover, loader.thread_scale);
+    if (const double compute = job.compute[at], waits = rank.mean.cpu_wait + rank.mean.handover; rank.starved())
+      loader.thread_scale = (shared_step(compute, compute + waits, 1, loader.thread_scale) - compute) / waits;
     if (change_.cpus > 0) {
       const Fetch& mean = rank.mean.fetch;
       loader.queue_scale = 0;
@@ -57,15 +48,18 @@ JobFeeds::JobFeeds(const JobRanks& job, const Scale& scale, double fetch_fit)
       loader.cpus =
           std::max(rank.cpus, change_.cpus - std::min(rank.main_cpu / job.compute[at], change_.cpus / 2));
     }
-    const std::size_t workers = change_.workers > 0 ? change_.workers : rank.workers;
+    const std::size_t workers = change_.without_workers ? 0
+                                : change_.workers > 0   ? change_.workers
+                                                        : rank.workers;
+    loader.lost_workers = workers == 0 && rank.workers > 0;
     if (workers > 0 && rank.workers == 0) {
       loader.new_handover = threshold::kNewHandover * rank.mean.batches;
       loader.new_worker_cpu = loader.new_handover + rank.tensor_bytes / threshold::kSharedMemoryRate;
     }
-    const double shared = change_.bandwidth_bound.value_or(rank.read_share / 2);
-    const double growth =
-        static_cast<double>(workers) / static_cast<double>(std::max<std::size_t>(rank.workers, 1));
-    loader.contention = workers > 0 ? 1 + shared * (growth - 1) : 1;
+    const double shared = change_.bandwidth_bound.value_or(job.bandwidth_bound.value_or(rank.read_share / 2));
+    const double growth = static_cast<double>(std::max<std::size_t>(workers, 1)) /
+                          static_cast<double>(std::max<std::size_t>(rank.workers, 1));
+    loader.contention = 1 + shared * (growth - 1);
     // While one worker prepares, the others use the bandwidth.
     loader.spared = rank.workers > 1 ? shared * std::max(1 - loader.scale[Resource::storage], 0.0) : 0;
     // Workers that start together deliver in waves, of which a replay would hold only a few.
@@ -132,6 +126,8 @@ double JobFeeds::start(std::size_t rank, std::size_t step, double clock) {
            own.checkpoint * scale[Resource::checkpoint];
   if (!loader.worker_free.empty()) {
     clock += wait_for_workers(loader, own, clock);
+  } else if (loader.lost_workers) {
+    clock += fetch_seconds(loader, own.fetch) - own.handover * loader.handover_scale * loader.thread_scale;
   } else {
     // A host that runs ahead of its device hides some of its own fetch.
     const double hidden = std::max(own.fetch.seconds() - own.for_fetch, 0.0);

@@ -10,18 +10,20 @@ namespace stallmap::attribution {
 
 struct Scale;
 
+/// The step of a rank whose threads all wait for the same CPU time, when its compute and its CPU work take so
+/// many times as long. The thread that drives the device waits too, so the two never quite hide each other.
+double shared_step(double compute, double step, double compute_scale, double cpu_scale);
+
 /// Other settings for a real job. What is 0 stays as it was.
 struct JobChange {
   std::size_t workers = 0;
+  bool without_workers = false;
   std::size_t prefetch = 0;
   double cpus = 0;  ///< for each rank, and all its own
   bool persistent_workers = false;
   /// How many times as long these parts of the training process take.
   double collection = 1;
   double copy = 1;
-  /// A cause of which each rank's time is multiplied by its own factor.
-  record::Resource mended = record::Resource::storage;
-  std::vector<double> by_rank{};
   /// How far reads are held back by a bandwidth that the workers share, and not by each one's latency. By
   /// default, half of the reads of files are taken to be.
   std::optional<double> bandwidth_bound{};
@@ -37,6 +39,7 @@ struct JobRanks {
   std::vector<record::Resource> causes;
   RarePauses rare;
   Buckets buckets;
+  std::optional<double> bandwidth_bound;
 
   [[nodiscard]] double rare_seconds(const Scale& scale) const;
 };
@@ -65,6 +68,7 @@ class JobFeeds {
     double handover_scale = 1;
     double new_handover = 0;
     double new_worker_cpu = 0;
+    bool lost_workers = false;
     double contention = 1;  ///< by which more workers slow each other's reads
     double spared = 0;      ///< the share of a worker's other time by which faster storage shortens its cycle
     double cpus = INFINITY;

@@ -126,30 +126,4 @@ void attribute(const Evidence& evidence, record::Diagnosis& diagnosis) {
   add_verdict(evidence, step, model, diagnosis);
 }
 
-void check_against_observed(const record::Attributes& settings, record::Diagnosis& diagnosis) {
-  const double observed = record::number_of(settings, "observed_samples_per_s");
-  const double excess = diagnosis.end_to_end / observed - 1;
-  if (std::isnan(excess) || !diagnosis.verdict) return;
-  const std::string rates =
-      fmt::format("it made {} samples/s, and you observed {}", base::format_number(diagnosis.end_to_end),
-                  base::format_number(observed));
-  record::Finding finding{
-      .kind = "reproduced",
-      .text = "This run reproduces your job: " + rates + ".",
-      .part = record::Part::measurement,
-      .figures = {{"samples_per_s", diagnosis.end_to_end}, {"observed_samples_per_s", observed}}};
-  if (std::abs(excess) > threshold::kReproduced) {
-    // What limits a job that is not the user's says little about theirs, so that comes first.
-    const std::string text =
-        fmt::format("This run does not reproduce your job: {}, so what follows may not hold for it.", rates);
-    diagnosis.verdict->text = text + " " + diagnosis.verdict->text;
-    finding.kind = "not_reproduced";
-    finding.severity = record::Severity::warn;
-    finding.text =
-        text + (excess > 0 ? " Your loader or your step may cost more than was assumed."
-                           : " Your data may be cached, or your step or your loader cheaper than was assumed.");
-  }
-  diagnosis.findings.push_back(finding);
-}
-
 }  // namespace stallmap::attribution

@@ -60,6 +60,7 @@ struct JobRank {
   double elements = 0;
   double read_share = 0;  ///< of its time in storage, in reads of files; the rest is opens and sockets
   double open_share = 0;
+  bool given_more_prep = false;    ///< than the others, by the workload and not by its CPU
   double long_run_checkpoint = 0;  ///< for each step
 
   /// Whether its training thread waits for a CPU for longer than it runs.
@@ -96,7 +97,8 @@ struct RealJob {
   std::string doubt_about_compute{};
   std::vector<record::Finding> network_findings{};
 
-  double checkpoint_cpu_share = 0;  ///< of their pauses
+  std::optional<double> bandwidth_bound{};  ///< see JobChange; known only from a trial
+  double checkpoint_cpu_share = 0;          ///< of their pauses
 
   // How it is set up, for the remedies.
   bool has_data_loader = false;

@@ -24,6 +24,7 @@ class Departures {
 };
 
 struct Feed {
+  double fetch_scale = 1;
   double cpu_scale = 1;
   double fetched = 0;
   double prepared = 0;
@@ -33,7 +34,7 @@ struct Feed {
   double start(double fetch, double cpu, double free_at, double& read_ahead_slot, double& ring_slot) {
     // Samples move one by one, so a batch's prep runs beside its own reads.
     const double prep_begins = std::max(prepared, ring_slot);
-    fetched = std::max(fetched, read_ahead_slot) + fetch;
+    fetched = std::max(fetched, read_ahead_slot) + fetch * fetch_scale;
     prepared = std::max(prep_begins + cpu * cpu_scale, fetched);
     read_ahead_slot = prep_begins;
     ring_slot = std::max(prepared, last_start);
@@ -53,16 +54,21 @@ class QueueModel::Feeds {
  public:
   Feeds(const QueueModel& model, const Scale& scale)
       : services_(&model.ranks),
-        fetch_scale_(scale[Resource::storage] * (1 - scale.cached)),
         copy_scale_(scale.gpus_alike ? 0 : scale[Resource::gpu]),
         feeds_(model.ranks.size()),
         read_ahead_(model.read_ahead_batches, feeds_.size()),
         ring_(model.ring_batches, feeds_.size()) {
     for (std::size_t rank = 0; rank < feeds_.size(); ++rank) {
       const double polling = services_->polling_share_[rank];
-      feeds_[rank].cpu_scale = scale[Resource::cpu] * (1 - polling) /
+      feeds_[rank].fetch_scale =
+          scale[Resource::storage] * (1 - scale.cached) * scale.of_rank(Resource::storage, rank);
+      feeds_[rank].cpu_scale = scale[Resource::cpu] * scale.of_rank(Resource::cpu, rank) * (1 - polling) /
                                (1 - polling * std::min(scale[Resource::cpu], 2.0)) *
                                (1 - scale.cached * services_->read_share_[rank]);
+      double& cpu_scale = feeds_[rank].cpu_scale;
+      if (rank < model.throttled.size() && model.throttled[rank] > 0 && cpu_scale > 0 &&
+          scale.of_rank(Resource::cpu, rank) == 1)
+        cpu_scale = shared_step(model.throttled[rank], 1, scale[Resource::gpu], cpu_scale);
     }
   }
 
@@ -75,19 +81,17 @@ class QueueModel::Feeds {
     std::vector<double>& read_ahead = read_ahead_.slots(batch);
     std::vector<double>& ring = ring_.slots(batch);
     const Services& times = *services_;
-    const double fetch_scale = fetch_scale_;
     const double copy_scale = copy_scale_;
     const std::size_t count = feeds_.size();
     for (std::size_t rank = 0, at = batch % times.steps_ * count; rank < count; ++rank, ++at) {
       begin(rank,
-            times.copy_[at] * copy_scale + feeds_[rank].start(times.fetch_[at] * fetch_scale, times.cpu_[at],
-                                                              free_at(rank), read_ahead[rank], ring[rank]));
+            times.copy_[at] * copy_scale + feeds_[rank].start(times.fetch_[at], times.cpu_[at], free_at(rank),
+                                                              read_ahead[rank], ring[rank]));
     }
   }
 
  private:
   const Services* services_;
-  double fetch_scale_;
   double copy_scale_;
   std::vector<Feed> feeds_;
   Departures read_ahead_;
@@ -146,12 +150,27 @@ Scale Scale::only(Resource resource) const {
   return scaled;
 }
 
+std::vector<double> QueueModel::compute_scales(const Scale& scale, std::size_t count) const {
+  std::vector<double> scales(count, scale[Resource::gpu]);
+  for (std::size_t rank = 0; rank < count && !scale.gpus_alike; ++rank)
+    scales[rank] *= scale.of_rank(Resource::gpu, job ? job->places[rank] : rank);
+  return scales;
+}
+
+/// The rank with the least CPU is the one that the others wait for.
+double QueueModel::overhead(const Scale& scale) const {
+  const std::vector<double>& mended = scale.by_rank[Resource::cpu];
+  return host_overhead * scale[Resource::cpu] * (mended.empty() ? 1 : std::ranges::min(mended)) + unseen;
+}
+
 template <class Feeder>
 double QueueModel::replay_meetings(const Scale& scale, Feeder feeds, std::size_t count) const {
   const std::size_t steps = meetings->front().steps.size();
   // A deep queue takes long to fill or to drain.
   const std::size_t pass =
       std::max(pass_over(steps), base::round_up(std::min<std::size_t>(3 * feeds.depth(), 768), steps));
+  const std::vector<double> gpu_scales = compute_scales(scale, count);
+  const double between_steps = overhead(scale);
   std::vector<double> clocks(count);
   double warm = 0;
   for (std::size_t batch = 0; batch < 2 * pass; ++batch) {
@@ -166,24 +185,31 @@ double QueueModel::replay_meetings(const Scale& scale, Feeder feeds, std::size_t
       for (std::size_t member = 0; member < meeting.ranks.size(); ++member) {
         const double compute =
             scale.gpus_alike ? met.typical_compute : meeting.arrival(step, member).compute_seconds;
-        all_there = std::max(all_there, clocks[meeting.ranks[member]] + compute * scale[Resource::gpu]);
+        all_there =
+            std::max(all_there, clocks[meeting.ranks[member]] + compute * gpu_scales[meeting.ranks[member]]);
       }
       const double transfer =
           job ? job->buckets.exposed(met.transfer, scale[Resource::network], scale[Resource::gpu])
               : met.transfer * scale[Resource::network];
       for (const std::size_t rank : meeting.ranks) clocks[rank] = all_there + transfer;
     }
-    for (double& clock : clocks) clock += host_overhead * scale[Resource::cpu] + unseen;
+    for (double& clock : clocks) clock += between_steps;
   }
   return (base::maximum(clocks) - warm) / static_cast<double>(pass);
 }
 
-double QueueModel::step_seconds(const Scale& scale) const {
-  const std::string key = record::pack(scale.values) +
-                          record::pack(std::array{scale.cached, reduce, exposed_share, host_overhead, unseen}) +
-                          record::pack(std::array{buckets, read_ahead_batches, ring_batches}) +
-                          record::pack(std::array{scale.gpus_alike, starts_with_step, overlap}) +
-                          (job ? record::pack(fetch_fit) + scale.job.key() : "");
+double QueueModel::step_seconds(Scale scale) const {
+  scale.cached *= 1 - cached_cost;
+  std::string key = record::pack(scale.values) +
+                    record::pack(std::array{scale.cached, reduce, exposed_share, host_overhead, unseen}) +
+                    record::pack(std::array{buckets, read_ahead_batches, ring_batches}) +
+                    record::pack(std::array{scale.gpus_alike, starts_with_step, overlap}) +
+                    (job ? record::pack(fetch_fit) + scale.job.key() : "");
+  key += record::pack(throttled.size());
+  for (const std::vector<double>& factors : scale.by_rank.values) {
+    key += record::pack(factors.size());
+    for (const double factor : factors) key += record::pack(factor);
+  }
   const auto [entry, is_new] = ranks.replayed_.try_emplace(key);
   if (job) {
     if (is_new) entry->second = replay_meetings(scale, JobFeeds(*job, scale, fetch_fit), job->ranks.size());
@@ -200,7 +226,8 @@ double QueueModel::replay(const Scale& scale) const {
   const double first_share = !overlap ? 1 : starts_with_step ? 0 : record::bucket_ready_share(0, buckets);
   const double exposed = exposed_share * reduce * scale[Resource::network];
   const double reduce_time = reduce * scale[Resource::network] - exposed;
-  const double gpu_scale = scale[Resource::gpu];
+  const std::vector<double> gpu_scales = compute_scales(scale, ranks.size());
+  const double between_steps = overhead(scale);
   Feeds feeds(*this, scale);
   double end = 0;
   double warm = 0;
@@ -213,13 +240,14 @@ double QueueModel::replay(const Scale& scale) const {
     feeds.feed(
         batch, [end](std::size_t) { return end; },
         [&](std::size_t rank, double start) {
-          const double compute = (scale.gpus_alike ? ranks.median_compute_[step] : computes[rank]) * gpu_scale;
+          const double compute =
+              (scale.gpus_alike ? ranks.median_compute_[step] : computes[rank]) * gpu_scales[rank];
           first_ready = std::max(first_ready, start + first_share * compute);
           last_ready = std::max(last_ready, start + compute);
         });
     // Buckets become ready at an even pace, so the first or the last one decides when the all-reduce ends.
     end = std::max(first_ready + reduce_time, last_ready + reduce_time / static_cast<double>(buckets)) +
-          exposed + host_overhead * scale[Resource::cpu] + unseen;
+          exposed + between_steps;
   }
   return (end - warm) / static_cast<double>(pass);
 }

@@ -54,7 +54,12 @@ struct Scale : record::ByResource<double> {
   /// The share of the reads that the page cache serves, at no cost.
   double cached = 0;
   JobChange job{};
+  /// For a cause that has any: a further factor for each rank of the timeline.
+  record::ByResource<std::vector<double>> by_rank{};
 
+  [[nodiscard]] double of_rank(record::Resource cause, std::size_t rank) const {
+    return by_rank[cause].empty() ? 1 : by_rank[cause].at(rank);
+  }
   [[nodiscard]] Scale times(record::Resource resource, double factor) const;
   /// The resource causes no stall. For the GPU that leaves its compute.
   [[nodiscard]] Scale without(record::Resource resource) const;
@@ -73,16 +78,19 @@ struct QueueModel {
   double reduce = 0;              ///< the whole all-reduce
   double exposed_share = 0;       ///< of that, in collectives that never overlap
   bool starts_with_step = false;  ///< whether some need no gradient
-  double checkpoint = 0;          ///< each step's part of the pause
-  double host_overhead = 0;       ///< CPU time that each step waits for
-  double unseen = 0;              ///< time in each step that no resource changes
+  /// By rank, or empty: where a quota is used up, the compute over the time for the CPU work; else 0.
+  std::vector<double> throttled{};
+  double cached_cost = 0;    ///< see Ladder
+  double checkpoint = 0;     ///< each step's part of the pause
+  double host_overhead = 0;  ///< CPU time that each step waits for
+  double unseen = 0;         ///< time in each step that no resource changes
   std::size_t buckets = 1;
   bool overlap = true;
   std::size_t read_ahead_batches = 2;
   std::size_t ring_batches = 3;
 
   /// The mean step time when the recorded steps repeat for good. The queues' first filling does not count.
-  [[nodiscard]] double step_seconds(const Scale& scale = {}) const;
+  [[nodiscard]] double step_seconds(Scale scale = {}) const;
   /// Those that can stall it.
   [[nodiscard]] std::span<const record::Resource> causes() const {
     return job ? job->causes : record::causes(false);
@@ -91,6 +99,9 @@ struct QueueModel {
  private:
   class Feeds;
 
+  /// By replayed rank.
+  [[nodiscard]] std::vector<double> compute_scales(const Scale& scale, std::size_t count) const;
+  [[nodiscard]] double overhead(const Scale& scale) const;
   [[nodiscard]] double replay(const Scale& scale) const;
   template <class Feeder>
   [[nodiscard]] double replay_meetings(const Scale& scale, Feeder feeds, std::size_t count) const;

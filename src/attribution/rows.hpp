@@ -91,18 +91,22 @@ struct ScenarioRow : record::ByName {
   double high = NAN;
   std::string next_limiter;
   std::int64_t extrapolated = 0;
+  std::string hosts{};
 
   static constexpr const char* kDescription = "The job's rate on other hardware";
   static std::vector<record::Field<ScenarioRow>> fields() {
-    return {{"resource", "", "storage, cpu, network, gpu, nodes, cache or combined", &ScenarioRow::resource},
-            {"factor", "ratio", "How much faster or larger; for the cache, the share of the data",
+    return {{"resource", "", "storage, cpu, network, gpu, nodes, cache, workers, repair, exclude or combined",
+             &ScenarioRow::resource},
+            {"factor", "ratio",
+             "How much faster or larger; for the cache, the share of the data; for workers, their number",
              &ScenarioRow::factor},
             {"samples_per_s", "samples/s", "The predicted rate", &ScenarioRow::samples_per_s},
             {"low", "samples/s", "Lower end of its range", &ScenarioRow::low},
             {"high", "samples/s", "Upper end of its range", &ScenarioRow::high},
             {"next_limiter", "", "What would limit the job then", &ScenarioRow::next_limiter},
             {"extrapolated", "", "1 if it is for a number of nodes that was not measured",
-             &ScenarioRow::extrapolated}};
+             &ScenarioRow::extrapolated},
+            {"hosts", "", "Those that are repaired or excluded, as a Slurm host list", &ScenarioRow::hosts}};
   }
 };
 

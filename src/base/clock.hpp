@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <ctime>
+#include <string>
 #include <utility>
 
 namespace stallmap::base {
@@ -31,6 +32,8 @@ inline Seconds process_cpu_time() {
 
 /// How long the calling thread has been ready to run and had no CPU. NaN if the kernel does not count that.
 Seconds thread_cpu_wait();
+/// The same for a name under /proc, such as a process's id.
+Seconds cpu_wait_of(const std::string& task);
 
 /// Wall and CPU time since construction. Use it on one thread only.
 class Stopwatch {

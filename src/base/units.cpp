@@ -94,6 +94,12 @@ double parse_share(std::string_view text) {
   return quantity->number / (quantity->unit.empty() ? 1 : 100);
 }
 
+double parse_fraction(std::string_view text) {
+  const double fraction = parse_share(text);
+  if (fraction > 1) throw UsageError(fmt::format("'{}' is over the whole; write it like 0.5 or 50%", text));
+  return fraction;
+}
+
 bool parse_switch(std::string_view text) {
   const std::string word = lower_case(trim(text));
   if (word == "on" || word == "true" || word == "yes" || word == "1") return true;

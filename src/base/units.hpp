@@ -35,6 +35,8 @@ std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64
 double parse_amount(std::string_view text);
 /// "8%" or "0.08"; 0 or more.
 double parse_share(std::string_view text);
+/// The same, up to the whole.
+double parse_fraction(std::string_view text);
 /// on/off, true/false, yes/no or 1/0.
 bool parse_switch(std::string_view text);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <optional>
 
@@ -21,6 +23,14 @@ struct StepWork {
   /// time on an H100, so that slow memory shows as well as slow arithmetic.
   [[nodiscard]] std::size_t pass_elements() const {
     return fixed_pass.value_or(gemm_size * gemm_size * gemm_size / 4096);
+  }
+
+  /// As near to that many times the work as whole layers come.
+  [[nodiscard]] StepWork times(double factor) const {
+    StepWork work = *this;
+    work.time *= factor;
+    work.layers = static_cast<std::size_t>(std::max(std::round(static_cast<double>(layers) * factor), 1.0));
+    return work;
   }
 };
 

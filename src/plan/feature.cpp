@@ -65,12 +65,15 @@ MeasuredRuns read_runs(const session::Features& features, const options::Setting
     if (settings.has("json") && base::same_file(*settings.text("json"), path))
       throw base::UsageError("--json is a file to be read; give it another name");
     record::RunRecord record = features.load(path);
-    if (observed) record.settings["observed_samples_per_s"] = *observed;
+    // A plan scales the user's rate even if the run does not reproduce it, so the run is judged without it.
+    const double rate = observed.value_or(record::number_of(record.settings, "observed_samples_per_s"));
+    record.settings.erase("observed_samples_per_s");
     runs.push_back(session::unless_damaged(path, [&] {
       record::Diagnosis diagnosis = features.diagnose(record);
       std::optional<attribution::Evidence> evidence = features.evidence(record);
       return std::make_unique<MeasuredRun>(path, std::move(record), std::move(diagnosis), std::move(evidence));
     }));
+    if (!std::isnan(rate)) runs.back()->record.settings["observed_samples_per_s"] = rate;
   }
   return runs;
 }

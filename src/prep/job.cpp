@@ -31,7 +31,7 @@ std::vector<int> PrepJob::begin() {
 void PrepJob::run() {
   const std::vector<int> counts = begin();
   const workload::DataSet data = workload::obtain_data_set(*session_, request_, placement_, scratch_);
-  stages::PrepSetup setup{.stage = stages::open_stage(*world_, data.samples.prep, request_.python),
+  stages::PrepSetup setup{.stage = workload::open_stage(*session_, request_, data),
                           .threads = counts.back(),
                           .seed = request_.seed + (static_cast<std::uint64_t>(world_->rank()) << 32U),
                           .skipped = data.skipped};

@@ -20,6 +20,8 @@ inline constexpr const char* kLabels = "labels or notes";
 inline constexpr const char* kNotAnImage = "not a JPEG or PNG";
 inline constexpr const char* kUnlike = "unlike the samples";
 inline constexpr std::array<std::string_view, 4> kHarmless{kHidden, kLabels, kNotAnImage, kUnlike};
+/// This one is.
+inline constexpr const char* kTooLarge = "larger than 1 GiB";
 }  // namespace skip_reason
 
 struct SkippedRow : ByName {

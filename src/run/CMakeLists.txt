@@ -1,1 +1,1 @@
-stallmap_feature(HOT batcher.cpp USES links)
+stallmap_feature(HOT batcher.cpp USES links watch)

@@ -1,16 +1,10 @@
 #include "run/batcher.hpp"
 
-#include <fmt/format.h>
-
 #include <utility>
-
-#include "base/error.hpp"
 
 namespace stallmap::run {
 
 struct Batcher::Ring {
-  static constexpr int kMostFlawedInARow = 2000;
-
   struct Slot {
     std::size_t filled = 0;
     record::StepCosts costs;
@@ -45,13 +39,14 @@ struct Batcher::Ring {
       lock.lock();
       slots[place / batch_size].costs.add(costs, 1);
       slots[place / batch_size].filled += count;
+      if (slots[place / batch_size].filled == batch_size) has_batch.notify_one();
     }
   }
 
   /// Whether it filled the `count` tensors from `place` on. A sample that cannot be used still costs its time.
   bool fill(stages::Stage& stage, std::size_t place, std::size_t count, std::vector<data::FetchedSample>& taken,
             const base::Workers::StopFlag& stop, record::StepCosts& costs) {
-    int flawed = 0;
+    std::size_t flawed = 0;
     const auto prepare = [&](std::span<const std::byte> bytes, std::string_view name) {
       const stages::Flaw flaw = stage.run(bytes, setup->tensor(place));
       if (flaw == stages::Flaw::none) {
@@ -59,10 +54,7 @@ struct Batcher::Ring {
         --count;
         return;
       }
-      setup->skipped->add(name_of(flaw), name);
-      if (++flawed == kMostFlawedInARow)
-        throw base::MeasurementError(
-            fmt::format("{} samples in a row could not be decoded; has the data changed?", flawed));
+      skip_flawed(*setup, flaw, name, ++flawed);
     };
     while (count > 0) {
       if (stop || (files && !files->take(count, taken, stop))) return false;
@@ -91,6 +83,7 @@ struct Batcher::Ring {
   std::atomic<std::size_t> next_held = 0;
   std::mutex mutex;
   std::condition_variable_any has_room;
+  std::condition_variable has_batch;
   std::vector<Slot> slots;
   std::size_t begun = 0;     ///< samples
   std::size_t released = 0;  ///< batches
@@ -118,6 +111,12 @@ void Batcher::release() {
     ++ring_->released;
   }
   ring_->has_room.notify_all();
+}
+
+void Batcher::await(base::Seconds limit) {
+  std::unique_lock lock(ring_->mutex);
+  ring_->has_batch.wait_for(
+      lock, limit, [&] { return ring_->slots[taken_ % ring_->slots.size()].filled == ring_->batch_size; });
 }
 
 std::size_t Batcher::samples_begun() const {

@@ -21,6 +21,7 @@ Checkpoints::Checkpoints(world::World& world, const workload::CheckpointRequest&
       path_(request.folder.empty() ? data::scratch_parent() : request.folder),
       in_scratch_(request.folder.empty()),
       own_bytes_(own_part(request, world)),
+      pause_(request.pause),
       writers_(request.writers == workload::CheckpointRequest::Writers::first ? 1 : world.size()),
       every_(request.every) {
   if (request.in_epochs)
@@ -58,6 +59,9 @@ void Checkpoints::write(bool between_steps) {
         },
         [&] { return shared->progress.load(); });
   }
+  // Its length is known, so it need last only until the queues are full.
+  const base::Seconds paused = std::min(pause_, limit_);
+  session::pause(*world_, paused);
   const double seconds = shared->written.time.count();
   const double pause = world_->max(seconds);
   // A rank's memory must not grow with the run.
@@ -67,7 +71,7 @@ void Checkpoints::write(bool between_steps) {
                      .bytes = static_cast<std::int64_t>(own_bytes_),
                      .written_bytes = static_cast<std::int64_t>(shared->written.bytes),
                      .seconds = seconds,
-                     .pause_seconds = pause,
+                     .pause_seconds = pause + paused.count(),
                      .between_steps = between_steps ? 1 : 0});
   }
 }
@@ -77,7 +81,8 @@ session::Result Checkpoints::result() const {
           {{"folder", path_},
            {"file_system", data::file_system_of(path_).name},
            {"in_scratch", std::int64_t{in_scratch_ ? 1 : 0}},
-           {"every_steps", every_}},
+           {"every_steps", every_},
+           {"further_seconds", pause_.count()}},
           {{"writes", record::to_table(rows_)}}};
 }
 

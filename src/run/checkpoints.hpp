@@ -34,6 +34,7 @@ class Checkpoints {
   bool in_scratch_;
   std::shared_ptr<data::CheckpointFolder> folder_;
   base::Bytes own_bytes_;
+  base::Seconds pause_;
   int writers_;
   std::int64_t every_;
   std::int64_t steps_ = 0;

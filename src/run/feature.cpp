@@ -1,18 +1,47 @@
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "run/job.hpp"
 #include "run/judge.hpp"
 #include "run/run.hpp"
+#include "run/watched_job.hpp"
 #include "session/job_settings.hpp"
 #include "workload/options.hpp"
 
 namespace stallmap::run {
 namespace {
 
+/// Collective. Only rank 0 gets it. No output may take the place of an input or of another.
+std::optional<base::OutputFile> open_workload_file(world::World& world, const options::Settings& settings) {
+  std::optional<base::OutputFile> file;
+  world.on_root([&] {
+    for (const auto& [written, other] : {std::pair("output", "from"),
+                                         {"json", "from"},
+                                         {"write-workload", "from"},
+                                         {"write-workload", "output"},
+                                         {"write-workload", "json"}}) {
+      if (settings.has(written) && settings.has(other) &&
+          base::same_file(settings.text(written).value(), settings.text(other).value()))
+        throw base::UsageError(fmt::format("--{} is the file of --{}; give it another name", written, other));
+    }
+    using IfItExists = base::OutputFile::IfItExists;
+    if (const auto path = settings.text("write-workload"))
+      file.emplace(*path, settings.flag("force").value_or(false) ? IfItExists::replace : IfItExists::refuse,
+                   "--write-workload");
+    return std::string();
+  });
+  return file;
+}
+
 std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
-  workload::Request request = workload::read_request(session, settings, workload::DataUse::read);
-  const std::size_t method = settings.choice("read-method", {"auto", "direct", "evict", "cached"}).value_or(0);
+  workload::Request request =
+      workload::read_request(session, settings, workload::DataUse::read, read_watched_job(session, settings));
+  const std::size_t method =
+      settings.choice("read-method", {"auto", "direct", "evict", "cached", "buffered"}).value_or(0);
   const std::size_t engine = settings.choice("read-engine", data::names_of(data::engines())).value_or(0);
   request.reading = {.method = static_cast<data::ReadMethod>(method), .engine = data::engines()[engine]};
+  if (request.loop && request.reading.method == data::ReadMethod::automatic)
+    request.reading.method = data::ReadMethod::buffered;
   // One that cannot be had is refused now, in a dry run too.
   data::make_read_engine(*request.reading.engine);
   request.device = session::device_wish(settings);
@@ -23,22 +52,29 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
   stored.insert({{"read_method", base::lower_case(settings.text("read-method").value_or("auto"))},
                  {"read_engine", request.reading.engine->name},
                  {"saturate", std::int64_t{request.saturate ? 1 : 0}}});
-  return std::make_unique<RunJob>(session, std::move(request));
+  return std::make_unique<RunJob>(session, std::move(request), open_workload_file(session.world(), settings));
 }
 
 }  // namespace
 
 session::Feature feature() {
+  const options::OptionGroup watched{
+      "A watched job",
+      {{"from", "WATCHED.h5",
+        "Take the whole workload from the results of stallmap watch. Options that are given override it"},
+       {"write-workload", "FILE.yaml",
+        "Also write the workload, without its folders, as a file for --workload. It works with --dry-run"}}};
   const options::OptionGroup method{
       "Method",
       {session::device_option(),
-       {"read-method", "auto|direct|evict|cached",
+       {"read-method", "auto|direct|evict|buffered|cached",
         "How reads avoid the page cache. auto (the default) is direct I/O, or eviction where that is refused. "
-        "cached does not avoid it"},
+        "buffered evicts and then reads in Python's small pieces, and is the default with --workers. cached "
+        "does not avoid it"},
        {"read-engine", base::join(data::names_of(data::engines()), "|"),
         "What makes the reads. posix (the default) is pread, and uring is io_uring"},
        {"observed-rate", "SAMPLES/S",
-        "Your real job's rate over all ranks. If this run's differs by over 15%, it says so first"},
+        "Your real job's rate over all ranks. If this run's differs by over 15%, there is no verdict"},
        {"saturate", "",
         "Read flat out on over 16 nodes too, where F otherwise stops at four times the GPUs' demand"},
        {"seed", "N", "Fixes the order of the files and the crops (default: a new one, which is stored)"}}};
@@ -47,10 +83,12 @@ session::Feature feature() {
           {.name = "run",
            .summary = "Find what limits a training job, on which host, and what a fix would gain",
            .operands = {},
-           .examples =
-               {"srun --mpi=pmix stallmap run --data /datasets/imagenet --batch-size 256 --step-time 110ms",
-                "mpirun -np 2 --bind-to none stallmap run --time 20s"},
-           .groups = {workload::workload_options(), workload::workload_detail_options(), method,
+           .examples = {"srun --mpi=pmix stallmap run --from watched.h5",
+                        "srun --mpi=pmix stallmap run --data /datasets/imagenet --batch-size 256 --step-time "
+                        "110ms --workers 8",
+                        "mpirun -np 2 --bind-to none stallmap run --time 20s"},
+           .groups = {watched, workload::workload_options(), workload::workload_detail_options(),
+                      workload::loop_options(), method,
                       session::common_options(
                           "The time for the whole command (default 60s, or longer if the steps are slow)")}},
       .make_job = make_job,

@@ -10,7 +10,7 @@ void add_figures(const record::RunRecord& record, const record::Diagnosis& diagn
   const char* engine = record::text_of(record.settings, "read_engine") == "posix" ? "" : "read_engine";
   const std::string workload = record::with_settings(
       record, {"data", "batch_size", "prep", "gradient_bytes", "collectives", "read_threads", "prep_threads",
-               "read_method", engine, "workload_sample_bytes"});
+               "read_method", engine, "workload_sample_bytes", "num_workers", "sample_cpu_seconds"});
   const auto add_stage = [&](const std::string& stage, double rate) -> record::Figure& {
     figures.list.push_back({.gauge = "stage_samples_per_second",
                             .description = "Each stage's rate alone, and the pipeline's: samples_per_s",

@@ -4,13 +4,19 @@
 
 #include "base/text.hpp"
 #include "run/ladder.hpp"
+#include "workload/export.hpp"
 #include "workload/judge.hpp"
 #include "workload/preview.hpp"
+#include "workload/thresholds.hpp"
 
 namespace stallmap::run {
 
-RunJob::RunJob(session::Session& session, workload::Request request)
-    : session_(&session), world_(&session.world()), request_(std::move(request)) {}
+RunJob::RunJob(session::Session& session, workload::Request request,
+               std::optional<base::OutputFile> workload_file)
+    : session_(&session),
+      world_(&session.world()),
+      request_(std::move(request)),
+      workload_file_(std::move(workload_file)) {}
 
 void RunJob::run() {
   begin();
@@ -21,7 +27,7 @@ void RunJob::run() {
   if (const std::string problem = grouping_problem(); !problem.empty()) throw base::UsageError(problem);
 
   const workload::DataSet data = workload::obtain_data_set(*session_, request_, placement_, scratch_);
-  const stages::StageKind stage = stages::open_stage(*world_, data.samples.prep, request_.python);
+  const stages::StageKind stage = workload::open_stage(*session_, request_, data);
   workload::Preview preview;
   world_->agree("reading the first samples", [&] {
     preview = workload::preview_samples(*world_, request_, data, stage,
@@ -34,6 +40,7 @@ void RunJob::run() {
   const StageTimes stages = build(training, data, sizes, stage, std::move(preview));
   const base::Seconds total = settle_time(stages);
   workload::store_data_set(*session_, data);
+  write_workload();
   Ladder(*session_, request_, sizes, training, placement_).climb(total, stages);
   workload::store_data_set(*session_, data);
   if (training.communicator) world_->agree("closing the communicator", [&] { training.communicator->close(); });
@@ -43,12 +50,14 @@ std::vector<record::Finding> RunJob::dry_run() {
   begin();
   std::string problem;
   const workload::DataSet data = workload::dry_run_data_set(*session_, request_, problem);
-  const stages::StageKind stage = stages::open_stage(*world_, data.samples.prep, request_.python);
+  const stages::StageKind stage = workload::open_stage(*session_, request_, data);
   base::Bytes tensor_size = workload::expected_tensor_size(request_, stage, data.samples.mean_size);
   if (problem.empty()) {
     if (!data.synthetic) problem = try_samples(data, stage, tensor_size);
     workload::store_data_set(*session_, data);
   }
+  if (request_.loop) plan_loader(data);
+  write_workload();
   std::vector<record::Finding> findings;
   for (const auto& [kind, why] : {std::pair("data_unusable", problem),
                                   {"too_large", memory_problem(size_for(data, tensor_size))},
@@ -122,9 +131,16 @@ std::string RunJob::memory_problem(const Sizes& sizes) const {
 
 StageTimes RunJob::estimate(const workload::Preview& preview, const Sizes& sizes) const {
   const double cpus = std::min<double>(sizes.prep_threads, std::max(placement_.rank.cpu_allowance, 1.0));
-  return {.compute = request_.step_time,
-          .prep = preview.prep_time / cpus * request_.batch_size,
-          .fetch = preview.read_time / request_.read_threads * request_.batch_size};
+  StageTimes stages{.compute = request_.step_time,
+                    .prep = preview.prep_time / cpus * request_.batch_size,
+                    .fetch = preview.read_time / request_.read_threads * request_.batch_size};
+  if (const std::optional<workload::Loop>& loop = request_.loop) {
+    stages.workers = loop->workers;
+    stages.pauses = base::Seconds(loop->host_time.of(world_->rank()) + loop->unseen_time +
+                                  loop->sample_wait.of(world_->rank()) *
+                                      static_cast<double>(request_.batch_size) / sizes.prep_threads);
+  }
+  return stages;
 }
 
 std::string RunJob::try_samples(const workload::DataSet& data, const stages::StageKind& stage,
@@ -146,20 +162,53 @@ std::string RunJob::try_samples(const workload::DataSet& data, const stages::Sta
   return world_->broadcast(problem);
 }
 
+std::uint64_t RunJob::samples_in_epoch(const workload::DataSet& data) const {
+  if (request_.loop && request_.loop->epoch_steps > 0)
+    return static_cast<std::uint64_t>(request_.loop->epoch_steps.value() * world_->size()) *
+           request_.batch_size;
+  // A scratch set, or a part of a huge one, is not an epoch.
+  const bool listed_all = !data.synthetic && data.complete;
+  return listed_all ? data.samples.count() : std::max(request_.spec.samples(), data.samples.count());
+}
+
+LoaderPlan RunJob::plan_loader(const workload::DataSet& data) {
+  const workload::Loop& loop = request_.loop.value();
+  const std::size_t in_step = request_.batch_size * static_cast<std::size_t>(world_->size());
+  LoaderPlan plan{.workers = static_cast<std::size_t>(loop.workers),
+                  .prefetch = request_.prefetch,
+                  .batch_size = request_.batch_size,
+                  .epoch_steps = loop.epoch_steps == 0 ? 0 : base::divide_up(samples_in_epoch(data), in_step),
+                  .cached_share = loop.cached_share,
+                  .sample_wait = base::Seconds(loop.sample_wait.of(world_->rank()))};
+  record::Attributes& settings = session_->record().settings;
+  settings["epoch_steps"] = record::whole(plan.epoch_steps);
+  const double files =
+      static_cast<double>(request_.spec.sample_size) / static_cast<double>(data.samples.mean_size);
+  if (request_.sample_size_is_known && !data.synthetic && files > workload::threshold::kUnlikeSamples)
+    settings["reads_per_sample"] = plan.reads_per_sample = files;
+  return plan;
+}
+
+void RunJob::write_workload() {
+  world_->on_root([&] {
+    if (workload_file_)
+      workload_file_->write(workload::workload_yaml(request_.resolved, session_->record().settings));
+    return std::string();
+  });
+}
+
 StageTimes RunJob::build(Training& training, const workload::DataSet& data, const Sizes& sizes,
                          const stages::StageKind& stage, workload::Preview preview) {
   training.files = workload::open_rank_files(*world_, request_, data);
   StageTimes stages = estimate(preview, sizes);
   stages.prep = base::Seconds(world_->max(stages.prep.count()));
   stages.fetch = base::Seconds(world_->max(stages.fetch.count()));
+  stages.pauses = base::Seconds(world_->max(stages.pauses.count()));
+  if (request_.loop) training.loader = plan_loader(data);
 
   if (request_.checkpoint) {
-    // A scratch set, or a part of a huge one, is not an epoch.
-    const bool listed_all = !data.synthetic && data.complete;
-    const std::uint64_t epoch =
-        listed_all ? data.samples.count() : std::max(request_.spec.samples(), data.samples.count());
     world_->agree("preparing for checkpoints", [&] {
-      training.checkpoints.emplace(*world_, *request_.checkpoint, epoch, request_.batch_size);
+      training.checkpoints.emplace(*world_, *request_.checkpoint, samples_in_epoch(data), request_.batch_size);
     });
   }
   world_->agree("setting up the device", [&] {

@@ -15,7 +15,7 @@ namespace stallmap::run {
 /// The job of `stallmap run`.
 class RunJob final : public session::Job {
  public:
-  RunJob(session::Session& session, workload::Request request);
+  RunJob(session::Session& session, workload::Request request, std::optional<base::OutputFile> workload_file);
 
   void run() override;
   std::vector<record::Finding> dry_run() override;
@@ -32,6 +32,10 @@ class RunJob final : public session::Job {
   [[nodiscard]] std::string grouping_problem() const;
   StageTimes build(Training& training, const workload::DataSet& data, const Sizes& sizes,
                    const stages::StageKind& stage, workload::Preview preview);
+  [[nodiscard]] std::uint64_t samples_in_epoch(const workload::DataSet& data) const;
+  LoaderPlan plan_loader(const workload::DataSet& data);
+  /// Collective. If that was asked for.
+  void write_workload();
   base::Seconds settle_time(const StageTimes& stages);
 
   [[nodiscard]] double memory_needed(const Sizes& sizes) const;
@@ -39,6 +43,7 @@ class RunJob final : public session::Job {
   session::Session* session_;
   world::World* world_;
   workload::Request request_;
+  std::optional<base::OutputFile> workload_file_;  ///< on rank 0
   world::Placement placement_;
   session::DeviceChoice choice_;
   std::optional<data::ScratchFolder> scratch_;

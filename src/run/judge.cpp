@@ -6,6 +6,8 @@
 
 #include "attribution/attribution.hpp"
 #include "base/statistics.hpp"
+#include "record/skip_log.hpp"
+#include "run/judge/against_watched.hpp"
 #include "run/judge/findings.hpp"
 #include "run/judge/rates.hpp"
 #include "run/judge/thresholds.hpp"
@@ -31,6 +33,17 @@ void add_utilisation(const RunEvidence& evidence, record::Diagnosis& diagnosis) 
   diagnosis.single_rows.insert("accelerator_utilisation");
 }
 
+/// The least share of the bytes of the data set that is in samples too large to read.
+double skipped_share(const RunEvidence& evidence) {
+  double skipped = 0;
+  for (const auto& row :
+       record::stored_rows<record::SkippedRow>(*evidence.record, workload::kDataProbe, "skipped")) {
+    if (row.reason == record::skip_reason::kTooLarge)
+      skipped += static_cast<double>(row.files) * static_cast<double>(base::kGiB);
+  }
+  return skipped / (skipped + evidence.samples() * evidence.sample_bytes);
+}
+
 /// Why the probes cannot support shares or a verdict; empty if they can.
 std::string missing_evidence(const RunEvidence& evidence) {
   const bool alone = evidence.gpu && !evidence.prep.empty() && !evidence.fetch.empty() &&
@@ -47,6 +60,11 @@ std::string missing_evidence(const RunEvidence& evidence) {
     return "the time allowed too few steps of the pipeline; give a longer --time, or leave it out, or use a "
            "smaller --batch-size";
   }
+  if (evidence.pipeline->steps < std::lround(std::fmax(evidence.workers, 0)))
+    return "the time allowed fewer steps than there are workers; give a longer --time, or leave it out";
+  if (skipped_share(evidence) > run_threshold::kMostSkipped)
+    return "most of the data is in samples of over 1 GiB, which were skipped; say how many each file holds "
+           "with --samples-per-file";
   return "";
 }
 
@@ -79,6 +97,7 @@ record::Diagnosis diagnose_run(const record::RunRecord& record) {
     diagnosis.verdict = attribution::no_verdict(missing);
   }
   attribution::check_against_observed(record.settings, diagnosis);
+  set_against_watched(evidence, diagnosis);
   for (record::Finding& finding : method_findings(evidence)) diagnosis.findings.push_back(std::move(finding));
   workload::add_sample_findings(record, diagnosis);
   return diagnosis;

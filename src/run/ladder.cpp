@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "attribution/judge/thresholds.hpp"
 #include "io/data/fetch_probe.hpp"
+#include "run/batcher.hpp"
 
 namespace stallmap::run {
 namespace {
@@ -11,6 +13,9 @@ namespace name = run_probe;
 
 /// Saving the results and ending MPI.
 constexpr base::Seconds kEnding = std::chrono::milliseconds(200);
+
+/// A larger job that read flat out would disturb everyone else on the file system.
+constexpr int kMostNodesFlatOut = 16;
 
 /// What the model of the step needs to know of its collectives.
 void describe_traffic(const workload::Request& request, double exposed_share, record::Attributes& parameters) {
@@ -51,7 +56,9 @@ void Ladder::climb(base::Seconds total, const StageTimes& stages) {
   }
   for (; !remaining.empty(); remaining.erase(remaining.begin())) {
     if (remaining.front() == name::kGpuNetworkPrep) run_trials();
-    if (const auto budget = next_budget(remaining, stages_, time_left())) {
+    if (remaining.front() == name::kGpuNetworkPrep && request_->loop) {
+      session_->skip(remaining.front(), "the workers' own times tell storage from prep");
+    } else if (const auto budget = next_budget(remaining, stages_, time_left())) {
       run_phase(remaining.front(), *budget);
     } else {
       session_->skip(remaining.front(), "the pipeline needed its time");
@@ -85,15 +92,23 @@ void Ladder::run_trials() {
       return trials_.links(2 * time, stages_.reduce, session_->record().ranks);
     });
   }
-  if (stages_.fetch > 0.8 * step) {
+  const bool loader_is_late =
+      request_->loop && stages_.data() > (request_->loop->workers > 0 ? 0.8 : 0.1) * step;
+  if (stages_.fetch > 0.8 * step || (loader_is_late && stages_.fetch > stages_.prep / 2)) {
     attempt(name::kMoreReaders, "more read threads", [&](base::Seconds time) {
       return trials_.more_readers(time, stages_.fetch / request_->batch_size);
     });
+    if (reads_block_ && training_->files->arrangement.whole_files() &&
+        request_->reading.method != data::ReadMethod::cached && nodes_ <= kMostNodesFlatOut)
+      attempt(name::kCachedReads, "reads of cached files",
+              [&](base::Seconds time) { return trials_.cached_reads(time); });
   }
+  // A replay of the workers' own times answers what the other trials would.
+  if (request_->loop) return;
   if (stages_.prep > 0.8 * step) {
-    if (world_->max(trials_.possible_prep_threads() - training_->prep->threads) > 0) {
+    if (world_->max(trials_.possible_prep_threads(prep_blocked_) - training_->prep->threads) > 0) {
       attempt(name::kMorePrepThreads, "more prep threads",
-              [&](base::Seconds time) { return trials_.more_prep_threads(time); });
+              [&](base::Seconds time) { return trials_.more_prep_threads(time, prep_blocked_); });
     }
     if (world_->min(training_->prep->threads) * world_->size() >= 4 * nodes_) {
       attempt(name::kOnePrepThread, "prep on one thread",
@@ -152,7 +167,7 @@ void Ladder::run_phase(const std::string& name, const session::Budget& budget) {
     measure("the pipeline on samples in memory", [&] { return with_prep(budget, nullptr, nullptr); });
   } else {
     if (training_->checkpoints) return pipeline_with_checkpoints(budget);
-    may_try_prefetch_ = budget.target > 80 * budget.expected_sample;
+    may_try_prefetch_ = !request_->loop && budget.target > 80 * budget.expected_sample;
     measure("the whole pipeline", [&] { return whole_pipeline(budget, sizes_->read_ahead_files); });
     if (!bursty_) return;
     session_->measure(name::kDeeperPrefetch, "trying a deeper prefetch", [&] {
@@ -199,7 +214,8 @@ session::Result Ladder::run_steps(const session::Budget& budget, const StepParts
   }
   runner.drain();
   if (parts.readers != nullptr) parts.readers->request_stop();
-  if (parts.batcher != nullptr) session::finish(*world_, parts.batcher->workers(), "prep");
+  if (parts.batcher != nullptr)
+    session::finish(*world_, parts.batcher->workers(), parts.loop != nullptr ? parts.a_read : "prep");
   if (parts.readers != nullptr) session::finish(*world_, *parts.readers, training_->files->a_read());
   if (parts.communicator != nullptr) {
     training_->traffic->verify();
@@ -212,6 +228,7 @@ session::Result Ladder::run_steps(const session::Budget& budget, const StepParts
       parts.communicator != nullptr ? parts.communicator->backend() : training_->device->describe().kind;
   result.parameters = {{"warmed_up", std::int64_t{warmed_up ? 1 : 0}},
                        {"buckets", static_cast<std::int64_t>(parts.buckets)}};
+  if (parts.batcher != nullptr) result.parameters["sleeps_for_batches"] = std::int64_t{1};
   if (parts.trainer != nullptr && !training_->device->emulated()) {
     result.parameters["gpu_memory_bytes"] =
         world_->min(static_cast<double>(training_->device->describe().memory_bytes));
@@ -225,6 +242,7 @@ session::Result Ladder::run_steps(const session::Budget& budget, const StepParts
 
 session::Result Ladder::prep_alone(const session::Budget& budget) {
   const stages::PrepRow row = stages::measure_prep(*world_, budget.target, training_->prep);
+  prep_blocked_ = row.blocked_share();
   stages_.prep =
       base::Seconds(world_->max(row.seconds / static_cast<double>(row.samples))) * request_->batch_size;
   return {training_->prep->stage.name,
@@ -233,8 +251,6 @@ session::Result Ladder::prep_alone(const session::Budget& budget) {
 }
 
 std::optional<base::SamplesPerSecond> Ladder::read_pace() const {
-  // A large job that reads flat out would disturb everyone else on the file system.
-  constexpr int kMostNodesFlatOut = 16;
   constexpr double kTimesDemand = 4;
   if (nodes_ <= kMostNodesFlatOut || request_->saturate) return std::nullopt;
   return kTimesDemand * static_cast<double>(request_->batch_size) / request_->step_time.count();
@@ -244,6 +260,10 @@ session::Result Ladder::fetch_alone(const session::Budget& budget) {
   const std::optional<base::SamplesPerSecond> pace = read_pace();
   const data::FetchRow row =
       data::measure_fetch(*world_, budget.target, training_->files, request_->read_threads, pace);
+  reads_block_ =
+      world_->max(row.cpu_seconds + row.cpu_wait_seconds > attribution::threshold::kMainPart * row.read_seconds
+                      ? 0
+                      : 1) > 0;
   stages_.fetch = base::Seconds(world_->max(row.seconds / std::max(static_cast<double>(row.files), 1.0))) *
                   request_->batch_size;
   return {
@@ -265,6 +285,7 @@ session::Result Ladder::with_prep(const session::Budget& budget, const std::shar
 }
 
 session::Result Ladder::whole_pipeline(const session::Budget& budget, std::size_t read_ahead_files) {
+  if (request_->loop) return with_workers(budget);
   // The queues start empty on every rank at once, since full ones would flatter a short run.
   const auto files = std::make_shared<data::ReadAhead>(training_->files, read_ahead_files);
   base::Workers readers(request_->read_threads,
@@ -272,6 +293,25 @@ session::Result Ladder::whole_pipeline(const session::Budget& budget, std::size_
   session::Result result = with_prep(budget, files, &readers);
   result.parameters["read_ahead_files"] = static_cast<std::int64_t>(read_ahead_files);
   result.tables["reads"] = record::to_table(std::vector{files->reads(world_->rank())});
+  return result;
+}
+
+session::Result Ladder::with_workers(const session::Budget& budget) {
+  const LoaderPlan& plan = training_->loader.value();
+  stages::get_ready(*world_, *training_->prep);
+  const base::Seconds warming = plan.cached_share > 0 ? budget.target / 50 : base::Seconds(0);
+  WorkerLoader loader(training_->prep, plan, training_->files,
+                      plan.cached_share > 0 ? trials_.warm_files(warming) : nullptr);
+  TrainingLoop loop(*world_, request_->loop.value(), loader, *training_->trainer, training_->work,
+                    request_->seed);
+  StepParts parts = compute_and_reduce();
+  parts.batcher = &loader;
+  parts.readers = &loader.workers();
+  parts.a_read = training_->files->a_read();
+  parts.loop = &loop;
+  if (training_->checkpoints) parts.checkpoints = &training_->checkpoints.value();
+  session::Result result = run_steps(budget.part(1 - warming / budget.target), parts);
+  result.tables["reads"] = record::to_table(std::vector{loader.reads(world_->rank())});
   return result;
 }
 

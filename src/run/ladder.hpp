@@ -1,5 +1,6 @@
 #pragma once
 
+#include "io/data/read_ahead.hpp"
 #include "run/schedule.hpp"
 #include "run/training.hpp"
 #include "run/trials.hpp"
@@ -34,6 +35,7 @@ class Ladder {
   session::Result with_prep(const session::Budget& budget, const std::shared_ptr<data::ReadAhead>& files,
                             base::Workers* readers);
   session::Result whole_pipeline(const session::Budget& budget, std::size_t read_ahead_files);
+  session::Result with_workers(const session::Budget& budget);
   [[nodiscard]] StepParts compute_and_reduce() const;
 
   session::Session* session_;
@@ -47,6 +49,8 @@ class Ladder {
   base::Seconds synchronous_{};  ///< the step with its all-reduce
   bool may_try_prefetch_ = false;
   bool bursty_ = false;
+  bool reads_block_ = false;  ///< on any rank, and do not just wait for a CPU
+  double prep_blocked_ = 0;   ///< see PrepRow::blocked_share()
   StageTimes stages_;
 };
 

@@ -12,6 +12,43 @@ std::vector<record::Field<LinkRow>> LinkRow::fields() {
   };
 }
 
+std::vector<record::Field<LoopRow>> LoopRow::fields() {
+  return {
+      {"rank", "", "MPI rank", &LoopRow::rank},
+      {"step", "", "Step number, from 0 after the warm-up", &LoopRow::step},
+      {"work", "ratio", "Its compute over the workload's step time", &LoopRow::work},
+      {"prep_work", "ratio", "The CPU time that the workload gives its samples, over the usual one",
+       &LoopRow::prep_work},
+      {"epochs", "count", "1 if an epoch began with it", &LoopRow::epochs},
+      {"restart_cpu_seconds", "s", "Restarting the workers: on a CPU, or waiting for one",
+       &LoopRow::restart_cpu_seconds},
+      {"restart_other_seconds", "s", "The rest of that", &LoopRow::restart_other_seconds},
+      {"handover_seconds", "s", "Taking the batch from its worker", &LoopRow::handover_seconds},
+      {"host_seconds", "s", "The training loop's own code", &LoopRow::host_seconds},
+      {"cpu_wait_seconds", "s", "The device waited because the training thread had no CPU",
+       &LoopRow::cpu_wait_seconds},
+      {"storage_seconds", "s", "Making the batch: blocked in its reads", &LoopRow::storage_seconds},
+      {"queue_seconds", "s", "Making it: ready to run, with no CPU", &LoopRow::queue_seconds},
+      {"blocked_seconds", "s", "Making it: blocked in anything else", &LoopRow::blocked_seconds},
+  };
+}
+
+std::vector<record::Field<WatchedRow>> WatchedRow::fields() {
+  return {
+      {"file", "", "Its results", &WatchedRow::file},
+      {"nodes", "", "Where it ran, as a Slurm host list", &WatchedRow::nodes},
+      {"samples_per_s", "samples/s", "Its rate", &WatchedRow::samples_per_s},
+      {"limiter", "", "Its limiter", &WatchedRow::limiter},
+      {"hosts", "", "That limiter's hosts, as a Slurm host list", &WatchedRow::hosts},
+      {"same_nodes", "boolean", "Whether this run has the same nodes, and as many ranks",
+       &WatchedRow::same_nodes},
+      {"reproduced", "boolean", "Whether it has the same limiter and hosts, at a like rate",
+       &WatchedRow::reproduced},
+      {"at_fault", "", "hardware, job, none or unknown", &WatchedRow::at_fault},
+      {"text", "", "All that in words", &WatchedRow::text},
+  };
+}
+
 std::vector<record::Field<CheckpointRow>> CheckpointRow::fields() {
   return {
       {"rank", "", "MPI rank", &CheckpointRow::rank},

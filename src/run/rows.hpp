@@ -24,6 +24,7 @@ inline constexpr const char* kFetchNetwork = "fetch_network";
 inline constexpr const char* kLinks = "links";
 inline constexpr const char* kOverlapped = "overlapped";
 inline constexpr const char* kMoreReaders = "more_readers";
+inline constexpr const char* kCachedReads = "cached_reads";
 inline constexpr const char* kMorePrepThreads = "more_prep_threads";
 inline constexpr const char* kOnePrepThread = "one_prep_thread";
 inline constexpr const char* kDeeperPrefetch = "deeper_prefetch";
@@ -41,6 +42,40 @@ struct LinkRow : record::ByName {
 
   static constexpr const char* kDescription = "Exchanges between ranks of two nodes, both ways at once";
   static std::vector<record::Field<LinkRow>> fields();
+};
+
+struct LoopRow : record::ByName {
+  std::int64_t rank = 0;
+  std::int64_t step = 0;
+  double work = 1;
+  double prep_work = 1;
+  double epochs = 0;
+  double restart_cpu_seconds = 0;
+  double restart_other_seconds = 0;
+  double handover_seconds = 0;
+  double host_seconds = 0;
+  double cpu_wait_seconds = 0;
+  double storage_seconds = 0;
+  double queue_seconds = 0;
+  double blocked_seconds = 0;
+
+  static constexpr const char* kDescription = "More of each row of 'steps', in a run with --workers";
+  static std::vector<record::Field<LoopRow>> fields();
+};
+
+struct WatchedRow : record::ByName {
+  std::string file{};
+  std::string nodes{};
+  double samples_per_s = NAN;
+  std::string limiter{};
+  std::string hosts{};
+  std::int64_t same_nodes = 0;
+  std::int64_t reproduced = 0;
+  std::string at_fault{};
+  std::string text{};
+
+  static constexpr const char* kDescription = "The job that --from names, set against this run";
+  static std::vector<record::Field<WatchedRow>> fields();
 };
 
 struct CheckpointRow : record::ByName {

@@ -33,15 +33,19 @@ struct Phase {
 std::array<Phase, 7> phases(const StageTimes& stages) {
   const Seconds synchronous = stages.compute + stages.reduce;
   const Seconds with_prep = std::max(synchronous, stages.prep);
-  return {{{name::kGpu, 3, 1, 1, stages.compute},
-           {name::kNetwork, 5, 0, 1, stages.reduce},
-           {name::kGpuNetwork, 8, 1, 2, synchronous},
+  const Seconds whole =
+      stages.workers == 0 ? synchronous + stages.data() : std::max(synchronous, stages.data());
+  // With workers, the steps themselves show the causes, so they get the time of the rungs.
+  const double rungs = stages.workers ? 0.4 : 1;
+  return {{{name::kGpu, 3 * rungs, 1, 1, stages.compute},
+           {name::kNetwork, 5 * rungs, 0, 1, stages.reduce},
+           {name::kGpuNetwork, 8 * rungs, 1, 2, synchronous},
            // Prep that is far from limiting needs only a rough figure.
-           {name::kPrep, stages.prep < stages.compute / 20 ? 3.0 : 9.0, 0, 0, {}},
+           {name::kPrep, (stages.prep < stages.compute / 20 ? 3.0 : 9.0) * rungs, 0, 0, {}},
            // Others use the same storage, so it is read flat out for a few seconds only.
-           {name::kFetch, 11, 0, 0, {}, std::chrono::seconds(5)},
+           {name::kFetch, 11 * rungs, 0, 0, {}, std::chrono::seconds(5)},
            {name::kGpuNetworkPrep, stages.prep < stages.compute / 20 ? 6.0 : 15.0, 1, 2, with_prep},
-           {name::kPipeline, 49, 2, 4, std::max(with_prep, stages.fetch)}}};
+           {name::kPipeline, 49, 2, std::max(4, stages.workers.value_or(0)), whole + stages.pauses}}};
 }
 
 Seconds total_need(const std::vector<Phase>& plan) {
@@ -85,7 +89,7 @@ void check_time(Seconds time, Seconds step_time, bool real_gpu) {
 }
 
 void check_time_for_stages(Seconds time, Seconds elapsed, const StageTimes& stages) {
-  const Seconds data = std::max(stages.prep, stages.fetch);
+  const Seconds data = stages.data();
   const Seconds needed = elapsed + kSetUp + 14 * std::max(stages.compute + stages.reduce, data);
   if (stages.reduce * 6 > time) {
     refuse(time, "an all-reduce that takes about " + base::format_duration(stages.reduce) + " here", needed);
@@ -95,9 +99,9 @@ void check_time_for_stages(Seconds time, Seconds elapsed, const StageTimes& stag
 }
 
 Seconds default_time(const StageTimes& stages) {
-  constexpr double kSteps = 40;
+  const double steps = std::max(40, 6 * stages.workers.value_or(0));
   const Seconds step = phases(stages).back().sample;
-  return std::max(workload::kUsualTime, Seconds(10 * std::ceil(kSteps * step.count() / 10)));
+  return std::max(workload::kUsualTime, Seconds(10 * std::ceil(steps * step.count() / 10)));
 }
 
 std::optional<session::Budget> next_budget(const std::vector<std::string>& remaining, const StageTimes& stages,

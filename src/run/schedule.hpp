@@ -14,6 +14,12 @@ struct StageTimes {
   base::Seconds reduce{};
   base::Seconds prep{};
   base::Seconds fetch{};
+  /// With --workers: how many there are, or 0 for none. A worker's reads and prep follow each other.
+  std::optional<int> workers{};
+  base::Seconds pauses{};  ///< of the loop, in a step
+
+  /// What the loader needs for a batch.
+  [[nodiscard]] base::Seconds data() const { return workers ? prep + fetch : std::max(prep, fetch); }
 };
 
 /// The probes of `run`, in their order.

@@ -16,12 +16,16 @@ StepLog::StepLog(int rank, int ranks, bool replayed)
   rows_.reserve(cap_);
 }
 
-void StepLog::add(const record::StepCosts& costs) {
+void StepLog::add(const record::StepCosts& costs, const std::optional<LoopRow>& more) {
   if (rows_.size() < cap_) {
     record::StepRow& row = rows_.emplace_back();
     static_cast<record::StepCosts&>(row) = costs;
     row.rank = sums_.rank;
     row.step = sums_.steps;
+    if (more) {
+      more_.emplace_back(*more).rank = row.rank;
+      more_.back().step = row.step;
+    }
   } else {
     ++sums_.dropped;
     ++bins_[static_cast<int>(std::floor(kBinsInOctave * std::log2(std::max(costs.step_seconds, 1e-9))))];
@@ -52,6 +56,7 @@ session::Result StepLog::result() const {
   result.tables = {{"steps", record::to_table(rows_)},
                    {"summary", record::to_table(std::vector{summary()})},
                    {"histogram", record::to_table(histogram)}};
+  if (!more_.empty()) result.tables["loop"] = record::to_table(more_);
   return result;
 }
 

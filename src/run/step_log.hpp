@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "record/step_rows.hpp"
+#include "run/rows.hpp"
 #include "session/probe.hpp"
 
 namespace stallmap::run {
@@ -15,15 +15,16 @@ class StepLog {
   /// Only steps that have reads are replayed, so others need fewer.
   StepLog(int rank, int ranks, bool replayed = true);
 
-  void add(const record::StepCosts& costs);
+  void add(const record::StepCosts& costs, const std::optional<LoopRow>& more = {});
   [[nodiscard]] record::StepSummaryRow summary() const;
-  /// The tables steps, summary and histogram.
+  /// The tables steps, summary and histogram, and loop if it has rows.
   [[nodiscard]] session::Result result() const;
 
  private:
   std::size_t cap_;
   record::StepSummaryRow sums_;
   std::vector<record::StepRow> rows_;
+  std::vector<LoopRow> more_;
   std::map<int, std::int64_t> bins_;
 };
 

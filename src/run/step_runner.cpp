@@ -14,9 +14,13 @@ StepRunner::StepRunner(world::World& world, const StepParts& parts)
 bool StepRunner::take(base::TimePoint cutoff) {
   const base::TimePoint begin = base::now();
   if (!last_end_) last_cpu_ = base::thread_cpu_time();
+  if (parts_.loop != nullptr) parts_.loop->before_batch(next_batch_.has_value());
+  const base::TimePoint asked = base::now();
   const bool whole = parts_.batcher == nullptr || await_batch(cutoff);
-  last_ = std::exchange(next_batch_, std::nullopt).value_or(record::StepCosts{});
-  if (parts_.batcher != nullptr) last_.data_wait_seconds = (base::now() - begin).count();
+  const Batch batch = std::exchange(next_batch_, std::nullopt).value_or(Batch{});
+  last_ = batch.costs;
+  if (parts_.batcher != nullptr) last_.data_wait_seconds = (base::now() - asked).count();
+  if (parts_.loop != nullptr) parts_.loop->after_batch(batch);
 
   const device::Event* computed = queue_step();
   if (computed != nullptr) {
@@ -38,6 +42,8 @@ bool StepRunner::take(base::TimePoint cutoff) {
     last_.compute_seconds = times.compute.count();
     last_.copy_seconds = times.copy.count();
     last_.copy_wait_seconds = times.copy_wait.count();
+    if (parts_.loop != nullptr)
+      last_more_ = parts_.loop->finish(last_.compute_seconds + last_.copy_wait_seconds);
   }
 
   const base::TimePoint end = base::now();
@@ -61,7 +67,12 @@ bool StepRunner::await_batch(base::TimePoint cutoff) {
   std::size_t samples = parts_.batcher->samples_begun();
   base::TimePoint next_look = base::now() + world_->timeout() / 8;
   world_->wait(parts_.readers != nullptr ? parts_.a_read : "prep", WaitOn::this_rank, [&] {
-    feed();
+    feed(true);
+    // Polling would use up a small CPU quota.
+    if (!next_batch_ && !copying_) {
+      parts_.batcher->await(std::chrono::milliseconds(10));
+      feed(true);
+    }
     const base::TimePoint now = base::now();
     base::Poll poll{.done = next_batch_.has_value() || now > cutoff};
     if (now > next_look) {
@@ -78,19 +89,25 @@ const device::Event* StepRunner::queue_step() {
   const device::Event* ready = nullptr;
   for (std::size_t bucket = 0; bucket < parts_.buckets; ++bucket) {
     if (parts_.trainer != nullptr) ready = &parts_.trainer->compute_until(bucket);
+    if (parts_.loop != nullptr) {
+      parts_.loop->launch(static_cast<double>(bucket + 1) / static_cast<double>(parts_.buckets), [&] {
+        if (parts_.communicator != nullptr) parts_.communicator->poll();
+      });
+    }
     if (parts_.communicator != nullptr)
       parts_.traffic->start(*parts_.communicator, bucket, parts_.overlap, ready);
   }
   return ready;
 }
 
-base::Poll StepRunner::feed() {
+base::Poll StepRunner::feed(bool wanted) {
   if (parts_.readers != nullptr) static_cast<void>(parts_.readers->finished());  // rethrows a read error
   if (parts_.batcher == nullptr) return {.done = true};
-  if (!copying_ && !next_batch_) {
+  const bool may_take = wanted || parts_.loop == nullptr || parts_.loop->runs_ahead();
+  if (may_take && !copying_ && !next_batch_) {
     if (const auto batch = parts_.batcher->take()) {
       parts_.trainer->upload(batch->tensors);
-      next_batch_ = batch->costs;
+      next_batch_ = batch;
       copying_ = true;
     }
   }
@@ -98,7 +115,7 @@ base::Poll StepRunner::feed() {
     parts_.batcher->release();
     copying_ = false;
   }
-  return {.done = next_batch_ && !copying_};
+  return {.done = (next_batch_ || !may_take) && !copying_};
 }
 
 }  // namespace stallmap::run

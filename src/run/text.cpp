@@ -49,6 +49,11 @@ std::string stage_table(const record::RunRecord& record, const record::Diagnosis
     }
     rows.push_back(row);
   }
+  for (const Resource cause : record::kCauses) {
+    constexpr double kShown = 0.005;
+    if (!is_hardware(cause) && share && share->stall[cause] >= kShown)
+      add_share(rows.emplace_back(3), name_of(cause), share->stall[cause]);
+  }
   rows.push_back({"   end to end", rate_cell(diagnosis.end_to_end), ""});
   if (share) add_share(rows.back(), "busy", share->busy);
   return output::columns(rows, "<><<<");
@@ -61,11 +66,18 @@ std::string remedies_text(const record::Diagnosis& diagnosis) {
   std::string text =
       property.empty() ? "What to do:\n" : fmt::format("What to do (the limit is in {}):\n", property);
   for (const record::Remedy& remedy : diagnosis.remedies) {
-    const bool gain = remedy.cost == "free" && !std::isnan(remedy.samples_per_s);
-    text += fmt::format(
-        "  {}{}\n", remedy.text,
-        gain ? fmt::format(" That is free, and would give about {} samples/s.", rate_cell(remedy.samples_per_s))
-             : "");
+    text += "  " + remedy.text;
+    const std::string range =
+        std::isnan(remedy.low) ? "" : fmt::format(" ({} to {})", rate_cell(remedy.low), rate_cell(remedy.high));
+    if (remedy.cost != "none" && !std::isnan(remedy.samples_per_s) &&
+        (remedy.cost == "free" || !range.empty())) {
+      text += fmt::format(" {} would give about {} samples/s{}.",
+                          remedy.cost == "free"     ? "That is free, and"
+                          : remedy.cost == "repair" ? "A sound node in its place"
+                                                    : "That",
+                          rate_cell(remedy.samples_per_s), range);
+    }
+    text += "\n";
   }
   return text + "\n";
 }
@@ -78,7 +90,16 @@ std::string method_line(const record::RunRecord& record, const record::Diagnosis
     parts.push_back(fmt::format("{} reads of {} samples", evicted ? "evicted" : diagnosis.read_method,
                                 base::format_size(number("sample_bytes"))));
   }
-  if (number("prep_threads") >= 1) {
+  if (number("cached_share") > 0)
+    parts.push_back(base::format_percent(number("cached_share")) + " of them cached");
+  if (number("num_workers") >= 0) {
+    parts.push_back(fmt::format(
+        "{} with num_workers={}",
+        number("sample_cpu_seconds") > 0
+            ? base::format_duration(base::Seconds(number("sample_cpu_seconds"))) + " of CPU for a sample"
+            : fmt::format("prep '{}'", record::text_of(record.settings, "prep")),
+        number("num_workers")));
+  } else if (number("prep_threads") >= 1) {
     parts.push_back(fmt::format("prep '{}' on {}", record::text_of(record.settings, "prep"),
                                 base::counted(static_cast<std::size_t>(number("prep_threads")), "thread")));
   }
@@ -91,6 +112,12 @@ std::string method_line(const record::RunRecord& record, const record::Diagnosis
                                 network->backend == "mpi" ? "MPI" : "NCCL"));
   }
   std::string text = base::join(parts, ", ") + ".\n";
+  if (number("read_threads") >= 1 && !(number("num_workers") >= 0)) {
+    text += fmt::format(
+        "The loader is assumed to read ahead of prep on {}, as DALI and tf.data do. For PyTorch's, give "
+        "--workers.\n",
+        base::counted(static_cast<std::size_t>(number("read_threads")), "thread"));
+  }
   for (const UtilisationRow& row : record::rows_of<UtilisationRow>(diagnosis, "accelerator_utilisation")) {
     text += fmt::format(
         "Accelerator utilisation, as MLPerf Storage counts it{}: {:.1f}%{}.\n",
@@ -106,12 +133,15 @@ std::string method_line(const record::RunRecord& record, const record::Diagnosis
 }  // namespace
 
 std::string run_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
-  return fmt::format("{}\n\n{}\n{}{}", diagnosis.verdict.value_or(record::Verdict{}).text,
-                     stage_table(record, diagnosis), remedies_text(diagnosis), method_line(record, diagnosis));
+  std::string lead = diagnosis.verdict.value_or(record::Verdict{}).text;
+  for (const WatchedRow& row : record::rows_of<WatchedRow>(diagnosis, "watched")) lead += "\n" + row.text;
+  return fmt::format("{}\n\n{}\n{}{}", lead, stage_table(record, diagnosis), remedies_text(diagnosis),
+                     method_line(record, diagnosis));
 }
 
 void add_json(output::Json& summary, const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   workload::add_workload_keys(summary, record, diagnosis);
+  summary["workload"]["loader"] = record.settings.contains("num_workers") ? "workers" : "threads";
   output::add_verdict_keys(summary, record, diagnosis);
 }
 

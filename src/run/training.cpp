@@ -3,17 +3,23 @@
 #include <algorithm>
 
 #include <utility>
+#include "run/batcher.hpp"
 
 namespace stallmap::run {
 
 Sizes::Sizes(const workload::Request& request, base::Bytes tensor_size, base::Bytes mean_file_size, double cpus)
     : prep_threads(workload::prep_threads_for(request, cpus)),
-      ring_batches(ring_depth(prep_threads, request.batch_size)),
+      ring_batches(request.loop
+                       ? LoaderPlan{static_cast<std::size_t>(request.loop->workers), request.prefetch}.slots()
+                       : ring_depth(prep_threads, request.batch_size)),
       read_ahead_files(request.prefetch * std::max(request.batch_size, static_cast<std::size_t>(prep_threads))),
       tensor(tensor_size),
       batch(tensor * request.batch_size) {
   const auto file = static_cast<double>(mean_file_size);
-  const double queued = std::min(static_cast<double>(read_ahead_files) * file, static_cast<double>(base::kGiB));
+  // Each worker collates into memory of its own.
+  const double queued =
+      request.loop ? prep_threads * static_cast<double>(batch)
+                   : std::min(static_cast<double>(read_ahead_files) * file, static_cast<double>(base::kGiB));
   const double held = std::min(256 * file, 128.0 * base::kMiB + file);
   host_memory = static_cast<double>(ring_batches) * static_cast<double>(batch) + queued + held +
                 (request.read_threads + prep_threads) * file;

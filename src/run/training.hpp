@@ -28,6 +28,7 @@ struct Sizes {
 struct Training {
   std::unique_ptr<device::Device> device;
   std::shared_ptr<data::RankFiles> files;
+  std::optional<LoaderPlan> loader;  ///< with --workers
   std::shared_ptr<stages::PrepSetup> prep;
   std::unique_ptr<device::Trainer> trainer;
   device::StepWork work;

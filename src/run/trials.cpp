@@ -4,9 +4,11 @@
 #include <map>
 #include <numeric>
 
+#include "attribution/judge/thresholds.hpp"
 #include "base/files.hpp"
 #include "io/data/fetch_probe.hpp"
 #include "record/packing.hpp"
+#include "session/sampling.hpp"
 #include "world/machine.hpp"
 
 namespace stallmap::run {
@@ -105,6 +107,35 @@ session::Result Trials::more_readers(base::Seconds time, base::Seconds file_time
   return {"pread", {}, {{"ranks", record::to_table(std::vector{row})}}};
 }
 
+std::shared_ptr<data::RankFiles> Trials::warm_files(base::Seconds time) {
+  constexpr std::size_t kMostFiles = 64;
+  const std::shared_ptr<data::RankFiles>& all = training_->files;
+  if (!all->arrangement.whole_files()) return nullptr;
+  return session::off_main_thread(
+      *world_, all->a_read(), [all, time, engine = request_->reading.engine](const auto& stop) {
+        const auto among = [&](const std::shared_ptr<const data::FileList>& list) {
+          return std::make_shared<data::RankFiles>(
+              data::open_source(all->source->location(), {data::ReadMethod::cached, engine}), list,
+              all->arrangement, data::Dealing{}, all->skipped);
+        };
+        const auto read = std::make_shared<data::FileList>();
+        data::SampleStream stream(among(all->list));
+        for (const base::TimePoint end = base::now() + time;
+             !stop && (read->empty() || (base::now() < end && read->size() < kMostFiles &&
+                                         stream.cost().bytes < 256 * base::kMiB));) {
+          stream.open(all->order.next());
+          if (const std::optional<data::Sample> sample = stream.next(stop)) read->add(sample->name);
+        }
+        return among(read);
+      });
+}
+
+session::Result Trials::cached_reads(base::Seconds time) {
+  const data::FetchRow row =
+      data::measure_fetch(*world_, time / 2, warm_files(time / 4), request_->read_threads, std::nullopt);
+  return {"pread", {}, {{"ranks", record::to_table(std::vector{row})}}};
+}
+
 session::Result Trials::one_prep_thread(base::Seconds time) {
   const auto setup = std::make_shared<stages::PrepSetup>(*training_->prep);
   setup->threads = placement_->rank.local_rank == 0 ? 1 : 0;
@@ -118,7 +149,7 @@ bool Trials::bound() const {
          !(placement_->rank.cpu_quota <= 1);
 }
 
-int Trials::possible_prep_threads() const {
+int Trials::possible_prep_threads(double blocked) const {
   double cpus = placement_->rank.cpu_allowance;
   if (bound()) {
     // The rest of a shared node belongs to other jobs.
@@ -127,13 +158,15 @@ int Trials::possible_prep_threads() const {
     cpus = std::min(static_cast<double>(placement_->node.cpus), granted) /
            static_cast<double>(placement_->node.ranks);
   }
+  if (blocked > attribution::threshold::kMainPart)
+    cpus = std::max(cpus, std::min(cpus / (1 - blocked), 4.0 * training_->prep->threads));
   const std::size_t places = training_->prep->tensors->size() / training_->prep->tensor_size;
   return std::max(static_cast<int>(std::min(cpus, static_cast<double>(places))), training_->prep->threads);
 }
 
-session::Result Trials::more_prep_threads(base::Seconds time) {
+session::Result Trials::more_prep_threads(base::Seconds time, double blocked) {
   const auto setup = std::make_shared<stages::PrepSetup>(*training_->prep);
-  setup->threads = possible_prep_threads();
+  setup->threads = possible_prep_threads(blocked);
   std::optional<Unbound> unbound;
   if (bound() && setup->threads > training_->prep->threads) unbound.emplace();
   const double any_unbound = world_->max(unbound ? 1 : 0);

@@ -19,12 +19,18 @@ class Trials {
   session::Result links(base::Seconds time, base::Seconds reduce_time, const record::Table& ranks);
   /// `file_time` is the slowest rank's, at the usual number of threads.
   session::Result more_readers(base::Seconds time, base::Seconds file_time);
+  /// A few files that this rank has just read through the page cache, in about `time`. Null for files of many
+  /// samples, of which the first few would stand for nothing.
+  std::shared_ptr<data::RankFiles> warm_files(base::Seconds time);
+  /// What a read costs in a later epoch.
+  session::Result cached_reads(base::Seconds time);
   /// One thread on each node, which has the memory to itself.
   session::Result one_prep_thread(base::Seconds time);
 
-  /// The prep threads that this rank could run if it were not bound, or used all its CPUs. Not collective.
-  [[nodiscard]] int possible_prep_threads() const;
-  session::Result more_prep_threads(base::Seconds time);
+  /// The prep threads that this rank could run if it were not bound, or used all its CPUs, if each is `blocked`
+  /// for that share of its time. Not collective.
+  [[nodiscard]] int possible_prep_threads(double blocked) const;
+  session::Result more_prep_threads(base::Seconds time, double blocked);
 
   /// The least time for an all-reduce of one number.
   base::Seconds reduce_latency();

@@ -11,7 +11,7 @@ Session::Session(world::World& world, base::TimePoint started, Features features
     : world_(&world), started_(started), features_(features) {
   if (!world.is_root()) return;
   progress_.emplace(stderr, world::stderr_reaches_terminal());
-  world.on_tick([this] { progress_->tick(elapsed()); });
+  world.on_tick([this] { progress_->tick(elapsed() - left_out_()); });
 }
 
 Session::~Session() {
@@ -43,7 +43,7 @@ void Session::print(const std::string& lines) {
 }
 
 void Session::prepare(const std::string& step, const std::function<void()>& work) {
-  if (progress_ && !printing_) progress_->begin(step, elapsed());
+  if (progress_ && !printing_) progress_->begin(step, elapsed() - left_out_());
   world_->agree(step, work);
 }
 

@@ -26,8 +26,12 @@ class Session : base::Immovable {
   [[nodiscard]] record::RunRecord& record() { return record_; }
   [[nodiscard]] Features features() const { return features_; }
   [[nodiscard]] base::Seconds elapsed() const { return base::now() - started_; }
-  /// Collective. The longest on any rank, so that all decide alike.
-  [[nodiscard]] base::Seconds agreed_elapsed() const { return base::Seconds(world_->max(elapsed().count())); }
+  /// Collective. What counts against --time. It is the longest on any rank, so that all decide alike.
+  [[nodiscard]] base::Seconds agreed_elapsed() const {
+    return base::Seconds(world_->max(elapsed().count()) - world_->max(left_out_().count()));
+  }
+  /// From now on, that much does not count against --time.
+  void leave_out(std::function<base::Seconds()> time) { left_out_ = std::move(time); }
 
   /// Rank 0 only. From now on snapshots go there. A file that exists is left alone until the first probe
   /// begins, so that a refused request destroys nothing.
@@ -72,6 +76,7 @@ class Session : base::Immovable {
 
   world::World* world_;
   base::TimePoint started_;
+  std::function<base::Seconds()> left_out_ = [] { return base::Seconds(0); };
   Features features_;
   record::RunRecord record_;
   std::optional<base::OutputFile> file_;

@@ -18,6 +18,7 @@ PrepRow prepare_until(const base::Workers::StopFlag& stop, const PrepSetup& setu
       setup.tensors->size() / setup.tensor_size / static_cast<std::size_t>(setup.threads);
   PrepRow row;
   std::size_t late_tries = 0;
+  const base::Seconds waited = base::thread_cpu_wait();
   const base::Stopwatch watch;
   do {
     const HeldSample& sample = setup.held[next_sample++ % setup.held.size()];
@@ -31,10 +32,19 @@ PrepRow prepare_until(const base::Workers::StopFlag& stop, const PrepSetup& setu
   } while (!stop || (row.samples == 0 && ++late_tries < 4 * setup.held.size()));
   row.seconds = watch.wall().count();
   row.cpu_seconds = (watch.cpu() + stage->take_outside_cpu()).count();
+  row.cpu_wait_seconds = (base::thread_cpu_wait() - waited + stage->take_outside_cpu_wait()).count();
   return row;
 }
 
 }  // namespace
+
+void skip_flawed(const PrepSetup& setup, Flaw flaw, std::string_view name, std::size_t in_a_row) {
+  constexpr std::size_t kMostInARow = 2000;
+  setup.skipped->add(name_of(flaw), name);
+  if (in_a_row == kMostInARow)
+    throw base::MeasurementError(std::to_string(in_a_row) +
+                                 " samples in a row could not be decoded; has the data changed?");
+}
 
 StageKind open_stage(world::World& world, const std::string& name, const std::string& python) {
   // A worker's time-out must come before the job's, which knows nothing of its traceback.
@@ -43,11 +53,13 @@ StageKind open_stage(world::World& world, const std::string& name, const std::st
 }
 
 void get_ready(world::World& world, const PrepSetup& setup) {
-  session::off_main_thread(world, "the prep workers to start",
-                           [stage = setup.stage, threads = setup.threads](const auto& /*stop*/) {
-                             stage.reserve(threads);
-                             return true;
-                           });
+  session::off_main_thread(
+      world, "the prep workers to start",
+      [stage = setup.stage, threads = setup.threads,
+       sample = setup.held.empty() ? HeldSample{} : setup.held.front()](const auto& /*stop*/) {
+        stage.reserve(threads, sample.bytes);
+        return true;
+      });
 }
 
 PrepRow measure_prep(world::World& world, base::Seconds duration,
@@ -60,12 +72,13 @@ PrepRow measure_prep(world::World& world, base::Seconds duration,
                          const auto thread = static_cast<std::size_t>(index);
                          shared->by_thread[thread] = prepare_until(stop, *setup, thread, shared->next_sample);
                        });
-  PrepRow total{.rank = world.rank(), .threads = setup->threads};
+  PrepRow total{.rank = world.rank(), .threads = setup->threads, .cpu_wait_seconds = 0};
   for (const PrepRow& row : shared->by_thread) {
     total.seconds += row.seconds / setup->threads;
     total.samples += row.samples;
     total.bytes += row.bytes;
     total.cpu_seconds += row.cpu_seconds;
+    total.cpu_wait_seconds += row.cpu_wait_seconds;
   }
   return total;
 }

@@ -34,6 +34,9 @@ struct PrepSetup {
   }
 };
 
+/// Notes a sample that could not be used. Throws a MeasurementError if there have been too many `in_a_row`.
+void skip_flawed(const PrepSetup& setup, Flaw flaw, std::string_view name, std::size_t in_a_row);
+
 /// Collective. stage_kind(), with a fixed cost sized on the median rank so that a slow CPU shows.
 StageKind open_stage(world::World& world, const std::string& name, const std::string& python);
 

@@ -103,12 +103,12 @@ PythonWorker::PythonWorker(const std::string& module, const std::string& functio
   check(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0, "set up");
   socket_.emplace(ends[0]);
   const base::FileDescriptor its_socket(ends[1]);
-  check(::pipe2(ends.data(), O_CLOEXEC) == 0, "set up");
+  check(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0, "set up");
   const base::FileDescriptor its_lifeline(ends[0]);
   lifeline_.emplace(ends[1]);
   pid_ = spawn({options.python, "-c", kScript, module, function},
                {output_.get(), output_.get(), its_socket.get(), shared_.get(), its_lifeline.get()});
-  ::clock_getcpuclockid(pid_, &cpu_clock_);
+  tree_ = ProcessTree(pid_);
 }
 
 PythonWorker::~PythonWorker() {
@@ -126,13 +126,17 @@ void PythonWorker::adopt() const {
     ::sched_setaffinity(pid_, sizeof cpus, cpus.data());
 }
 
-std::optional<base::Bytes> PythonWorker::call(std::span<const std::byte> sample, std::span<std::byte> tensor) {
+void PythonWorker::send(std::span<const std::byte> sample) {
   // A function that prints must not fill the memory.
   if (++calls_ % 256 == 0) check(::ftruncate(output_.get(), 0) == 0, "serve");
   check(::pwrite(shared_.get(), sample.data(), sample.size(), 0) == std::ssize(sample), "pass a sample to");
   const std::uint64_t request = sample.size();
   ::send(socket_.value().get(), &request, sizeof request, MSG_NOSIGNAL);  // the reply shows whether it has died
+}
+
+std::optional<base::Bytes> PythonWorker::receive(std::span<std::byte> tensor) {
   const std::optional<base::Bytes> size = await_reply();
+  warm_ = warm_ || size.has_value();
   const base::Bytes kept = std::min(size.value_or(0), tensor.size());
   check(::pread(shared_.get(), tensor.data(), kept, 0) == static_cast<ssize_t>(kept), "take a result from");
   crop_or_pad({}, tensor.subspan(kept));
@@ -182,7 +186,13 @@ void PythonWorker::fail(const std::string& what, const std::string& details) {
 int PythonWorker::reap() {
   int status = 0;
   if (pid_ < 0) return status;
+  // Some may have left its process group.
+  for (const pid_t descendant : descendants_of(pid_)) ::kill(descendant, SIGKILL);
   ::kill(pid_, SIGKILL);
+  // Its guardian clears up, and then closes the other end.
+  ::shutdown(lifeline_.value().get(), SHUT_WR);
+  pollfd cleared{lifeline_.value().get(), POLLIN, 0};
+  ::poll(&cleared, 1, 1000);
   // One that is stuck in a dead mount cannot die.
   for (int tries = 0; tries < 500 && ::waitpid(pid_, &status, WNOHANG) == 0; ++tries)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

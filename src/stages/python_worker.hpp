@@ -7,6 +7,7 @@
 #include <string>
 
 #include "base/files.hpp"
+#include "stages/process_tree.hpp"
 #include "stages/stage.hpp"
 
 namespace stallmap::stages {
@@ -21,17 +22,21 @@ class PythonWorker : base::Immovable {
 
   /// Waits until the function is imported. Throws a UsageError if that fails.
   void await_start();
+  void send(std::span<const std::byte> sample);
   /// Returns the result's whole size, or nothing if the function returned None.
-  std::optional<base::Bytes> call(std::span<const std::byte> sample, std::span<std::byte> tensor);
+  std::optional<base::Bytes> receive(std::span<std::byte> tensor);
+  /// Whether the function has given a result, and so has loaded what it loads at its first call.
+  [[nodiscard]] bool warm() const { return warm_; }
   /// Gives it the CPUs of the calling thread.
   void adopt() const;
-  /// With that of the programs that it has run and waited for.
-  [[nodiscard]] base::Seconds cpu_time() const { return base::read_clock(cpu_clock_) + childrens_cpu_; }
+  /// With that of the processes that it has started.
+  base::Seconds cpu_time() { return tree_.cpu_time() + childrens_cpu_; }
+  base::Seconds cpu_wait() { return tree_.cpu_wait(); }
 
  private:
   std::optional<base::Bytes> await_reply();
   [[noreturn]] void fail(const std::string& what, const std::string& details);
-  /// Ends the process if it is still there, and returns its wait status.
+  /// Ends the process and all that it has started, and returns its wait status.
   int reap();
 
   std::string name_;
@@ -41,9 +46,10 @@ class PythonWorker : base::Immovable {
   std::optional<base::FileDescriptor> socket_;
   std::optional<base::FileDescriptor> lifeline_;
   pid_t pid_ = -1;
-  clockid_t cpu_clock_{};
+  ProcessTree tree_{-1};
   base::Seconds childrens_cpu_{};
   bool started_ = false;
+  bool warm_ = false;
   std::uint64_t calls_ = 0;
 };
 

@@ -10,6 +10,8 @@ std::vector<record::Field<PrepRow>> PrepRow::fields() {
       {"samples", "count", "Samples prepared", &PrepRow::samples},
       {"bytes", "bytes", "Their stored size", &PrepRow::bytes},
       {"cpu_seconds", "s", "CPU time of the prep threads", &PrepRow::cpu_seconds},
+      {"cpu_wait_seconds", "s", "For how long they were ready to run and had no CPU",
+       &PrepRow::cpu_wait_seconds},
   };
 }
 

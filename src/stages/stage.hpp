@@ -22,6 +22,8 @@ class Stage {
   [[nodiscard]] virtual base::Bytes result_size() const { return 0; }
   /// The CPU time that other processes have spent for this stage since the last call.
   virtual base::Seconds take_outside_cpu() { return {}; }
+  /// Likewise, for how long they have waited for a CPU. Asking costs more than a small sample does.
+  virtual base::Seconds take_outside_cpu_wait() { return {}; }
 };
 
 /// What a stage reads, and so what synthetic samples must be.
@@ -35,8 +37,11 @@ struct StageKind {
   /// The same where neither says otherwise; 0 for the size of the stage's results.
   base::Bytes usual_tensor_size = 0;
   std::function<std::unique_ptr<Stage>(std::uint64_t seed)> make{};
-  /// Gets ready for that many stages at once, so that make() is quick. It can take seconds.
-  std::function<void(int stages)> reserve = [](int /*stages*/) {};
+  /// Gets ready for that many stages at once, so that make() is quick, and the first run() too if there is a
+  /// sample to try. It can take seconds.
+  std::function<void(int stages, std::span<const std::byte> sample)> reserve = [](int, auto) {};
+  /// What imports and first calls have taken so far. It is no sample's cost, and no part of --time.
+  std::function<base::Seconds()> start_time = [] { return base::Seconds(0); };
 };
 
 struct StageOptions {
@@ -56,6 +61,16 @@ void crop_or_pad(std::span<const std::byte> result, std::span<std::byte> tensor)
 
 /// The work of cost:TIME. Each round needs the one before, so no compiler or CPU can shorten the chain.
 void fixed_work(std::uint64_t rounds);
+/// Its rounds in a second on this CPU. It takes about 10 ms to find.
+double cpu_pace();
+/// How many times as long work takes at the pace `here` as at the pace `there`. CPUs of one model differ a
+/// little from moment to moment, so near ones count as alike.
+double slowdown(double there, double here);
+/// Works until the calling thread's CPU time is `until`.
+void work_until(base::Seconds until);
+/// The same stage, after which a thread works on until it has spent `each` for every sample so far, in the
+/// stage or elsewhere.
+StageKind with_cpu_time(StageKind kind, base::Seconds each);
 
 // The stages that have a file of their own.
 std::unique_ptr<Stage> make_fast_image_stage(std::uint64_t seed);

@@ -9,9 +9,11 @@ import fcntl
 import importlib
 import os
 import resource
+import shutil
 import signal
 import struct
 import sys
+import tempfile
 import traceback
 from typing import Any, Callable, Iterator
 
@@ -68,9 +70,28 @@ def reply(status: int, result: Any = None) -> None:
     os.write(SOCKET, struct.pack("QQQ", status, size, int(1e6 * (children.ru_utime + children.ru_stime))))
 
 
+def leave_nothing() -> None:
+    """Gives the function a temporary folder, and starts a guardian that removes it and ends the process group.
+    That is no child of this process, for which the function might wait."""
+    os.environ["TMPDIR"] = tempfile.tempdir = folder = tempfile.mkdtemp(prefix="stallmap-prep-")
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        signal.signal(signal.SIGIO, signal.SIG_IGN)
+        os.close(SOCKET)
+        if not os.fork():
+            os.read(LIFELINE, 1)
+            shutil.rmtree(folder, ignore_errors=True)
+            os.killpg(0, signal.SIGKILL)
+    finally:
+        os._exit(0)
+
+
 def main() -> None:
-    # The kernel ends this process when stallmap's end of the pipe closes, whatever it is doing.
-    fcntl.fcntl(LIFELINE, fcntl.F_SETOWN, os.getpid())
+    # The kernel ends this process group when stallmap's end of the lifeline closes, whatever it is doing.
+    os.setpgid(0, 0)
+    fcntl.fcntl(LIFELINE, fcntl.F_SETOWN, -os.getpid())
     fcntl.fcntl(LIFELINE, fcntl.F_SETFL, os.O_ASYNC)
     # Slurm signals every process of a job. It is for stallmap to stop in order.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
@@ -82,6 +103,7 @@ def main() -> None:
     module, name = sys.argv[1:]
     del sys.argv[1:]
     try:
+        leave_nothing()
         function = load(module, name)
         reply(DONE)
         while request := os.read(SOCKET, 8):

@@ -189,7 +189,8 @@ record::RunRecord Collector::part(std::optional<int> exit_status) {
                                               .ended = exit_status ? 1 : 0,
                                               .exit_status = exit_status.value_or(-1),
                                               .cpu_seconds = base::process_cpu_time().count(),
-                                              .fault = base::read_kernel_file(workplace_ + "/fault")}});
+                                              .fault = base::read_kernel_file(workplace_ + "/fault"),
+                                              .cpu_pace = cpu_pace_}});
   if (launch_.local_task == 0) {
     tables["node_samples"] = record::to_table(node_log_.value().samples());
     tables["port_trouble"] = record::to_table(node_log_.value().trouble());

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "record/record.hpp"
+#include "stages/stage.hpp"
 #include "watch/flow_log.hpp"
 #include "watch/gpu_log.hpp"
 #include "watch/node_log.hpp"
@@ -58,6 +59,7 @@ class Collector {
   world::Launch launch_ = world::Launch::detect();
   std::time_t started_ = std::time(nullptr);
   base::Stopwatch clock_;
+  double cpu_pace_ = stages::cpu_pace();
   record::RunRecord base_;
   record::NodeRow node_;
   std::optional<NodeLog> node_log_;

@@ -5,7 +5,7 @@
 namespace stallmap::watch {
 namespace {
 
-constexpr std::array<Costs::Column, 41> kCosts{{
+constexpr std::array<Costs::Column, 42> kCosts{{
     {"step_seconds", "s", "From the end of the last step's optimizer to the end of this one's",
      &Costs::step_seconds},
     {"data_wait_seconds", "s", "The device waited for a batch", &Costs::data_wait_seconds},
@@ -41,6 +41,7 @@ constexpr std::array<Costs::Column, 41> kCosts{{
     {"batches", "count", "Batches trained on", &Costs::batches},
     {"epochs", "count", "Passes over the loader that began", &Costs::epochs},
     {"checkpoints", "count", "1 if it had a checkpoint", &Costs::checkpoints},
+    {"checkpoint_bytes", "bytes", "That the training process wrote meanwhile", &Costs::checkpoint_bytes},
     {"elements", "count", "In the arrays of its batches", &Costs::elements},
     {"tensor_bytes", "bytes", "Of those arrays", &Costs::tensor_bytes},
     {"batch_bytes", "bytes", "That reads returned while its batches were made", &Costs::batch_bytes},
@@ -202,6 +203,7 @@ std::vector<record::Field<WrapperRow>> WrapperRow::fields() {
        &WrapperRow::exit_status},
       {"cpu_seconds", "s", "CPU time of its sampler", &WrapperRow::cpu_seconds},
       {"fault", "", "Why the recorder stopped, if it did", &WrapperRow::fault},
+      {"cpu_pace", "1/s", "Rounds of fixed arithmetic that its CPU does in a second", &WrapperRow::cpu_pace},
   };
 }
 

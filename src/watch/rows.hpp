@@ -43,6 +43,7 @@ struct Costs : record::ByName {
   double batches = 0;
   double epochs = 0;
   double checkpoints = 0;
+  double checkpoint_bytes = 0;
   double elements = 0;
   double tensor_bytes = 0;
   double batch_bytes = 0;
@@ -200,6 +201,7 @@ struct WrapperRow : record::ByName {
   std::int64_t exit_status = 0;
   double cpu_seconds = NAN;
   std::string fault{};
+  double cpu_pace = NAN;
 
   static constexpr const char* kDescription = "Each stallmap watch whose part was joined";
   static std::vector<record::Field<WrapperRow>> fields();

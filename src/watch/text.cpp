@@ -150,8 +150,7 @@ std::string watch_text(const record::RunRecord& record, const record::Diagnosis&
 
 void add_json(output::Json& summary, const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   workload::add_workload_keys(summary, record, diagnosis);
-  for (const char* name :
-       {"num_workers", "prefetch_factor", "persistent_workers", "pin_memory", "sample_cpu_seconds"})
+  for (const char* name : {"prefetch_factor", "pin_memory"})
     summary["workload"][name] = output::attribute(record.settings, name);
   output::add_verdict_keys(summary, record, diagnosis);
 }

@@ -1,3 +1,4 @@
+#include "base/host_list.hpp"
 #include "output/json.hpp"
 #include "session/summary_output.hpp"
 #include "whatif/judge.hpp"
@@ -14,15 +15,15 @@ double parse_factor(const std::string& text) {
   return factor;
 }
 
-double parse_fraction(const std::string& text) {
-  const double fraction = base::parse_share(text);
-  if (fraction > 1) throw base::UsageError("'" + text + "' is over the whole; write it like 0.5 or 50%");
-  return fraction;
-}
-
 base::ExitStatus whatif(const session::Features& features, const options::Settings& settings) {
-  attribution::Scenario scenario{.nodes = settings.integer("nodes", 2, 1'000'000),
-                                 .cached = settings.parsed("cache", parse_fraction)};
+  attribution::Scenario scenario{
+      .nodes = settings.integer("nodes", 2, 1'000'000),
+      .cached = settings.parsed("cache", base::parse_fraction),
+      .workers = settings.integer("workers", 0, 512),
+      .repaired = settings.parsed("repair", base::expand_hosts).value_or(std::vector<std::string>{}),
+      .excluded = settings.parsed("exclude", base::expand_hosts).value_or(std::vector<std::string>{})};
+  if (scenario.nodes && !scenario.excluded.empty())
+    throw base::UsageError("--nodes and --exclude each set the job's size; give --repair with --nodes");
   for (const record::Resource resource : record::kResources)
     scenario.factors[resource] = settings.parsed(name_of(resource), parse_factor);
   const std::string path = settings.text("FILE").value();
@@ -49,13 +50,17 @@ session::Feature feature() {
        {"network", "FACTOR", "The all-reduce is this many times as fast"},
        {"gpu", "FACTOR", "Every GPU is this many times as fast"},
        {"nodes", "N", "The job has this many nodes; an extrapolation"},
-       {"cache", "FRACTION", "Each node's memory holds this share of the data, as 0.5 or 50%"}}};
+       {"cache", "FRACTION", "Each node's memory holds this share of the data, as 0.5 or 50%"},
+       {"workers", "N", "The DataLoader has num_workers=N; for the results of watch, or of run --workers"},
+       {"repair", "HOSTS", "These nodes are mended, or replaced by ones like the others"},
+       {"exclude", "HOSTS", "The job runs without these nodes, and so on fewer"}}};
   return {
       .command = {.name = "whatif",
                   .summary = "Predict a run's rate on other hardware, and the least that removes each stall",
                   .operands = {"FILE"},
                   .examples = {"stallmap whatif results.h5 --storage 3 --cpu 1.5",
-                               "stallmap whatif results.h5 --nodes 64 --cache 50%"},
+                               "stallmap whatif results.h5 --nodes 64 --cache 50%",
+                               "stallmap whatif watched.h5 --repair gpu017 --workers 8"},
                   .groups = {changes, {"Options", session::summary_options()}}},
       .offline = whatif,
       .printer = {what_if_text, add_json}};

@@ -10,6 +10,9 @@ namespace {
 
 std::string change_text(const attribution::ScenarioRow& row, std::size_t nodes) {
   if (row.resource == "combined") return "all of these";
+  if (row.resource == "workers") return fmt::format("num_workers={}", row.factor);
+  if (row.resource == "repair") return row.hosts + " repaired";
+  if (row.resource == "exclude") return "without " + row.hosts;
   if (row.resource == "cache") return base::format_percent(row.factor) + " of the data cached";
   if (row.resource == "nodes") return fmt::format("{:.0f} nodes", row.factor * static_cast<double>(nodes));
   return fmt::format("{} x {:g}", row.resource, row.factor);
@@ -45,6 +48,7 @@ std::string what_if_text(const record::RunRecord& record, const record::Diagnosi
     if (row.resource == "cache")
       notes +=
           "The cache's figure is the page cache's, and its range reaches up to a cache that never evicts.\n";
+    if (row.resource == "exclude") notes += "The batch on each rank stays, so a step has fewer samples.\n";
     if (row.resource == "nodes")
       notes +=
           "Other node counts were not measured. The batch on each rank stays, the range runs from shared "

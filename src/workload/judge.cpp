@@ -66,7 +66,8 @@ void add_sample_findings(const record::RunRecord& record, record::Diagnosis& dia
   std::vector<Finding>& findings = diagnosis.findings;
 
   const double declared = record::number_of(record.settings, "workload_sample_bytes");
-  const double found = record::number_of(record.settings, "sample_bytes");
+  const double found = record::number_of(record.settings, "sample_bytes") *
+                       std::fmax(record::number_of(record.settings, "reads_per_sample"), 1);
   if (found > threshold::kUnlikeSamples * declared + threshold::kSampleOverheadBytes ||
       found < declared / threshold::kUnlikeSamples) {
     findings.push_back(
@@ -80,7 +81,7 @@ void add_sample_findings(const record::RunRecord& record, record::Diagnosis& dia
          .figures = {{"sample_bytes", found}, {"workload_sample_bytes", declared}}});
   }
   const std::string prep = record::text_of(record.settings, "prep");
-  if (prep == "none")
+  if (prep == "none" && !record.settings.contains("sample_cpu_seconds"))
     findings.push_back(
         of_settings("no_prep", Severity::info,
                     "Prep stage 'none' only batches, so P leaves out whatever your loader decodes."));

@@ -18,14 +18,7 @@ ImportedWorkload read_workload(world::World& world, const std::string& path) {
   }
   const std::string text = session::shared_text(world, path, "workload file");
   if (auto imported = parse_dlio(text, path)) return std::move(*imported);
-  std::vector<std::string> names = options::Command{.name = "",
-                                                    .summary = "",
-                                                    .operands = {},
-                                                    .examples = {},
-                                                    .groups = {workload_options(), workload_detail_options()}}
-                                       .option_names();
-  std::erase(names, "workload");
-  std::erase(names, "python");
+  const std::vector<std::string> names = workload_option_names();
   std::vector<options::Setting> file = options::parse_yaml_settings(text, path);
   if (file.empty())
     throw base::UsageError(
@@ -58,7 +51,12 @@ void add_layer(options::Settings& settings, const std::vector<options::Setting>&
     settings.remove(kFlops);
     settings.remove(kDeviceBytes);
   }
-  if (own.has("gradient-size") && !own.has("collectives")) settings.remove("collectives");
+  for (const auto& [option, replaced] : {std::pair("gradient-size", "collectives"),
+                                         {"checkpoint-size", "checkpoint-pause"},
+                                         {"prep", "sample-cpu"},
+                                         {"prep", "sample-wait"}}) {
+    if (own.has(option)) settings.remove(replaced);
+  }
   settings.add(layer);
 }
 
@@ -86,7 +84,8 @@ options::OptionGroup workload_options() {
         "else none)"},
        {"python", "PATH", "The interpreter for a python: stage (default python3)"},
        {"read-threads", "N", "Reading threads on each rank (default 8)", 0, true},
-       {"prefetch", "N", "Batches that are read ahead of prep (default 2)"},
+       {"prefetch", "N",
+        "Batches that are read ahead of prep, or that each of the --workers makes ahead (default 2)"},
        {"prep-threads", "N", "Prep threads on each rank (default: the rank's share of its CPUs)", 0, true}}};
 }
 
@@ -106,6 +105,7 @@ options::OptionGroup workload_detail_options() {
         "on|off is overlap",
         0, false, true},
        {"checkpoint-size", "SIZE", "Write checkpoints of this size; 0 for none"},
+       {"checkpoint-pause", "DURATION", "What a checkpoint takes beside its write, or in place of one"},
        {"checkpoint-every", "N|Nepochs", "Steps, or epochs, from one to the next (default 1epochs)"},
        {"checkpoint-by", "all|first|each",
         "All ranks share one (the default), the first writes it, or each writes its own"},
@@ -113,18 +113,35 @@ options::OptionGroup workload_detail_options() {
        {"least-utilisation", "FRACTION", "The accelerator utilisation that MLPerf Storage would ask for"}}};
 }
 
+std::vector<std::string> workload_option_names() {
+  std::vector<std::string> names;
+  for (const options::OptionGroup& group : {workload_options(), workload_detail_options(), loop_options()}) {
+    for (const options::Option& option : group.options) {
+      if (option.name != "workload" && option.name != "python") names.push_back(option.name);
+    }
+  }
+  return names;
+}
+
 options::Settings with_workload(world::World& world, const options::Settings& settings,
-                                record::Attributes& stored) {
-  const std::string name = settings.text("workload").value_or(kDefaultProfile);
+                                record::Attributes& stored, const std::optional<ImportedWorkload>& of_job) {
+  const std::string name =
+      of_job ? settings.text("from").value() : settings.text("workload").value_or(kDefaultProfile);
   options::Settings merged;
   merged.add({{"workload", name, "--workload"}});
   merged.add(find_profile(kDefaultProfile).value().settings);
-  ImportedWorkload workload = read_workload(world, name);
+  ImportedWorkload workload = of_job ? *of_job : read_workload(world, name);
   add_layer(merged, workload.settings);
   std::vector<options::Setting> given;
   for (const auto& entry : settings.all()) given.push_back(entry.second);
   add_layer(merged, given);
 
+  for (const char* threads : {"read-threads", "prep-threads"}) {
+    if (merged.has("workers") && settings.has(threads) && settings.all().at(threads).origin.starts_with("--"))
+      throw base::UsageError(fmt::format("--{} does not go with {}: each worker both reads and prepares",
+                                         threads, merged.all().at("workers").origin));
+  }
+  if (settings.has("prep")) workload.assumed.erase("sample-wait");
   if (settings.has("collectives")) workload.assumed.erase("gradient-size");
   std::vector<std::string> assumed;
   for (const auto& [option, what] : workload.assumed) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "options/command.hpp"
+#include "workload/imported.hpp"
 #include "workload/request.hpp"
 
 namespace stallmap::workload {
@@ -9,10 +10,14 @@ options::OptionGroup workload_options();
 /// The rest of a workload: its data, its collectives and its checkpoints.
 options::OptionGroup workload_detail_options();
 
-/// Collective. `settings` over those of the workload that they name. The result has every workload option that
-/// has a fixed default. What an imported file left open, or had to spare, is put in `stored`.
+/// Those that a workload file may have.
+std::vector<std::string> workload_option_names();
+
+/// Collective. `settings` over those of the workload that they name, or of the watched job. The result has
+/// every workload option that has a fixed default. What an imported file left open, or had to spare, is put in
+/// `stored`.
 options::Settings with_workload(world::World& world, const options::Settings& settings,
-                                record::Attributes& stored);
+                                record::Attributes& stored, const std::optional<ImportedWorkload>& of_job = {});
 
 inline constexpr const char* kFlops = "flops-per-sample";
 inline constexpr const char* kDeviceBytes = "device-bytes-per-sample";
@@ -24,7 +29,8 @@ inline constexpr int kMostThreads = 1024;
 enum class DataUse { read, write };
 
 /// Collective. The workload is also put in the session's settings.
-Request read_request(session::Session& session, const options::Settings& given, DataUse use);
+Request read_request(session::Session& session, const options::Settings& given, DataUse use,
+                     const std::optional<ImportedWorkload>& of_job = {});
 
 /// What one sample costs the device, where the workload gives that in place of a step time. It is also put in
 /// `stored`.

@@ -16,7 +16,8 @@ constexpr int kTimedSamples = 8;
 Preview look(const std::shared_ptr<data::RankFiles>& files, const stages::StageKind& kind,
              base::Bytes tensor_size, base::Seconds time, const base::Workers::StopFlag& stop) {
   const std::unique_ptr<stages::Stage> stage = kind.make(0);
-  const base::Stopwatch watch;
+  const auto clock = [&] { return base::now() - kind.start_time(); };
+  const base::TimePoint began = clock();
   const base::AlignedBuffer tensor(tensor_size);
   const std::size_t count = files->list->size();
   data::SampleStream stream(files);
@@ -25,19 +26,19 @@ Preview look(const std::shared_ptr<data::RankFiles>& files, const stages::StageK
   std::size_t opened = 0;
   int prepared = 0;
   for (std::size_t tries = 0; tries < kMostHeld && !stop && (stream.in_a_file() || opened < count); ++tries) {
-    if (prepared > 0 && (watch.wall() > time || bytes > kMostHeldBytes)) break;
+    if (prepared > 0 && (clock() - began > time || bytes > kMostHeldBytes)) break;
     if (!stream.in_a_file()) stream.open(data::shuffled(opened++, count, UINT64_MAX / 2));
     const std::optional<data::Sample> sample = stream.next(stop);
     if (!sample) continue;
-    if (prepared == 0 || (prepared < kTimedSamples && watch.wall() < time / 2)) {
-      const base::Stopwatch preparing;
+    if (prepared == 0 || (prepared < kTimedSamples && clock() - began < time / 2)) {
+      const base::TimePoint preparing = clock();
       if (const auto flaw = stage->run(sample->bytes, tensor.bytes().first(tensor_size));
           flaw != stages::Flaw::none) {
         files->skipped->add(name_of(flaw), sample->name);
         if (prepared == 0) continue;
       }
       // A first call can load libraries and fill caches.
-      preview.prep_time = (prepared == 1 ? base::Seconds(0) : preview.prep_time) + preparing.wall();
+      preview.prep_time = (prepared == 1 ? base::Seconds(0) : preview.prep_time) + (clock() - preparing);
       preview.tensor_size += stage->result_size();
       ++prepared;
     }
@@ -56,6 +57,13 @@ base::Bytes aligned(base::Bytes size) {
 }
 
 }  // namespace
+
+stages::StageKind open_stage(session::Session& session, const Request& request, const DataSet& data) {
+  stages::StageKind stage = stages::open_stage(session.world(), data.samples.prep, request.python);
+  session.leave_out(stage.start_time);
+  const double cpu = request.loop ? request.loop->sample_cpu.of(session.world().rank()) : 0;
+  return cpu > 0 ? stages::with_cpu_time(std::move(stage), base::Seconds(cpu)) : stage;
+}
 
 base::Bytes expected_tensor_size(const Request& request, const stages::StageKind& stage,
                                  base::Bytes sample_size) {

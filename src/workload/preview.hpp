@@ -16,6 +16,9 @@ struct Preview {
   base::Bytes tensor_size = 0;
 };
 
+/// Collective. The stage that the request and the samples call for.
+stages::StageKind open_stage(session::Session& session, const Request& request, const DataSet& data);
+
 /// What a sample takes in a batch, as far as that is known before the stage has run.
 base::Bytes expected_tensor_size(const Request& request, const stages::StageKind& stage,
                                  base::Bytes sample_size);

@@ -64,11 +64,12 @@ std::optional<CheckpointRequest> read_checkpoint(const options::Settings& settin
                                                  record::Attributes& stored) {
   const std::vector<std::string> writers{"all", "first", "each"};
   const auto size = settings.parsed("checkpoint-size", base::parse_size);
+  const auto pause = settings.duration("checkpoint-pause");
   for (const char* other : {"checkpoint-every", "checkpoint-by", "checkpoint-dir"}) {
-    if (!size && settings.has(other))
+    if (!size && settings.has(other) && (!pause || std::string_view(other) == "checkpoint-dir"))
       throw base::UsageError(fmt::format("{} needs --checkpoint-size", settings.all().at(other).origin));
   }
-  if (size.value_or(0) == 0) return std::nullopt;
+  if (size.value_or(0) == 0 && !pause) return std::nullopt;
   const std::size_t by = settings.choice("checkpoint-by", writers).value_or(0);
   const auto [every, in_epochs] =
       settings
@@ -84,11 +85,19 @@ std::optional<CheckpointRequest> read_checkpoint(const options::Settings& settin
   const std::string folder = settings.text("checkpoint-dir").value_or("");
   if (folder.find("://") != std::string::npos)
     throw base::UsageError("checkpoints cannot go to an object store; give --checkpoint-dir a folder");
-  stored.insert({{"checkpoint_bytes", record::whole(*size)},
+  stored.insert({{"checkpoint_bytes", record::whole(size.value_or(0))},
                  {in_epochs ? "checkpoint_every_epochs" : "checkpoint_every_steps", every},
                  {"checkpoint_by", writers[by]},
                  {"checkpoint_dir", folder}});
-  return CheckpointRequest{*size, every, in_epochs, static_cast<CheckpointRequest::Writers>(by), folder};
+  return CheckpointRequest{size.value_or(0), every,
+                           in_epochs,        static_cast<CheckpointRequest::Writers>(by),
+                           folder,           pause.value_or(base::Seconds(0))};
+}
+
+void to_own_pace(Loop& loop) {
+  const double slower = loop.cpu_pace ? stages::slowdown(*loop.cpu_pace, stages::cpu_pace()) : 1;
+  for (double* time : {&loop.epoch_cpu, &loop.step_cpu, &loop.sample_cpu.usual}) *time *= slower;
+  for (PerRank::Own& own : loop.sample_cpu.own) own.value *= slower;
 }
 
 }  // namespace
@@ -104,10 +113,12 @@ std::optional<device::WorkAmount> read_sample_work(const options::Settings& sett
   return device::WorkAmount{*flops, static_cast<double>(*bytes)};
 }
 
-Request read_request(session::Session& session, const options::Settings& given, DataUse use) {
+Request read_request(session::Session& session, const options::Settings& given, DataUse use,
+                     const std::optional<ImportedWorkload>& of_job) {
   record::Attributes& stored = session.record().settings;
-  const options::Settings settings = with_workload(session.world(), given, stored);
+  const options::Settings settings = with_workload(session.world(), given, stored, of_job);
   Request request;
+  request.resolved = settings;
   request.prep =
       settings.parsed("prep", [](const std::string& name) { return stages::content_for(name), name; })
           .value_or("");
@@ -122,6 +133,12 @@ Request read_request(session::Session& session, const options::Settings& given, 
   request.read_threads = static_cast<int>(settings.integer("read-threads", 1, kMostThreads).value());
   request.prefetch = static_cast<std::size_t>(settings.integer("prefetch", 1, 1024).value());
   request.prep_threads = settings.integer("prep-threads", 1, kMostThreads);
+  request.loop = read_loop(settings, stored);
+  if (request.loop) {
+    to_own_pace(*request.loop);
+    request.prep_threads = request.read_threads = std::max(request.loop->workers, 1);
+  }
+  request.sample_size_is_known = of_job && request.spec_given && !given.has("samples-per-file");
   request.time = settings.duration("time");
   // The same files in the same order would be in a file server's cache from the last run.
   const auto fresh =

@@ -11,6 +11,7 @@
 #include "io/data/format.hpp"
 #include "session/device_choice.hpp"
 #include "workload/data_spec.hpp"
+#include "workload/loop.hpp"
 
 namespace stallmap::workload {
 
@@ -24,12 +25,14 @@ struct CheckpointRequest {
   std::int64_t every = 1;
   bool in_epochs = false;  ///< whether that counts epochs, and not steps
   Writers writers = Writers::all;
-  std::string folder{};  ///< empty: beside the scratch data
+  std::string folder{};   ///< empty: beside the scratch data
+  base::Seconds pause{};  ///< of each writer, beyond its write
 };
 
 /// A workload, and how to measure it. Only `data` and the thread counts may differ between ranks.
 struct Request {
-  std::string data;  ///< empty: write a scratch data set
+  options::Settings resolved;  ///< the options that all this was read from
+  std::string data;            ///< empty: write a scratch data set
   /// The data as the workload describes it.
   DataSpec spec;
   bool spec_given = false;               ///< whether it does describe any
@@ -48,6 +51,10 @@ struct Request {
   int read_threads = 1;
   std::size_t prefetch = 2;  ///< batches
   std::optional<int> prep_threads;
+  /// Its workers are both the read threads and the prep threads. Its CPU times are for this rank's CPU.
+  std::optional<Loop> loop;
+  /// Whether a sample is as large as `spec` says, however large the files are.
+  bool sample_size_is_known = false;
   data::ReadOptions reading;
   session::DeviceWish device = session::DeviceWish::automatic;
   std::optional<base::Seconds> time;

@@ -68,25 +68,31 @@ base::Bytes mean_size(const data::Source& source, const data::FileList& files, s
   constexpr std::size_t kMostLookedAt = 256;
   base::Bytes total = 0;
   std::size_t usable = 0;
+  base::Bytes left_out = 0;
   std::string problem = "are empty";
   for (std::size_t i = 0; i < std::min(files.size(), kMostLookedAt); ++i) {
     const std::string_view name = files[data::shuffled(i, files.size(), 0)];
     data::Attempt<base::Bytes> size = source.size(name);
     if (size.problem.empty() && usable == 0) size.problem = source.peek(name, 0, 0).problem;
     if (!size.problem.empty()) {
+      if (left_out > 0) continue;
       problem =
           fmt::format("cannot be read ({}: {}); get read access to them", source.path(name), size.problem);
     } else if (size.value / parts > data::kLargestSample) {
       problem =
           "are over 1 GiB each, and a file is read as one sample; say how many each holds with "
           "--samples-per-file";
+      left_out += size.value;
     } else if (size.value > 0) {
       total += size.value;
       ++usable;
     }
   }
-  if (usable == 0)
-    throw base::UsageError(fmt::format("the samples in the data folder {} {}", source.location(), problem));
+  // A few small files say nothing of the large ones, unless they are as many as an archive's contents are.
+  if (usable == 0 || (left_out > total && usable < kMostLookedAt - 2))
+    throw base::UsageError(fmt::format("{}the samples in the data folder {} {}",
+                                       usable > 0 ? "by their bytes, most of " : "", source.location(),
+                                       problem));
   return std::max<base::Bytes>(total / usable / parts, 1);
 }
 
@@ -116,8 +122,16 @@ Amount amount_of(Kind kind, const std::vector<Kind>& kinds, const data::Source& 
 Kind main_kind(const Amount& images, const Amount& notes, const Amount& others) {
   const std::size_t rest = images.files + others.files;
   if (rest == 0 || (notes.files > 10 * rest && notes.bytes > images.bytes + others.bytes)) return Kind::note;
-  const bool many_images = images.files >= 16 && images.files > others.files;
+  const bool many_images = images.files >= 16 && images.files > others.files &&
+                           (images.files > 100 * others.files || 10 * images.bytes > others.bytes);
   return images.files > 0 && (many_images || images.bytes >= others.bytes) ? Kind::image : Kind::other;
+}
+
+std::uint64_t samples_per_file(const Request& request, const Amount& all) {
+  const double parts = all.bytes / static_cast<double>(all.files * request.spec.sample_size);
+  if (request.sample_size_is_known && parts >= 2) return static_cast<std::uint64_t>(parts);
+  // A workload of shards says nothing of how plain files are cut.
+  return request.spec.arrangement.shards() ? 1 : request.spec.arrangement.samples_per_file;
 }
 
 }  // namespace
@@ -162,9 +176,7 @@ Samples choose_samples(const std::shared_ptr<data::Source>& source, const data::
     }
   }
   samples.files = files;
-  // A workload of shards says nothing of how plain files are cut.
-  if (wanted != Kind::image && !request.spec.arrangement.shards())
-    samples.arrangement.samples_per_file = request.spec.arrangement.samples_per_file;
+  if (wanted != Kind::image) samples.arrangement.samples_per_file = samples_per_file(request, amount(wanted));
   samples.mean_size = mean_size(*source, *files, samples.arrangement.samples_per_file);
   return samples;
 }

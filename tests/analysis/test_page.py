@@ -71,7 +71,7 @@ def test_a_slow_disk_is_first_and_is_marked_in_every_chart(show, recorded):
     result = summary("report", recorded("slow_disk"))
     assert page.inner_text("h1") == "STALLED Storage on node1 limits this job"
     assert result["verdict"]["text"] in page.inner_text(".lead")
-    assert result["remedies"][0]["text"] in page.inner_text(".lead ol")
+    assert result["remedies"][0]["text"] + " A sound node in its place" in page.inner_text(".lead ol")
     assert marks(page) == ["Emulated"]
     assert marked(page, "Each stage alone, and what the job achieved") == {"▶ F  fetch"}
     assert marked(page, "Where each node's time goes") == {"▶ node1"}

@@ -1,15 +1,18 @@
 """`stallmap prep`, and the user's own code as a stage."""
 
+import json
+import os
 import socket
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from program import LIGHT, command, errors, finish, stallmap, start, summary, wait_for
+from program import LIGHT, command, errors, finish, launch, stallmap, start, summary, wait_for
 from results_file import undocumented
 
 LOADER = """
-import io, os, time
+import io, os, subprocess, sys, tempfile, time
 import numpy
 from PIL import Image
 
@@ -34,6 +37,38 @@ def shell(data):
     os.system("i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
     return data
 
+def sleeps(data):
+    time.sleep(0.01)
+    return data
+
+def slow_at_first(data):
+    global calls
+    calls += 1
+    time.sleep(4 if calls == 1 else 0)
+    return data
+
+SERVER = '''import sys, time
+for line in sys.stdin:
+    until = time.process_time() + 0.02
+    while time.process_time() < until: pass
+    print(flush=True)
+'''
+server = None
+
+def served(data):
+    global server
+    server = server or subprocess.Popen([sys.executable, "-c", SERVER], stdin=-1, stdout=-1, bufsize=0)
+    server.stdin.write(b"\\n")
+    server.stdout.readline()
+    return data
+
+def litter():
+    child = subprocess.Popen(["sleep", "1000"])
+    open("children", "a").write(f"{child.pid}\\n")
+    tempfile.mkdtemp()
+    time.sleep(1000)
+
+litters = later(litter)
 raises = later(lambda: 1 / 0)
 dies = later(os.abort)
 hangs = later(stall)
@@ -102,3 +137,55 @@ def test_no_worker_outlives_a_killed_rank(python_stage):
             return True
 
     wait_for(gone, 10)
+
+
+def is_alive(pid):
+    status = Path(f"/proc/{pid}/status")
+    return status.exists() and "zombie" not in status.read_text()
+
+
+def test_hung_workers_leave_no_child_and_no_folder(python_stage, tmp_path, monkeypatch):
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    done = stallmap("run", *LIGHT, *python_stage("litters")[2:], "--prep-threads", 3, "--timeout", "6s")
+    assert done.returncode == 3 and "hung" in errors(done)[0]
+    children = Path("children").read_text().split()
+    assert children
+    wait_for(lambda: not any(map(is_alive, children)), 10)
+    wait_for(lambda: not list((tmp_path / "temporary").glob("stallmap*")), 10)
+    assert not list((tmp_path / "temporary").glob("tmp*"))
+
+
+@pytest.mark.long
+def test_a_child_that_stays_counts_too(python_stage):
+    result = summary("prep", *python_stage("served"), "--prep-threads", 1, "--time", "3s")
+    assert result["sweep"][0]["cpu_seconds_per_sample"] == pytest.approx(0.021, rel=0.25)
+
+
+@pytest.mark.long
+def test_a_slow_first_call_is_no_samples_cost_and_takes_none_of_the_time(python_stage):
+    result = summary("run", *LIGHT, *python_stage("slow_at_first"), "--prep-threads", 2, "--time", "4s")
+    assert result["verdict"]["limiter"] == "gpu" and result["samples_per_s"]["prep"] > 500
+
+
+@pytest.mark.long
+def test_a_stage_that_sleeps_needs_threads_and_no_cores(python_stage):
+    words = ["--device", "emulated", "--batch-size", 8, "--step-time", "20ms", "--prep-threads", 1]
+    result = summary("run", *words, *python_stage("sleeps"), "--time", "10s")
+    assert result["verdict"]["property"] == "waits"
+    assert [remedy["cost"] for remedy in result["remedies"]] == ["free", "none"]
+    assert result["remedies"][0]["samples_per_s"] <= result["samples_per_s"]["gpu"]
+    assert result["what_if"][1]["samples_per_s"] < 1.15 * result["samples_per_s"]["end_to_end"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("loader", [["--prep-threads", 1], ["--workers", 1, "--epoch-steps", 0]])
+def test_a_node_that_others_keep_busy_needs_no_cores(photos, loader):
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    words = ["run", *LIGHT, "--data", photos, "--prep", "cost:8ms", *loader, "--time", "8s", "--json", "-"]
+    with ExitStack() as stack:
+        for _ in range(3):
+            stack.callback(stack.enter_context(start([*pinned, "sh", "-c", "while :; do :; done"])).kill)
+        result = json.loads(launch([*pinned, *command(*words)]).stdout)
+    assert (result["verdict"]["limiter"], result["verdict"]["property"]) == ("cpu", "other_work")
+    assert "buy" not in [remedy["cost"] for remedy in result["remedies"]]

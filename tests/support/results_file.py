@@ -44,9 +44,9 @@ def probe_status(path, probe):
         return None
 
 
-def undocumented(path, page):
-    """The names of the file's columns that neither that page of the manual nor results-file.md has."""
-    manual = "".join((ROOT / "docs" / name).read_text() for name in (page, "results-file.md"))
+def undocumented(path, *pages):
+    """The names of the file's columns that neither those pages of the manual nor results-file.md has."""
+    manual = "".join((ROOT / "docs" / name).read_text() for name in (*pages, "results-file.md"))
     return {column for table in tables(path).values() for column in table if f"`{column}`" not in manual}
 
 

@@ -80,8 +80,9 @@ def _limiter_lead(run: Results) -> Lead:
         return Lead("neutral", "No verdict", "This run cannot say what limits the job", run.verdict, [again])
     steps = []
     for remedy in table_of(run, "diagnosis/remedies").to_dict("records"):
-        has_gain = remedy["cost"] == "free" and remedy["samples_per_s"] > 0
-        gain = f" That is free, and would give about {number(remedy['samples_per_s'])} samples/s."
+        subject = {"free": "That is free, and", "repair": "A sound node in its place"}.get(remedy["cost"])
+        has_gain = subject and remedy["samples_per_s"] > 0
+        gain = f" {subject} would give about {number(remedy['samples_per_s'])} samples/s."
         if remedy.get("low", 0) > 0:
             gain += f" The range is {number(remedy['low'])} to {number(remedy['high'])}."
         steps.append(remedy["text"] + (gain if has_gain else ""))

@@ -43,11 +43,12 @@ def provenance(run: Results) -> Section:
         for name, probe in run.probes.items()
     ]
     unfinished = any(row[1] in ("failed", "running", "interrupted") for row in probes)
+    thresholds = ", ".join(f"{name}={value:g}" for name, value in sorted(run.thresholds.items()))
     tables = [
         Table([], [[name, str(value)] for name, value in facts.items() if value]),
         Table(["Probe", "Status", "Back end", "Reason"], probes, folded="" if unfinished else "Probes"),
         _pairs("Settings", run.settings),
         _pairs("Libraries and environment", run.environment),
-        _pairs("Thresholds", run.thresholds),
+        Table([], [[thresholds]] if thresholds else [], folded="Thresholds"),
     ]
     return Section("Provenance", tables=[table for table in tables if table.rows])

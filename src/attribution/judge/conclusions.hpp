@@ -18,6 +18,9 @@ void add_remedies(const Evidence& evidence, const FittedModel& model, record::Di
 /// The same for a real job, in PyTorch's words. Each gain comes from a replay with that change.
 void add_job_remedies(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
 
+/// What to add to the advice to buy storage; empty unless later epochs would not need it.
+std::string first_epoch_only(const record::Diagnosis& diagnosis);
+
 /// Adds the tables node_shares and what_if_curves.
 void add_details(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
 

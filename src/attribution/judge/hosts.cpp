@@ -82,11 +82,15 @@ double slow_line(Resource resource) {
   return 1 / (resource == Resource::gpu ? threshold::kSlowGpu : threshold::kSlowHost);
 }
 
+double cost_in_steps(const Timeline& timeline, const QueueModel& model, Resource resource, std::size_t rank) {
+  return base::mean(costs_of(timeline, model, resource, rank));
+}
+
 record::LikeParts<std::string> hosts_in_steps(const Timeline& timeline, const QueueModel& model,
                                               Resource resource) {
   std::vector<double> means;
   for (std::size_t rank = 0; rank < model.ranks.size(); ++rank)
-    means.push_back(base::mean(costs_of(timeline, model, resource, rank)));
+    means.push_back(cost_in_steps(timeline, model, resource, rank));
   return record::like_hosts(Measure::cost, timeline.ranks, means);
 }
 
@@ -147,9 +151,10 @@ std::vector<std::string> culprits(const Evidence& evidence, const QueueModel& mo
 }
 
 double median_compute(const Evidence& evidence) {
-  return record::typical_of(Measure::cost, evidence.ladder ? evidence.ladder->alone[Resource::gpu]
-                                                           : base::each(evidence.timeline.means,
-                                                                        &record::StepCosts::compute_seconds));
+  return record::typical_of(Measure::cost,
+                            evidence.ladder && !evidence.timeline.job
+                                ? evidence.ladder->alone[Resource::gpu]
+                                : base::each(evidence.timeline.means, &record::StepCosts::compute_seconds));
 }
 
 bool all_wait_for_copies(const Timeline& timeline) {

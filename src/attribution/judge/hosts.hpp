@@ -12,7 +12,10 @@ namespace stallmap::attribution {
 /// The share of its like parts' speed under which a part is slow.
 double slow_line(record::Resource resource);
 
-/// The hosts' costs in the steps, for a batch of the mean size.
+/// A rank's mean cost in the steps, for a batch of the mean size.
+double cost_in_steps(const Timeline& timeline, const QueueModel& model, record::Resource resource,
+                     std::size_t rank);
+/// The hosts', likewise.
 record::LikeParts<std::string> hosts_in_steps(const Timeline& timeline, const QueueModel& model,
                                               record::Resource resource);
 

@@ -126,8 +126,7 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
   const double least_excess = threshold::kHostExcess * (of_compute ? typical : timeline.whole_step());
 
   Stragglers slow;
-  slow.mended.job.mended = cause;
-  slow.mended.job.by_rank.assign(costs.size(), 1);
+  slow.speeds.assign(costs.size(), 1);
   for (std::size_t rank = 0; rank < costs.size(); ++rank) {
     const double ratio = typical / means[rank];
     if (!(ratio < line) || means[rank] - typical < least_excess) continue;
@@ -138,9 +137,13 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
     if (!steadily && ratio * threshold::kOnlyHere > 1) continue;
     slow.places.push_back(rank);
     slow.least_ratio = std::fmin(slow.least_ratio, ratio);
-    slow.mended.job.by_rank[rank] = ratio;
+    slow.speeds[rank] = ratio;
   }
-  if (of_compute) slow.mended = Scale().without(cause);
+  if (of_compute) {
+    slow.mended = Scale().without(cause);
+  } else {
+    slow.mended.by_rank[cause] = slow.speeds;
+  }
   return slow;
 }
 
@@ -158,6 +161,11 @@ record::Limit job_limit(const Timeline& timeline, const QueueModel& model, Resou
   return limit_at(timeline, cause, explains ? slow.places : std::vector<std::size_t>{});
 }
 
+bool given_more_prep(const Timeline& timeline, const std::vector<std::size_t>& places) {
+  return std::ranges::all_of(
+      places, [&](std::size_t place) { return timeline.job.value().ranks[place].given_more_prep; });
+}
+
 bool cached_elsewhere(const Timeline& timeline, const std::vector<std::size_t>& places) {
   const std::vector<JobRank>& ranks = timeline.job.value().ranks;
   const double typical = record::typical_of(Measure::cost, base::each(ranks, &JobRank::uncached_bytes));
@@ -173,6 +181,7 @@ void add_job_findings(const Timeline& timeline, const QueueModel& model,
   findings.insert(findings.end(), network.begin(), network.end());
   for (const Resource cause : {Resource::storage, Resource::cpu}) {
     const Stragglers slow = stragglers_of(timeline, cause);
+    if (cause == Resource::cpu && given_more_prep(timeline, slow.places)) continue;
     // A host that costs the job nothing may only have lost a little to its neighbours, so it must be far off.
     const bool costs = model.step_seconds() > threshold::kHostGain * model.step_seconds(slow.mended);
     if (slow.places.empty() || job_limit(timeline, model, cause).hosts.empty() ||

@@ -14,6 +14,7 @@ double job_cost(const Timeline& timeline, record::Resource cause, std::size_t ra
 /// The ranks at which a cause costs clearly more than at the typical one.
 struct Stragglers {
   std::vector<std::size_t> places;  ///< in the timeline
+  std::vector<double> speeds;       ///< by place: over the typical one, and 1 for the others. Links have none
   double least_ratio = NAN;         ///< of their speeds to the typical one
   Scale mended;                     ///< with them like the others
 };
@@ -25,6 +26,9 @@ record::Limit job_limit(const Timeline& timeline, const QueueModel& model, recor
 /// Slow storage, CPUs, GPUs and links, whether or not they limit the job.
 void add_job_findings(const Timeline& timeline, const QueueModel& model,
                       std::vector<record::Finding>& findings);
+
+/// Whether these ranks are slow at prep because the workload gives them more of it.
+bool given_more_prep(const Timeline& timeline, const std::vector<std::size_t>& places);
 
 /// Whether the other ranks found in the page cache what these had to fetch.
 bool cached_elsewhere(const Timeline& timeline, const std::vector<std::size_t>& places);

@@ -58,13 +58,24 @@ class JobAdviser {
            threshold::kCrowded * (rank.mean.fetch.cpu + rank.main_cpu);
   }
 
+  /// Whether it waits long for CPUs, though it uses only a part of those that it may.
+  [[nodiscard]] bool crowded_out() const {
+    const Timeline& timeline = evidence_->timeline;
+    const double used = (worst_->mean.fetch.worker_cpu + worst_->main_cpu) / timeline.step_seconds;
+    return worst_->mean.fetch.queue > threshold::kMainPart * worst_->mean.fetch.cpu &&
+           used < threshold::kCrowdedOut * timeline.ranks[worst_place()].cpu_allowance;
+  }
+
   [[nodiscard]] std::string property() const {
     const JobStep& mean = worst_->mean;
     const double part = threshold::kMainPart * mean.delays()[limiter()];
     if (limiter() == Resource::storage) return worst_->open_share > threshold::kMainPart ? "metadata" : "";
     if (limiter() == Resource::loader) return mean.restart_other > part ? "restarts" : "";
     if (limiter() == Resource::cpu)
-      return mean.restart_cpu > part ? "restarts" : short_of_cpus(*worst_) ? "cores" : "workers";
+      return mean.restart_cpu > part  ? "restarts"
+             : crowded_out()          ? "other_work"
+             : short_of_cpus(*worst_) ? "cores"
+                                      : "workers";
     if (limiter() != Resource::host) return "";
     return mean.collection > part ? "garbage_collection"
            : mean.copy > part     ? "copies"
@@ -102,7 +113,7 @@ class JobAdviser {
 
   void workers() {
     Scale more;
-    more.job.bandwidth_bound = 0;
+    more.job.bandwidth_bound = job_->bandwidth_bound.value_or(0);
     more.job.workers = enough_workers(more);
     if (more.job.workers <= worst_->workers) return;
     std::string text =
@@ -111,7 +122,7 @@ class JobAdviser {
     Scale shared = more;
     shared.job.bandwidth_bound = 1;
     const bool needs_latency = step(shared) > threshold::kAlsoGain * step(more);
-    const bool unknown = needs_latency && worst_->read_share > threshold::kMainPart;
+    const bool unknown = needs_latency && !job_->bandwidth_bound && worst_->read_share > threshold::kMainPart;
     if (needs_latency) {
       text += unknown ? " That helps if each read is slow to answer, and not if the storage is out of "
                         "bandwidth; the steps do "
@@ -243,7 +254,13 @@ class JobAdviser {
   void exclude(const record::Limit& limit) {
     const Stragglers slow = stragglers_of(evidence_->timeline, limit.limiter.value());
     const std::string hosts = base::host_list(limit.hosts);
-    if (limit.limiter == Resource::storage && cached_elsewhere(evidence_->timeline, slow.places)) {
+    if (limit.limiter == Resource::cpu && given_more_prep(evidence_->timeline, slow.places)) {
+      free({.text = fmt::format("Find why the samples of {} cost more CPU time than the others', and even that "
+                                "out. The workload says so, on any node.",
+                                base::rank_list(limit.ranks)),
+            .setting = "balance"},
+           slow.mended);
+    } else if (limit.limiter == Resource::storage && cached_elsewhere(evidence_->timeline, slow.places)) {
       free({.text = fmt::format(
                 "Find out why {} cannot keep the data in memory as the others do, or run on another node.",
                 hosts),
@@ -265,11 +282,19 @@ class JobAdviser {
     const bool free_is_enough = std::ranges::any_of(diagnosis_->remedies, [&](const Remedy& remedy) {
       return remedy.samples_per_s >= threshold::kFreeIsEnough * doubled.samples_per_s;
     });
-    if (limiter() == Resource::network && evidence_->timeline.nodes.size() > 1) {
+    const bool tested_links = evidence_->ladder && evidence_->ladder->trials.tested_links;
+    if (limiter() == Resource::network && evidence_->timeline.nodes.size() > 1 && !tested_links) {
       diagnosis_->remedies.push_back(
           {.cost = "none",
            .text = fmt::format("One slow link looks like a slow network, so before you buy, {}.",
                                evidence_->hints.test_links)});
+    }
+    if (limiter() == Resource::cpu && crowded_out() && !job_->only_waits_for_cpus()) {
+      diagnosis_->remedies.push_back(
+          {.cost = "none",
+           .text = "Buy no CPUs: other work keeps the workers from those that the job may use. See what else "
+                   "runs there, or ask for whole nodes with --exclusive."});
+      return;
     }
     if (limiter() == Resource::cpu && job_->only_waits_for_cpus()) {
       diagnosis_->remedies.push_back(
@@ -286,7 +311,7 @@ class JobAdviser {
         : verdict_->property == "metadata" ? "storage that opens files twice as fast, or pack them into shards"
                                            : "storage twice as fast, or copy the data to each node";
     diagnosis_->remedies.push_back({.cost = "buy",
-                                    .text = fmt::format("Get {}.", what),
+                                    .text = fmt::format("Get {}.{}", what, first_epoch_only(*diagnosis_)),
                                     .samples_per_s = doubled.samples_per_s,
                                     .low = doubled.low,
                                     .high = doubled.high});

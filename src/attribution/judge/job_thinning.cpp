@@ -60,6 +60,7 @@ std::pair<std::shared_ptr<const JobRanks>, Meetings> ranks_to_replay(const Timel
   job->places = chosen_ranks(timeline, *meetings);
   job->rare = whole.rare;
   job->buckets = whole.buckets;
+  job->bandwidth_bound = whole.bandwidth_bound;
   for (const std::size_t rank : job->places) {
     job->ranks.push_back(whole.ranks[rank]);
     job->compute.push_back(timeline.means[rank].compute_seconds);

@@ -100,14 +100,18 @@ Prediction predict(const Evidence& evidence, const FittedModel& model, const Sca
     slower[other] = doubt;
     faster[other] = 1 / doubt;
   }
-  const double expected = rate({}, 1);
+  // No fix but a faster GPU takes a job past G.
+  const double ceiling = std::max(timeline.job_rate(median_compute(evidence) * change[Resource::gpu]),
+                                  change[Resource::gpu] <= 1 ? timeline.job_rate(step) : 0);
+  const double expected = std::min(rate({}, 1), ceiling);
   std::vector<double> rates{expected, rate(slower, 1), rate(faster, 1), rate({}, threshold::kLeastYield)};
-  if (!evidence.ladder && timeline.overlap && timeline.ranks.size() > 1) {
+  if ((timeline.job || !evidence.ladder) && timeline.overlap && timeline.ranks.size() > 1) {
     const double now = timeline.job_rate(step) * model.queues.step_seconds();
     for (const Scale& bound : with_hidden_transfers(change))
       rates.push_back(now / model.queues.step_seconds(bound));
   }
-  if (timeline.job && (change[Resource::storage] != 1 || change.job.workers > 0)) {
+  if (timeline.job && !timeline.job->bandwidth_bound &&
+      (change[Resource::storage] != 1 || change.job.workers > 0 || change.job.without_workers)) {
     // The steps do not show whether storage is short of bandwidth or slow to answer.
     for (const double doubted : {0.0, 1.0}) {
       Scale bound = change;
@@ -118,14 +122,17 @@ Prediction predict(const Evidence& evidence, const FittedModel& model, const Sca
   const auto [low, high] = std::ranges::minmax(rates);
   const double noise = threshold::kRunToRun + threshold::kRangeStandardErrors * timeline.step_error() / step +
                        model.queues.unseen / step;
-  const double ceiling = timeline.job_rate(median_compute(evidence) * change[Resource::gpu]);
-  return {.samples_per_s = expected,
-          .low = low / (1 + noise),
-          .high = std::min(high * (1 + noise), std::max(ceiling, expected))};
+  return {.samples_per_s = expected, .low = low / (1 + noise), .high = std::min(high * (1 + noise), ceiling)};
+}
+
+Scale with_faster(const Evidence& evidence, Resource resource, double factor, const Scale& scale) {
+  const bool by_threads = resource == Resource::cpu && evidence.ladder && !evidence.timeline.job;
+  const double kept = by_threads ? evidence.ladder->prep_blocked : 0;
+  return scale.times(resource, kept + (1 - kept) / factor);
 }
 
 record::WhatIf what_if(const Evidence& evidence, const FittedModel& model, Resource resource, double factor) {
-  const Scale change = Scale().times(resource, 1 / factor);
+  const Scale change = with_faster(evidence, resource, factor);
   const Prediction rate = predict(evidence, model, change);
   return {.resource = resource,
           .factor = factor,

@@ -19,6 +19,8 @@ struct Prediction {
 };
 
 Prediction predict(const Evidence& evidence, const FittedModel& model, const Scale& change);
+/// With hardware that many times as fast. Prep that waits for something else waits as long on any CPU.
+Scale with_faster(const Evidence& evidence, record::Resource resource, double factor, const Scale& scale = {});
 record::WhatIf what_if(const Evidence& evidence, const FittedModel& model, record::Resource resource,
                        double factor);
 

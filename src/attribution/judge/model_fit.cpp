@@ -13,7 +13,7 @@ using record::Resource;
 
 /// The CPUs that a rank's main thread uses just by waiting.
 double polling_cpus(const Evidence& evidence, std::size_t rank) {
-  if (!evidence.ladder) return 0;
+  if (!evidence.ladder || !evidence.ladder->polls_for_batches) return 0;
   const record::StepCosts& idle = evidence.ladder->gpu_means[rank];
   const record::StepCosts& busy = evidence.timeline.means[rank];
   return std::min(idle.main_cpu_seconds / idle.step_seconds, busy.main_cpu_seconds / busy.step_seconds);
@@ -107,10 +107,24 @@ void fit_loader(QueueModel& model, double target, double read_stall) {
   rescale(model, binding, solve(step, target, 0, threshold::kMostStageFit));
 }
 
+std::vector<double> throttled_ranks(const Timeline& timeline) {
+  std::vector<double> shares(timeline.ranks.size());
+  for (std::size_t rank = 0; rank < shares.size(); ++rank) {
+    const record::RankRow& row = timeline.ranks[rank];
+    if (timeline.sees_loader && row.cpu_quota > 0 && timeline.cpu_saturated(rank))
+      shares[rank] = std::min(timeline.means[rank].compute_seconds / timeline.step_seconds, 1.0);
+  }
+  return shares;
+}
+
 /// What lies between a worker's fetches is in none of their times, so they are stretched to fit the steps.
-FittedModel fit_job(const Timeline& timeline, const Meetings& meetings, const Breakdown& step) {
+FittedModel fit_job(const Timeline& timeline, const Meetings& meetings, const Breakdown& step,
+                    double cached_cost) {
   auto [ranks, thinned] = ranks_to_replay(timeline, meetings);
-  QueueModel model{.meetings = std::move(thinned), .job = std::move(ranks), .unseen = step.unseen};
+  QueueModel model{.meetings = std::move(thinned),
+                   .job = std::move(ranks),
+                   .cached_cost = cached_cost,
+                   .unseen = step.unseen};
   const double misfit = std::abs(model.step_seconds() / step.whole - 1);
   const auto stretched = [&](double factor) {
     model.fetch_fit = factor;
@@ -127,8 +141,10 @@ FittedModel fit_job(const Timeline& timeline, const Meetings& meetings, const Br
 
 FittedModel fit_model(const Evidence& evidence, const Meetings& meetings, const Breakdown& step) {
   const Timeline& timeline = evidence.timeline;
-  if (timeline.job) return fit_job(timeline, meetings, step);
+  const double cached_cost = evidence.ladder ? evidence.ladder->cached_cost : 0;
+  if (timeline.job) return fit_job(timeline, meetings, step, cached_cost);
   QueueModel model{.ranks = services_of(evidence),
+                   .cached_cost = cached_cost,
                    .unseen = step.unseen,
                    .buckets = timeline.buckets,
                    .overlap = timeline.overlap,
@@ -148,6 +164,7 @@ FittedModel fit_model(const Evidence& evidence, const Meetings& meetings, const 
   // What is left is the price of running side by side: prep delays the thread that drives the step.
   model.host_overhead +=
       std::clamp(target - model.step_seconds(), 0.0, step.share.stall[Resource::cpu] * step.whole);
+  model.throttled = throttled_ranks(timeline);
   model.checkpoint = timeline.checkpoints.per_step;
   return {.queues = std::move(model), .misfit = misfit};
 }

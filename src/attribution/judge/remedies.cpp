@@ -5,6 +5,7 @@
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/hosts.hpp"
 #include "attribution/judge/limits.hpp"
+#include "attribution/judge/repair.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 
@@ -69,6 +70,24 @@ class Adviser {
                        trials_.more_prep_threads.threads, gain),
            scaled(Resource::cpu, gain));
     }
+    if (ladder_->prep_blocked > threshold::kMainPart) {
+      verdict_->property = "waits";
+      return advise("none",
+                    fmt::format("Buy no CPUs: prep used {:.2f} of one, and for {} of its time it waited for "
+                                "something else, such as a sleep, a lock or a server.",
+                                ladder_->prep_cpus, base::format_percent(ladder_->prep_blocked)),
+                    NAN);
+    }
+    if (ladder_->prep_crowded_out) {
+      verdict_->property = "other_work";
+      const std::vector<std::string>& hosts = verdict_->limit.hosts;
+      if (!hosts.empty()) repair(Resource::cpu, hosts);
+      return advise("none",
+                    fmt::format("Buy no CPUs: other work took them, and prep got only {:.2f}. See what else "
+                                "runs there, or ask for whole nodes with --exclusive.",
+                                ladder_->prep_cpus),
+                    NAN);
+    }
     if (trials_.crowded_prep_skipped)
       return buy(Resource::cpu, "more CPU for each GPU; " + evidence_->hints.test_prep);
     verdict_->property = trials_.crowded_prep > threshold::kMemoryBound ? "memory_bandwidth" : "cores";
@@ -123,14 +142,24 @@ class Adviser {
     constexpr std::array kParts{"storage", "CPUs", "network link", "GPUs"};
     const std::string list = base::host_list(hosts);
     const bool others_remain = hosts.size() < evidence_->timeline.nodes.size();
-    advise("repair",
-           fmt::format("Have the {} of {} checked{}.", kParts.at(static_cast<std::size_t>(resource)), list,
-                       others_remain ? ", and leave it out meanwhile (--exclude=" + list + ")" : ""),
-           NAN);
+    const Prediction rate = predict(*evidence_, *model_, repaired(*evidence_, model_->queues, hosts));
+    record::Remedy remedy{
+        .cost = "repair",
+        .text = fmt::format("Have the {} of {} checked{}.", kParts.at(static_cast<std::size_t>(resource)), list,
+                            others_remain ? ", and leave it out meanwhile (--exclude=" + list + ")" : ""),
+        .setting = others_remain ? "--exclude" : "",
+        .value = others_remain ? list : ""};
+    // Slow checkpoints, and nodes that are all slow, have no sound part to go by.
+    if (others_remain && verdict_->property != "checkpoint") {
+      remedy.samples_per_s = rate.samples_per_s;
+      remedy.low = rate.low;
+      remedy.high = rate.high;
+    }
+    diagnosis_->remedies.push_back(remedy);
   }
 
   [[nodiscard]] double scaled(Resource resource, double factor) const {
-    return what_if(*evidence_, *model_, resource, factor).samples_per_s;
+    return predict(*evidence_, *model_, Scale().times(resource, 1 / factor)).samples_per_s;
   }
   [[nodiscard]] double rate_of(const QueueModel& changed) const {
     return diagnosis_->end_to_end * model_->queues.step_seconds() / changed.step_seconds();
@@ -169,7 +198,8 @@ class Adviser {
     const record::WhatIf& doubled = diagnosis_->what_if.at(static_cast<std::size_t>(resource));
     const bool free_is_enough = std::any_of(
         diagnosis_->remedies.begin(), diagnosis_->remedies.end(), [&](const record::Remedy& remedy) {
-          return remedy.samples_per_s >= threshold::kFreeIsEnough * doubled.samples_per_s;
+          return remedy.cost == "free" &&
+                 remedy.samples_per_s >= threshold::kFreeIsEnough * doubled.samples_per_s;
         });
     if (free_is_enough) {
       advise("none", "Buy nothing before you have tried that.", NAN);
@@ -179,7 +209,7 @@ class Adviser {
       advise("none", "Buy nothing for this stall alone: another would take its place at once.",
              doubled.samples_per_s);
     } else {
-      advise("buy", fmt::format("Get {}.", what), doubled.samples_per_s);
+      advise("buy", fmt::format("Get {}.{}", what, first_epoch_only(*diagnosis_)), doubled.samples_per_s);
     }
   }
 

@@ -52,12 +52,26 @@ std::string remedy(const Timeline& timeline, const record::Diagnosis& diagnosis,
   const record::WhatIf& what_if = diagnosis.what_if.at(static_cast<std::size_t>(resource));
   return fmt::format(
       "{} would give {} (+{}), and {} would {} be the limit",
-      resource == Resource::cpu && has_idle_cpus(timeline) ? "twice the prep threads (there are idle CPUs)"
+      resource == Resource::cpu && has_idle_cpus(timeline) && diagnosis.verdict.value().property != "waits"
+          ? "twice the prep threads (there are idle CPUs)"
       : resource == Resource::storage && timeline.checkpoints.per_step > 0 ? "twice the read and write rates"
                                                                            : doubled(resource),
       rate_text(what_if.samples_per_s),
       base::format_percent(std::max(what_if.samples_per_s / diagnosis.end_to_end - 1, 0.0)),
       noun(timeline, what_if.next_limiter), what_if.next_limiter == resource ? "still" : "then");
+}
+
+bool ends_with_first_epoch(const record::Diagnosis& diagnosis) {
+  return diagnosis.steady_state && diagnosis.verdict.value().limit.limiter == Resource::storage &&
+         diagnosis.steady_state->limit.limiter != Resource::storage;
+}
+
+std::string later_epochs(const Timeline& timeline, const record::Diagnosis& diagnosis) {
+  if (!ends_with_first_epoch(diagnosis)) return "";
+  const record::SteadyState& later = diagnosis.steady_state.value();
+  return fmt::format(
+      "; the data fits in memory, so this stall ends with the first epoch, after which {} limits it to {}",
+      noun(timeline, later.limit.limiter.value()), rate_text(later.samples_per_s));
 }
 
 std::string as_sentence(std::string text) {
@@ -67,6 +81,11 @@ std::string as_sentence(std::string text) {
 
 }  // namespace
 
+std::string first_epoch_only(const record::Diagnosis& diagnosis) {
+  return ends_with_first_epoch(diagnosis) ? " Only the first epoch would gain, so a job of many needs none."
+                                          : "";
+}
+
 std::string job_sentence(const Evidence& evidence, const FittedModel& model,
                          const record::Diagnosis& diagnosis) {
   const Timeline& timeline = evidence.timeline;
@@ -74,9 +93,10 @@ std::string job_sentence(const Evidence& evidence, const FittedModel& model,
   const record::TimeShare& share = diagnosis.time_share.value();
   const Resource limiter = verdict.limit.limiter.value();
   if (limiter == Resource::gpu && verdict.limit.hosts.empty()) {
-    return as_sentence(fmt::format("{} limits this job to {}, as it should: stalls take {} of a step",
+    return as_sentence(fmt::format("{} limits this job to {}, as it should: stalls take {} of a step{}",
                                    noun(timeline, limiter), rate_text(diagnosis.end_to_end),
-                                   base::format_percent(1 - share.busy)));
+                                   base::format_percent(1 - share.busy),
+                                   timeline.emulated ? " (emulated: G is an input)" : ""));
   }
   std::string text = fmt::format("{} limits this job to {}", subject(timeline, verdict.limit),
                                  rate_text(diagnosis.end_to_end));
@@ -88,10 +108,10 @@ std::string job_sentence(const Evidence& evidence, const FittedModel& model,
     lost += share.stall[other.limiter.value()];
   }
   const double rate = predict(evidence, model, gone).samples_per_s;
-  return as_sentence(fmt::format("{}: {} of a step is lost to {}. Without that it would make {} (+{})", text,
-                                 base::format_percent(lost), verdict.also.empty() ? "it" : "them",
-                                 rate_text(rate),
-                                 base::format_percent(std::max(rate / diagnosis.end_to_end - 1, 0.0))));
+  return as_sentence(fmt::format(
+      "{}: {} of a step is lost to {}. Without that it would make {} (+{}){}", text, base::format_percent(lost),
+      verdict.also.empty() ? "it" : "them", rate_text(rate),
+      base::format_percent(std::max(rate / diagnosis.end_to_end - 1, 0.0)), later_epochs(timeline, diagnosis)));
 }
 
 std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis) {
@@ -101,6 +121,8 @@ std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& 
   std::string text = fmt::format("{} limits this job to {}", subject(timeline, verdict.limit),
                                  rate_text(diagnosis.end_to_end));
   if (verdict.property == "checkpoint") text += ", mostly by the pauses for checkpoints";
+  if (verdict.property == "waits") text += ", mostly by waiting and not by computing";
+  if (verdict.property == "other_work") text += ", because other work takes the CPUs";
   if (healthy) {
     text += fmt::format(", as it should, with {} of a step lost to stalls{}",
                         base::format_percent(1 - diagnosis.time_share.value().busy),
@@ -117,13 +139,7 @@ std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& 
   if (limiter == Resource::cpu && !ranks_bound_to_one_core(timeline.nodes, timeline.ranks).empty()) {
     text += "; ranks are bound to one core, so try a launcher flag before buying any";
   }
-  if (const auto& later = diagnosis.steady_state;
-      later && limiter == Resource::storage && later->limit.limiter != Resource::storage) {
-    text += fmt::format(
-        "; the data fits in memory, so this stall ends with the first epoch, after which {} limits it to {}",
-        noun(timeline, later->limit.limiter.value()), rate_text(later->samples_per_s));
-  }
-  return as_sentence(text);
+  return as_sentence(text + later_epochs(timeline, diagnosis));
 }
 
 }  // namespace stallmap::attribution

@@ -149,8 +149,8 @@ DataWait data_wait_of(const Timeline& timeline, std::size_t rank) {
 }
 
 Breakdown breakdown_of(const Evidence& evidence, const std::vector<Meeting>& meetings) {
-  return evidence.ladder ? by_rungs(evidence.timeline, *evidence.ladder)
-                         : by_steps(evidence.timeline, meetings);
+  return evidence.ladder && !evidence.timeline.job ? by_rungs(evidence.timeline, *evidence.ladder)
+                                                   : by_steps(evidence.timeline, meetings);
 }
 
 }  // namespace stallmap::attribution

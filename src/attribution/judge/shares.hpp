@@ -15,7 +15,7 @@ struct Breakdown {
   record::TimeShare share{};
 };
 
-/// From the ladder's rungs if there are any, and else from the path that held each step up.
+/// From the path that held each step up, or from the ladder's rungs where the steps have no job's account.
 Breakdown breakdown_of(const Evidence& evidence, const std::vector<Meeting>& meetings);
 
 /// The parts of a rank's mean wait for data that its loader's own times explain.

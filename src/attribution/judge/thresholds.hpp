@@ -52,6 +52,7 @@ inline constexpr double kMoreThreadsGain = 1.35;
 inline constexpr double kFreeGain = 1.05;
 inline constexpr double kFreeIsEnough = 0.9;
 inline constexpr double kMemoryBound = 1.35;
+inline constexpr double kCrowdedOut = 0.6;
 inline constexpr double kCopyWait = 0.05;
 
 // A real job.
@@ -125,6 +126,7 @@ inline record::Attributes all() {
           {"free_gain", kFreeGain},
           {"free_is_enough", kFreeIsEnough},
           {"memory_bound", kMemoryBound},
+          {"crowded_out", kCrowdedOut},
           {"copy_wait", kCopyWait}};
 }
 

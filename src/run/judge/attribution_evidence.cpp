@@ -2,6 +2,7 @@
 #include <array>
 
 #include "run/judge/findings.hpp"
+#include "run/judge/loop_evidence.hpp"
 #include "run/judge/rates.hpp"
 #include "run/judge/thresholds.hpp"
 #include "workload/judge.hpp"
@@ -64,12 +65,32 @@ void add_reads(const RunEvidence& run, attribution::Ladder& ladder) {
   }
   const data::FetchRow& slowest = *std::ranges::max_element(run.fetch, {}, seconds_per_byte);
   ladder.open_share = slowest.open_seconds / slowest.read_seconds;
+  if (!run.cached_reads.empty()) {
+    const data::FetchRow& warm = run.cached_reads.at(static_cast<std::size_t>(slowest.rank));
+    const auto blocked = [](const data::FetchRow& row) {
+      return std::fmax(row.read_seconds - row.cpu_seconds - std::fmax(row.cpu_wait_seconds, 0), 0) /
+             static_cast<double>(row.bytes);
+    };
+    ladder.cached_cost = blocked(slowest) > 0 ? std::fmin(blocked(warm) / blocked(slowest), 1) : 0;
+  }
   if (run.read_method != "memory" && run.read_method != "cached") ladder.cached_share = run.cached_fraction;
   const record::ProbeRecord* data = run.record->find_probe(workload::kDataProbe);
   constexpr std::array kLocal{"ext4", "xfs", "btrfs", "zfs", "tmpfs"};
   ladder.local_storage =
       data != nullptr &&
       std::find(kLocal.begin(), kLocal.end(), record::text_of(data->parameters, "file_system")) != kLocal.end();
+}
+
+void add_prep(const RunEvidence& run, attribution::Ladder& ladder) {
+  const stages::PrepRow& slowest = *std::ranges::max_element(run.prep, {}, seconds_per_sample);
+  const auto rank = static_cast<std::size_t>(slowest.rank);
+  ladder.prep_cpus = slowest.cpu_seconds / slowest.seconds;
+  // A hand-over to another process is a short wait too.
+  if (slowest.blocked_share() > run_threshold::kPrepBlocked) ladder.prep_blocked = slowest.blocked_share();
+  ladder.prep_crowded_out =
+      slowest.cpu_wait_seconds > 0 &&
+      run.capacities[rank] < attribution::threshold::kCrowdedOut *
+                                 std::min(static_cast<double>(slowest.threads), run.ranks[rank].cpu_allowance);
 }
 
 void add_network(const RunEvidence& run, attribution::Ladder& ladder) {
@@ -89,6 +110,7 @@ attribution::Ladder ladder_of(const RunEvidence& run) {
   for (const Resource resource : record::kResources)
     ladder.alone[resource] = batch_seconds_alone(run, resource);
   add_reads(run, ladder);
+  add_prep(run, ladder);
   add_network(run, ladder);
   const Rung& gpu = run.gpu.value();
   ladder.gpu_means.assign(gpu.ranks.begin(), gpu.ranks.end());
@@ -96,6 +118,7 @@ attribution::Ladder ladder_of(const RunEvidence& run) {
   if (const double share = memory_share(run); !std::isnan(share))
     ladder.gpu_bound = share > attribution::threshold::kMainPart ? "memory" : "arithmetic";
   ladder.gpu_memory_bytes = run.parameter(run_probe::kGpu, "gpu_memory_bytes");
+  ladder.polls_for_batches = run.parameter(run_probe::kPipeline, "sleeps_for_batches") != 1;
   ladder.gpu_step = gpu.step_seconds;
   if (run.gpu_network) ladder.with_network_step = run.gpu_network->step_seconds;
   if (run.gpu_network_prep) ladder.with_prep_step = run.gpu_network_prep->step_seconds;
@@ -128,7 +151,9 @@ attribution::Timeline timeline_of(const RunEvidence& run) {
                                .cpus = run.capacities[rank]};
   }
   timeline->sees_loader = true;
-  timeline->data_fits_in_memory = fits_in_memory(run);
+  timeline->data_fits_in_memory =
+      fits_in_memory(run) &&
+      !(record::number_of(run.record->settings, "cached_share") > attribution::threshold::kMostCached);
   timeline->checkpoints = static_cast<const attribution::Checkpoints&>(run.checkpoints);
   return std::move(*timeline);
 }
@@ -136,12 +161,15 @@ attribution::Timeline timeline_of(const RunEvidence& run) {
 }  // namespace
 
 attribution::Evidence attribution_evidence(const RunEvidence& run) {
-  return {.timeline = timeline_of(run),
-          .ladder = ladder_of(run),
-          .hints = {.more_steps = "give a longer --time",
-                    .test_links = "run on three nodes or more, with enough --time to test each",
-                    .test_copies = "stallmap peer checks the links",
-                    .test_prep = "a longer --time would tell cores from memory bandwidth"}};
+  attribution::Evidence evidence{
+      .timeline = timeline_of(run),
+      .ladder = ladder_of(run),
+      .hints = {.more_steps = "give a longer --time",
+                .test_links = "run on three nodes or more, with enough --time to test each",
+                .test_copies = "stallmap peer checks the links",
+                .test_prep = "a longer --time would tell cores from memory bandwidth"}};
+  if (!std::isnan(run.workers)) add_job(run, evidence.ladder.value(), evidence.timeline);
+  return evidence;
 }
 
 }  // namespace stallmap::run

@@ -29,14 +29,18 @@ CheckpointEvidence::CheckpointEvidence(const record::RunRecord& record) {
     if (row.written_bytes < row.bytes) cost.extrapolated = 1;
   }
   const std::vector<double> series = base::each(pauses, [](const auto& entry) { return entry.second; });
-  cost.pause_seconds = base::mean(series);
-  cost.bytes_per_s = static_cast<double>(cost.bytes) / cost.pause_seconds;
+  const double writing = series.empty() && cost.bytes == 0 ? 0 : base::mean(series);
+  cost.pause_seconds =
+      writing +
+      std::fmax(record::number_of(record.find_probe(run_probe::kCheckpoint)->parameters, "further_seconds"), 0);
+  cost.bytes_per_s = static_cast<double>(cost.bytes) / writing;
   per_step = cost.pause_seconds / cost.every_steps;
   if (!paused.empty()) paused_per_step = base::mean(paused) / cost.every_steps;
   // One write shows nothing of how writes vary.
   const bool several = std::ssize(series) >= run_threshold::kLeastCheckpointsForError;
   error_per_step = several ? base::standard_error(series) / cost.every_steps : 0;
-  if (!several || cost.extrapolated == 1) error_per_step += run_threshold::kCheckpointDoubt * per_step;
+  if (!several || cost.extrapolated == 1)
+    error_per_step += run_threshold::kCheckpointDoubt * writing / cost.every_steps;
   // Writers of one file system end in turn, so a host must be far behind, and in every one of several.
   if (series.size() > 1 &&
       std::none_of(fastest.begin(), fastest.end(), [](double time) { return std::isnan(time); }))
@@ -54,19 +58,21 @@ void add_checkpoint_results(const record::RunRecord& record, const CheckpointEvi
     diagnosis.findings.push_back(
         {.kind = "checkpoint",
          .text = fmt::format(
-             "A checkpoint of {} pauses the job for {}{}, every {} steps{}.", base::format_size(cost.bytes),
+             "A checkpoint{} pauses the job for {}{}, every {} steps{}.",
+             cost.bytes > 0 ? " of " + base::format_size(cost.bytes) : "",
              base::format_duration(base::Seconds(cost.pause_seconds)),
              cost.extrapolated == 1 ? " (scaled up from the part that there was time and space for)" : "",
              base::format_number(cost.every_steps),
-             std::isnan(cost.share) ? ""
-                                    : fmt::format(": {} of its time, which is charged to storage",
-                                                  base::format_percent(cost.share))),
+             std::isnan(cost.share)
+                 ? ""
+                 : fmt::format(": {} of its time{}", base::format_percent(cost.share),
+                               record.settings.contains("num_workers") ? "" : ", which is charged to storage")),
          .part = record::Part::storage,
          .figures = {{"checkpoint_bytes", static_cast<double>(cost.bytes)},
                      {"pause_seconds", cost.pause_seconds},
                      {"every_steps", cost.every_steps},
                      {"step_fraction", cost.share}}});
-    if (record::number_of(parameters, "in_scratch") == 1) {
+    if (cost.bytes > 0 && record::number_of(parameters, "in_scratch") == 1) {
       diagnosis.findings.push_back(
           {.kind = "checkpoint_in_scratch",
            .severity = record::Severity::warn,

@@ -52,8 +52,14 @@ std::optional<Rung> rung_of(const record::RunRecord& record, const char* probe) 
 std::vector<double> capacities_of(const std::vector<record::RankRow>& ranks,
                                   const std::vector<stages::PrepRow>& prep) {
   std::map<std::pair<std::string, std::string>, std::vector<double>> obtained;
-  for (std::size_t rank = 0; rank < prep.size(); ++rank)
-    obtained[{ranks[rank].host, ranks[rank].cpu_list}].push_back(prep[rank].cpu_seconds / prep[rank].seconds);
+  for (std::size_t rank = 0; rank < prep.size(); ++rank) {
+    // Threads that are blocked ask for less than they could have.
+    const auto threads = static_cast<double>(prep[rank].threads);
+    const double asked = std::min(threads * (1 - prep[rank].blocked_share()), ranks[rank].cpu_allowance) /
+                         std::min(threads, ranks[rank].cpu_allowance);
+    obtained[{ranks[rank].host, ranks[rank].cpu_list}].push_back(prep[rank].cpu_seconds / prep[rank].seconds /
+                                                                 (asked > 0 ? asked : 1));
+  }
   std::vector<double> capacities = base::each(ranks, &record::RankRow::cpu_allowance);
   for (std::size_t rank = 0; rank < prep.size(); ++rank) {
     const double cpus = base::mean(obtained[{ranks[rank].host, ranks[rank].cpu_list}]);
@@ -72,6 +78,7 @@ RunEvidence::RunEvidence(const record::RunRecord& run)
       ranks(record::from_table<record::RankRow>(run.ranks)),
       batch_size(record::number_of(run.settings, "batch_size")),
       emulated(record::text_of(run.settings, "device") == "emulated"),
+      workers(std::clamp(record::number_of(run.settings, "num_workers"), 0.0, 1024.0)),
       fetch(by_rank<data::FetchRow>(run, name::kFetch, "ranks")),
       prep(by_rank<stages::PrepRow>(run, name::kPrep, "ranks")),
       gpu(rung_of(run, name::kGpu)),
@@ -86,6 +93,7 @@ RunEvidence::RunEvidence(const record::RunRecord& run)
       overlapped(rung_of(run, name::kOverlapped)),
       deeper_prefetch(rung_of(run, name::kDeeperPrefetch)),
       more_readers(by_rank<data::FetchRow>(run, name::kMoreReaders, "ranks")),
+      cached_reads(by_rank<data::FetchRow>(run, name::kCachedReads, "ranks")),
       more_prep_threads(by_rank<stages::PrepRow>(run, name::kMorePrepThreads, "ranks")),
       one_prep_thread(by_rank<stages::PrepRow>(run, name::kOnePrepThread, "ranks")),
       sample_bytes(record::number_of(run.settings, "sample_bytes")),

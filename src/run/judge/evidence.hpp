@@ -33,6 +33,7 @@ struct RunEvidence {
   std::vector<record::RankRow> ranks;
   double batch_size;
   bool emulated;
+  double workers;  ///< NaN without --workers
   std::vector<data::FetchRow> fetch;
   std::vector<stages::PrepRow> prep;
   std::optional<Rung> gpu;
@@ -48,6 +49,7 @@ struct RunEvidence {
   std::optional<Rung> overlapped;
   std::optional<Rung> deeper_prefetch;
   std::vector<data::FetchRow> more_readers;
+  std::vector<data::FetchRow> cached_reads;
   std::vector<stages::PrepRow> more_prep_threads;
   std::vector<stages::PrepRow> one_prep_thread;
   /// The mean size of the files that were read.

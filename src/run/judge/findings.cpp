@@ -83,7 +83,8 @@ void add_cache_finding(const RunEvidence& evidence, std::vector<Finding>& findin
     for (const data::FetchRow& row : *rows) reads += static_cast<double>(row.files);
   }
   if (evidence.read_method == "memory" || evidence.read_method == "cached" ||
-      evidence.parameter(workload::kDataProbe, "synthetic") == 1)
+      evidence.parameter(workload::kDataProbe, "synthetic") == 1 ||
+      record::number_of(evidence.record->settings, "cached_share") > attribution::threshold::kMostCached)
     return;
   const double shards = evidence.parameter(workload::kDataProbe, "files");
   if (const auto readers =
@@ -126,7 +127,7 @@ void add_cpu_findings(const RunEvidence& evidence, std::vector<Finding>& finding
   }
   const std::vector<double> threads =
       base::each(evidence.prep, [](const stages::PrepRow& row) { return static_cast<double>(row.threads); });
-  if (attribution::has_idle_cpus(evidence.ranks, threads)) {
+  if (std::isnan(evidence.workers) && attribution::has_idle_cpus(evidence.ranks, threads)) {
     const double cpus = evidence.ranks.front().cpu_allowance;
     findings.push_back({.kind = "few_prep_threads",
                         .text = fmt::format("Prep ran on {}, though a rank has {} CPUs.",
@@ -174,8 +175,9 @@ std::vector<Finding> method_findings(const RunEvidence& evidence) {
   std::vector<Finding> findings;
   add_cpu_findings(evidence, findings);
   std::vector<std::string> untried;
-  for (const char* trial : {run_probe::kLinks, run_probe::kMoreReaders, run_probe::kMorePrepThreads,
-                            run_probe::kOnePrepThread, run_probe::kOverlapped, run_probe::kFetchNetwork}) {
+  for (const char* trial :
+       {run_probe::kLinks, run_probe::kMoreReaders, run_probe::kCachedReads, run_probe::kMorePrepThreads,
+        run_probe::kOnePrepThread, run_probe::kOverlapped, run_probe::kFetchNetwork}) {
     if (!evidence.why_skipped(trial).empty()) untried.emplace_back(trial);
   }
   if (!untried.empty())

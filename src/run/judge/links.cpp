@@ -67,15 +67,15 @@ record::Attributes link_thresholds() {
 std::vector<record::Finding> slow_links(const RunEvidence& evidence) {
   if (!evidence.network) return {};
   const auto ranks = static_cast<double>(evidence.ranks.size());
-  const double in_ring = 2 * (ranks - 1) / ranks *
-                         record::number_of(evidence.record->settings, "gradient_bytes") /
-                         evidence.network->step_seconds;
+  const double gradient =
+      2 * (ranks - 1) / ranks * record::number_of(evidence.record->settings, "gradient_bytes");
+  const double sent = gradient > 0 ? gradient : evidence.parameter(run_probe::kNetwork, "wire_bytes_per_step");
+  const double in_step = sent / evidence.network->step_seconds;
   std::vector<record::Finding> findings = links::locate_faults(fabric_of(evidence));
-  // A link that is slower than the others, yet much faster than the all-reduce, is not what holds that back.
-  // A list of collectives has no such rate.
+  // A link that is slower than the others, yet much faster than the collectives, is not what holds those back.
   std::erase_if(findings, [&](const record::Finding& finding) {
     return finding.kind != "slow_link" ||
-           (in_ring > 0 && finding.figures.at("bytes_per_s") >= threshold::kLinkOverRing * in_ring);
+           finding.figures.at("bytes_per_s") >= threshold::kLinkOverRing * in_step;
   });
   return findings;
 }

@@ -15,6 +15,8 @@ inline constexpr double kReadsShareCpu = 0.5;
 inline constexpr double kLinkOverRing = 3;
 inline constexpr double kFitsInMemory = 0.8;
 inline constexpr double kShortOfCpus = 0.9;
+inline constexpr double kPrepBlocked = 0.25;
+inline constexpr double kMostSkipped = 0.5;
 inline constexpr double kSharedCore = 1.6;
 inline constexpr double kPaced = 0.05;
 inline constexpr double kNotableCached = 0.05;
@@ -30,6 +32,8 @@ inline record::Attributes all() {
                            {"link_over_ring", kLinkOverRing},
                            {"fits_in_memory", kFitsInMemory},
                            {"short_of_cpus", kShortOfCpus},
+                           {"prep_blocked", kPrepBlocked},
+                           {"most_skipped", kMostSkipped},
                            {"shared_core", kSharedCore},
                            {"paced", kPaced},
                            {"notable_cached", kNotableCached},

@@ -26,6 +26,12 @@ inline constexpr double kPassiveLinkLoss = 0.6;
 inline constexpr double kBusyFlow = 0.25;
 inline constexpr std::int64_t kLeastReadings = 3;
 
+// The job as a workload.
+inline constexpr double kOwnWork = 1.15;
+inline constexpr double kLeastShare = 0.01;
+inline constexpr double kOwnWait = 0.25;
+inline constexpr double kCachedRate = 1e9;
+
 inline record::Attributes all() {
   return {{"least_judged_steps", kLeastSteps},
           {"most_steps", kMostSteps},
@@ -34,6 +40,10 @@ inline record::Attributes all() {
           {"same_shape", kSameShape},
           {"least_cpus", kLeastCpus},
           {"busy_worker", kBusyWorker},
+          {"own_work", kOwnWork},
+          {"least_share", kLeastShare},
+          {"own_wait", kOwnWait},
+          {"cached_rate", kCachedRate},
           {"change", kChange},
           {"device_change", kDeviceChange},
           {"material_change", kMaterialChange},

@@ -36,6 +36,20 @@ class ListingTest : public testing::Test {
   bool complete = false;
 };
 
+TEST_F(ListingTest, ALimitLeavesSomeOfEachSiblingFolder) {
+  folder.write("first", "");
+  for (const char* place : {"images", "labels"}) fs::create_directory(folder.path() + "/" + place);
+  for (int file = 0; file < 3000; ++file) {
+    for (const char* place : {"/images/", "/labels/"})
+      fs::create_hard_link(folder.path() + "/first", folder.path() + place + std::to_string(file));
+  }
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    const std::multiset<std::string> names = list({.most_files = 3000}, seed);
+    EXPECT_THAT(names, testing::Contains(testing::StartsWith("images/")));
+    EXPECT_THAT(names, testing::Contains(testing::StartsWith("labels/")));
+  }
+}
+
 TEST_F(ListingTest, FindsFilesOfAnyNameAtAnyDepth) {
   for (const char* name : {"top", "a/b/c/deep", "a/new\nline \xe9"}) folder.write(name, "");
   EXPECT_THAT(list(), ElementsAre("a/b/c/deep", "a/new\nline \xe9", "top"));

@@ -132,9 +132,8 @@ TEST_F(Plan, ASweepIsInterpolatedAndItsTrendGoesOn) {
 }
 
 TEST_F(Plan, AnObservedRateIsPreferred) {
-  record::RunRecord run = record();
-  run.settings["observed_samples_per_s"] = 500.0;
-  add(run);
+  add(record());
+  runs.back()->record.settings["observed_samples_per_s"] = 500.0;
   EXPECT_NEAR(figure("wall_seconds").value, 7200, 1e-6);
   EXPECT_EQ(figure("wall_seconds").basis, "observed");
   EXPECT_EQ(plan(runs, need).findings.at(0).kind, "not_reproduced");

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "attribution/attribution.hpp"
+#include "record/skip_log.hpp"
 #include "run/judge.hpp"
 #include "run/rows.hpp"
 #include "run/run.hpp"
@@ -312,14 +313,56 @@ TEST_F(RunDiagnosis, ASlowLinkIsNamedAndItsOnlyPartnerIsNot) {
   EXPECT_THAT(test::diagnose(run::feature(), record).verdict.value_or(verdict).limit.hosts, ElementsAre("n3"));
 }
 
-TEST_F(RunDiagnosis, AnObservedRateThatDiffersComesFirst) {
+TEST_F(RunDiagnosis, ALinkFarFasterThanAListOfCollectivesIsNotNamedBesideTheSlowOne) {
+  run.nodes.resize(7);
+  run.reduce = 0.100;
+  record::RunRecord record = run.record();
+  record.settings["collectives"] = "all_gather:1M";
+  record.probe("network").parameters["wire_bytes_per_step"] = 1e6;
+  std::vector<LinkRow> rows;
+  for (int one = 0; one < 7; ++one) {
+    for (int other = 0; other < 7; ++other) {
+      const double seconds = one == 2 || other == 2 ? 0.1 : one == 0 || other == 0 ? 0.0033 : 0.002;
+      if (one != other) rows.push_back({.rank = one, .partner = other, .bytes = 1'000'000, .seconds = seconds});
+    }
+  }
+  record.probe("links").status = record::probe_status::kPassed;
+  record.probe("links").tables["pairs"] = record::to_table(rows);
+  const record::Diagnosis result = test::diagnose(run::feature(), record);
+  EXPECT_THAT(result.verdict.value_or(verdict).limit.hosts, ElementsAre("n2"));
+  EXPECT_NEAR(result.remedies.back().samples_per_s, 70 / 0.012, 300);
+}
+
+TEST_F(RunDiagnosis, ARunThatDoesNotReproduceTheObservedRateHasNoVerdictAndNoRemedy) {
   record::RunRecord record = run.record();
   record.settings["observed_samples_per_s"] = 3700.0;
   EXPECT_THAT(test::diagnose(run::feature(), record).verdict.value_or(verdict).text,
               testing::StartsWith("The GPU"));
   record.settings["observed_samples_per_s"] = 3000.0;
-  EXPECT_THAT(test::diagnose(run::feature(), record).verdict.value_or(verdict).text,
+  const record::Diagnosis result = test::diagnose(run::feature(), record);
+  EXPECT_THAT(result.verdict.value_or(verdict).text,
               testing::StartsWith("This run does not reproduce your job"));
+  EXPECT_EQ(name_of(result.verdict.value_or(verdict).limit), "inconclusive");
+  EXPECT_TRUE(result.remedies.empty() && result.what_if.empty());
+}
+
+TEST_F(RunDiagnosis, AnObservedRateOfLaterEpochsBuysNoStorage) {
+  run.set_all(&NodeCosts::fetch, 0.040);
+  run.files = 1000;
+  record::RunRecord record = run.record();
+  record.settings["observed_samples_per_s"] = 3800.0;
+  const record::Diagnosis result = test::diagnose(run::feature(), record);
+  EXPECT_EQ(name_of(result.verdict.value_or(verdict).limit), "gpu");
+  EXPECT_THAT(result.remedies, ElementsAre(testing::Field(&record::Remedy::cost, "none")));
+}
+
+TEST_F(RunDiagnosis, DataThatWasMostlySkippedAsTooLargeHasNoVerdict) {
+  run.files = 1000;
+  record::RunRecord record = run.record();
+  record.probe("data").tables["skipped"] = record::to_table(
+      std::vector{record::SkippedRow{.reason = record::skip_reason::kTooLarge, .files = 2, .example = "a"}});
+  EXPECT_THAT(test::diagnose(run::feature(), record).verdict.value_or(verdict).text,
+              HasSubstr("--samples-per-file"));
 }
 
 TEST_F(RunDiagnosis, OneLongStepIsNoVerdict) {

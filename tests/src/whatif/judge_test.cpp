@@ -44,6 +44,23 @@ TEST_F(WhatIf, ChangesAreGivenAloneAndTogether) {
   EXPECT_NEAR(found[2].samples_per_s, 3200, 16);
 }
 
+TEST_F(WhatIf, ARepairedHostIsLikeTheOthersAndAnExcludedOneIsGone) {
+  run.nodes[2].fetch = 0.100;
+  run.nodes[3].compute = 0.050;
+  scenario.repaired = {"n2"};
+  EXPECT_NEAR(rows().at(0).samples_per_s, 40 / 0.050, 8);
+  scenario.repaired = {"n2", "n3"};
+  EXPECT_NEAR(rows().at(0).samples_per_s, 40 / 0.040, 10);
+  scenario.repaired = {"n0"};
+  EXPECT_NEAR(rows().at(0).samples_per_s, 40 / 0.100, 4);
+  scenario = {.excluded = {"n2", "n3"}};
+  EXPECT_NEAR(rows().at(0).samples_per_s, 20 / 0.040, 5);
+  scenario = {.excluded = {"n9"}};
+  EXPECT_THAT(test::usage_error([&] { return rows(); }), testing::HasSubstr("n9 is not among the job's nodes"));
+  scenario = {.excluded = {"n0", "n1", "n2", "n3"}};
+  EXPECT_THAT(test::usage_error([&] { return rows(); }), testing::HasSubstr("leaves no node"));
+}
+
 TEST_F(WhatIf, ACacheRangesFromThePageCacheToTheIdeal) {
   scenario.cached = 0.4;
   const attribution::ScenarioRow row = rows().at(0);

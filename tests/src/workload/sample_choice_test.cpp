@@ -43,6 +43,17 @@ class SampleChoiceTest : public testing::Test {
   record::SkipLog skipped;
 };
 
+TEST_F(SampleChoiceTest, AFewSmallFilesDoNotStandForManyThatAreTooLarge) {
+  for (int file = 0; file < 20; ++file) {
+    add(std::to_string(file) + ".bin");
+    std::filesystem::resize_file(folder.path() + "/" + std::to_string(file) + ".bin", 2 * base::kGiB);
+  }
+  add("small.bin");
+  EXPECT_THAT(refusal(), HasSubstr("--samples-per-file"));
+  for (int file = 0; file < 30; ++file) add(std::to_string(file) + ".jpg", kJpegStart);
+  EXPECT_THAT(refusal(), HasSubstr("--samples-per-file"));
+}
+
 TEST_F(SampleChoiceTest, ImagesAreToldFromTheirLabels) {
   add("a/1.JPEG", std::string(100, 'x'));
   add("a/2.png", std::string(300, 'x'));
@@ -74,7 +85,7 @@ TEST_F(SampleChoiceTest, ALogoDoesNotMakeASetOfImages) {
 }
 
 TEST_F(SampleChoiceTest, TheArchiveBesideItsImagesIsNoSample) {
-  for (int file = 0; file < 20; ++file) add(std::to_string(file) + ".jpg");
+  for (int file = 0; file < 20; ++file) add(std::to_string(file) + ".jpg", std::string(40, 'x'));
   add("all.tar", std::string(1000, 'x'));
   EXPECT_EQ(choose().files->size(), 20);
 }

@@ -44,6 +44,15 @@ class Reads:
         return int(words[1]) - before, int(words[9])
 
 
+def written_bytes() -> int:
+    """By the whole process, since a checkpoint's files may be written on other threads."""
+    file = _open("/proc/self/io")
+    if file is None:
+        return 0
+    with open(file, "rb", buffering=0) as counts:
+        return int(counts.read(400).split()[3])
+
+
 # Each collection adds four moments: its start twice, and its end twice.
 collections: deque[float] = deque(maxlen=4096)
 

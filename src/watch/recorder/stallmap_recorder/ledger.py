@@ -39,7 +39,7 @@ class Row:
     step_seconds = data_wait_seconds = handover_seconds = epoch_wait_seconds = restart_seconds = 0.0
     restart_cpu_seconds = copy_wait_seconds = compute_seconds = backward_seconds = reduce_wait_seconds = 0.0
     early_wait_seconds = host_seconds = ready_seconds = gc_seconds = cpu_wait_seconds = 0.0
-    checkpoint_cpu_seconds = 0.0
+    checkpoint_cpu_seconds = checkpoint_bytes = 0.0
     checkpoint_seconds = evaluation_seconds = compile_seconds = unseen_seconds = main_cpu_seconds = 0.0
     samples = batches = epochs = checkpoints = elements = tensor_bytes = batch_bytes = storage_bytes = 0.0
     prep_cpu_seconds = prep_queue_seconds = blocked_seconds = worker_cpu_seconds = 0.0

@@ -8,10 +8,11 @@ from time import thread_time
 from typing import Any, Tuple
 
 from . import optimizers, steps
+from .counters import written_bytes
 from .ledger import CHECKPOINT, COMPILATION
 
-Token = Tuple[int, float]
-"""The phase to resume, and the thread's CPU time."""
+Token = Tuple[int, float, int]
+"""The phase to resume, the thread's CPU time, and the bytes written so far."""
 
 
 def begin(phase: int) -> Token | None:
@@ -20,7 +21,7 @@ def begin(phase: int) -> Token | None:
         return None
     optimizers.catch_up()
     before = own.pause(phase)
-    return None if before is None else (before, thread_time())
+    return None if before is None else (before, thread_time(), written_bytes())
 
 
 def end(token: Token, _result: Any = None) -> None:
@@ -28,6 +29,7 @@ def end(token: Token, _result: Any = None) -> None:
     if own.phase == CHECKPOINT:
         own.counts().checkpoints = 1.0
         own.counts().checkpoint_cpu_seconds += thread_time() - token[1]
+        own.counts().checkpoint_bytes += written_bytes() - token[2]
     own.resume(token[0])
 
 
@@ -45,4 +47,4 @@ def begin_save(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Token | None:
 def begin_compilation(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> Token | None:
     own = steps.current()
     before = own.pause(COMPILATION) if get_ident() == own.thread else None
-    return None if before is None else (before, 0.0)
+    return None if before is None else (before, 0.0, 0)

@@ -1,0 +1,133 @@
+#include "run/judge/against_watched.hpp"
+
+#include <fmt/format.h>
+
+#include "base/host_list.hpp"
+#include "run/judge/thresholds.hpp"
+
+namespace stallmap::run {
+namespace {
+
+struct Fault {
+  const char* whose;
+  std::string why;
+};
+
+class Comparison {
+ public:
+  Comparison(const RunEvidence& run, const record::Diagnosis& diagnosis, const WatchedRow& watched)
+      : run_(&run), here_(&diagnosis.verdict.value().limit), watched_(&watched) {}
+
+  [[nodiscard]] Fault fault() const {
+    const std::string& limiter = watched_->limiter;
+    if (limiter == "inconclusive" || !here_->limiter) return {"unknown", ""};
+    if (limiter == "gpu" && watched_->hosts.empty()) return {"none", "The job had no stall."};
+    if (limiter == "host")
+      return {"job", "The job is at fault: its GPUs wait for its own code, on any hardware."};
+    if (limiter == "imbalance")
+      return {"job", "The job is at fault: its ranks' work is uneven, on any hardware."};
+    if (!setting("watched_cure").empty())
+      return {"job",
+              fmt::format("The job is at fault: {} would end most of its stall.", setting("watched_cure"))};
+    if (limiter == "loader")
+      return {"unknown", "What its loader waits for was not seen, so no hardware here stands for it."};
+    if (limiter == "checkpoint")
+      return {"job",
+              "The job is at fault: it stops for its checkpoints, which it could write in the background."};
+    if (!setting("watched_overrides").empty())
+      return {"unknown", "Options changed the work, so this run cannot say whether the hardware is at fault."};
+    if (limiter == "gpu" && run_->emulated)
+      return {"unknown", "No GPU ran here, so its slow GPU was not tested."};
+    return watched_->same_nodes == 1 ? on_its_nodes() : on_other_nodes();
+  }
+
+ private:
+  [[nodiscard]] std::string setting(const char* name) const {
+    return record::text_of(run_->record->settings, name);
+  }
+
+  [[nodiscard]] bool has_more_prep() const {
+    const auto rows = record::stored_rows<LoopRow>(*run_->record, run_probe::kPipeline, "loop");
+    return watched_->limiter == "cpu" && !here_->ranks.empty() &&
+           std::ranges::all_of(rows, [&](const LoopRow& row) {
+             return row.prep_work > run_threshold::kSlowHost ||
+                    !std::ranges::binary_search(here_->ranks, row.rank);
+           });
+  }
+
+  [[nodiscard]] Fault on_its_nodes() const {
+    if (has_more_prep()) return more_prep();
+    if (watched_->reproduced == 1)
+      return {
+          "hardware",
+          "The hardware is at fault: the same work, with none of the job's code, stalls in the same place."};
+    return {"unknown",
+            "The same work does not stall as it did. Either the nodes or their load have changed, or the job "
+            "does something that this run does not."};
+  }
+
+  [[nodiscard]] Fault on_other_nodes() const {
+    if (has_more_prep()) return more_prep();
+    if (name_of(*here_) == watched_->limiter && here_->hosts.empty() && watched_->hosts.empty())
+      return {
+          "unknown",
+          fmt::format("These nodes are short of the same thing, so the job needs more {} than either set has.",
+                      watched_->limiter)};
+    return {
+        "unknown",
+        fmt::format(
+            "These nodes do not have that stall. To see whether its own nodes are at fault, run this on {}.",
+            watched_->nodes)};
+  }
+
+  [[nodiscard]] Fault more_prep() const {
+    return {"job", fmt::format("The job is likely at fault: it spent more CPU time on each sample of {}, on a "
+                               "CPU that does arithmetic as fast as the others.",
+                               base::rank_list(here_->ranks))};
+  }
+
+  const RunEvidence* run_;
+  const record::Limit* here_;
+  const WatchedRow* watched_;
+};
+
+}  // namespace
+
+void set_against_watched(const RunEvidence& run, record::Diagnosis& diagnosis) {
+  const record::Attributes& settings = run.record->settings;
+  diagnosis.tables["watched"] = record::to_table(std::vector<WatchedRow>{});
+  diagnosis.single_rows.insert("watched");
+  if (!settings.contains("watched_file") || !diagnosis.verdict) return;
+
+  std::vector<std::string> nodes;
+  for (const record::NodeRow& node : run.nodes) nodes.push_back(node.host);
+  const record::Limit& here = diagnosis.verdict->limit;
+  WatchedRow row{.file = record::text_of(settings, "watched_file"),
+                 .nodes = record::text_of(settings, "watched_nodes"),
+                 .samples_per_s = record::number_of(settings, "watched_samples_per_s"),
+                 .limiter = record::text_of(settings, "watched_limiter"),
+                 .hosts = record::text_of(settings, "watched_hosts")};
+  const double change = diagnosis.end_to_end / row.samples_per_s - 1;
+  row.same_nodes =
+      record::whole(row.nodes == base::host_list(nodes) &&
+                    record::number_of(settings, "watched_ranks") == static_cast<double>(run.ranks.size()));
+  row.reproduced = record::whole(std::abs(change) <= attribution::threshold::kReproduced &&
+                                 row.limiter == name_of(here) && row.hosts == base::host_list(here.hosts));
+
+  const Fault fault = Comparison(run, diagnosis, row).fault();
+  row.at_fault = fault.whose;
+  row.text = fmt::format("The watched job made {} samples/s on {}", base::format_number(row.samples_per_s),
+                         row.same_nodes == 1 ? "these nodes" : row.nodes);
+  if (row.limiter != "inconclusive" && row.at_fault != "none")
+    row.text += fmt::format(", limited by {}{}", row.limiter, row.hosts.empty() ? "" : " on " + row.hosts);
+  if (here.limiter) {
+    row.text +=
+        fmt::format(". Here{} it would make {} ({:+}%)",
+                    record::text_of(settings, "watched_overrides").empty() ? "" : ", with your options,",
+                    base::format_number(diagnosis.end_to_end), std::lround(100 * change));
+  }
+  row.text += fault.why.empty() ? "." : ". " + fault.why;
+  diagnosis.tables["watched"] = record::to_table(std::vector{row});
+}
+
+}  // namespace stallmap::run
