@@ -20,8 +20,10 @@ class Pieces final : public Transfers {
 
   std::optional<Transfer> next(std::size_t /*slot*/, Clock::time_point /*now*/) override {
     if (begun_ == whole_.needed || (begun_ > 0 && *stop_)) return std::nullopt;
-    const base::Bytes piece = whole_.offset + begun_ == 0 ? first_piece_ : piece_;
-    const Transfer transfer{.offset = whole_.offset + begun_,
+    const base::Bytes at = whole_.offset + begun_;
+    base::Bytes piece = at == 0 ? first_piece_ : piece_;
+    if (at == first_piece_ && at < piece_) piece -= at;
+    const Transfer transfer{.offset = at,
                             .data = whole_.data + begun_,
                             .size = std::min(piece, whole_.size - begun_),
                             .needed = std::min(piece, whole_.needed - begun_)};

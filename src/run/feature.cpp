@@ -42,6 +42,10 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
   request.reading = {.method = static_cast<data::ReadMethod>(method), .engine = data::engines()[engine]};
   if (request.loop && request.reading.method == data::ReadMethod::automatic)
     request.reading.method = data::ReadMethod::buffered;
+  if (request.reading.method == data::ReadMethod::buffered && request.reading.engine->read_depth > 1)
+    throw base::UsageError(fmt::format(
+        "buffered reads come one at a time, so --read-engine {} needs --read-method direct or evict",
+        request.reading.engine->name));
   // One that cannot be had is refused now, in a dry run too.
   data::make_read_engine(*request.reading.engine);
   request.device = session::device_wish(settings);

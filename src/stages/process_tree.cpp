@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <sstream>
+#include <fstream>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -27,7 +27,8 @@ std::vector<pid_t> descendants_of(pid_t root) {
   for (std::size_t at = 0; at < found.size(); ++at) {
     const std::string threads = fmt::format("/proc/{}/task/", found[at]);
     for (const std::string& thread : base::names_in(threads)) {
-      std::istringstream children(base::read_kernel_file(threads + thread + "/children"));
+      // All of it: a number that was cut short would be a stranger's.
+      std::ifstream children(threads + thread + "/children");
       for (pid_t child = 0; children >> child;) found.push_back(child);
     }
   }

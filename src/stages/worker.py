@@ -9,6 +9,7 @@ import fcntl
 import importlib
 import os
 import resource
+import select
 import shutil
 import signal
 import struct
@@ -81,8 +82,12 @@ def leave_nothing() -> None:
         signal.signal(signal.SIGIO, signal.SIG_IGN)
         os.close(SOCKET)
         if not os.fork():
-            os.read(LIFELINE, 1)
-            shutil.rmtree(folder, ignore_errors=True)
+            # A read that blocks would keep the kernel from sending the signal.
+            select.select([LIFELINE], [], [])
+            # What the function has mounted there is not ours to remove.
+            with open("/proc/self/mountinfo", "rb") as mounts:
+                if os.fsencode(os.path.basename(folder)) not in mounts.read():
+                    shutil.rmtree(folder, ignore_errors=True)
             os.killpg(0, signal.SIGKILL)
     finally:
         os._exit(0)

@@ -23,6 +23,8 @@ std::string workload_yaml(const options::Settings& resolved, const record::Attri
   for (const char* name : {"format", "prep"}) {
     if (stored.contains(name)) settings.add({{name, record::text_of(stored, name), ""}});
   }
+  if (const std::string prep = settings.text("prep").value_or(""); prep.starts_with("python:"))
+    settings.add({{"prep", "python:" + prep.substr(std::max(prep.rfind('/') + 1, prep.find(':') + 1)), ""}});
 
   YAML::Emitter yaml;
   yaml << YAML::Comment(

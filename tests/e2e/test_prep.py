@@ -68,6 +68,11 @@ def litter():
     tempfile.mkdtemp()
     time.sleep(1000)
 
+def mounts(data):
+    if not os.listdir(tempfile.gettempdir()):
+        subprocess.run(["mount", "--bind", "kept", tempfile.mkdtemp()], check=True)
+    return data
+
 litters = later(litter)
 raises = later(lambda: 1 / 0)
 dies = later(os.abort)
@@ -154,6 +159,14 @@ def test_hung_workers_leave_no_child_and_no_folder(python_stage, tmp_path, monke
     wait_for(lambda: not any(map(is_alive, children)), 10)
     wait_for(lambda: not list((tmp_path / "temporary").glob("stallmap*")), 10)
     assert not list((tmp_path / "temporary").glob("tmp*"))
+
+
+def test_what_a_stage_has_mounted_in_its_temporary_folder_is_kept(python_stage, tmp_path):
+    Path("kept").mkdir()
+    Path("kept/file").touch()
+    words = command("prep", *python_stage("mounts"), "--prep-threads", 1, "--time", "1s")
+    launch(["unshare", "--map-root-user", "--mount", *words], env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert list(tmp_path.glob("stallmap-prep-*/*")) and Path("kept/file").exists()
 
 
 @pytest.mark.long

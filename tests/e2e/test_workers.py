@@ -71,6 +71,14 @@ def test_the_written_workload_names_no_folder_and_reads_back_the_same(photos):
     assert "--force" in stallmap("run", "--dry-run", "--write-workload", "w.yaml").stderr
 
 
+def test_a_python_stage_is_written_without_its_folder(tmp_path):
+    stage = tmp_path / "secret" / "stage.py"
+    stage.parent.mkdir()
+    stage.write_text("def prep(sample):\n    return sample\n")
+    summary("run", *LIGHT, "--prep", f"python:{stage}:prep", "--dry-run", "--write-workload", "w.yaml")
+    assert re.search(r"^prep: .?python:stage.py:prep", Path("w.yaml").read_text(), re.MULTILINE)
+
+
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
@@ -79,6 +87,7 @@ def test_the_written_workload_names_no_folder_and_reads_back_the_same(photos):
         (["--workers", -1], "from 0 to 512"),
         (["--workers", 2, "--host-time", "1ms,2ms@5-3"], "--host-time: '3' is not a whole number from 5"),
         (["--workers", 2, "--cached-share", 2], "over the whole"),
+        (["--workers", 2, "--read-engine", "uring"], "needs --read-method direct or evict"),
         (["--from", "absent.h5"], "absent.h5"),
         (["--from", "w.h5", "--output", "w.h5", "--force", "--workload", "llm"], "leave one out"),
     ],

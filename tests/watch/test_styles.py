@@ -217,3 +217,18 @@ def test_collectives_are_those_of_pytorchs_own_flight_recorder(tmp_path):
     assert [theirs[number] for number in ours["sequence"]] == list(
         zip(ours["operation"], ours["bytes"], strict=True)
     )
+
+
+@pytest.mark.long
+def test_a_gather_has_the_whole_size_on_every_rank(tmp_path):
+    script = tmp_path / "gather.py"
+    script.write_text(
+        f"import sys; sys.path.insert(0, {str(JOBS)!r})\n"
+        "import styles, torch\n"
+        "for _ in styles.ddp():\n"
+        "    parts = [torch.zeros(100), torch.zeros(100)] if styles.RANK == 1 else None\n"
+        "    styles.dist.gather(torch.ones(100), parts, dst=1)\n"
+    )
+    watched(*torchrun(python(), 2), script)
+    gathers = table("probes/job/collectives").query("operation == 'gather'")
+    assert set(zip(gathers["rank"], gathers["bytes"], strict=True)) == {(0, 800), (1, 800)}

@@ -78,6 +78,12 @@ def _begin_wait(operation: str = "") -> int | None:
     return own.pause(WAIT)
 
 
+def _bytes_in(argument: Any) -> int:
+    """A list can have a tensor for each rank, which is more than are measured."""
+    size, measured = batches.measure(argument)[2], batches.MOST_PARTS - 1
+    return size * len(argument) // measured if type(argument) is list and len(argument) > measured else size
+
+
 def begin_call(operation: str) -> Callable[[tuple[Any, ...], dict[str, Any]], Any]:
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if _state.inside or not on_training_path():
@@ -87,7 +93,9 @@ def begin_call(operation: str) -> Callable[[tuple[Any, ...], dict[str, Any]], An
         group = next((each for each in given if isinstance(each, c10d.ProcessGroup)), c10d.GroupMember.WORLD)
         if group is None:
             return None
-        size = max((batches.measure(each)[2] for each in given), default=0)
+        sizes = [size for size in map(_bytes_in, given) if size] or [0]
+        # Only the root of these has the whole.
+        size = min(sizes) * group.size() if operation in ("gather", "scatter") else max(sizes)
         _state.inside = True
         return operation, group, _sequence(group), size, _begin_wait(operation)
 
