@@ -87,6 +87,8 @@ std::optional<std::string> closest_word(std::string_view word, const std::vector
   std::size_t best_distance = 3;
   for (const std::string& candidate : candidates) {
     const bool abbreviates = word.size() >= 3 && candidate.starts_with(word);
+    // As PyTorch spells --workers.
+    if (word == "num-" + candidate || word == "num_" + candidate) return candidate;
     const std::size_t distance = abbreviates ? 1 : edit_distance(word, candidate);
     if (distance < best_distance && distance < word.size()) {
       best = candidate;

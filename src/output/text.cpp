@@ -17,6 +17,7 @@ std::string setting_text(const record::Attributes& settings, const std::string& 
   const double number = record::number_of(settings, name);
   if (std::isnan(number)) return record::text_of(settings, name);
   if (name.ends_with("_seconds")) return base::format_duration(base::Seconds(number));
+  if (name.ends_with("_per_s")) return base::format_number(number);
   return name.find("_bytes") != std::string::npos ? base::format_size(number) : fmt::format("{}", number);
 }
 

@@ -61,7 +61,7 @@ std::vector<AssumptionRow> assumptions(const MeasuredRun& run, const Requirement
                        "with the nodes, and the epochs needed do not.",
                        run.setting("batch_size"))},
       {.text = fmt::format(
-           "Today's limiter is {}{}. With no stall, every GPU works all the time at the median GPU's "
+           "The run's limiter is {}{}. With no stall, every GPU works all the time at the median GPU's "
            "rate; stallmap whatif shows what each fix gains.",
            name_of(limit), limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts))},
       {.text = fmt::format(

@@ -65,6 +65,10 @@ std::string missing_evidence(const RunEvidence& evidence) {
   if (skipped_share(evidence) > run_threshold::kMostSkipped)
     return "most of the data is in samples of over 1 GiB, which were skipped; say how many each file holds "
            "with --samples-per-file";
+  if (evidence.record->settings.contains("watched_prep_on_other_data") &&
+      workload::samples_are_unlike(*evidence.record))
+    return "these samples differ in size from the watched job's, so its CPU time for each does not hold; give "
+           "--prep or --sample-cpu too";
   return "";
 }
 

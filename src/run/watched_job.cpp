@@ -22,7 +22,7 @@ std::string curing_setting(const record::Diagnosis& diagnosis) {
     const bool of_loader = remedy.setting == "num_workers" || remedy.setting == "persistent_workers" ||
                            remedy.setting == "prefetch_factor";
     if (of_loader && remedy.samples_per_s - diagnosis.end_to_end > attribution::threshold::kMainPart * lost)
-      return remedy.setting + "=" + remedy.value;
+      return remedy.setting;
   }
   return "";
 }
@@ -46,6 +46,7 @@ nlohmann::json describe(const session::Features& features, const std::string& pa
                        {"nodes", base::host_list(hosts)},
                        {"limiter", name_of(limit)},
                        {"hosts", base::host_list(limit.hosts)},
+                       {"property", diagnosis.verdict.value().property},
                        {"cure", curing_setting(diagnosis)}}}};
   for (const options::Setting& setting : workload.settings) job["options"][setting.name] = setting.value;
   return job;
@@ -59,6 +60,8 @@ std::optional<workload::ImportedWorkload> read_watched_job(session::Session& ses
   if (!path) return std::nullopt;
   if (settings.has("workload"))
     throw base::UsageError("--from and --workload each give the whole workload; leave one out");
+  if (path->ends_with(".yaml") || path->ends_with(".yml"))
+    throw base::UsageError("--from takes the results of stallmap watch; give a YAML file to --workload");
 
   // CBOR, because paths need not be UTF-8.
   const auto read = [features = session.features(), path = *path,
@@ -79,6 +82,9 @@ std::optional<workload::ImportedWorkload> read_watched_job(session::Session& ses
   std::vector<std::string> changed = workload::workload_option_names();
   std::erase_if(changed, [&](const std::string& name) { return !settings.has(name) || name == "data"; });
   stored["watched_overrides"] = base::join(changed, ",");
+  if (settings.has("data") && settings.text("data") != job["options"].value("data", "") &&
+      !settings.has("prep") && !settings.has("sample-cpu"))
+    stored["watched_prep_on_other_data"] = std::int64_t{1};
 
   workload::ImportedWorkload workload{.settings = {}, .assumed = job["assumed"]};
   for (const auto& entry : job["options"].items())

@@ -43,7 +43,20 @@ Finding of_settings(const char* kind, Severity severity, const std::string& text
   return {.kind = kind, .severity = severity, .text = text, .part = Part::settings, .scope = Scope::job};
 }
 
+/// As declared, and as found.
+std::pair<double, double> sample_sizes(const record::RunRecord& record) {
+  return {record::number_of(record.settings, "workload_sample_bytes"),
+          record::number_of(record.settings, "sample_bytes") *
+              std::fmax(record::number_of(record.settings, "reads_per_sample"), 1)};
+}
+
 }  // namespace
+
+bool samples_are_unlike(const record::RunRecord& record) {
+  const auto [declared, found] = sample_sizes(record);
+  return found > threshold::kUnlikeSamples * declared + threshold::kSampleOverheadBytes ||
+         found < declared / threshold::kUnlikeSamples;
+}
 
 void add_workload_findings(const record::RunRecord& record, record::Diagnosis& diagnosis) {
   std::vector<Finding>& findings = diagnosis.findings;
@@ -65,11 +78,8 @@ void add_sample_findings(const record::RunRecord& record, record::Diagnosis& dia
   diagnosis.thresholds.merge(threshold::all());
   std::vector<Finding>& findings = diagnosis.findings;
 
-  const double declared = record::number_of(record.settings, "workload_sample_bytes");
-  const double found = record::number_of(record.settings, "sample_bytes") *
-                       std::fmax(record::number_of(record.settings, "reads_per_sample"), 1);
-  if (found > threshold::kUnlikeSamples * declared + threshold::kSampleOverheadBytes ||
-      found < declared / threshold::kUnlikeSamples) {
+  if (samples_are_unlike(record)) {
+    const auto [declared, found] = sample_sizes(record);
     findings.push_back(
         {.kind = "unlike_workload",
          .severity = Severity::warn,

@@ -11,6 +11,9 @@ void add_workload_findings(const record::RunRecord& record, record::Diagnosis& d
 /// Those, and where the samples or their prep are not the workload's.
 void add_sample_findings(const record::RunRecord& record, record::Diagnosis& diagnosis);
 
+/// Whether the samples that were found have another size than the workload says.
+bool samples_are_unlike(const record::RunRecord& record);
+
 inline constexpr const char* kDataProbe = "data";
 
 /// The JSON key "workload".

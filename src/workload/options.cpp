@@ -16,6 +16,8 @@ ImportedWorkload read_workload(world::World& world, const std::string& path) {
     throw base::UsageError(fmt::format("--workload: '{}' is not built in; give {}, or the path of a .yaml file",
                                        path, base::join(profile_names(), ", ")));
   }
+  if (path.ends_with(".h5"))
+    throw base::UsageError("--workload takes a YAML file; give the results of stallmap watch to run --from");
   const std::string text = session::shared_text(world, path, "workload file");
   if (auto imported = parse_dlio(text, path)) return std::move(*imported);
   const std::vector<std::string> names = workload_option_names();
@@ -69,7 +71,8 @@ options::OptionGroup workload_options() {
         "resnet50-jpeg (the default), resnet50, unet3d, cosmoflow, llm, ensemble, a YAML file of these "
         "options, or one of DLIO or MLPerf Storage. Options that are given override it"},
        {"data", "DIR",
-        "The folder of samples, which is only read (default: synthetic ones in a scratch folder)", 0, true},
+        "The folder of samples, to which only dataset writes (default: synthetic ones in a scratch folder)", 0,
+        true},
        {"batch-size", "N", "Samples in a batch, on each rank (default 64)"},
        {"step-time", "DURATION",
         "The GPU's compute for one batch, without any stall (default 36ms for 64 samples, scaled with the "
@@ -142,7 +145,7 @@ options::Settings with_workload(world::World& world, const options::Settings& se
                                          threads, merged.all().at("workers").origin));
   }
   if (settings.has("prep")) workload.assumed.erase("sample-wait");
-  if (settings.has("collectives")) workload.assumed.erase("gradient-size");
+  if (settings.has("collectives") || (of_job && world.size() == 1)) workload.assumed.erase("gradient-size");
   std::vector<std::string> assumed;
   for (const auto& [option, what] : workload.assumed) {
     if (!settings.has(option)) assumed.push_back(fmt::format("--{}: {}", option, what));

@@ -1,11 +1,13 @@
 """`run --from`, against the real job that was watched."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 from cluster import faults
 from cluster.storage import Storage
+from PIL import Image
 from program import PROGRAM, errors, launch, stallmap, summary
 from pytorch import TRAIN, python, use_own_links, watched
 
@@ -34,6 +36,25 @@ def test_a_job_without_workers_is_reproduced_and_is_at_fault(photos):
     before = Path("w.h5").read_bytes()
     assert "is the file of --from" in errors(stallmap(*RUN, "--output", "w.h5", "--force"))[0]
     assert Path("w.h5").read_bytes() == before
+
+
+@pytest.mark.long
+def test_a_costly_transform_is_not_laid_on_the_hardware_nor_on_other_samples(photos):
+    workers = min(len(os.sched_getaffinity(0)), 2)
+    words = ["--data", photos, "--workers", workers, "--transform", 0.1, "--steps", 16]
+    cores = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:workers]))]
+    watched(*cores, python(), TRAIN, *words)
+    result = json.loads(launch([*cores, PROGRAM, *RUN, "--time", "12s", "--json", "-"]).stdout)
+    assert (result["verdict"]["limiter"], result["watched"]["at_fault"]) == ("cpu", "unknown")
+
+    result = summary(*RUN, "--time", "6s", "--sample-cpu", "1ms", ranks=2)
+    assert " with 1 rank" in result["watched"]["text"] and " with 2 ranks" in result["watched"]["text"]
+
+    Path("large").mkdir()
+    for number in range(40):
+        Image.effect_noise((1200, 1200), 90).save(f"large/{number}.jpg")
+    result = summary(*RUN, "--time", "12s", "--data", "large")
+    assert result["verdict"]["limiter"] == "inconclusive" and "give --prep" in result["verdict"]["text"]
 
 
 def test_a_command_with_no_steps_is_no_workload():

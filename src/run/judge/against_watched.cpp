@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/host_list.hpp"
+#include "base/text.hpp"
 #include "run/judge/thresholds.hpp"
 
 namespace stallmap::run {
@@ -16,7 +17,7 @@ struct Fault {
 class Comparison {
  public:
   Comparison(const RunEvidence& run, const record::Diagnosis& diagnosis, const WatchedRow& watched)
-      : run_(&run), here_(&diagnosis.verdict.value().limit), watched_(&watched) {}
+      : run_(&run), verdict_(&diagnosis.verdict.value()), here_(&verdict_->limit), watched_(&watched) {}
 
   [[nodiscard]] Fault fault() const {
     const std::string& limiter = watched_->limiter;
@@ -27,8 +28,10 @@ class Comparison {
     if (limiter == "imbalance")
       return {"job", "The job is at fault: its ranks' work is uneven, on any hardware."};
     if (!setting("watched_cure").empty())
-      return {"job",
-              fmt::format("The job is at fault: {} would end most of its stall.", setting("watched_cure"))};
+      return {"job", fmt::format("The job is at fault: a change of {} would end most of its stall.",
+                                 setting("watched_cure"))};
+    if (setting("watched_property") == "restarts")
+      return {"job", "The job is at fault: it starts its workers anew for each epoch."};
     if (limiter == "loader")
       return {"unknown", "What its loader waits for was not seen, so no hardware here stands for it."};
     if (limiter == "checkpoint")
@@ -37,7 +40,7 @@ class Comparison {
     if (!setting("watched_overrides").empty())
       return {"unknown", "Options changed the work, so this run cannot say whether the hardware is at fault."};
     if (limiter == "gpu" && run_->emulated)
-      return {"unknown", "No GPU ran here, so its slow GPU was not tested."};
+      return {"unknown", "No GPU ran here, so its slow compute was not tested."};
     return watched_->same_nodes == 1 ? on_its_nodes() : on_other_nodes();
   }
 
@@ -57,6 +60,15 @@ class Comparison {
 
   [[nodiscard]] Fault on_its_nodes() const {
     if (has_more_prep()) return more_prep();
+    if (watched_->reproduced == 1 && watched_->limiter == "cpu") {
+      if (verdict_->property == "other_work" || setting("watched_property") == "other_work")
+        return {"unknown", "Other work takes these CPUs, so run both again on nodes of their own."};
+      // The job's own CPU time is spent again, so only a difference between hosts tells against the hardware.
+      if (here_->hosts.empty() || here_->hosts.size() == run_->nodes.size())
+        return {"unknown",
+                "Its prep takes more CPU time than these nodes give it. This run spends the same time, so it "
+                "cannot say whether that code could be cheaper."};
+    }
     if (watched_->reproduced == 1)
       return {
           "hardware",
@@ -87,6 +99,7 @@ class Comparison {
   }
 
   const RunEvidence* run_;
+  const record::Verdict* verdict_;
   const record::Limit* here_;
   const WatchedRow* watched_;
 };
@@ -108,23 +121,25 @@ void set_against_watched(const RunEvidence& run, record::Diagnosis& diagnosis) {
                  .limiter = record::text_of(settings, "watched_limiter"),
                  .hosts = record::text_of(settings, "watched_hosts")};
   const double change = diagnosis.end_to_end / row.samples_per_s - 1;
-  row.same_nodes =
-      record::whole(row.nodes == base::host_list(nodes) &&
-                    record::number_of(settings, "watched_ranks") == static_cast<double>(run.ranks.size()));
+  const auto its_ranks = static_cast<std::size_t>(std::fmax(record::number_of(settings, "watched_ranks"), 0));
+  const auto with = [&](std::size_t ranks) {
+    return its_ranks == run.ranks.size() ? "" : " with " + base::counted(ranks, "rank");
+  };
+  row.same_nodes = record::whole(row.nodes == base::host_list(nodes) && its_ranks == run.ranks.size());
   row.reproduced = record::whole(std::abs(change) <= attribution::threshold::kReproduced &&
                                  row.limiter == name_of(here) && row.hosts == base::host_list(here.hosts));
 
   const Fault fault = Comparison(run, diagnosis, row).fault();
   row.at_fault = fault.whose;
-  row.text = fmt::format("The watched job made {} samples/s on {}", base::format_number(row.samples_per_s),
-                         row.same_nodes == 1 ? "these nodes" : row.nodes);
+  row.text = fmt::format("The watched job made {} samples/s on {}{}", base::format_number(row.samples_per_s),
+                         row.same_nodes == 1 ? "these nodes" : row.nodes, with(its_ranks));
   if (row.limiter != "inconclusive" && row.at_fault != "none")
     row.text += fmt::format(", limited by {}{}", row.limiter, row.hosts.empty() ? "" : " on " + row.hosts);
   if (here.limiter) {
-    row.text +=
-        fmt::format(". Here{} it would make {} ({:+}%)",
-                    record::text_of(settings, "watched_overrides").empty() ? "" : ", with your options,",
-                    base::format_number(diagnosis.end_to_end), std::lround(100 * change));
+    row.text += fmt::format(
+        ". Here{} it would make {}{} ({:+}%)",
+        record::text_of(settings, "watched_overrides").empty() ? "" : ", with your options,",
+        base::format_number(diagnosis.end_to_end), with(run.ranks.size()), std::lround(100 * change));
   }
   row.text += fault.why.empty() ? "." : ". " + fault.why;
   diagnosis.tables["watched"] = record::to_table(std::vector{row});
