@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "attribution/attribution.hpp"
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "plan/judge/figures.hpp"
@@ -92,7 +93,9 @@ std::vector<record::Finding> caveats(const MeasuredRuns& runs) {
                                     "cache_unproven", "data_in_memory", "data_wrapped"};
   std::map<std::string, record::Finding> by_kind;
   for (const auto& run : runs) {
-    for (const record::Finding& finding : run->diagnosis.findings) {
+    record::Diagnosis checked = run->diagnosis;
+    attribution::check_against_observed(run->record.settings, checked);
+    for (const record::Finding& finding : checked.findings) {
       if (kinds.contains(finding.kind) || finding.severity != record::Severity::info)
         by_kind.try_emplace(finding.kind, finding);
     }
