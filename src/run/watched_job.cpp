@@ -79,6 +79,8 @@ std::optional<workload::ImportedWorkload> read_watched_job(session::Session& ses
     stored["watched_" + entry.key()] = entry.value().get<double>();
   for (const auto& entry : job["texts"].items())
     stored["watched_" + entry.key()] = entry.value().get<std::string>();
+  if (job["texts"]["limiter"] == "storage" && job["options"]["epoch-steps"] != "0")
+    stored["watched_cold_after_an_epoch"] = std::int64_t{1};
   std::vector<std::string> changed = workload::workload_option_names();
   std::erase_if(changed, [&](const std::string& name) { return !settings.has(name) || name == "data"; });
   stored["watched_overrides"] = base::join(changed, ",");

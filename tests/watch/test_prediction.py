@@ -57,6 +57,21 @@ def test_a_costly_transform_is_not_laid_on_the_hardware_nor_on_other_samples(pho
     assert result["verdict"]["limiter"] == "inconclusive" and "give --prep" in result["verdict"]["text"]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("epochs", [[], ["--epoch-steps", 12]])
+def test_later_epochs_are_not_called_cached_if_the_jobs_were_not(make_cluster, photos, epochs):
+    cluster = make_cluster(1)
+    use_own_links(cluster)
+    storage = Storage(cluster, photos)
+    faults.plant(cluster, storage, "disk=1000000")
+    job = [python(), TRAIN, "--data", storage.path, "--cold", "--steps", 30, *epochs]
+    launch(cluster.mpirun(PROGRAM, "watch", "--output", "w.h5", "--", *job))
+    launch(cluster.mpirun(PROGRAM, *RUN, "--time", "12s", "--output", "r.h5"))
+    result = summary("report", "r.h5")
+    assert result["verdict"]["limiter"] == "storage"
+    assert (result["steady_state"] is None) == bool(epochs)
+
+
 def test_a_command_with_no_steps_is_no_workload():
     watched("true")
     assert "no steps were seen" in errors(stallmap(*RUN, "--dry-run"))[0]

@@ -152,7 +152,7 @@ attribution::Timeline timeline_of(const RunEvidence& run) {
   }
   timeline->sees_loader = true;
   timeline->data_fits_in_memory =
-      fits_in_memory(run) &&
+      fits_in_memory(run) && !run.record->settings.contains("watched_cold_after_an_epoch") &&
       !(record::number_of(run.record->settings, "cached_share") > attribution::threshold::kMostCached);
   timeline->checkpoints = static_cast<const attribution::Checkpoints&>(run.checkpoints);
   return std::move(*timeline);
