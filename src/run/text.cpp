@@ -118,6 +118,10 @@ std::string method_line(const record::RunRecord& record, const record::Diagnosis
         "--workers.\n",
         base::counted(static_cast<std::size_t>(number("read_threads")), "thread"));
   }
+  if (number("num_workers") >= 0 && !record.settings.contains("watched_file") &&
+      !record.settings.contains("observed_samples_per_s"))
+    text +=
+        "Stalls in your job's own code were not tested. Check with --observed-rate, or use stallmap watch.\n";
   for (const UtilisationRow& row : record::rows_of<UtilisationRow>(diagnosis, "accelerator_utilisation")) {
     text += fmt::format(
         "Accelerator utilisation, as MLPerf Storage counts it{}: {:.1f}%{}.\n",

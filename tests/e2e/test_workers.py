@@ -32,6 +32,9 @@ def test_no_workers_stall_a_job_that_two_feed_and_whatif_says_so(photos):
     assert none["fetch"]["method"] == "buffered"
     assert not undocumented("none.h5", "workloads.md", "prediction.md")
 
+    assert "own code were not tested" in stallmap("report", "none.h5").stdout
+    assert "own code were not tested" not in stallmap("report", "none.h5", "--observed-rate", 66).stdout
+
     two = summary(*words, "--workers", 2, "--output", "two.h5")
     assert two["samples_per_s"]["end_to_end"] == pytest.approx(4 / 0.042, rel=0.15)
     for file, workers, other in (("none.h5", 2, two), ("two.h5", 0, none)):
