@@ -32,19 +32,24 @@ add_library(stallmap_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.
 target_link_libraries(stallmap_common_headers PRIVATE fmt::fmt Threads::Threads stallmap_warnings)
 target_precompile_headers(stallmap_common_headers PRIVATE ${common_headers})
 
-# stallmap_module(FOLDER LAYER n [HOT file...] [USES feature...] [BACKEND subfolder...] [LIBRARIES ...])
+# stallmap_module(FOLDER LAYER n [FOLDERS subfolder...] [HOT file...] [USES feature...] [BACKEND subfolder...] [LIBRARIES ...])
 #
 # Makes the library stallmap_NAME, after the folder's last part, and links it to every module of a lower layer.
+# Its sources are those of the folder, of judge/ and of FOLDERS.
 # A BACKEND is a subfolder that is built where its toolkit was found. One that needs the CUDA runtime goes into the
 # CUDA part; any other goes into the library, and is replaced by without_<name>.cpp where it cannot be built.
 # HOT names the files, or patterns of them, that work on each byte, sample or message. The rest are optimised less,
 # which halves their build time. The global property STALLMAP_LAYERS collects "NAME:n:FOLDER:USES" for the test
 # that checks the includes.
 function(stallmap_module path)
-  cmake_parse_arguments(PARSE_ARGV 1 module "" "LAYER" "HOT;USES;BACKEND;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 module "" "LAYER" "FOLDERS;HOT;USES;BACKEND;LIBRARIES")
   get_filename_component(name ${path} NAME)
   set(folder ${PROJECT_SOURCE_DIR}/${path})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/judge/*.cpp)
+  foreach(subfolder IN LISTS module_FOLDERS)
+    file(GLOB own CONFIGURE_DEPENDS ${folder}/${subfolder}/*.cpp)
+    list(APPEND sources ${own})
+  endforeach()
   list(REMOVE_ITEM sources ${folder}/main.cpp)
   foreach(subfolder IN LISTS module_BACKEND)
     get_filename_component(backend ${subfolder} NAME)

@@ -13,7 +13,7 @@ export STALLMAP_BUILD
 build_packages=(
   build-essential:c++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev:mpicc openmpi-bin:mpirun
   libhdf5-dev libboost-program-options-dev libhwloc-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
-  libicu-dev libjpeg-dev libpng-dev liburing-dev libzstd-dev
+  libicu-dev libjpeg-dev libpng-dev liburing-dev libzstd-dev rapidjson-dev zlib1g-dev
 )
 test_build_packages=(libgtest-dev libgmock-dev libmpich-dev)
 test_run_packages=(python3-h5py python3-pytest python3-pil python3-pandas python3-venv iproute2:ip git:git

@@ -26,6 +26,18 @@ Collective collective_named(std::string_view name) {
   return static_cast<Collective>(found - kCollectiveNames.begin());
 }
 
+std::string operation_name(std::string_view name) {
+  std::string letters = lower_case(name);
+  std::erase(letters, '_');
+  for (std::string known : {"all_reduce_barrier", "all_reduce", "all_gather", "reduce_scatter", "all_to_all",
+                            "broadcast", "barrier", "gather", "scatter", "reduce", "send", "recv"}) {
+    std::string own = known;
+    std::erase(own, '_');
+    if (letters.find(own) != std::string::npos) return known == "all_reduce_barrier" ? "barrier" : known;
+  }
+  return std::string(name);
+}
+
 Shape::Shape(Collective collective, Bytes requested, Bytes element, std::size_t ranks)
     : count(requested / element), input(count), output(count), bytes(count * element) {
   if (collective == Collective::all_reduce || collective == Collective::broadcast ||

@@ -20,6 +20,10 @@ inline std::string name_of(Collective collective) {
 /// Throws a UsageError if there is none of that name.
 Collective collective_named(std::string_view name);
 
+/// One word for the many that PyTorch has: "_allgather_base" and "all_gather_into_tensor" are "all_gather", and
+/// "isend" is "send". One that is not known stays as it is.
+std::string operation_name(std::string_view name);
+
 constexpr bool reduces(Collective collective) {
   return collective == Collective::all_reduce || collective == Collective::reduce_scatter;
 }

@@ -1,7 +1,10 @@
 #include "base/host_list.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
+#include <charconv>
 #include <map>
 #include <set>
 #include <utility>
@@ -55,6 +58,38 @@ std::string rank_list(const std::vector<int>& ranks) {
   Numbers numbers;
   for (const int rank : ranks) numbers.emplace(std::to_string(rank).size(), std::to_string(rank));
   return (numbers.size() == 1 ? "rank " : "ranks ") + ranges(numbers);
+}
+
+std::string short_ranks(const std::vector<int>& ranks) {
+  const int stride = ranks.size() > 2 ? ranks[1] - ranks[0] : 0;
+  const auto uneven = [&](int one, int next) { return next - one != stride; };
+  if (stride <= 0 || std::ranges::adjacent_find(ranks, uneven) != ranks.end())
+    return fmt::format("{}", fmt::join(ranks, ","));
+  return fmt::format("{}-{}{}", ranks.front(), ranks.back(), stride > 1 ? fmt::format(":{}", stride) : "");
+}
+
+std::vector<int> expand_ranks(std::string_view list) {
+  const auto take = [&](char mark) {
+    const bool there = list.starts_with(mark);
+    list.remove_prefix(there ? 1 : 0);
+    return there;
+  };
+  const auto number = [&] {
+    int value = -1;
+    list.remove_prefix(static_cast<std::size_t>(
+        std::from_chars(list.data(), list.data() + list.size(), value).ptr - list.data()));
+    return value < kMostRanks ? value : -1;
+  };
+  std::vector<int> ranks;
+  while (!list.empty()) {
+    if (take('[') || take(']') || take(',') || take(' ')) continue;
+    const int first = number();
+    const int last = take('-') ? number() : first;
+    const int stride = take(':') ? number() : 1;
+    if (first < 0 || last < first || stride < 1 || std::ssize(ranks) > kMostRanks) return {};
+    for (int rank = first; rank <= last; rank += stride) ranks.push_back(rank);
+  }
+  return ranks;
 }
 
 }  // namespace stallmap::base

@@ -4,6 +4,7 @@
 #include "base/collective.hpp"
 #include "base/host_pairs.hpp"
 #include "collectives/links/links.hpp"
+#include "import/flight_recorder.hpp"
 #include "import/import.hpp"
 #include "import/judge.hpp"
 #include "import/readers.hpp"
@@ -62,18 +63,25 @@ Tables read_pairs(const std::string& text, const std::string& path, record::RunR
   return {{"transfers", record::to_table(rows)}};
 }
 
-base::ExitStatus import_file(const session::Features& features, const options::Settings& settings) {
-  const bool pairs = settings.choice("KIND", {"nccl-tests", "pairs"}) == 1;
-  const std::string path = settings.text("FILE").value();
+record::RunRecord read_text(const std::string& path, bool pairs, const options::Settings& settings) {
   const std::string text = options::read_text_file(path, pairs ? "table" : "log", 256 * base::kMiB);
   record::RunRecord record;
-  record.settings = {{"kind", pairs ? "pairs" : "nccl-tests"}, {"file", path}};
   std::set<std::string> hosts;
   Tables tables = pairs ? read_pairs(text, path, record, hosts) : read_log(text, path, settings, record, hosts);
   record.probes.push_back({kImportedProbe, record::probe_status::kPassed, "", "", {}, std::move(tables)});
   std::vector<record::NodeRow> nodes;
   for (const std::string& host : hosts) nodes.emplace_back().host = host;
   record.nodes = record::to_table(nodes);
+  return record;
+}
+
+base::ExitStatus import_file(const session::Features& features, const options::Settings& settings) {
+  const std::vector<std::string> kinds{"nccl-tests", "pairs", "flight-recorder", "trace"};
+  const std::string& kind = kinds.at(settings.choice("KIND", kinds).value());
+  const std::string path = settings.text("FILE").value();
+  record::RunRecord record =
+      kind == "flight-recorder" ? read_dumps(path, settings) : read_text(path, kind == "pairs", settings);
+  record.settings.insert({{"kind", kind}, {"file", path}});
   return session::exit_status(session::conclude_offline(features, settings, std::move(record), "import", true));
 }
 
@@ -83,16 +91,23 @@ session::Feature feature() {
   std::vector<options::Option> options{
       {"output", "FILE.h5", "The results file (default: a new name with the date)"},
       {"collective", "OP", "For a log of nccl-tests that does not show which it is"},
-      {"ranks", "N", "For one that does not show how many there were"}};
+      {"ranks", "N", "For a log, or dumps, that do not show how many there were"},
+      {"hosts", "LIST",
+       "For dumps or traces: the job's hosts as Slurm lists them, each with as many ranks in a row"},
+      {"batch-size", "N", "For traces: the samples of a rank in a step"}};
   for (options::Option& option : session::summary_options()) options.push_back(std::move(option));
   return {.command = {.name = "import",
-                      .summary = "Turn a log of nccl-tests, or a table of pairs' rates, into a results file",
+                      .summary =
+                          "Judge PyTorch's traces or its dumps of a hang, a log of nccl-tests, or pairs' rates",
                       .operands = {"KIND", "FILE"},
-                      .examples = {"stallmap import nccl-tests acceptance.log --output baseline.h5",
+                      .examples = {"stallmap import trace profiles/",
+                                   "stallmap import flight-recorder dumps/ --hosts 'gpu[01-04]'",
+                                   "stallmap import nccl-tests acceptance.log --output baseline.h5",
                                    "stallmap import pairs osu_bw.csv"},
                       .groups = {{"Options", options}}},
           .offline = import_file,
           .judge = diagnose_import,
+          .printer = {import_text},
           .add_figures = add_figures};
 }
 

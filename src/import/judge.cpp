@@ -8,6 +8,8 @@
 #include "base/text.hpp"
 #include "collectives/links/links.hpp"
 #include "collectives/sweep/sweep.hpp"
+#include "hang/judge.hpp"
+#include "import/flight_recorder.hpp"
 #include "import/rows.hpp"
 #include "record/record.hpp"
 
@@ -128,7 +130,13 @@ record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
 }  // namespace
 
 record::Diagnosis diagnose_import(const record::RunRecord& record) {
-  return record::text_of(record.settings, "kind") == "pairs" ? diagnose_pairs(record) : diagnose_log(record);
+  const std::string kind = record::text_of(record.settings, "kind");
+  if (kind == "flight-recorder") return diagnose_dumps(record);
+  return kind == "pairs" ? diagnose_pairs(record) : diagnose_log(record);
+}
+
+std::string import_text(const record::RunRecord& /*record*/, const record::Diagnosis& diagnosis) {
+  return diagnosis.headline + "\n" + hang::stacks_text(diagnosis);
 }
 
 }  // namespace stallmap::import

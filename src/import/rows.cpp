@@ -13,4 +13,8 @@ std::vector<record::Field<ImportedTestRow>> ImportedTestRow::fields() {
   };
 }
 
+std::vector<record::Field<FileProblemRow>> FileProblemRow::fields() {
+  return {{"file", "", "Its path", &FileProblemRow::file}, {"problem", "", "Why", &FileProblemRow::problem}};
+}
+
 }  // namespace stallmap::import

@@ -22,4 +22,12 @@ struct ImportedTestRow : record::ByName {
   static std::vector<record::Field<ImportedTestRow>> fields();
 };
 
+struct FileProblemRow : record::ByName {
+  std::string file{};
+  std::string problem{};
+
+  static constexpr const char* kDescription = "The files that were not read, or only in part";
+  static std::vector<record::Field<FileProblemRow>> fields();
+};
+
 }  // namespace stallmap::import

@@ -1,4 +1,4 @@
-stallmap_feature(HOT step_log.cpp trainer.cpp USES links)
+stallmap_feature(FOLDERS hangs HOT step_log.cpp trainer.cpp USES links)
 
 # The recorder's files, as a list of {path, text}.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/recorder recorder/*.py)

@@ -29,8 +29,7 @@ std::int64_t Channel::count(std::size_t place) const {
   return value > 0 && value < 1e18 ? static_cast<std::int64_t>(value) : 0;
 }
 
-void Channel::add_one(std::size_t place) {
-  double value = at(place) + 1;
+void Channel::put(std::size_t place, double value) {
   if (place < numbers_.size()) __atomic_store(&numbers_[place], &value, __ATOMIC_RELEASE);
 }
 
@@ -42,6 +41,11 @@ pid_t Channel::owner() const {
 
 bool is_channel(const std::string& name, const char* role) {
   return name.starts_with(role) && name.find('.') == std::string::npos;
+}
+
+void remove_channel(const std::string& path) {
+  for (const char* ending : {"", ".json", ".exchanges", ".ask", ".stack", ".frozen", ".dump"})
+    ::unlink((path + ending).c_str());
 }
 
 }  // namespace stallmap::watch

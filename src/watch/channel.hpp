@@ -14,8 +14,21 @@ namespace stallmap::watch {
 /// other side of the layout.
 class Channel : base::Immovable {
  public:
-  /// Places in the header. The recorder writes the first four, and the wrapper the looks.
-  enum Place : std::size_t { kRows, kCalls, kFetching, kParent, kLooks = 8, kHeader = 16 };
+  /// Places in the header. The recorder writes the first eight, the wrapper the looks, and the sampler kAsked.
+  enum Place : std::size_t {
+    kRows,
+    kCalls,
+    kFetching,
+    kParent,
+    kBeat,
+    kPhase,
+    kThread,
+    kThreadIdent,
+    kLooks,
+    kAsked = 12,
+    kLatestLook,  ///< one more than the Look; 0 if it ran
+    kHeader = 16
+  };
   static constexpr std::size_t kKindsOfLook = 4;
   static constexpr std::size_t kStepCapacity = 4096;
   static constexpr std::size_t kCallCapacity = 512;
@@ -30,7 +43,8 @@ class Channel : base::Immovable {
   [[nodiscard]] double at(std::size_t place) const;
   /// A count; 0 for what is none.
   [[nodiscard]] std::int64_t count(std::size_t place) const;
-  void add_one(std::size_t place);
+  void put(std::size_t place, double value);
+  void add_one(std::size_t place) { put(place, at(place) + 1); }
   /// The process that writes it, by its number here even if it is in a container; 0 once it has ended.
   [[nodiscard]] pid_t owner() const;
 
@@ -41,5 +55,7 @@ class Channel : base::Immovable {
 
 /// Whether it is a channel's name, "ROLE-NAMESPACE-PID".
 bool is_channel(const std::string& name, const char* role);
+/// With the files beside it.
+void remove_channel(const std::string& path);
 
 }  // namespace stallmap::watch

@@ -127,9 +127,9 @@ void Collector::sample_node() {
 }
 
 std::string Collector::meeting_place() const {
-  return std::ssize(ranks_) < (ranks_.empty() ? 0 : ranks_.begin()->second.trainer->row.world_size)
-             ? ranks_.begin()->second.trainer->meeting_place
-             : "";
+  if (ranks_.empty()) return stillness_.meeting_place();
+  const Trainer& first = *ranks_.begin()->second.trainer;
+  return std::ssize(ranks_) < first.row.world_size ? first.meeting_place : "";
 }
 
 bool Collector::settled() const {
@@ -182,6 +182,7 @@ record::RunRecord Collector::part(std::optional<int> exit_status) {
   part.elapsed_seconds = clock_.wall().count();
   part.settings["generation"] = std::int64_t{generation_};
   add_ranks(part);
+  if (hang) hang->store(part.probe(hang::kHangProbe));
   auto& tables = part.probe(kJobProbe).tables;
   tables["wrappers"] =
       record::to_table(std::vector{WrapperRow{.host = node_.host,

@@ -11,6 +11,7 @@
 #include "stages/stage.hpp"
 #include "watch/flow_log.hpp"
 #include "watch/gpu_log.hpp"
+#include "watch/hangs/stillness.hpp"
 #include "watch/node_log.hpp"
 #include "watch/trainer.hpp"
 #include "world/launcher.hpp"
@@ -38,11 +39,17 @@ class Collector {
   [[nodiscard]] std::time_t started() const { return started_; }
   [[nodiscard]] int generation() const { return generation_; }
   [[nodiscard]] bool has_steps() const { return !ranks_.empty(); }
-  [[nodiscard]] bool has_rank(std::int64_t rank) const { return ranks_.contains(rank); }
+  [[nodiscard]] bool has_rank(std::int64_t rank) const {
+    return ranks_.contains(rank) || (!stillness_.empty() && stillness_.first_rank() == rank);
+  }
+  [[nodiscard]] Stillness& stillness() { return stillness_; }
   /// Where the ranks met, if some of them are another wrapper's; else empty.
   [[nodiscard]] std::string meeting_place() const;
   /// Whether the ranks that it has can tell that yet.
   [[nodiscard]] bool settled() const;
+
+  /// Of the whole job, in the wrapper that told of it.
+  std::optional<hang::Scene> hang;
 
  private:
   struct Rank {
@@ -64,6 +71,7 @@ class Collector {
   record::NodeRow node_;
   std::optional<NodeLog> node_log_;
   FlowLog flows_;
+  Stillness stillness_{workplace_};
   std::set<std::string> known_;
   std::vector<std::unique_ptr<Trainer>> waiting_;
   std::map<std::int64_t, Rank> ranks_;

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "session/summary_output.hpp"
+#include "watch/hangs/alarm.hpp"
 #include "watch/join.hpp"
 #include "watch/judge.hpp"
 #include "watch/publisher.hpp"
@@ -34,7 +35,7 @@ std::int64_t update_number(const options::Settings& settings, Seconds age, int t
 }
 
 void sample(const session::Features& features, const options::Settings& settings, Collector collector,
-            JobLink& link) {
+            Alarm alarm, JobLink& link) {
   Publisher publisher(features, settings);
   base::TimePoint first_step = base::now();
   base::TimePoint next_node = base::now();
@@ -50,6 +51,7 @@ void sample(const session::Features& features, const options::Settings& settings
       collector.begin_again();
     }
     if (link.ended()) break;
+    alarm.check(collector, publisher, link);
     if (base::now() >= next_node) {
       const base::Stopwatch cost;
       collector.sample_node();
@@ -59,6 +61,7 @@ void sample(const session::Features& features, const options::Settings& settings
     if (std::exchange(last_update, update) < update || signalled)
       publisher.update(collector, signalled || settings.has("every"));
   }
+  alarm.conclude(collector, link);
   publisher.finish(collector, link);
 }
 
@@ -67,6 +70,7 @@ base::ExitStatus watch(const session::Features& features, const options::Setting
     throw base::UsageError(
         "standard output is the job's, so give --json a file, or run stallmap report FILE --json - afterwards");
   static_cast<void>(settings.duration("every"));
+  const Alarm alarm(settings);
   const Seconds patience = last_wait(settings) + kLastJoin;
   const std::vector<std::string> command = base::split(settings.text("COMMAND").value(), '\0');
   std::string workplace;
@@ -78,7 +82,7 @@ base::ExitStatus watch(const session::Features& features, const options::Setting
   }
   run_wrapped(
       command, workplace,
-      [&](JobLink& link) { sample(features, settings, Collector(workplace, command), link); }, patience);
+      [&](JobLink& link) { sample(features, settings, Collector(workplace, command), alarm, link); }, patience);
 }
 
 }  // namespace
@@ -94,6 +98,9 @@ session::Feature feature() {
        {"every", "DURATION",
         "How often the results are brought up to date (default: 2s at first, and 1m after five minutes)"},
        {"timeout", "DURATION", "How long the other nodes' last parts are waited for at the end (default 20s)"},
+       {"hang-after", "DURATION|never",
+        "Name what the job waits for, once no rank has shown life for so long (default 5m, and at least 4s)"},
+       {"end-on-hang", "", "Then end the job, with SIGTERM and 10s later SIGKILL"},
        {"scratch", "DIR",
         "A folder on the node for the recorder, which the job's container must see too (default /dev/shm)"}}};
   return {

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/host_list.hpp"
 #include "collectives/transport/rows.hpp"
+#include "hang/rows.hpp"
 #include "record/step_rows.hpp"
 #include "record/telemetry_rows.hpp"
 #include "watch/judge/history.hpp"
@@ -24,7 +25,7 @@ using Parts = std::vector<record::RunRecord>;
 
 constexpr std::size_t kMostAttempts = 1000;
 constexpr std::int64_t kMostAttemptsWithHistory = 16;
-constexpr std::int64_t kMostRanks = 1 << 20;
+constexpr std::int64_t kMostRanks = base::kMostRanks;
 
 /// Leaves the parts of the latest attempt, in the order of their ranks, and those with no rank last.
 Parts latest_of(Parts parts) {
@@ -243,6 +244,13 @@ record::RunRecord join(Parts parts, const record::RunRecord& earlier) {
   tables["wrappers"] = record::to_table(wrappers);
   tables["process_groups"] = record::to_table(distinct(gather<GroupRow>(parts, kJobProbe, "process_groups")));
   tables["flows"] = record::to_table(flows_between_nodes(parts));
+  for (const record::RunRecord& part : parts) {
+    if (const record::ProbeRecord* scene = part.find_probe(hang::kHangProbe)) {
+      hang::Scene whole;
+      whole.add(part);
+      whole.store(record.probe(scene->name));
+    }
+  }
   set_status(wrappers, record);
   return record;
 }

@@ -10,6 +10,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/transport/judge.hpp"
+#include "hang/judge.hpp"
 #include "watch/judge/causes.hpp"
 #include "watch/judge/changes.hpp"
 #include "watch/judge/evidence.hpp"
@@ -136,6 +137,7 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
   diagnosis.tables = {{"apart", record::to_table(std::vector<ApartRow>{})},
                       {"changes", record::to_table(selection.changes)},
                       {"judged", record::to_table(std::vector<JudgedRow>{})}};
+  diagnosis.headline = hang::add_hang(record, diagnosis);
   diagnosis.single_rows = {"judged"};
   if (selection.all_trainers.empty()) {
     diagnosis.verdict = {.limit = {}, .also = {}, .text = "no steps were seen"};

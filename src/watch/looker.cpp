@@ -22,7 +22,8 @@ bool among(long number, std::initializer_list<long> numbers) {
 
 // Arm has only the newer forms of these calls.
 #ifdef SYS_open
-#define STALLMAP_OLD_OPENS SYS_open, SYS_stat, SYS_lstat, SYS_access, SYS_readlink,
+#define STALLMAP_OLD_OPENS \
+  SYS_open, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_mkdir, SYS_unlink, SYS_rename,
 #define STALLMAP_OLD_POLLS SYS_poll, SYS_epoll_wait,
 #else
 #define STALLMAP_OLD_OPENS
@@ -41,12 +42,16 @@ Look look_at_helpers(const std::string& process) {
   for (const std::string& thread : threads) {
     const auto look =
         look_at(base::read_kernel_file(fmt::format("{}/task/{}/syscall", process, thread)), process);
-    if (look && look != Look::elsewhere) return *look;
+    if (look && look != Look::elsewhere && !is_responder(process, thread)) return *look;
   }
   return Look::elsewhere;
 }
 
 }  // namespace
+
+bool is_responder(const std::string& process, const std::string& thread) {
+  return base::read_kernel_file(fmt::format("{}/task/{}/comm", process, thread)) == "stallmap";
+}
 
 std::optional<Look> look_at(const std::string& call, const std::string& process) {
   const std::vector<std::string> words = base::split(call, ' ');
@@ -55,8 +60,9 @@ std::optional<Look> look_at(const std::string& call, const std::string& process)
   // Outside any call it waits for a page, as of a mapped file.
   if (number < 0 || among(number, {SYS_io_getevents, SYS_io_uring_enter, SYS_readahead, SYS_fadvise64}))
     return Look::read;
-  if (among(number, {STALLMAP_OLD_OPENS SYS_openat, SYS_newfstatat, SYS_fstat, SYS_statx, SYS_faccessat,
-                     SYS_readlinkat, SYS_getdents64, SYS_close, SYS_flock}))
+  if (among(number,
+            {STALLMAP_OLD_OPENS SYS_openat, SYS_newfstatat, SYS_fstat, SYS_statx, SYS_faccessat, SYS_readlinkat,
+             SYS_getdents64, SYS_close, SYS_flock, SYS_mkdirat, SYS_unlinkat, SYS_renameat2}))
     return Look::open;
   if (among(number, {STALLMAP_OLD_POLLS SYS_ppoll, SYS_epoll_pwait, SYS_recvfrom, SYS_recvmsg, SYS_connect})) {
     // A poll does not say what it waits for, so a process with no socket of its own waits for something else.
@@ -68,7 +74,8 @@ std::optional<Look> look_at(const std::string& call, const std::string& process)
     };
     return std::ranges::any_of(base::names_in(process + "/fd"), is_remote) ? Look::socket : Look::elsewhere;
   }
-  if (!among(number, {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2, SYS_lseek, SYS_ioctl}))
+  if (!among(number, {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2, SYS_lseek, SYS_ioctl,
+                      SYS_write, SYS_pwrite64, SYS_writev, SYS_fsync, SYS_fdatasync}))
     return Look::elsewhere;
   std::error_code ignored;
   const std::string target = std::filesystem::read_symlink(
@@ -83,7 +90,8 @@ std::optional<Look> look_at(const std::string& call, const std::string& process)
 void Looker::scan() {
   for (const std::string& name : base::names_in(folder_)) {
     const bool is_worker = is_channel(name, "worker");
-    if (processes_.contains(name) || !(is_worker || is_channel(name, "trainer"))) continue;
+    if (processes_.contains(name) || !(is_worker || is_channel(name, "trainer") || is_channel(name, "pulse")))
+      continue;
     Process process{.channel = std::make_unique<Channel>(folder_ + "/" + name), .trainer = name};
     if (is_worker) {
       const std::string space = name.substr(name.find('-'), name.rfind('-') - name.find('-'));
@@ -93,7 +101,7 @@ void Looker::scan() {
   }
   for (auto at = processes_.begin(); at != processes_.end();) {
     at->second.pid = at->second.channel->owner();
-    if (at->second.pid == 0 && at->first != at->second.trainer) ::unlink((folder_ + "/" + at->first).c_str());
+    if (at->second.pid == 0 && at->first != at->second.trainer) remove_channel(folder_ + "/" + at->first);
     at = at->second.pid == 0 ? processes_.erase(at) : std::next(at);
   }
 }
@@ -103,9 +111,10 @@ void Looker::look(int most) {
   for (std::size_t tried = 0; tried < processes_.size() && most > 0; ++tried, ++at) {
     if (at == processes_.end()) at = processes_.begin();
     const auto& [name, process] = *at;
-    const std::int64_t thread = process.channel->count(Channel::kFetching);
+    const bool asked = process.channel->count(Channel::kAsked) > 0;
+    const std::int64_t thread = process.channel->count(asked ? Channel::kThread : Channel::kFetching);
     const auto trainer = processes_.find(process.trainer);
-    if (thread == 0 || trainer == processes_.end()) continue;
+    if (thread == 0 || (trainer == processes_.end() && !asked)) continue;
     --most;
     last_ = name;
     const std::string folder = fmt::format("/proc/{}", process.pid);
@@ -115,7 +124,8 @@ void Looker::look(int most) {
     // The training process has threads that always wait on sockets.
     if (name != process.trainer && call.starts_with(fmt::format("{} ", SYS_futex)))
       look = look_at_helpers(folder);
-    if (look && process.channel->count(Channel::kFetching) != 0)
+    if (asked) process.channel->put(Channel::kLatestLook, look ? static_cast<double>(*look) + 1 : 0);
+    if (look && trainer != processes_.end() && process.channel->count(Channel::kFetching) != 0)
       trainer->second.channel->add_one(Channel::kLooks + static_cast<std::size_t>(*look));
   }
 }

@@ -16,6 +16,9 @@ enum class Look { read, open, socket, elsewhere };
 /// its folder under /proc, where its descriptors are.
 std::optional<Look> look_at(const std::string& call, const std::string& process);
 
+/// Whether it is the recorder's own thread.
+bool is_responder(const std::string& process, const std::string& thread);
+
 /// A fetch that is neither on a CPU nor waiting for one may be reading, or only asleep. This looks at such
 /// threads now and then, and counts what it finds in their trainer's channel. Where Yama restricts tracing,
 /// only an ancestor may look.
@@ -25,7 +28,7 @@ class Looker {
 
   /// Finds new processes, and removes the files of workers that have ended.
   void scan();
-  /// At up to `most` of those that are fetching, in turn.
+  /// At up to `most` of those that are fetching, or that the sampler asks about, in turn.
   void look(int most);
   [[nodiscard]] bool has_processes() const { return !processes_.empty(); }
 

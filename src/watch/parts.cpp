@@ -64,7 +64,8 @@ std::optional<record::RunRecord> PartsFolder::read(const std::string& name) cons
 
 void PartsFolder::remove(const std::string& beginning) const {
   for (const std::string& name : base::names_in(path)) {
-    if (name.starts_with(beginning) && (name.ends_with(kRunning) || name.ends_with(kLast)))
+    if (name.starts_with(beginning) &&
+        (name.ends_with(kRunning) || name.ends_with(kLast) || name.ends_with(kNote)))
       ::unlink((path + "/" + name).c_str());
   }
   ::rmdir(path.c_str());

@@ -10,6 +10,9 @@
 namespace stallmap::watch {
 
 struct PartsFolder {
+  /// Ends the names of the files about a hang.
+  static constexpr const char* kNote = ".still";
+
   std::string path;
   /// Begins the name of each part of one launch, so that jobs which are given one --output do not mix.
   std::string prefix;

@@ -64,6 +64,7 @@ Publisher::Role Publisher::role_of(const Collector& collector) const {
             .joins = collector.has_rank(0)};
     shared = true;
   }
+  role.joins = role.joins || took_over_;
   if (role.job.empty()) role.job = slurm_job;
   role.path = settings_->has("output") || role.job.empty()
                   ? session::output_path(*settings_, collector.started())
@@ -72,6 +73,10 @@ Publisher::Role Publisher::role_of(const Collector& collector) const {
     role.parts = {.path = role.path + ".parts",
                   .prefix = fmt::format("{}_{}_", role.job, name_part("SLURM_RESTART_COUNT"))};
   return role;
+}
+
+std::string Publisher::part_name(const Collector& collector) {
+  return fmt::format("{}_{}_{}", world::host_name(), collector.launch().task, ::getpid());
 }
 
 void Publisher::complain(const std::string& problem) {
@@ -83,23 +88,25 @@ record::RunRecord Publisher::write_part(Collector& collector, const Role& role,
   record::RunRecord part = collector.part(exit_status);
   part.settings["job"] = role.job;
   try {
-    const std::string name = fmt::format("{}_{}_{}", world::host_name(), collector.launch().task, ::getpid());
-    if (role.parts) role.parts->write(name, part, exit_status.has_value());
+    if (role.parts) role.parts->write(part_name(collector), part, exit_status.has_value());
   } catch (const base::Error& error) {
     complain(error.what());
   }
   return part;
 }
 
-/// A requeued job goes on with the file that it had, which may have had to take another name.
+/// A requeued job goes on with the file that it had, which may have had to take another name. So does a
+/// wrapper that takes over.
 void Publisher::choose_file(const Role& role) {
-  if (std::exchange(looked_for_earlier_, true) || !was_requeued()) return;
+  if (std::exchange(looked_for_earlier_, true) || !(was_requeued() || took_over_)) return;
   for (int number = 1; number <= kMostNames && ::access(numbered(role.path, number).c_str(), F_OK) == 0;
        ++number) {
     try {
       const record::RunRecord earlier = features_->load(numbered(role.path, number));
       const std::string job = record::text_of(earlier.settings, "job");
-      if (earlier.command != "watch" || job.substr(0, job.find('.')) != name_part("SLURM_JOB_ID")) continue;
+      const bool is_ours = took_over_ ? job == role.job && !is_whole(earlier)
+                                      : job.substr(0, job.find('.')) == name_part("SLURM_JOB_ID");
+      if (earlier.command != "watch" || !is_ours) continue;
       earlier_ = attempts_of(earlier);
       continued_path_ = numbered(role.path, number);
       return;
@@ -124,7 +131,7 @@ record::RunRecord Publisher::joined(const Role& role, record::RunRecord own) {
 std::string Publisher::save(const Role& role, const record::RunRecord& record,
                             const record::Diagnosis& diagnosis) {
   using IfItExists = base::OutputFile::IfItExists;
-  const bool has_steps = record.ranks.rows() > 0;
+  const bool has_steps = record.ranks.rows() > 0 || record.find_probe(hang::kHangProbe) != nullptr;
   // An attempt that took no step must not blank the one before it.
   if (!has_steps && (file_ || !continued_path_.empty() || !settings_->has("output")))
     return file_ ? file_->path() : continued_path_;
@@ -159,6 +166,15 @@ void Publisher::update(Collector& collector, bool urgent) {
   const record::RunRecord record = joined(role, std::move(own));
   save(role, record, features_->diagnose(record));
   next_join_ = base::now() + cost.cpu() / kJoinShare;
+}
+
+void Publisher::publish_now(Collector& collector) {
+  took_over_ = took_over_ || (!role_of(collector).joins && !collector.has_rank(0));
+  const Role role = role_of(collector);
+  record::RunRecord own = write_part(collector, role, std::nullopt);
+  if (!role.joins) return;
+  const record::RunRecord record = joined(role, std::move(own));
+  save(role, record, features_->diagnose(record));
 }
 
 void Publisher::end_attempt(Collector& collector) {

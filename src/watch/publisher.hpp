@@ -19,10 +19,19 @@ class Publisher {
 
   /// With `urgent`, even if a join would take more than its share of the CPU.
   void update(Collector& collector, bool urgent);
+  /// For a hang. If this wrapper is not the one that joins, that one is gone, and this takes its place.
+  void publish_now(Collector& collector);
   /// Before the collector forgets its ranks.
   void end_attempt(Collector& collector);
   /// Also waits for the other wrappers' last parts, and prints the summary.
   void finish(Collector& collector, JobLink& link);
+
+  /// None if this wrapper is alone in its job.
+  [[nodiscard]] std::optional<PartsFolder> parts(const Collector& collector) const {
+    return role_of(collector).parts;
+  }
+  [[nodiscard]] static std::string part_name(const Collector& collector);
+  void complain(const std::string& problem);
 
  private:
   /// What the wrappers of a job agree on without a word.
@@ -40,7 +49,6 @@ class Publisher {
   void choose_file(const Role& role);
   /// Returns the path; empty if it could not be written.
   std::string save(const Role& role, const record::RunRecord& record, const record::Diagnosis& diagnosis);
-  void complain(const std::string& problem);
 
   const session::Features* features_;
   const options::Settings* settings_;
@@ -49,6 +57,7 @@ class Publisher {
   bool looked_for_earlier_ = false;
   std::string continued_path_;
   base::TimePoint next_join_ = base::now();
+  bool took_over_ = false;
   bool complained_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/transport/judge.hpp"
+#include "hang/judge.hpp"
 #include "output/json.hpp"
 #include "output/layout.hpp"
 #include "record/inventory_rows.hpp"
@@ -139,7 +140,10 @@ std::string node_lines(const record::RunRecord& record, const record::Diagnosis&
 }  // namespace
 
 std::string watch_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
-  const std::string verdict = diagnosis.verdict.value_or(record::Verdict{}).text;
+  std::string verdict = diagnosis.verdict.value_or(record::Verdict{}).text;
+  if (!diagnosis.headline.empty())
+    verdict = fmt::format("The job hung. {}\n{}\nUntil then: {}", diagnosis.headline,
+                          hang::stacks_text(diagnosis), verdict);
   if (record.ranks.rows() == 0) return verdict + "\n";
   const std::string running =
       record.status == record::run_status::kRunning ? "The job is still running, or was killed.\n" : "";

@@ -45,7 +45,7 @@ Trainer::Trainer(const std::string& path) : path_(path), channel_(path) {
 }
 
 Trainer::~Trainer() {
-  for (const std::string& file : {path_, path_ + ".json"}) ::unlink(file.c_str());
+  remove_channel(path_);
 }
 
 void Trainer::place(std::int64_t rank, std::int64_t ranks_in_job) {

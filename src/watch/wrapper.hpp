@@ -17,6 +17,7 @@ class JobLink {
 
   /// Sleeps for up to `limit`. Returns whether a signal has come that may be followed by a kill.
   bool sleep(base::Seconds limit);
+  [[nodiscard]] pid_t job() const { return job_; }
   [[nodiscard]] bool ended() const { return ended_; }
   /// As a shell gives it; -1 if the wrapper was killed and could not tell.
   [[nodiscard]] int exit_status() const { return exit_status_; }

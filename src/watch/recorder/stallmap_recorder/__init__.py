@@ -19,6 +19,7 @@ PATCHED = {
     "torch.serialization": "serialization",
     "torch.utils.data.dataloader": "data_loader",
     "torch.distributed.distributed_c10d": "process_groups",
+    "torch.distributed._functional_collectives": "functional_collectives",
     "torch.nn.parallel.distributed": "data_parallel",
     "torch.amp.grad_scaler": "grad_scaler",
     "torch.cuda.amp.grad_scaler": "grad_scaler",

@@ -6,15 +6,17 @@ import json
 import mmap
 import os
 import time
-from typing import Any
+from typing import Any, Sequence
 
 from . import facts, shared_files
+from .calls import Call
 from .ledger import COLUMNS, Row, values_of
 from .shared_files import COLLECTIVES, FETCHING, HEADER_BYTES, ROWS, Ring
 
 # A row has its number at both ends, so that the reader can tell one that is being written.
 STEPS = Ring(ROWS, HEADER_BYTES, len(COLUMNS) + 2, 4096)
 CALLS = Ring(COLLECTIVES, STEPS.end, 5, 512)
+EXCHANGES = Ring(ROWS, HEADER_BYTES, 11, 32768)
 REFRESH_STEPS = 1024
 
 
@@ -27,13 +29,16 @@ class Channel:
         self.operations: dict[str, int] = {}
         self.groups: dict[str, int] = {}
         self._memory: mmap.mmap | None = None
+        self._exchange_memory: mmap.mmap | None = None
         self._path = ""
         self._facts = ""
         self._started = time.time()
-        self._steps = self._calls = self._names = 0
+        self._steps = self._calls = self._exchanges = self._names = 0
 
     def write_step(self, row: Row) -> None:
         number = self._steps
+        if row._calls and self._memory is not None:
+            self._write_exchanges(row._calls)
         names = len(self.operations) + len(self.groups)
         if number & (number - 1) == 0 or number % REFRESH_STEPS == 0 or names != self._names:
             self._names = names
@@ -52,6 +57,17 @@ class Channel:
             CALLS.write(self._memory, self._calls, (step, group_number, sequence, operation_number, size))
             self._calls += 1
             sequence = sequence and sequence + 1
+
+    def _write_exchanges(self, calls: Sequence[Call]) -> None:
+        if self._exchange_memory is None:
+            self._exchange_memory = shared_files.create(self._path + ".exchanges", EXCHANGES.end)
+        for call in calls:
+            group = self.groups.setdefault(call.group, len(self.groups))
+            operation = self.operations.setdefault(call.operation, len(self.operations))
+            what = (self._steps, group, operation, call.peer, call.size, call.in_forward)
+            times = (call.posted_at, call.posted_compute, call.wait_from, call.wait_until, call.waited_compute)
+            EXCHANGES.write(self._exchange_memory, self._exchanges, (*what, *times))
+            self._exchanges += 1
 
     def fetching(self, thread: int) -> None:
         """Has the wrapper look at what that thread is blocked in; 0 for none."""

@@ -10,6 +10,8 @@ import weakref
 import zlib
 from typing import Any
 
+from . import safety
+
 MOST_GROUPS = 64
 data_parallel: list[weakref.ref[Any]] = []
 # Kept, since a job destroys its groups before its last step is written.
@@ -17,6 +19,7 @@ _distributed: dict[str, Any] = {}
 _groups: dict[str, dict[str, Any]] = {}
 _buckets: list[int] = []
 _meeting_place = ""
+parameters = 0  # that its optimizers hold
 nccl_log = ""
 nccl_mark = ""  # what this process's lines hold, since ranks may share a log
 
@@ -45,6 +48,20 @@ def group_name(group: Any) -> str:
     return str(sys.modules["torch.distributed.distributed_c10d"]._world.pg_names.get(group, ""))
 
 
+def sequence(group: Any) -> int:
+    try:
+        return int(group._get_sequence_number_for_group())
+    except RuntimeError as error:
+        if safety.from_signal_handler(error):
+            raise
+        return 0  # its back end does not count
+
+
+def place_in_job() -> dict[str, Any]:
+    _note_groups()
+    return {"meeting_place": _meeting_place, **_distributed}
+
+
 def bucket_bytes(model: Any, may_change: bool) -> list[int]:
     """Those of DDP's gradients, in the order in which they are sent."""
     if (may_change or not _buckets) and getattr(model, "logger", None) is not None:
@@ -56,7 +73,7 @@ def bucket_bytes(model: Any, may_change: bool) -> list[int]:
 
 def gather(device: Any) -> dict[str, Any]:
     torch = sys.modules.get("torch")
-    _note_groups()
+    place = place_in_job()
     return {
         "torch": str(getattr(torch, "__version__", "")),
         "python": ".".join(map(str, sys.version_info[:3])),
@@ -65,10 +82,10 @@ def gather(device: Any) -> dict[str, Any]:
         "cpus": sorted(os.sched_getaffinity(0)),
         "groups": list(_groups.values()),
         "bucket_bytes": _buckets,
-        "meeting_place": _meeting_place,
+        "parameters": parameters,
         "nccl_log": nccl_log,
         "nccl_mark": nccl_mark,
-        **_distributed,
+        **place,
     }
 
 
@@ -81,10 +98,10 @@ def _note_groups() -> None:
         name = group_name(group)
         if name and name not in _groups:
             backend = str(c10d._world.pg_map[group][0])
-            _groups[name] = {"name": name, "backend": backend, "size": len(ranks), "ranks": _short(list(ranks))}
+            _groups[name] = {"name": name, "backend": backend, "size": len(ranks), "ranks": short(list(ranks))}
 
 
-def _short(ranks: list[int]) -> str:
+def short(ranks: list[int]) -> str:
     """As 0-1016:8, for every eighth rank."""
     stride = ranks[1] - ranks[0] if len(ranks) > 1 else 0
     if len(ranks) > 2 and stride > 0 and ranks == list(range(ranks[0], ranks[-1] + 1, stride)):

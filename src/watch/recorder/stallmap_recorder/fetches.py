@@ -11,7 +11,7 @@ from threading import get_ident, get_native_id
 from time import monotonic, process_time, thread_time
 from typing import Any, NamedTuple
 
-from . import batches, shared_files
+from . import batches, responder, shared_files
 from .counters import Reads, RunQueue
 from .shared_files import FETCHING, HEADER_BYTES, PARENT, ROWS, Ring
 
@@ -98,10 +98,10 @@ class Worker:
         parent = sys.modules["multiprocessing"].parent_process()
         self.meter = Meter(in_worker=True)
         self.count = 0
-        self._memory = shared_files.create(
-            shared_files.name_for("worker", os.getpid()), FETCHES.end + FOLDER_BYTES
-        )
+        path = shared_files.name_for("worker", os.getpid())
+        self._memory = shared_files.create(path, FETCHES.end + FOLDER_BYTES)
         shared_files.put(self._memory, PARENT, parent.pid if parent else os.getppid())
+        responder.start(path, self._memory)
 
     def fetching(self, thread: int) -> None:
         shared_files.put(self._memory, FETCHING, thread)

@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from typing import Any
 
-from . import collectives, counters, facts, forward_hook, loaders, optimizers, passes, pauses, safety, steps
+from . import (
+    collectives,
+    counters,
+    facts,
+    forward_hook,
+    groups,
+    loaders,
+    optimizers,
+    passes,
+    pauses,
+    responder,
+    safety,
+    steps,
+)
 from .safety import attempt, wrap, wrap_those_present
 
 __all__ = ["attempt"]
@@ -18,6 +32,8 @@ def torch(module: Any) -> None:
     optimizer.register_optimizer_step_pre_hook(optimizers.before_step)
     optimizer.register_optimizer_step_post_hook(optimizers.after_step)
     wrap(optimizer.Optimizer, "__init__", optimizers.note_optimizer)
+    wrap(optimizer.Optimizer, "add_param_group", optimizers.begin_group, optimizers.end_group)
+    wrap(signal, "signal", responder.yield_signal)
     wrap(module.autograd, "backward", passes.begin_backward, passes.end_backward)
     wrap(module.cuda.Stream, "wait_event", collectives.begin_stream_wait, collectives.end_wait)
     if module.distributed.is_available():
@@ -37,7 +53,8 @@ def data_loader(module: Any) -> None:
 
 
 def process_groups(module: Any) -> None:
-    wrap(module, "init_process_group", collectives.before_first_group)
+    wrap(module, "init_process_group", groups.begin_first, groups.end_first)
+    wrap(module, "destroy_process_group", groups.begin_destroy, groups.end_destroy)
     for name in collectives.OPERATIONS:
         wrap_those_present(module, (name,), collectives.begin_call(name), collectives.end_call)
     plain = vars(module.Work)["wait"]
@@ -51,6 +68,15 @@ def process_groups(module: Any) -> None:
         return timed(self, *args, **kwargs)
 
     module.Work.wait = wait
+
+
+def functional_collectives(module: Any) -> None:
+    """DTensor's. They make their calls from C++."""
+    if hasattr(module, "_resolve_group_name"):
+        for name, place in collectives.FUNCTIONAL.items():
+            begin = collectives.begin_functional(name, place, module._resolve_group_name)
+            wrap_those_present(module, (name,), begin, collectives.end_functional)
+        wrap(module, "wait_tensor", collectives.begin_tensor_wait, collectives.end_wait)
 
 
 def data_parallel(module: Any) -> None:

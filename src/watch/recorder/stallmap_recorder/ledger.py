@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections import deque
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
+from .calls import Call
 from .fetches import Fetch
 
 # The gaps, in which the training process runs code that no hook knows: after an optimizer's step, after a
@@ -23,7 +24,7 @@ PERIOD, MOST_WAITING = 0.25, 16
 class Mark:
     """The start of a phase. On a GPU it has an event, and says whether the device had run out of work."""
 
-    __slots__ = ("blocked", "collected", "drained", "event", "phase", "queued", "time")
+    __slots__ = ("blocked", "calls", "collected", "drained", "event", "phase", "queued", "time")
 
     def __init__(self, phase: int, time: float, queued: float) -> None:
         self.phase, self.time, self.queued = phase, time, queued
@@ -31,6 +32,7 @@ class Mark:
         self.blocked = 0.0  # and those in which the loop neither ran nor could, if that mark ended a pass
         self.event: Any = None
         self.drained = True
+        self.calls: Any = None  # those that are made here, and those that are waited for
 
 
 class Row:
@@ -43,9 +45,11 @@ class Row:
     checkpoint_seconds = evaluation_seconds = compile_seconds = unseen_seconds = main_cpu_seconds = 0.0
     samples = batches = epochs = checkpoints = elements = tensor_bytes = batch_bytes = storage_bytes = 0.0
     prep_cpu_seconds = prep_queue_seconds = blocked_seconds = worker_cpu_seconds = 0.0
-    caught_up = collectives = opaque_collectives = collective_bytes = 0.0
+    caught_up = collectives = opaque_collectives = exchanges = collective_bytes = 0.0
     # Not stored.
     _marked_samples = _spent = _backwards = _first_fetch_seconds = 0.0
+    _calls: Sequence[Call] = ()
+    _key: object = None  # by which they know their step
 
     def add(self, other: Row) -> None:
         own = self.__dict__
@@ -153,8 +157,30 @@ class Ledger:
                 spent[BETWEEN] += blocked
                 whole -= blocked
             spent[phase] += whole
+            if start.calls is not None:
+                _time_calls(row, start.calls, spent, worked, whole)
             start = end
         _charge(row, spent, worked)
+
+
+def _time_calls(row: Row, calls: Any, spent: list[float], worked: list[float], wait: float) -> None:
+    """At the end of a wait that is in `spent` already."""
+    until = row._spent + sum(spent) + row.gc_seconds + row.cpu_wait_seconds
+    compute = row.compute_seconds + spent[COMPUTE] + spent[BACKWARD] + spent[INFERENCE]
+    compute += worked[BETWEEN] + worked[AFTER_BACKWARD]
+    timed: list[Call] = vars(row).setdefault("_calls", [])
+    vars(row).setdefault("_key", object())
+    for call in calls[0]:
+        call.step, call.posted_at, call.posted_compute = row._key, until - wait, compute
+        timed.append(call)
+    for call in calls[1]:
+        if call.step is not row._key:
+            if call.peer >= 0 or call.step is None:
+                continue
+            # Every rank made it in the step before.
+            call = Call(call.operation, call.group, call.size)
+            timed.append(call)
+        call.wait_from, call.wait_until, call.waited_compute = until - wait, until, compute
 
 
 def _charge(row: Row, spent: list[float], worked: list[float]) -> None:

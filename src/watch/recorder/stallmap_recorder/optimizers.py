@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import safety, steps
+from . import facts, safety, steps
 from .ledger import DATA
 
 
@@ -20,6 +20,15 @@ seen = _Seen()
 
 def note_optimizer(_args: tuple[Any, ...], _kwargs: dict[str, Any]) -> None:
     seen.any_optimizer = True
+
+
+def begin_group(args: tuple[Any, ...], _kwargs: dict[str, Any]) -> Any:
+    return args[1] if len(args) > 1 else None
+
+
+def end_group(group: Any, result: Any) -> None:
+    if not isinstance(result, BaseException):
+        facts.parameters += sum(int(each.numel()) for each in group["params"])
 
 
 def before_step(optimizer: Any, _args: Any, _kwargs: Any) -> None:

@@ -38,6 +38,7 @@ def _forward(module: Any, inputs: Any, by_hook: bool) -> bool:
     own, torch = steps.current(), sys.modules["torch"]
     if get_ident() != own.thread:
         return True
+    own.beat()
     optimizers.catch_up()
     trains = torch.is_grad_enabled() and (module.training or not own.may_evaluate())
     phase = own.phase
@@ -97,7 +98,9 @@ def _queue_first(_gradients: Any) -> None:
 
 
 def _gradients_done() -> None:
-    safety.attempt(steps.current().pause, WAIT)
+    model = safety.attempt(facts.reducing_model)
+    if model is not None:
+        safety.attempt(collectives.wait_for_buckets, model)
 
 
 def _follow_device(own: steps.Steps, loss: Any) -> None:

@@ -14,7 +14,7 @@ FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 NUMBER = struct.Struct("d")
 HEADER_BYTES = 128
 # Places in the header, in numbers. The wrapper writes those from 8 on.
-ROWS, COLLECTIVES, FETCHING, PARENT = range(4)
+ROWS, COLLECTIVES, FETCHING, PARENT, BEAT, PHASE, THREAD, THREAD_IDENT = range(8)
 
 
 def name_for(role: str, pid: int) -> str:

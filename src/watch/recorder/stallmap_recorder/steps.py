@@ -13,7 +13,7 @@ from threading import get_ident
 from time import monotonic, process_time, thread_time
 from typing import Any
 
-from . import forward_hook, safety
+from . import calls, forward_hook, safety
 from .channel import Channel
 from .counters import RunQueue, collection_seconds, collections
 from .fetches import Fetch
@@ -34,6 +34,8 @@ from .ledger import (
     Mark,
     Row,
 )
+from .pulse import Pulse
+from .shared_files import BEAT, PHASE, ROWS
 
 MOST_MARKS = 4096
 MOST_BATCHES_UNUSED = 2
@@ -66,6 +68,7 @@ class Steps:
         self.thread = get_ident()
         self.run_queue = RunQueue()
         self.channel = Channel()
+        self.pulse = Pulse()
         self.ledger = Ledger(self.channel.write_step)
         self.row = Row()
         self.phase = BETWEEN
@@ -107,7 +110,15 @@ class Steps:
         if self.ledger.events is not None:
             self.ledger.events.stamp(mark)
         self._marks.append(mark)
-        self.phase = phase
+        header = self.pulse.header
+        header[BEAT] = now
+        header[PHASE] = self.phase = phase
+
+    def beat(self) -> None:
+        self.pulse.header[BEAT], self.pulse.header[PHASE] = monotonic(), self.phase
+
+    def last_mark(self) -> Mark:
+        return self._marks[-1]
 
     def leave_pass(self, phase: int) -> None:
         """The loop may compute from here on, such as the loss. Where it blocks, as on a log, it does not."""
@@ -248,8 +259,11 @@ class Steps:
         if self._cut:
             self._close()
         self.ledger.settle()
+        self.pulse.finish()
 
     def _end_work(self) -> None:
+        if not self.count:
+            self.pulse.open()
         self._trained()
         self.mark(BETWEEN)
         self._cut = len(self._marks) - 1
@@ -311,6 +325,7 @@ class Steps:
         self._inferred_before = self._inferred
         self._waited = self._inferred = self._fed = False
         self.count += 1
+        self.pulse.header[ROWS] = self.count
         fetches, self._fetches = self._fetches, []
         self.ledger.add(done, row, fetches, True)
 
@@ -344,6 +359,7 @@ def _forget() -> None:
     # A forked process that frees a CUDA event aborts, so the parent's are kept for good.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(_steps))
     _steps = None
+    calls.Traffic.__init__(calls.traffic)
 
 
 def _finish() -> None:
