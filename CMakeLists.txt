@@ -32,7 +32,7 @@ stallmap_module(src/base              LAYER 0 LIBRARIES fmt::fmt ICU::uc Threads
 stallmap_module(src/record            LAYER 1 LIBRARIES HDF5::HDF5)
 stallmap_module(src/output            LAYER 2 LIBRARIES nlohmann_json::nlohmann_json)
 stallmap_module(src/options           LAYER 2 LIBRARIES Boost::program_options ${YAML_CPP_TARGET})
-stallmap_module(src/attribution       LAYER 2 HOT explorer.cpp meetings.cpp *replay.cpp)
+stallmap_module(src/attribution       LAYER 2 FOLDERS schedule HOT explorer.cpp meeting.cpp *replay.cpp)
 stallmap_module(src/world             LAYER 2 BACKEND pmix LIBRARIES PkgConfig::hwloc)
 stallmap_module(src/device            LAYER 2 BACKEND cuda cuda/nvml)
 stallmap_module(src/session           LAYER 3)

@@ -39,9 +39,9 @@ Explorer explorer_for(const record::RunRecord& record, std::optional<Evidence> e
 }
 
 Explorer::Explorer(Evidence evidence) : evidence_(std::move(evidence)) {
-  const Meetings meetings = meetings_of(evidence_.timeline);
-  step_ = breakdown_of(evidence_, *meetings);
-  model_ = fit_model(evidence_, meetings, step_);
+  const auto meeting = meeting_of(evidence_.timeline);
+  step_ = breakdown_of(evidence_, *meeting);
+  model_ = fit_model(evidence_, meeting, step_);
 }
 
 Prediction Explorer::never_waiting() const {

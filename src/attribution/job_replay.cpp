@@ -18,7 +18,8 @@ double shared_step(double compute, double step, double compute_scale, double cpu
 
 std::string JobChange::key() const {
   return record::pack(std::array{workers, prefetch}) +
-         record::pack(std::array{cpus, collection, copy, bandwidth_bound.value_or(-1)}) +
+         record::pack(
+             std::array{cpus, collection, copy, bubble, stages, batches, bandwidth_bound.value_or(-1)}) +
          record::pack(std::array{persistent_workers, without_workers});
 }
 

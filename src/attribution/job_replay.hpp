@@ -24,6 +24,10 @@ struct JobChange {
   /// How many times as long these parts of the training process take.
   double collection = 1;
   double copy = 1;
+  /// And these parts of the imbalance, where there is a Schedule.
+  double bubble = 1;
+  double stages = 1;
+  double batches = 1;
   /// How far reads are held back by a bandwidth that the workers share, and not by each one's latency. By
   /// default, half of the reads of files are taken to be.
   std::optional<double> bandwidth_bound{};

@@ -6,6 +6,7 @@
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/hosts.hpp"
 #include "attribution/judge/limits.hpp"
+#include "attribution/judge/pipeline.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
@@ -28,6 +29,8 @@ bool shown_alone(const Evidence& evidence, const Breakdown& step) {
 
 /// Why no stall can be named; empty if one can, or if there is none.
 std::string doubt_about(const Evidence& evidence, const Breakdown& step, const FittedModel& model) {
+  if (evidence.timeline.steps_taken < 2)
+    return "one step need not be like the others; " + evidence.hints.more_steps;
   if (step.share.busy >= threshold::kHealthyBusy) return "";
   const std::string lost = base::format_percent(1 - step.share.busy);
   if (!shown_alone(evidence, step) &&
@@ -58,12 +61,21 @@ std::string doubt_about(const Evidence& evidence, const Breakdown& step, const r
   }
   const bool rests_on_compute = limit.limiter == Resource::gpu || limit.limiter == Resource::network ||
                                 limit.limiter == Resource::imbalance;
-  if (const auto& job = evidence.timeline.job; job && rests_on_compute && !job->doubt_about_compute.empty())
-    return job->doubt_about_compute;
-  if (limit.limiter == Resource::gpu && limit.hosts.empty() && step.share.busy < threshold::kHealthyBusy) {
-    return fmt::format("the ranks wait {} of a step for each other's compute, but no GPU is steadily slower",
-                       base::format_percent(step.share.stall[Resource::gpu]));
+  const auto& job = evidence.timeline.job;
+  if (job && rests_on_compute && !job->doubt_about_compute.empty()) return job->doubt_about_compute;
+  if (job && limit.limiter == Resource::network && !job->doubt_about_network.empty()) {
+    return fmt::format("exposed communication takes {} of a step, but {}",
+                       base::format_percent(step.share.stall[Resource::network]), job->doubt_about_network);
   }
+  if (limit.limiter == Resource::gpu && !limit.names_any() && step.share.busy < threshold::kHealthyBusy) {
+    return fmt::format("the ranks wait {} of a step for each other's compute, but {}",
+                       base::format_percent(step.share.stall[Resource::gpu]),
+                       job && !job->knows_shapes ? "their batches' sizes were not seen, so none is called slow"
+                                                 : "no GPU is steadily slower");
+  }
+  if (limit.limiter == Resource::imbalance && evidence.timeline.schedule &&
+      kind_of_imbalance(evidence.timeline) == "stage")
+    return doubt_about_stage(evidence.timeline);
   return "";
 }
 
@@ -109,7 +121,8 @@ void attribute(const Evidence& evidence, record::Diagnosis& diagnosis) {
   const Timeline& timeline = evidence.timeline;
   diagnosis.thresholds.merge(threshold::all());
   diagnosis.end_to_end = timeline.job_rate(timeline.whole_step());
-  if (timeline.steps_taken < threshold::kLeastSteps) {
+  // One step of a trace shows where its time went, if not that the next would be like it.
+  if (timeline.steps_taken < threshold::kLeastSteps && !(timeline.job && timeline.job->sampled)) {
     diagnosis.verdict = no_verdict("there are too few steps; " + evidence.hints.more_steps);
     return;
   }
@@ -117,12 +130,13 @@ void attribute(const Evidence& evidence, record::Diagnosis& diagnosis) {
     diagnosis.verdict = no_verdict("the size of a batch was not recorded");
     return;
   }
-  const Meetings meetings = meetings_of(timeline);
-  const Breakdown step = breakdown_of(evidence, *meetings);
-  const FittedModel model = fit_model(evidence, meetings, step);
+  const auto meeting = meeting_of(timeline);
+  const Breakdown step = breakdown_of(evidence, *meeting);
+  const FittedModel model = fit_model(evidence, meeting, step);
   diagnosis.time_share = step.share;
-  diagnosis.blame = blame(timeline, *meetings);
+  diagnosis.blame = blame(timeline, *meeting);
   add_findings(evidence, step, model, diagnosis.findings);
+  if (timeline.schedule) add_parallelism(timeline, diagnosis);
   add_verdict(evidence, step, model, diagnosis);
 }
 

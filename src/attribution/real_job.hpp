@@ -40,6 +40,10 @@ struct JobStep {
   double epochs = 0;  ///< that began, with empty queues
 
   [[nodiscard]] double process() const { return python + launches + collection + copy; }
+  /// All of it but `uneven`.
+  [[nodiscard]] double idle() const {
+    return for_fetch + handover + restart_cpu + restart_other + cpu_wait + process() + checkpoint;
+  }
   /// All of that by cause.
   [[nodiscard]] record::ByResource<double> delays() const;
   /// this += weight x other
@@ -58,6 +62,7 @@ struct JobRank {
   double uncached_bytes = 0;
   double tensor_bytes = 0;
   double elements = 0;
+  double parameters = 0;  ///< that it holds; 0 if that is not known
   double read_share = 0;  ///< of its time in storage, in reads of files; the rest is opens and sockets
   double open_share = 0;
   bool given_more_prep = false;    ///< than the others, by the workload and not by its CPU
@@ -95,6 +100,10 @@ struct RealJob {
   bool knows_shapes = false;  ///< whether the size of every rank's batches was seen
   /// Why the compute may hold waits, or its ranks may not be alike; empty if it can be believed.
   std::string doubt_about_compute{};
+  /// Why the transfers may hold waits for a rank; empty if they can be believed.
+  std::string doubt_about_network{};
+  /// Whether these are a few steps from a profiler, which sees neither inside the loader nor the node.
+  bool sampled = false;
   std::vector<record::Finding> network_findings{};
 
   std::optional<double> bandwidth_bound{};  ///< see JobChange; known only from a trial

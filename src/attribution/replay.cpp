@@ -165,7 +165,7 @@ double QueueModel::overhead(const Scale& scale) const {
 
 template <class Feeder>
 double QueueModel::replay_meetings(const Scale& scale, Feeder feeds, std::size_t count) const {
-  const std::size_t steps = meetings->front().steps.size();
+  const std::size_t steps = meeting->steps.size();
   // A deep queue takes long to fill or to drain.
   const std::size_t pass =
       std::max(pass_over(steps), base::round_up(std::min<std::size_t>(3 * feeds.depth(), 768), steps));
@@ -179,23 +179,36 @@ double QueueModel::replay_meetings(const Scale& scale, Feeder feeds, std::size_t
     feeds.feed(
         batch, [&](std::size_t rank) { return clocks[rank]; },
         [&](std::size_t rank, double start) { clocks[rank] = start; });
-    for (const Meeting& meeting : *meetings) {
-      const Meeting::Step& met = meeting.steps[step];
-      double all_there = 0;
-      for (std::size_t member = 0; member < meeting.ranks.size(); ++member) {
-        const double compute =
-            scale.gpus_alike ? met.typical_compute : meeting.arrival(step, member).compute_seconds;
-        all_there =
-            std::max(all_there, clocks[meeting.ranks[member]] + compute * gpu_scales[meeting.ranks[member]]);
-      }
-      const double transfer =
-          job ? job->buckets.exposed(met.transfer, scale[Resource::network], scale[Resource::gpu])
-              : met.transfer * scale[Resource::network];
-      for (const std::size_t rank : meeting.ranks) clocks[rank] = all_there + transfer;
-    }
-    for (double& clock : clocks) clock += between_steps;
+    const Meeting::Step& met = meeting->steps[step];
+    const double* computes = &meeting->computes[step * count];
+    double all_there = 0;
+    for (std::size_t rank = 0; rank < count; ++rank)
+      all_there = std::max(all_there, clocks[rank] + (scale.gpus_alike ? met.typical_compute : computes[rank]) *
+                                                         gpu_scales[rank]);
+    const double transfer =
+        job ? job->buckets.exposed(met.transfer, scale[Resource::network], scale[Resource::gpu])
+            : met.transfer * scale[Resource::network];
+    std::ranges::fill(clocks, all_there + transfer + between_steps);
   }
   return (base::maximum(clocks) - warm) / static_cast<double>(pass);
+}
+
+double QueueModel::replay_schedule(const Scale& scale) const {
+  const std::size_t count = job->ranks.size();
+  const double uneven = scale[Resource::imbalance];
+  const Pace pace{.stages = uneven * scale.job.stages,
+                  .batches = uneven * scale.job.batches,
+                  .devices = scale.gpus_alike ? 0.0 : 1.0,
+                  .network = scale[Resource::network],
+                  .compute = compute_scales(scale, count)};
+  JobFeeds feeds(*job, scale, fetch_fit);
+  const auto delay = [&](std::size_t step, const std::vector<double>& clocks, std::vector<double>& delays) {
+    feeds.feed(
+        step, [&](std::size_t rank) { return clocks[rank]; },
+        [&](std::size_t rank, double start) { delays[rank] = start - clocks[rank]; });
+  };
+  return schedule->replay(pace, delay, 3 * feeds.depth()) + overhead(scale) -
+         (1 - uneven * scale.job.bubble) * schedule->losses.bubble * scale[Resource::gpu];
 }
 
 double QueueModel::step_seconds(Scale scale) const {
@@ -212,11 +225,13 @@ double QueueModel::step_seconds(Scale scale) const {
   }
   const auto [entry, is_new] = ranks.replayed_.try_emplace(key);
   if (job) {
-    if (is_new) entry->second = replay_meetings(scale, JobFeeds(*job, scale, fetch_fit), job->ranks.size());
+    if (is_new)
+      entry->second = schedule ? replay_schedule(scale)
+                               : replay_meetings(scale, JobFeeds(*job, scale, fetch_fit), job->ranks.size());
     return entry->second + job->rare_seconds(scale);
   }
   if (is_new)
-    entry->second = meetings ? replay_meetings(scale, Feeds(*this, scale), ranks.size()) : replay(scale);
+    entry->second = meeting ? replay_meetings(scale, Feeds(*this, scale), ranks.size()) : replay(scale);
   return entry->second + checkpoint * scale[Resource::storage];
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "attribution/job_replay.hpp"
-#include "attribution/meetings.hpp"
+#include "attribution/meeting.hpp"
 #include "record/diagnosis.hpp"
 
 namespace stallmap::attribution {
@@ -67,12 +67,13 @@ struct Scale : record::ByResource<double> {
   [[nodiscard]] Scale only(record::Resource resource) const;
 };
 
-/// The pipeline as queues in tandem on every rank, joined by the all-reduce or by the recorded meetings.
+/// The pipeline as queues in tandem on every rank, joined by the all-reduce or by what was recorded.
 struct QueueModel {
   Services ranks;
-  /// If there are any, they stand in for the all-reduce. They must be set before the first replay.
-  Meetings meetings{};
-  /// If there are any, they feed the meetings in place of `ranks`.
+  /// Either stands in for the all-reduce. They must be set before the first replay.
+  std::shared_ptr<const Meeting> meeting{};
+  std::shared_ptr<const Schedule> schedule{};
+  /// If there are any, they feed those in place of `ranks`.
   std::shared_ptr<const JobRanks> job{};
   double fetch_fit = 1;           ///< by which the job's fetches are stretched, so that they replay as they ran
   double reduce = 0;              ///< the whole all-reduce
@@ -103,6 +104,7 @@ struct QueueModel {
   [[nodiscard]] std::vector<double> compute_scales(const Scale& scale, std::size_t count) const;
   [[nodiscard]] double overhead(const Scale& scale) const;
   [[nodiscard]] double replay(const Scale& scale) const;
+  [[nodiscard]] double replay_schedule(const Scale& scale) const;
   template <class Feeder>
   [[nodiscard]] double replay_meetings(const Scale& scale, Feeder feeds, std::size_t count) const;
 };

@@ -9,50 +9,44 @@
 
 namespace stallmap::attribution {
 
-// A timeline's process groups: the tables "groups", "collectives" and "waits", beside "steps".
+struct StageRow : record::ByName {
+  std::int64_t stage = 0;
+  std::string ranks{};
+  double compute_seconds = NAN;
 
-struct GroupRow : record::ByName {
-  std::int64_t group = 0;
-  std::int64_t rank = 0;
-
-  static constexpr const char* kDescription = "The ranks of each process group";
-  static std::vector<record::Field<GroupRow>> fields() {
-    return {{"group", "", "The group's number, from 0", &GroupRow::group},
-            {"rank", "", "One of its ranks", &GroupRow::rank}};
+  static constexpr const char* kDescription = "A pipeline's stages";
+  static std::vector<record::Field<StageRow>> fields() {
+    return {{"stage", "", "From 0", &StageRow::stage},
+            {"ranks", "", "With commas, or as FIRST-LAST:STRIDE", &StageRow::ranks},
+            {"compute_seconds", "s", "Of its typical rank, in a mean step", &StageRow::compute_seconds}};
   }
 };
 
-struct CollectiveRow : record::ByName {
-  std::string name;
-  std::int64_t group = 0;
+struct ParallelismRow : record::ByName {
+  std::int64_t stages = 1;
+  std::int64_t tensor_ranks = 1;
+  double samples = NAN;
+  double bubble_share = NAN;
+  double stage_share = NAN;
+  double batch_share = NAN;
+  double slowdown = NAN;
 
-  static constexpr const char* kDescription = "A step's collectives, in an order that every rank keeps";
-  static std::vector<record::Field<CollectiveRow>> fields() {
-    return {{"name", "", "The same for those that different groups make at one point of the step",
-             &CollectiveRow::name},
-            {"group", "", "The process group that makes it", &CollectiveRow::group}};
+  static constexpr const char* kDescription = "What a job's division into stages and groups costs it";
+  static std::vector<record::Field<ParallelismRow>> fields() {
+    using Row = ParallelismRow;
+    return {{"stages", "count", "Of the pipeline", &Row::stages},
+            {"tensor_ranks", "count", "That work on the same batch in each stage", &Row::tensor_ranks},
+            {"samples", "count", "Of a step, in each copy of the model", &Row::samples},
+            {"bubble_share", "fraction", "Of a step, lost to filling and draining the pipeline",
+             &Row::bubble_share},
+            {"stage_share", "fraction", "Lost to stages of unequal length", &Row::stage_share},
+            {"batch_share", "fraction", "Lost to batches of unequal work", &Row::batch_share},
+            {"slowdown", "ratio",
+             "The step, over one with its compute spread evenly over all ranks and no transfer slower than its "
+             "like",
+             &Row::slowdown}};
   }
 };
-
-struct WaitRow : record::ByName {
-  std::int64_t collective = 0;
-  std::int64_t rank = 0;
-  std::int64_t step = 0;
-  double compute_seconds = 0;
-  double wait_seconds = 0;
-
-  static constexpr const char* kDescription = "Each rank's part in each collective of each step";
-  static std::vector<record::Field<WaitRow>> fields() {
-    return {{"collective", "", "Its row in 'collectives'", &WaitRow::collective},
-            {"rank", "", "The rank", &WaitRow::rank},
-            {"step", "", "Its place among the rank's rows in 'steps', from 0", &WaitRow::step},
-            {"compute_seconds", "s", "The device's work since the rank's last collective in this step",
-             &WaitRow::compute_seconds},
-            {"wait_seconds", "s", "From then until the collective ended", &WaitRow::wait_seconds}};
-  }
-};
-
-// Conclusions.
 
 struct NodeShareRow : record::ByName {
   std::string host;

@@ -6,7 +6,6 @@
 #include <stdexcept>
 
 #include "attribution/judge/thresholds.hpp"
-#include "attribution/rows.hpp"
 #include "base/statistics.hpp"
 
 namespace stallmap::attribution {
@@ -61,48 +60,6 @@ void read_steps(const record::ProbeRecord& probe, Timeline& timeline) {
           "has impossible step times");
 }
 
-void read_collectives(const record::ProbeRecord& probe, Timeline& timeline) {
-  const auto members = record::from_table<GroupRow>(probe.table("groups"));
-  for (const GroupRow& row : members) {
-    const std::size_t group = place(row.group, members.size(), "groups", "does not number its groups from 0");
-    timeline.groups.resize(std::max(timeline.groups.size(), group + 1));
-    timeline.groups[group].push_back(place(row.rank, timeline.ranks.size(), "groups", kNotTheRanks));
-  }
-  for (std::vector<std::size_t>& group : timeline.groups) {
-    std::ranges::sort(group);
-    require(!group.empty(), "groups", "does not number its groups from 0");
-    require(std::ranges::adjacent_find(group) == group.end(), "groups", "lists a rank twice in one group");
-  }
-
-  constexpr const char* kNotOneEach = "needs one row for each step of each rank in each collective";
-  const std::size_t steps = timeline.steps.front().size();
-  const auto waits = record::from_table<WaitRow>(probe.table("waits"));
-  std::size_t expected = 0;
-  for (const CollectiveRow& row : record::from_table<CollectiveRow>(probe.table("collectives"))) {
-    const std::size_t group = place(row.group, timeline.groups.size(), "collectives", "names an unknown group");
-    const std::size_t count = steps * timeline.groups[group].size();
-    expected += count;
-    require(expected <= waits.size(), "waits", kNotOneEach);
-    timeline.collectives.push_back(
-        {.name = row.name, .group = group, .arrivals = std::vector(count, Arrival{.wait_seconds = NAN})});
-  }
-  for (const WaitRow& row : waits) {
-    Collective& collective =
-        timeline.collectives[place(row.collective, timeline.collectives.size(), "waits", kNotOneEach)];
-    const std::vector<std::size_t>& group = timeline.groups[collective.group];
-    const std::size_t rank = place(row.rank, timeline.ranks.size(), "waits", kNotTheRanks);
-    const auto member = std::ranges::lower_bound(group, rank);
-    require(member != group.end() && *member == rank, "waits", "has a rank outside its collective's group");
-    Arrival& arrival = collective.arrivals[place(row.step, steps, "waits", kNotOneEach) * group.size() +
-                                           static_cast<std::size_t>(member - group.begin())];
-    require(std::isnan(arrival.wait_seconds), "waits", kNotOneEach);
-    require(row.compute_seconds >= 0 && row.wait_seconds >= 0 &&
-                std::isfinite(row.compute_seconds + row.wait_seconds),
-            "waits", "has impossible times");
-    arrival = {.compute_seconds = row.compute_seconds, .wait_seconds = row.wait_seconds};
-  }
-}
-
 std::size_t count_of(double value) {
   return value >= 1 && value < 1e4 ? static_cast<std::size_t>(std::lround(value)) : 1;
 }
@@ -137,12 +94,11 @@ std::optional<Timeline> stored_timeline(const record::RunRecord& record) {
   if (timeline.nodes.empty()) throw std::runtime_error("there are steps, but /nodes is empty");
   timeline.batch_size = record::number_of(record.settings, "batch_size");
   read_steps(*probe, timeline);
-  read_collectives(*probe, timeline);
   read_loaders(record.settings, *probe, timeline);
   const double batch_bytes = base::mean(base::each(timeline.means, &StepCosts::batch_bytes));
   timeline.sample_bytes =
       batch_bytes > 0 ? batch_bytes / timeline.batch_size : record::number_of(record.settings, "sample_bytes");
-  timeline.mixed_collectives = record.settings.contains("collectives") || timeline.collectives.size() > 1;
+  timeline.mixed_collectives = record.settings.contains("collectives");
   timeline.overlap = record::number_of(record.settings, "overlap") != 0;
   timeline.buckets = count_of(record::number_of(probe->parameters, "buckets"));
   timeline.emulated = record::text_of(record.settings, "device") == "emulated";

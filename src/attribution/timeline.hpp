@@ -1,30 +1,18 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "attribution/real_job.hpp"
+#include "attribution/schedule/schedule.hpp"
 #include "base/units.hpp"
 #include "record/gpu_health.hpp"
 #include "record/inventory_rows.hpp"
 #include "record/step_rows.hpp"
 
 namespace stallmap::attribution {
-
-/// One rank's part in one collective of one step.
-struct Arrival {
-  double compute_seconds = 0;  ///< since its last collective, or since the step began
-  double wait_seconds = 0;     ///< from then until the collective ended
-};
-
-/// A collective that every step has.
-struct Collective {
-  /// Collectives of one name are alike: their ranks do the same work before them, and send as much.
-  std::string name{};
-  std::size_t group = 0;
-  std::vector<Arrival> arrivals{};  ///< by step, then in the order of the group's ranks
-};
 
 /// What feeds one rank.
 struct Loader {
@@ -54,12 +42,10 @@ struct Timeline {
   std::int64_t steps_taken = 0;
   double step_seconds = NAN;  ///< the slowest rank's mean
 
-  /// Each process group's ranks, in rising order.
-  std::vector<std::vector<std::size_t>> groups;
-  /// In an order that every rank keeps, so each depends on the earlier ones that share a rank with it. With
-  /// none, all ranks meet once at the end of a step, and wait there for `reduce_wait_seconds`.
-  std::vector<Collective> collectives;
-  /// Whether the job sends more than one all-reduce over all ranks, even if `collectives` does not list it.
+  /// Without one, all ranks meet once at the end of a step, and wait there for `reduce_wait_seconds`. Only a
+  /// real job has one.
+  std::shared_ptr<const Schedule> schedule;
+  /// Whether the job sends more than one all-reduce over all ranks.
   bool mixed_collectives = false;
   bool overlap = true;  ///< whether collectives may run beside the compute
   std::size_t buckets = 1;

@@ -39,6 +39,19 @@ class HangTeller {
     return finding;
   }
 
+  [[nodiscard]] std::string headline() const {
+    constexpr std::array kWhat{"dead", "blocked in storage", "stuck", "stuck on the GPU",
+                               "in a different collective"};
+    if (origin_.cause == Cause::network) return "the network has stopped";
+    if (origin_.cause == Cause::unknown) return "nothing shows why";
+    if (!origin_.named && origin_.cause == Cause::mismatch) return "its ranks are in different collectives";
+    return fmt::format("{}{} {} {}", base::rank_list(origin_.ranks),
+                       hosts().empty() ? "" : " on " + base::host_list(hosts()), verb("is", "are"),
+                       origin_.named || origin_.cause != Cause::dead
+                           ? kWhat.at(static_cast<std::size_t>(origin_.cause))
+                           : "not seen");
+  }
+
   void add_rows(std::vector<OriginRow>& rows) const {
     constexpr std::array kNames{"dead", "storage", "stuck", "gpu", "mismatch", "network", "unknown"};
     const OpenCallRow call = origin_.call.value_or(OpenCallRow{.sequence = -1});
@@ -190,11 +203,12 @@ std::string add_hang(const record::RunRecord& record, record::Diagnosis& diagnos
   for (Origin& origin : origins_of(scene)) {
     const HangTeller teller(scene, std::move(origin));
     teller.add_rows(rows);
-    sentences.push_back(diagnosis.findings.emplace_back(teller.finding()).text);
+    sentences.push_back(teller.headline());
+    diagnosis.findings.push_back(teller.finding());
   }
   diagnosis.tables["hang"] = record::to_table(rows);
   if (!scene.ranks.empty()) diagnosis.thresholds.merge(hang_threshold::all());
-  return base::join(sentences, " ");
+  return rows.empty() ? "" : fmt::format("The job hangs: {}.", base::join(sentences, ", and "));
 }
 
 std::string stacks_text(const record::Diagnosis& diagnosis) {

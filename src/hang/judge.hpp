@@ -7,7 +7,7 @@
 namespace stallmap::hang {
 
 /// Adds the table "hang", and a finding for each cause, if the record has the scene of one. Returns the
-/// findings' sentences.
+/// sentence that leads; empty if there is no hang.
 std::string add_hang(const record::RunRecord& record, record::Diagnosis& diagnosis);
 
 /// The culprits' Python stacks; empty if there are none.

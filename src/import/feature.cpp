@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "attribution/evidence.hpp"
 #include "base/collective.hpp"
 #include "base/host_pairs.hpp"
 #include "collectives/links/links.hpp"
@@ -8,10 +9,12 @@
 #include "import/import.hpp"
 #include "import/judge.hpp"
 #include "import/readers.hpp"
+#include "import/traces/traces.hpp"
 #include "options/text_file.hpp"
 #include "record/inventory_rows.hpp"
 #include "session/results_output.hpp"
 #include "session/summary_output.hpp"
+#include "watch/watch.hpp"
 
 namespace stallmap::import {
 namespace {
@@ -79,8 +82,9 @@ base::ExitStatus import_file(const session::Features& features, const options::S
   const std::vector<std::string> kinds{"nccl-tests", "pairs", "flight-recorder", "trace"};
   const std::string& kind = kinds.at(settings.choice("KIND", kinds).value());
   const std::string path = settings.text("FILE").value();
-  record::RunRecord record =
-      kind == "flight-recorder" ? read_dumps(path, settings) : read_text(path, kind == "pairs", settings);
+  record::RunRecord record = kind == "flight-recorder" ? read_dumps(path, settings)
+                             : kind == "trace"         ? read_traces(path, settings)
+                                                       : read_text(path, kind == "pairs", settings);
   record.settings.insert({{"kind", kind}, {"file", path}});
   return session::exit_status(session::conclude_offline(features, settings, std::move(record), "import", true));
 }
@@ -107,7 +111,11 @@ session::Feature feature() {
                       .groups = {{"Options", options}}},
           .offline = import_file,
           .judge = diagnose_import,
-          .printer = {import_text},
+          .evidence =
+              [](const record::RunRecord& record) {
+                return is_of_traces(record) ? watch::feature().evidence(record) : std::nullopt;
+              },
+          .printer = {import_text, add_import_keys},
           .add_figures = add_figures};
 }
 

@@ -5,11 +5,13 @@
 #include "collectives/sweep/sweep.hpp"
 #include "import/judge.hpp"
 #include "import/rows.hpp"
+#include "watch/watch.hpp"
 
 namespace stallmap::import {
 
 void add_figures(const record::RunRecord& record, const record::Diagnosis& diagnosis,
                  record::Figures& figures) {
+  if (is_of_traces(record)) return watch::feature().add_figures(record, diagnosis, figures);
   links::add_figures(record, diagnosis, figures);
   const auto tests = record::rows_of<ImportedTestRow>(diagnosis, "tests");
   sweep::add_rate_figures(

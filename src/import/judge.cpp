@@ -11,7 +11,9 @@
 #include "hang/judge.hpp"
 #include "import/flight_recorder.hpp"
 #include "import/rows.hpp"
+#include "import/traces/traces.hpp"
 #include "record/record.hpp"
+#include "watch/watch.hpp"
 
 namespace stallmap::import {
 namespace {
@@ -129,14 +131,25 @@ record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
 
 }  // namespace
 
+bool is_of_traces(const record::RunRecord& record) {
+  return record::text_of(record.settings, "kind") == "trace";
+}
+
 record::Diagnosis diagnose_import(const record::RunRecord& record) {
+  if (is_of_traces(record)) return diagnose_traces(record);
   const std::string kind = record::text_of(record.settings, "kind");
   if (kind == "flight-recorder") return diagnose_dumps(record);
   return kind == "pairs" ? diagnose_pairs(record) : diagnose_log(record);
 }
 
-std::string import_text(const record::RunRecord& /*record*/, const record::Diagnosis& diagnosis) {
-  return diagnosis.headline + "\n" + hang::stacks_text(diagnosis);
+std::string import_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  return is_of_traces(record) ? traces_text(record, diagnosis)
+                              : diagnosis.headline + "\n" + hang::stacks_text(diagnosis);
+}
+
+void add_import_keys(output::Json& summary, const record::RunRecord& record,
+                     const record::Diagnosis& diagnosis) {
+  if (is_of_traces(record)) watch::feature().printer.add_json(summary, record, diagnosis);
 }
 
 }  // namespace stallmap::import

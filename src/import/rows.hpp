@@ -22,6 +22,38 @@ struct ImportedTestRow : record::ByName {
   static std::vector<record::Field<ImportedTestRow>> fields();
 };
 
+struct TraceRow : record::ByName {
+  std::int64_t rank = 0;
+  std::string file{};
+  std::string steps_from{};
+  std::int64_t first_step = 0;
+  std::int64_t last_step = 0;
+  double span_seconds = 0;
+  double busy_seconds = 0;
+  double compute_seconds = 0;
+  double communication_seconds = 0;
+  double exposed_seconds = 0;
+
+  static constexpr const char* kDescription = "Each rank's trace, with its device's totals over the whole file";
+  static std::vector<record::Field<TraceRow>> fields();
+};
+
+struct BreakdownRow : record::ByName {
+  std::int64_t rank = 0;
+  std::string host{};
+  double step_seconds = 0;
+  double compute_seconds = 0;
+  double exposed_communication_seconds = 0;
+  double loader_seconds = 0;
+  double launch_seconds = 0;
+  double copy_seconds = 0;
+  double other_seconds = 0;
+  std::int64_t steps_last = 0;
+
+  static constexpr const char* kDescription = "Where each traced rank's device spent a mean step";
+  static std::vector<record::Field<BreakdownRow>> fields();
+};
+
 struct FileProblemRow : record::ByName {
   std::string file{};
   std::string problem{};

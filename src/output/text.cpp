@@ -76,7 +76,7 @@ std::string foreign_table(const Printer& printer, const record::RunRecord& recor
 
 std::string footer(const record::RunRecord& record, const std::string& results_path) {
   // A command that only reads files has no ranks and no time.
-  if (record.ranks.rows() == 0 && record.elapsed_seconds == 0)
+  if ((record.ranks.rows() == 0 && record.elapsed_seconds == 0) || record.settings.contains("sampled"))
     return results_path.empty() ? "" : "Results: " + results_path + "\n";
   std::vector<std::string> parts;
   if (record.ranks.rows() > 0) {

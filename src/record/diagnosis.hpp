@@ -72,6 +72,9 @@ struct Limit {
   std::optional<Resource> limiter;  ///< none: inconclusive
   std::vector<std::string> hosts;   ///< empty when the nodes are alike
   std::vector<int> ranks{};         ///< the culprits on those hosts, where a real job shows them
+
+  /// A trace need not say which host a rank was on.
+  [[nodiscard]] bool names_any() const { return !hosts.empty() || !ranks.empty(); }
 };
 
 inline std::string name_of(const Limit& limit) {

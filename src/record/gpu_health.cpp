@@ -95,6 +95,7 @@ void add_faults(const RankRow& rank, const History& history, std::vector<Finding
 }  // namespace
 
 std::string gpu_label(const RankRow& rank) {
+  if (rank.gpu_pci_address.empty()) return "a GPU on " + rank.host;
   return fmt::format("the GPU at {} on {}", rank.gpu_pci_address, rank.host);
 }
 

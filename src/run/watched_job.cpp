@@ -29,9 +29,10 @@ std::string curing_setting(const record::Diagnosis& diagnosis) {
 
 nlohmann::json describe(const session::Features& features, const std::string& path, bool writes_checkpoints) {
   const record::RunRecord record = features.load(path);
-  if (record.command != "watch")
-    throw base::UsageError(fmt::format("--from needs the results of stallmap watch, and {} has those of {}",
-                                       path, record.command));
+  if (record.command != "watch" && !record.settings.contains("sampled"))
+    throw base::UsageError(
+        fmt::format("--from needs the results of stallmap watch or import trace, and {} has those of {}", path,
+                    record.command));
   const record::Diagnosis diagnosis = session::unless_damaged(path, [&] { return features.diagnose(record); });
   const workload::ImportedWorkload workload = watch::workload_of(record, diagnosis, path, writes_checkpoints);
 

@@ -33,6 +33,8 @@ class Channel : base::Immovable {
   static constexpr std::size_t kStepCapacity = 4096;
   static constexpr std::size_t kCallCapacity = 512;
   static constexpr std::size_t kCallColumns = 5;
+  static constexpr std::int64_t kExchangeCapacity = 32768;
+  static constexpr std::size_t kExchangeColumns = 11;
 
   /// With no numbers if it cannot be mapped.
   explicit Channel(const std::string& path);

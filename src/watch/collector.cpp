@@ -145,6 +145,7 @@ void Collector::add_ranks(record::RunRecord& part) {
   std::vector<WindowRow> windows;
   std::vector<GroupRow> groups;
   std::vector<CallRow> calls;
+  std::vector<attribution::ExchangeRow> exchanges;
   std::vector<transport::TransportRow> transports;
   std::vector<record::TelemetryRow> telemetry;
   std::vector<record::TelemetrySampleRow> readings;
@@ -161,6 +162,7 @@ void Collector::add_ranks(record::RunRecord& part) {
     append(windows, trainer.log().windows());
     append(groups, trainer.groups);
     append(calls, trainer.latest_calls(share_of(1 << 14, 4, 256)));
+    append(exchanges, trainer.latest_exchanges());
     if (trainer.transport) transports.push_back(*trainer.transport);
     if (!rank.gpu) continue;
     telemetry.push_back(rank.gpu->summary());
@@ -174,7 +176,8 @@ void Collector::add_ranks(record::RunRecord& part) {
   part.probe(transport::kTransportProbe).tables = {{"ranks", record::to_table(transports)}};
   part.probe(kJobProbe).tables = {{"trainers", record::to_table(trainers)},
                                   {"process_groups", record::to_table(groups)},
-                                  {"collectives", record::to_table(calls)}};
+                                  {"collectives", record::to_table(calls)},
+                                  {"exchanges", record::to_table(exchanges)}};
 }
 
 record::RunRecord Collector::part(std::optional<int> exit_status) {

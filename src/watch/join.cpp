@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "attribution/schedule/exchanges.hpp"
 #include "base/error.hpp"
 #include "base/host_list.hpp"
 #include "collectives/transport/rows.hpp"
@@ -158,14 +159,6 @@ std::vector<FlowRow> flows_between_nodes(Parts& parts) {
   return flows;
 }
 
-std::vector<GroupRow> distinct(std::vector<GroupRow> groups) {
-  const auto key = [](const GroupRow& group) { return std::tie(group.name, group.ranks); };
-  std::ranges::sort(groups, {}, key);
-  const auto alike = [&](const GroupRow& one, const GroupRow& other) { return key(one) == key(other); };
-  groups.erase(std::unique(groups.begin(), groups.end(), alike), groups.end());
-  return groups;
-}
-
 void add_attempts(const std::vector<TrainerRow>& trainers, std::vector<WindowRow> windows,
                   const record::RunRecord& earlier, record::RunRecord& record) {
   auto attempts = record::stored_rows<AttemptRow>(earlier, kJobProbe, "attempts");
@@ -236,6 +229,7 @@ record::RunRecord join(Parts parts, const record::RunRecord& earlier) {
   add_telemetry(parts, record);
   carry_over<transport::TransportRow>(parts, transport::kTransportProbe, "ranks", record);
   carry_over<CallRow>(parts, kJobProbe, "collectives", record);
+  carry_over<attribution::ExchangeRow>(parts, kJobProbe, "exchanges", record);
   carry_over<NodeSampleRow>(parts, kJobProbe, "node_samples", record);
   carry_over<PortTroubleRow>(parts, kJobProbe, "port_trouble", record);
   const auto wrappers = gather<WrapperRow>(parts, kJobProbe, "wrappers");
@@ -265,6 +259,14 @@ std::optional<record::RunRecord> join(const PartsFolder& folder, const record::R
   record.settings["parts_folder"] = std::filesystem::path(folder.path).filename().string();
   record.settings["parts_prefix"] = folder.prefix;
   return record;
+}
+
+std::vector<GroupRow> distinct(std::vector<GroupRow> groups) {
+  const auto key = [](const GroupRow& group) { return std::tie(group.name, group.ranks); };
+  std::ranges::sort(groups, {}, key);
+  const auto alike = [&](const GroupRow& one, const GroupRow& other) { return key(one) == key(other); };
+  groups.erase(std::unique(groups.begin(), groups.end(), alike), groups.end());
+  return groups;
 }
 
 record::RunRecord attempts_of(const record::RunRecord& record) {

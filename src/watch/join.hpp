@@ -15,6 +15,9 @@ record::RunRecord join(std::vector<record::RunRecord> parts, const record::RunRe
 /// The same from a folder, which the record then names. Nothing if it has no part.
 std::optional<record::RunRecord> join(const PartsFolder& folder, const record::RunRecord& earlier);
 
+/// Each rank lists the groups that it is in.
+std::vector<GroupRow> distinct(std::vector<GroupRow> groups);
+
 /// What join() needs of the record until now.
 record::RunRecord attempts_of(const record::RunRecord& record);
 

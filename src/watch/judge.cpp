@@ -6,6 +6,7 @@
 #include <set>
 
 #include "attribution/attribution.hpp"
+#include "attribution/rows.hpp"
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
@@ -67,8 +68,10 @@ void add_notes(const record::RunRecord& record, const Selection& selection, std:
                                 "stallmap_marks.data() marks the wait for a batch."});
   }
   const auto groups = record::stored_rows<GroupRow>(record, kJobProbe, "process_groups");
-  if (std::ranges::any_of(
-          groups, [&](const GroupRow& group) { return group.size > 1 && group.size < first.world_size; })) {
+  const bool scheduled = selection.dependencies && !selection.dependencies->linked.empty();
+  if (!scheduled && std::ranges::any_of(groups, [&](const GroupRow& group) {
+        return group.size > 1 && group.size < first.world_size;
+      })) {
     findings.push_back({.kind = "several_groups",
                         .text = "The job has process groups of some of its ranks. If those work on the same "
                                 "batch, as in tensor or "
@@ -138,7 +141,9 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
                       {"changes", record::to_table(selection.changes)},
                       {"judged", record::to_table(std::vector<JudgedRow>{})}};
   diagnosis.headline = hang::add_hang(record, diagnosis);
-  diagnosis.single_rows = {"judged"};
+  diagnosis.tables["parallelism"] = record::to_table(std::vector<attribution::ParallelismRow>{});
+  diagnosis.tables["stages"] = record::to_table(std::vector<attribution::StageRow>{});
+  diagnosis.single_rows = {"judged", "parallelism"};
   if (selection.all_trainers.empty()) {
     diagnosis.verdict = {.limit = {}, .also = {}, .text = "no steps were seen"};
     return diagnosis;
@@ -147,8 +152,10 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
   const bool on_gpus = selection.all_trainers.front().device == "cuda";
   for (const TrendRow& change : selection.changes)
     diagnosis.findings.push_back(change_finding(change, on_gpus));
-  add_missing(record, selection.missing, diagnosis.findings);
-  add_notes(record, selection, diagnosis.findings);
+  if (!selection.sampled) {
+    add_missing(record, selection.missing, diagnosis.findings);
+    add_notes(record, selection, diagnosis.findings);
+  }
   transport::add_transports(record, record::text_of(record.environment, "NCCL_NET") == "Socket", diagnosis);
   const auto add_causes = [&](const std::vector<int>& named) {
     diagnosis.details["causes"] = record::to_table(causes_over_time(selection.history, named, on_gpus));

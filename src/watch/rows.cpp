@@ -5,7 +5,7 @@
 namespace stallmap::watch {
 namespace {
 
-constexpr std::array<Costs::Column, 42> kCosts{{
+constexpr std::array<Costs::Column, 45> kCosts{{
     {"step_seconds", "s", "From the end of the last step's optimizer to the end of this one's",
      &Costs::step_seconds},
     {"data_wait_seconds", "s", "The device waited for a batch", &Costs::data_wait_seconds},
@@ -27,6 +27,10 @@ constexpr std::array<Costs::Column, 42> kCosts{{
      &Costs::early_wait_seconds},
     {"host_seconds", "s", "It waited for the training loop's own code", &Costs::host_seconds},
     {"ready_seconds", "s", "Of that, between a batch's arrival and the forward pass", &Costs::ready_seconds},
+    {"launch_seconds", "s", "Of host_seconds, for kernels to be launched; only a trace shows it",
+     &Costs::launch_seconds},
+    {"overlapped_seconds", "s", "Compute beside a communication kernel; only a trace shows it",
+     &Costs::overlapped_seconds},
     {"gc_seconds", "s", "It waited for garbage collections; on a GPU, at most so long", &Costs::gc_seconds},
     {"cpu_wait_seconds", "s", "It waited because the training thread had no CPU", &Costs::cpu_wait_seconds},
     {"checkpoint_seconds", "s", "In checkpoints", &Costs::checkpoint_seconds},
@@ -54,8 +58,9 @@ constexpr std::array<Costs::Column, 42> kCosts{{
     {"caught_up", "count",
      "1 if the GPU had no work left when the last kernel of the backward pass was launched", &Costs::caught_up},
     {"collectives", "count", "Collectives that were seen", &Costs::collectives},
-    {"opaque_collectives", "count", "Sends, receives, and collectives in the passes that could not be timed",
+    {"opaque_collectives", "count", "Collectives in the passes that could not be timed",
      &Costs::opaque_collectives},
+    {"exchanges", "count", "Calls that are more than a meeting of all ranks, such as sends", &Costs::exchanges},
     {"collective_bytes", "bytes", "Of those that were seen", &Costs::collective_bytes},
     {"looks_in_read", "count", "Looks at a blocked fetch that found it reading a file", &Costs::looks_in_read},
     {"looks_in_open", "count", "That found it opening or listing files", &Costs::looks_in_open},
@@ -125,6 +130,7 @@ std::vector<record::Field<TrainerRow>> TrainerRow::fields() {
       {"buckets", "count", "In so many parts", &TrainerRow::buckets},
       {"first_bucket_bytes", "bytes", "The first of those", &TrainerRow::first_bucket_bytes},
       {"last_bucket_bytes", "bytes", "The last", &TrainerRow::last_bucket_bytes},
+      {"parameters", "count", "That its optimizers hold", &TrainerRow::parameters},
       {"idle_cpus", "count", "Its part of the CPUs that it may use and that were idle of late",
        &TrainerRow::idle_cpus},
       {"quota_cgroup", "", "The cgroup whose CPU quota it shares", &TrainerRow::quota_cgroup},

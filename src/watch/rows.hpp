@@ -31,6 +31,8 @@ struct Costs : record::ByName {
   double early_wait_seconds = 0;
   double host_seconds = 0;
   double ready_seconds = 0;
+  double launch_seconds = 0;
+  double overlapped_seconds = 0;
   double gc_seconds = 0;
   double cpu_wait_seconds = 0;
   double checkpoint_seconds = 0;
@@ -55,6 +57,7 @@ struct Costs : record::ByName {
   double caught_up = 0;
   double collectives = 0;
   double opaque_collectives = 0;
+  double exchanges = 0;
   double collective_bytes = 0;
   double looks_in_read = 0;
   double looks_in_open = 0;
@@ -117,6 +120,7 @@ struct TrainerRow : record::ByName {
   std::int64_t buckets = 0;
   std::int64_t first_bucket_bytes = 0;
   std::int64_t last_bucket_bytes = 0;
+  std::int64_t parameters = 0;
   double idle_cpus = NAN;
   std::string quota_cgroup{};
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "attribution/rows.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/transport/judge.hpp"
@@ -93,8 +94,15 @@ std::string job_line(const record::RunRecord& record, const record::Diagnosis& d
         fmt::format("Steps {} to {}, of {} each", row.first_step, row.last_step, time_text(row.step_seconds)));
   if (parts.empty())
     return std::isnan(diagnosis.end_to_end) ? "" : base::format_number(diagnosis.end_to_end) + " samples/s.\n";
-  if (number("batch_size") > 0)
+  if (const auto split = record::rows_of<attribution::ParallelismRow>(diagnosis, "parallelism");
+      !split.empty()) {
+    parts.push_back(fmt::format("{:.4g} samples for each copy of the model, which has {} on {} each",
+                                split[0].samples,
+                                base::counted(static_cast<std::size_t>(split[0].stages), "stage"),
+                                base::counted(static_cast<std::size_t>(split[0].tensor_ranks), "rank")));
+  } else if (number("batch_size") > 0) {
     parts.push_back(fmt::format("{:.4g} samples for each rank", number("batch_size")));
+  }
   if (number("num_workers") >= 0) parts.push_back(fmt::format("num_workers={}", number("num_workers")));
   if (number("sample_cpu_seconds") > 0) {
     parts.push_back(fmt::format(
@@ -142,8 +150,7 @@ std::string node_lines(const record::RunRecord& record, const record::Diagnosis&
 std::string watch_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   std::string verdict = diagnosis.verdict.value_or(record::Verdict{}).text;
   if (!diagnosis.headline.empty())
-    verdict = fmt::format("The job hung. {}\n{}\nUntil then: {}", diagnosis.headline,
-                          hang::stacks_text(diagnosis), verdict);
+    verdict = fmt::format("{}\n{}\nUntil then: {}", diagnosis.headline, hang::stacks_text(diagnosis), verdict);
   if (record.ranks.rows() == 0) return verdict + "\n";
   const std::string running =
       record.status == record::run_status::kRunning ? "The job is still running, or was killed.\n" : "";
@@ -156,6 +163,8 @@ void add_json(output::Json& summary, const record::RunRecord& record, const reco
   workload::add_workload_keys(summary, record, diagnosis);
   for (const char* name : {"prefetch_factor", "pin_memory"})
     summary["workload"][name] = output::attribute(record.settings, name);
+  for (const auto& row : record::rows_of<attribution::ParallelismRow>(diagnosis, "parallelism"))
+    summary["workload"]["batch_size"] = row.samples / static_cast<double>(row.stages * row.tensor_ranks);
   output::add_verdict_keys(summary, record, diagnosis);
 }
 

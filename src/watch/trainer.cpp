@@ -9,6 +9,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/collective.hpp"
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "collectives/transport/log_tap.hpp"
@@ -51,6 +52,7 @@ Trainer::~Trainer() {
 void Trainer::place(std::int64_t rank, std::int64_t ranks_in_job) {
   row.rank = binding.rank = rank;
   log_.emplace(rank, ranks_in_job);
+  most_exchanges_ = std::min(attribution::kMostExchanges / ranks_in_job, Channel::kExchangeCapacity / 4);
 }
 
 void Trainer::read_facts() {
@@ -71,6 +73,7 @@ void Trainer::read_facts() {
   row.device = facts.at("device");
   row.torch = facts.at("torch");
   row.python = facts.at("python");
+  row.parameters = facts.at("parameters");
   read_loader(facts.at("loader"), row);
   const auto buckets = facts.at("bucket_bytes").get<std::vector<std::int64_t>>();
   row.buckets = std::ssize(buckets);
@@ -125,8 +128,58 @@ std::int64_t Trainer::read_steps() {
   }
   if (written <= before) return 0;
   row.steps = written;
+  read_exchanges();
   row.last_step_at = unix_time();
   return written - before;
+}
+
+/// A step's are written just before the step itself.
+void Trainer::read_exchanges() {
+  if (!exchange_channel_ && ::access((path_ + ".exchanges").c_str(), F_OK) != 0) return;
+  const Channel& ring =
+      exchange_channel_ ? *exchange_channel_ : exchange_channel_.emplace(path_ + ".exchanges");
+  const auto place_of = [](std::int64_t number) {
+    return Channel::kHeader +
+           static_cast<std::size_t>(number % Channel::kExchangeCapacity) * Channel::kExchangeColumns;
+  };
+  const auto name = [&](const std::vector<std::string>& names, std::int64_t number) {
+    if (number >= std::ssize(names)) read_facts();
+    return number < std::ssize(names) ? names[static_cast<std::size_t>(number)] : "";
+  };
+  const std::int64_t written = ring.count(Channel::kRows);
+  // A step that has lost some matches no other rank's, and is left out for that.
+  exchanges_read_ = std::max(exchanges_read_, written - Channel::kExchangeCapacity * 3 / 4);
+  while (exchanges_read_ < written && ring.count(place_of(exchanges_read_)) < row.steps) {
+    const std::int64_t step = ring.count(place_of(exchanges_read_));
+    std::vector<attribution::ExchangeRow>& rows = exchanges_.emplace_back();
+    for (; exchanges_read_ < written && ring.count(place_of(exchanges_read_)) == step; ++exchanges_read_) {
+      const std::size_t at = place_of(exchanges_read_);
+      rows.push_back({.rank = row.rank,
+                      .step = step,
+                      .group = name(call_groups_, ring.count(at + 1)),
+                      .operation = base::operation_name(name(call_operations_, ring.count(at + 2))),
+                      .peer = ring.at(at + 3) < 0 ? -1 : ring.count(at + 3),
+                      .bytes = ring.count(at + 4),
+                      .in_forward = ring.count(at + 5),
+                      .posted_at = ring.at(at + 6),
+                      .posted_compute = ring.at(at + 7),
+                      .wait_from = ring.at(at + 8),
+                      .wait_until = ring.at(at + 9),
+                      .waited_compute = ring.at(at + 10)});
+    }
+    attribution::condense(rows);
+  }
+  constexpr std::size_t kMostSteps = 128;
+  std::int64_t kept = 0;
+  for (const auto& rows : exchanges_) kept += std::ssize(rows);
+  for (; kept > most_exchanges_ || exchanges_.size() > kMostSteps; exchanges_.pop_front())
+    kept -= std::ssize(exchanges_.front());
+}
+
+std::vector<attribution::ExchangeRow> Trainer::latest_exchanges() const {
+  std::vector<attribution::ExchangeRow> all;
+  for (const auto& rows : exchanges_) all.insert(all.end(), rows.begin(), rows.end());
+  return all;
 }
 
 std::vector<CallRow> Trainer::latest_calls(std::size_t most) const {

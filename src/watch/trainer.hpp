@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "attribution/schedule/exchanges.hpp"
 #include "collectives/transport/rows.hpp"
 #include "record/inventory_rows.hpp"
 #include "watch/channel.hpp"
@@ -33,6 +34,9 @@ class Trainer {
   [[nodiscard]] const StepLog& log() const { return log_.value(); }
   [[nodiscard]] std::vector<CallRow> latest_calls(std::size_t most) const;
 
+  /// Those of the latest whole steps.
+  [[nodiscard]] std::vector<attribution::ExchangeRow> latest_exchanges() const;
+
   TrainerRow row;
   record::RankRow binding;
   std::vector<int> cpus;
@@ -41,6 +45,8 @@ class Trainer {
   std::optional<transport::TransportRow> transport;
 
  private:
+  void read_exchanges();
+
   std::string path_;
   Channel channel_;
   std::optional<StepLog> log_;
@@ -48,6 +54,10 @@ class Trainer {
   std::vector<std::string> call_groups_;
   std::vector<std::string> call_operations_;
   std::array<double, Channel::kKindsOfLook> looks_{};
+  std::optional<Channel> exchange_channel_;
+  std::int64_t exchanges_read_ = 0;
+  std::int64_t most_exchanges_ = 0;
+  std::deque<std::vector<attribution::ExchangeRow>> exchanges_;  ///< by step
   std::string nccl_log_;
   std::string nccl_mark_;
   std::size_t nccl_log_read_ = 0;

@@ -15,24 +15,10 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from common import RANK, RANKS, WARM_UP, Work, of_rank
 from torchvision import datasets, transforms
 
-RANK = int(
-    os.environ.get("RANK") or os.environ.get("OMPI_COMM_WORLD_RANK") or os.environ.get("SLURM_PROCID", 0)
-)
-RANKS = int(
-    os.environ.get("WORLD_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE") or os.environ.get("SLURM_NTASKS", 1)
-)
-WARM_UP = 5
 LAYERS = 4
-
-
-def of_rank(default):
-    def parse(text):
-        value, _, rank = text.partition("@")
-        return float(value) if not rank or int(rank) == RANK else default
-
-    return {"type": parse, "default": default}
 
 
 def arguments():
@@ -73,19 +59,6 @@ def burn(seconds):
     until = time.thread_time() + seconds
     while time.thread_time() < until:
         pass
-
-
-class Work(torch.autograd.Function):
-    @staticmethod
-    def forward(context, values, seconds):
-        context.seconds = seconds
-        time.sleep(seconds / 3)
-        return values.clone()
-
-    @staticmethod
-    def backward(context, gradient):
-        time.sleep(context.seconds * 2 / 3)
-        return gradient, None
 
 
 class Model(torch.nn.Module):

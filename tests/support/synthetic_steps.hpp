@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "attribution/rows.hpp"
 #include "record/inventory_rows.hpp"
 #include "record/record.hpp"
 #include "record/step_rows.hpp"
@@ -24,29 +23,13 @@ struct SyntheticSteps {
     double compute = 0.010;
     double pause = 0;  ///< the training process's own, which no column records
   };
-  struct Collective {
-    std::string name;
-    std::vector<std::size_t> ranks;
-    double compute_share = 0;  ///< of each rank's compute, what comes just before it
-    double transfer = 0.0001;
-  };
 
   std::vector<Rank> ranks = std::vector<Rank>(4);
-  /// With none, the record has no groups, and all ranks end each step with an all-reduce.
-  std::vector<Collective> collectives;
   double reduce = 0.0001;
   std::int64_t steps = 200;
   bool records_loader = true;
   /// What a different rank's compute takes longer in each step.
   double uneven = 0;
-
-  /// Tensor-parallel pairs inside data-parallel ones. Rank 3 shares no group with rank 0, nor 2 with 1.
-  static SyntheticSteps two_levels() {
-    SyntheticSteps job;
-    job.collectives = {
-        {"tensor", {0, 1}, 0.8}, {"tensor", {2, 3}, 0.8}, {"data", {0, 2}, 0.2}, {"data", {1, 3}, 0.2}};
-    return job;
-  }
 
   void set_all(double Rank::*cost, double seconds) {
     for (Rank& rank : ranks) rank.*cost = seconds;
@@ -55,7 +38,7 @@ struct SyntheticSteps {
   /// The second half's mean, in seconds.
   [[nodiscard]] double step_seconds() const {
     double total = 0;
-    for (const record::StepRow& row : play().steps) {
+    for (const record::StepRow& row : play()) {
       if (row.rank == 0 && row.step >= steps / 2) total += row.step_seconds;
     }
     const auto counted = steps - steps / 2;
@@ -76,36 +59,19 @@ struct SyntheticSteps {
     run.nodes = record::to_table(nodes);
     run.ranks = record::to_table(rows);
 
-    const Played played = play();
     record::ProbeRecord& probe = run.probe(record::kStepsProbe);
     probe.parameters = {{"ring_batches", 3.0}, {"read_ahead_files", 2 * kBatch}};
-    probe.tables["steps"] = record::to_table(played.steps);
+    probe.tables["steps"] = record::to_table(play());
     if (!records_loader) {
       std::erase_if(probe.tables["steps"].columns, [](const record::Column& column) {
         return column.name.starts_with("fetch") || column.name.starts_with("prep") ||
                column.name == "starved_seconds";
       });
     }
-    if (collectives.empty()) return run;
-    std::vector<attribution::GroupRow> groups;
-    std::vector<attribution::CollectiveRow> list;
-    for (const Collective& collective : collectives) {
-      for (const std::size_t rank : collective.ranks)
-        groups.push_back({.group = std::ssize(list), .rank = record::whole(rank)});
-      list.push_back({.name = collective.name, .group = std::ssize(list)});
-    }
-    probe.tables["groups"] = record::to_table(groups);
-    probe.tables["collectives"] = record::to_table(list);
-    probe.tables["waits"] = record::to_table(played.waits);
     return run;
   }
 
  private:
-  struct Played {
-    std::vector<record::StepRow> steps;
-    std::vector<attribution::WaitRow> waits;
-  };
-
   [[nodiscard]] record::StepRow begin_step(std::size_t rank, std::int64_t step, double now) const {
     const Rank& own = ranks[rank];
     record::StepRow row;
@@ -120,39 +86,23 @@ struct SyntheticSteps {
     return row;
   }
 
-  [[nodiscard]] Played play() const {
-    std::vector<Collective> order = collectives;
-    if (order.empty()) {
-      order.push_back({"all", {}, 1, reduce});
-      for (std::size_t rank = 0; rank < ranks.size(); ++rank) order[0].ranks.push_back(rank);
-    }
-    Played played;
-    std::vector<double> now(ranks.size());
+  [[nodiscard]] std::vector<record::StepRow> play() const {
+    std::vector<record::StepRow> played;
+    double began = 0;
     for (std::int64_t step = 0; step < steps; ++step) {
-      const std::vector<double> began = now;
       std::vector<record::StepRow> rows;
+      std::vector<double> own;
       for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-        rows.push_back(begin_step(rank, step, now[rank]));
-        now[rank] += rows[rank].data_wait_seconds + ranks[rank].pause;
+        rows.push_back(begin_step(rank, step, began));
+        own.push_back(rows[rank].data_wait_seconds + ranks[rank].pause + rows[rank].compute_seconds);
       }
-      for (std::size_t at = 0; at < order.size(); ++at) {
-        double end = 0;
-        for (const std::size_t rank : order[at].ranks) {
-          now[rank] += order[at].compute_share * rows[rank].compute_seconds;
-          end = std::max(end, now[rank] + order[at].transfer);
-        }
-        for (const std::size_t rank : order[at].ranks) {
-          played.waits.push_back({.collective = record::whole(at),
-                                  .rank = record::whole(rank),
-                                  .step = step,
-                                  .compute_seconds = order[at].compute_share * rows[rank].compute_seconds,
-                                  .wait_seconds = end - now[rank]});
-          rows[rank].reduce_wait_seconds += end - now[rank];
-          now[rank] = end;
-        }
+      const double whole = std::ranges::max(own) + reduce;
+      for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+        rows[rank].step_seconds = whole;
+        rows[rank].reduce_wait_seconds = whole - own[rank];
       }
-      for (std::size_t rank = 0; rank < ranks.size(); ++rank) rows[rank].step_seconds = now[rank] - began[rank];
-      played.steps.insert(played.steps.end(), rows.begin(), rows.end());
+      played.insert(played.end(), rows.begin(), rows.end());
+      began += whole;
     }
     return played;
   }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "attribution/judge/hosts.hpp"
+#include "attribution/judge/pipeline.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
@@ -32,7 +33,7 @@ record::Limit limit_at(const Timeline& timeline, Resource cause, const std::vect
   std::set<std::string> hosts;
   record::Limit limit{.limiter = cause, .hosts = {}};
   for (const std::size_t place : places) {
-    hosts.insert(timeline.ranks[place].host);
+    if (!timeline.ranks[place].host.empty()) hosts.insert(timeline.ranks[place].host);
     limit.ranks.push_back(static_cast<int>(timeline.ranks[place].rank));
   }
   limit.hosts.assign(hosts.begin(), hosts.end());
@@ -60,19 +61,23 @@ void add_slow_devices(const Timeline& timeline, const Stragglers& slow,
     const record::RankRow& rank = timeline.ranks[place];
     const double own = timeline.means[place].compute_seconds;
     const bool is_gpu = timeline.job.value().on_gpus;
-    const std::string why = is_gpu && timeline.telemetry
+    const std::string why = is_gpu && timeline.telemetry && !timeline.job.value().sampled
                                 ? " " + timeline.telemetry->sentence(static_cast<std::size_t>(rank.rank))
                                 : "";
     findings.push_back(
         {.kind = "slow_gpu",
          .severity = record::Severity::warn,
          .text = fmt::format(
-             "On batches of the same size, rank {} computes at {:.2f} of the median rank's rate, on {}.{}",
-             rank.rank, typical / own, is_gpu ? record::gpu_label(rank) : "the CPUs of " + rank.host, why),
-         .hosts = {rank.host},
+             "On batches of the same size, rank {} computes at {:.2f} of the median rank's rate{}.{}",
+             rank.rank, typical / own,
+             rank.host.empty() ? "" : ", on " + (is_gpu ? record::gpu_label(rank) : "the CPUs of " + rank.host),
+             why),
+         .hosts = limit_at(timeline, Resource::gpu, {place}).hosts,
          .device = rank.gpu_uuid,
          .part = is_gpu ? record::Part::gpu : record::Part::cpu,
-         .scope = rank.gpu_uuid.empty() ? record::Scope::host : record::Scope::device,
+         .scope = rank.host.empty()       ? record::Scope::job
+                  : rank.gpu_uuid.empty() ? record::Scope::host
+                                          : record::Scope::device,
          .ranks = {static_cast<int>(rank.rank)},
          .figures = {
              {"of_typical_ratio", typical / own}, {"compute_seconds", own}, {"typical_seconds", typical}}});
@@ -80,6 +85,11 @@ void add_slow_devices(const Timeline& timeline, const Stragglers& slow,
 }
 
 }  // namespace
+
+std::size_t kind_of(const Timeline& timeline, std::size_t rank) {
+  if (!timeline.schedule) return 0;
+  return 2 * timeline.schedule->stage_of[rank] + (timeline.job.value().ranks[rank].mean.batches > 0 ? 1 : 0);
+}
 
 double job_cost(const Timeline& timeline, Resource cause, std::size_t rank, std::size_t step) {
   const JobRank& own = timeline.job.value().ranks[rank];
@@ -109,7 +119,8 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
   if (cause == Resource::network) return slow_links(timeline);
   const std::size_t steps = timeline.steps.front().size();
   const bool of_compute = cause == Resource::gpu || cause == Resource::imbalance;
-  if (std::ssize(timeline.steps.front()) < threshold::kLeastStepsForHost ||
+  const bool few = std::ssize(timeline.steps.front()) < threshold::kLeastStepsForHost;
+  if ((few && (!job.sampled || std::ssize(timeline.steps.front()) < threshold::kLeastSteps)) ||
       (of_compute && (!job.doubt_about_compute.empty() || !job.knows_shapes)))
     return {};
   const std::vector<double> to_size = to_typical_size(job, cause);
@@ -119,15 +130,21 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
       costs[rank][step] = job_cost(timeline, cause, rank, step) * to_size[rank];
   }
   const std::vector<double> means = base::each(costs, [](const auto& own) { return base::mean(own); });
-  const double typical = record::typical_of(Measure::cost, means);
-  const std::vector<double>& peer =
-      costs[static_cast<std::size_t>(std::ranges::find(means, typical) - means.begin())];
+  const auto kind = [&](std::size_t rank) { return cause == Resource::gpu ? 0 : kind_of(timeline, rank); };
+  std::map<std::size_t, std::vector<double>> kinds;
+  for (std::size_t rank = 0; rank < costs.size(); ++rank) kinds[kind(rank)].push_back(means[rank]);
+  std::map<std::size_t, std::size_t> peers;
+  for (const auto& [own, values] : kinds)
+    peers[own] = static_cast<std::size_t>(std::ranges::find(means, record::typical_of(Measure::cost, values)) -
+                                          means.begin());
   const double line = slow_line(of_compute ? Resource::gpu : cause);
-  const double least_excess = threshold::kHostExcess * (of_compute ? typical : timeline.whole_step());
 
   Stragglers slow;
   slow.speeds.assign(costs.size(), 1);
   for (std::size_t rank = 0; rank < costs.size(); ++rank) {
+    const double typical = means.at(peers[kind(rank)]);
+    const std::vector<double>& peer = costs[peers[kind(rank)]];
+    const double least_excess = threshold::kHostExcess * (of_compute ? typical : timeline.whole_step());
     const double ratio = typical / means[rank];
     if (!(ratio < line) || means[rank] - typical < least_excess) continue;
     // Step by step, so that what all ranks share, such as an epoch's start, is no noise.
@@ -135,6 +152,7 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
     for (std::size_t step = 0; step < steps; ++step) excess[step] -= peer[step];
     const bool steadily = base::mean(excess) > threshold::kHostStandardErrors * base::standard_error(excess);
     if (!steadily && ratio * threshold::kOnlyHere > 1) continue;
+    if (few && std::ranges::min(excess) < least_excess) continue;
     slow.places.push_back(rank);
     slow.least_ratio = std::fmin(slow.least_ratio, ratio);
     slow.speeds[rank] = ratio;
@@ -149,7 +167,9 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
 
 record::Limit job_limit(const Timeline& timeline, const QueueModel& model, Resource cause) {
   const Stragglers slow = stragglers_of(timeline, cause);
-  if (slow.places.empty()) return limit_at(timeline, cause, {});
+  if (slow.places.empty() ||
+      (cause == Resource::imbalance && timeline.schedule && kind_of_imbalance(timeline) != "batches"))
+    return limit_at(timeline, cause, {});
   if (cause == Resource::network)
     return {.limiter = cause, .hosts = limit_at(timeline, cause, slow.places).hosts};
   const Scale alone = Scale().only(cause);

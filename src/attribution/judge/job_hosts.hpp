@@ -11,6 +11,9 @@ namespace stallmap::attribution {
 /// What a cause costs one rank in one step, whether or not a queue hides it.
 double job_cost(const Timeline& timeline, record::Resource cause, std::size_t rank, std::size_t step);
 
+/// Ranks of one kind do the same beside their compute: they are of one stage, and all or none load data.
+std::size_t kind_of(const Timeline& timeline, std::size_t rank);
+
 /// The ranks at which a cause costs clearly more than at the typical one.
 struct Stragglers {
   std::vector<std::size_t> places;  ///< in the timeline

@@ -5,6 +5,7 @@
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/job_hosts.hpp"
 #include "attribution/judge/limits.hpp"
+#include "attribution/judge/pipeline.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
@@ -76,6 +77,8 @@ class JobAdviser {
              : crowded_out()          ? "other_work"
              : short_of_cpus(*worst_) ? "cores"
                                       : "workers";
+    if (limiter() == Resource::imbalance && evidence_->timeline.schedule)
+      return kind_of_imbalance(evidence_->timeline);
     if (limiter() != Resource::host) return "";
     return mean.collection > part ? "garbage_collection"
            : mean.copy > part     ? "copies"
@@ -118,6 +121,7 @@ class JobAdviser {
     if (more.job.workers <= worst_->workers) return;
     std::string text =
         fmt::format("Set num_workers={} in the DataLoader; it has {}.", more.job.workers, worst_->workers);
+    if (job_->sampled) text += " That needs a CPU for each, and storage that keeps up.";
     if (worst_->workers == 0) text += " Add persistent_workers=True, or each epoch starts them anew.";
     Scale shared = more;
     shared.job.bandwidth_bound = 1;
@@ -186,12 +190,34 @@ class JobAdviser {
          more);
   }
 
+  static Scale with(double JobChange::*part, double left) {
+    Scale scale;
+    scale.job.*part = left;
+    return scale;
+  }
+
+  void rebalance() {
+    const Timeline& timeline = evidence_->timeline;
+    const Scale nearer = with(&JobChange::stages, 0.5);
+    if (doubt_about_stage(timeline).empty()) {
+      free({.text = fmt::format("Move layers from stage {} to the others, until all take as long.",
+                                longest_stage(*timeline.schedule)),
+            .setting = "stages"},
+           with(&JobChange::stages, 0), &nearer);
+    }
+    const Scale evener = with(&JobChange::batches, 0.5);
+    free({.text = "Give the ranks equal work in each micro-batch: pack the samples by their cost, or even out "
+                  "the experts' load.",
+          .setting = "balance"},
+         with(&JobChange::batches, 0), &evener);
+    const Scale costlier = with(&JobChange::bubble, 0.75);
+    free({.text =
+              "Cut each step into twice as many micro-batches, or interleave the stages, to halve the bubble.",
+          .setting = "micro_batches"},
+         with(&JobChange::bubble, 0.5), &costlier);
+  }
+
   void pauses() {
-    const auto with = [](double JobChange::*part, double left) {
-      Scale scale;
-      scale.job.*part = left;
-      return scale;
-    };
     const Scale written = Scale().times(Resource::checkpoint, threshold::kMostLeft);
     const Scale unwritten = Scale().without(Resource::checkpoint);
     free(
@@ -222,6 +248,13 @@ class JobAdviser {
     const Scale halved = Scale().times(cause, 0.5);
     if (is_hardware(cause) && !limit.hosts.empty()) {
       exclude(limit);
+    } else if (cause == Resource::gpu && limit.names_any()) {
+      free({.text =
+                fmt::format("Find the host{} in the job's log, run without it, and have it looked at.", where),
+            .setting = "--exclude"},
+           Scale().without(cause));
+    } else if (cause == Resource::imbalance && evidence_->timeline.schedule) {
+      rebalance();
     } else if (cause == Resource::imbalance) {
       free({.text = "Give the ranks equal work in each step: group or pack the samples by length.",
             .setting = "balance"},
@@ -237,6 +270,10 @@ class JobAdviser {
                                 "each step. py-spy shows "
                                 "what it is.",
                                 where)},
+           Scale().without(cause), &halved);
+    } else if (cause == Resource::loader && job_->sampled) {
+      free({.text =
+                "Find what holds the loader up: a trace cannot tell storage from CPU, and stallmap watch can."},
            Scale().without(cause), &halved);
     } else if (cause == Resource::loader && verdict_->property.empty()) {
       free({.text = fmt::format("Find what the data set{} waits for: it was neither on a CPU nor seen in a "

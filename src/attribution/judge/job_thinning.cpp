@@ -16,14 +16,14 @@ std::size_t largest(const std::vector<double>& values) {
   return static_cast<std::size_t>(std::ranges::max_element(values) - values.begin());
 }
 
-std::vector<std::size_t> chosen_ranks(const Timeline& timeline, const std::vector<Meeting>& meetings) {
+std::vector<std::size_t> chosen_ranks(const Timeline& timeline, const Meeting& meeting) {
   const std::size_t count = timeline.ranks.size();
   const auto most = static_cast<std::size_t>(threshold::kMostReplayedRanks);
-  const bool all = count <= most || meetings.size() > 1;
+  const bool all = count <= most || timeline.schedule;
   std::set<std::size_t> chosen;
   for (std::size_t rank = 0; rank < count; rank += all ? 1 : count / (most / 4)) chosen.insert(rank);
   if (all) return {chosen.begin(), chosen.end()};
-  for (const Meeting::Step& step : meetings.front().steps) chosen.insert(step.last);
+  for (const Meeting::Step& step : meeting.steps) chosen.insert(step.last);
   for (const Resource cause : record::kCauses) {
     if (cause == Resource::network) continue;
     std::vector<double> sums(count);
@@ -41,39 +41,40 @@ std::vector<std::size_t> chosen_ranks(const Timeline& timeline, const std::vecto
   return {chosen.begin(), chosen.end()};
 }
 
-Meetings among(const Meeting& whole, const std::vector<std::size_t>& ranks) {
-  Meeting meeting{
-      .ranks = {}, .before = std::vector<std::size_t>(ranks.size()), .arrivals = {}, .steps = whole.steps};
-  for (std::size_t place = 0; place < ranks.size(); ++place) meeting.ranks.push_back(place);
+std::shared_ptr<const Meeting> among(const Meeting& whole, const std::vector<std::size_t>& ranks) {
+  Meeting meeting{.computes = {}, .steps = whole.steps};
   for (std::size_t step = 0; step < whole.steps.size(); ++step) {
-    for (const std::size_t rank : ranks) meeting.arrivals.push_back(whole.arrival(step, rank));
+    for (const std::size_t rank : ranks) meeting.computes.push_back(whole.compute(step, rank));
   }
-  return std::make_shared<const std::vector<Meeting>>(1, std::move(meeting));
+  return std::make_shared<const Meeting>(std::move(meeting));
 }
 
 }  // namespace
 
-std::pair<std::shared_ptr<const JobRanks>, Meetings> ranks_to_replay(const Timeline& timeline,
-                                                                     const Meetings& meetings) {
+std::pair<std::shared_ptr<const JobRanks>, std::shared_ptr<const Meeting>> ranks_to_replay(
+    const Timeline& timeline, const std::shared_ptr<const Meeting>& meeting) {
   const RealJob& whole = timeline.job.value();
   auto job = std::make_shared<JobRanks>();
-  job->places = chosen_ranks(timeline, *meetings);
+  job->places = chosen_ranks(timeline, *meeting);
   job->rare = whole.rare;
   job->buckets = whole.buckets;
   job->bandwidth_bound = whole.bandwidth_bound;
   for (const std::size_t rank : job->places) {
     job->ranks.push_back(whole.ranks[rank]);
     job->compute.push_back(timeline.means[rank].compute_seconds);
+    // A schedule has it where it falls.
+    for (JobStep& step : job->ranks.back().steps) step.uneven = timeline.schedule ? 0 : step.uneven;
   }
   for (const Resource cause : record::kCauses) {
     const auto has_it = [&](const JobRank& rank) {
-      return (cause == Resource::loader && rank.mean.fetch.other > 0) ||
+      return (cause == Resource::imbalance && timeline.schedule) ||
+             (cause == Resource::loader && rank.mean.fetch.other > 0) ||
              (cause == Resource::checkpoint && whole.rare.checkpoint > 0) ||
              std::ranges::any_of(rank.steps, [&](const JobStep& step) { return step.delays()[cause] > 0; });
     };
     if (is_hardware(cause) || std::ranges::any_of(job->ranks, has_it)) job->causes.push_back(cause);
   }
-  return {job, job->places.size() == timeline.ranks.size() ? meetings : among(meetings->front(), job->places)};
+  return {job, job->places.size() == timeline.ranks.size() ? meeting : among(*meeting, job->places)};
 }
 
 }  // namespace stallmap::attribution

@@ -118,10 +118,11 @@ std::vector<double> throttled_ranks(const Timeline& timeline) {
 }
 
 /// What lies between a worker's fetches is in none of their times, so they are stretched to fit the steps.
-FittedModel fit_job(const Timeline& timeline, const Meetings& meetings, const Breakdown& step,
-                    double cached_cost) {
-  auto [ranks, thinned] = ranks_to_replay(timeline, meetings);
-  QueueModel model{.meetings = std::move(thinned),
+FittedModel fit_job(const Timeline& timeline, const std::shared_ptr<const Meeting>& meeting,
+                    const Breakdown& step, double cached_cost) {
+  auto [ranks, thinned] = ranks_to_replay(timeline, meeting);
+  QueueModel model{.meeting = std::move(thinned),
+                   .schedule = timeline.schedule,
                    .job = std::move(ranks),
                    .cached_cost = cached_cost,
                    .unseen = step.unseen};
@@ -139,10 +140,11 @@ FittedModel fit_job(const Timeline& timeline, const Meetings& meetings, const Br
 
 }  // namespace
 
-FittedModel fit_model(const Evidence& evidence, const Meetings& meetings, const Breakdown& step) {
+FittedModel fit_model(const Evidence& evidence, const std::shared_ptr<const Meeting>& meeting,
+                      const Breakdown& step) {
   const Timeline& timeline = evidence.timeline;
   const double cached_cost = evidence.ladder ? evidence.ladder->cached_cost : 0;
-  if (timeline.job) return fit_job(timeline, meetings, step, cached_cost);
+  if (timeline.job) return fit_job(timeline, meeting, step, cached_cost);
   QueueModel model{.ranks = services_of(evidence),
                    .cached_cost = cached_cost,
                    .unseen = step.unseen,
@@ -151,7 +153,7 @@ FittedModel fit_model(const Evidence& evidence, const Meetings& meetings, const 
                    .read_ahead_batches = timeline.read_ahead_batches,
                    .ring_batches = timeline.ring_batches};
   if (!evidence.ladder) {
-    model.meetings = meetings;
+    model.meeting = meeting;
   } else if (!evidence.ladder->alone[Resource::network].empty()) {
     fit_network(model, *evidence.ladder, step.slowest_gpu + step.share.stall[Resource::network] * step.whole);
   }

@@ -12,6 +12,7 @@ struct FittedModel {
 };
 
 /// The recorded service times, adjusted until their replay takes as long as the steps did.
-FittedModel fit_model(const Evidence& evidence, const Meetings& meetings, const Breakdown& step);
+FittedModel fit_model(const Evidence& evidence, const std::shared_ptr<const Meeting>& meeting,
+                      const Breakdown& step);
 
 }  // namespace stallmap::attribution

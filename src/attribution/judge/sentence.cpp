@@ -5,6 +5,7 @@
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/hosts.hpp"
 #include "attribution/judge/limits.hpp"
+#include "attribution/judge/pipeline.hpp"
 #include "base/host_list.hpp"
 
 namespace stallmap::attribution {
@@ -17,6 +18,12 @@ const char* noun(const Timeline& timeline, Resource resource) {
   if (timeline.job && resource == Resource::gpu && !timeline.job->on_gpus) return "compute";
   if (timeline.job && resource == Resource::cpu && timeline.job->only_waits_for_cpus())
     return "waiting for a CPU";
+  if (timeline.schedule && resource == Resource::imbalance) {
+    const std::string kind = kind_of_imbalance(timeline);
+    return kind == "stage"    ? "a long pipeline stage"
+           : kind == "bubble" ? "the pipeline's bubble"
+                              : "uneven work";
+  }
   constexpr std::array kNouns{"storage",     "CPU prep",      "the all-reduce",
                               "the GPU",     "checkpointing", "the training process",
                               "uneven work", "the loader"};
@@ -34,10 +41,14 @@ std::string subject(const Timeline& timeline, const record::Limit& limit) {
   const char* slow_device = !timeline.job           ? "a slow GPU or its copies"
                             : timeline.job->on_gpus ? "a slow GPU"
                                                     : "slow compute";
-  const char* name = resource == Resource::gpu && !limit.hosts.empty() ? slow_device : noun(timeline, resource);
+  const char* name = resource == Resource::gpu && limit.names_any() ? slow_device : noun(timeline, resource);
+  if (limit.hosts.empty() && !limit.ranks.empty())
+    return fmt::format("{} on {}", name, base::rank_list(limit.ranks));
   if (!limit.ranks.empty())
     return fmt::format("{} on {} ({})", name, base::host_list(limit.hosts), base::rank_list(limit.ranks));
   if (!limit.hosts.empty()) return fmt::format("{} on {}", name, base::host_list(limit.hosts));
+  if (timeline.nodes.front().host.empty() || (timeline.schedule && resource == Resource::imbalance))
+    return name;
   if (timeline.nodes.size() == 1) return fmt::format("{} on {}", name, timeline.nodes.front().host);
   return fmt::format("{} across the {} nodes", name, timeline.nodes.size());
 }
@@ -92,7 +103,7 @@ std::string job_sentence(const Evidence& evidence, const FittedModel& model,
   const record::Verdict& verdict = diagnosis.verdict.value();
   const record::TimeShare& share = diagnosis.time_share.value();
   const Resource limiter = verdict.limit.limiter.value();
-  if (limiter == Resource::gpu && verdict.limit.hosts.empty()) {
+  if (limiter == Resource::gpu && !verdict.limit.names_any()) {
     return as_sentence(fmt::format("{} limits this job to {}, as it should: stalls take {} of a step{}",
                                    noun(timeline, limiter), rate_text(diagnosis.end_to_end),
                                    base::format_percent(1 - share.busy),
@@ -106,6 +117,13 @@ std::string job_sentence(const Evidence& evidence, const FittedModel& model,
     text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(timeline, other);
     gone = gone.without(other.limiter.value());
     lost += share.stall[other.limiter.value()];
+  }
+  // Even work would leave the bubble.
+  if (timeline.schedule && gone[Resource::imbalance] == 0 && kind_of_imbalance(timeline) != "bubble") {
+    gone[Resource::imbalance] = 1;
+    gone.job.stages = gone.job.batches = 0;
+    lost -=
+        std::min(timeline.schedule->losses.bubble / timeline.whole_step(), share.stall[Resource::imbalance]);
   }
   const double rate = predict(evidence, model, gone).samples_per_s;
   return as_sentence(fmt::format(

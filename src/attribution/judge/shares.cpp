@@ -73,55 +73,61 @@ Breakdown by_rungs(const Timeline& timeline, const Ladder& ladder) {
   return step;
 }
 
-/// The seconds on the path that leads to where a rank is.
+/// The seconds on the path that held the steps up.
 struct Path {
   double busy = 0;
   record::ByResource<double> stall;
 };
 
-/// Each rank's path at the end. Whoever leaves a meeting does so on the path of the rank that came last.
-std::vector<Path> critical_paths(const Timeline& timeline, const std::vector<Meeting>& meetings) {
-  std::vector<Path> paths(timeline.ranks.size());
-  std::vector<DataWait> parts(paths.size());
-  for (std::size_t rank = 0; rank < paths.size(); ++rank) {
-    const DataWait seconds = data_wait_of(timeline, rank);
-    if (const double wait = timeline.means[rank].data_wait_seconds; wait > 0)
-      parts[rank] = {.storage = seconds.storage / wait, .cpu = seconds.cpu / wait};
-  }
-  for (std::size_t step = 0; step < timeline.steps.front().size(); ++step) {
-    for (std::size_t rank = 0; rank < paths.size(); ++rank) {
-      const StepCosts& own = timeline.steps[rank][step];
-      paths[rank].stall[Resource::storage] += parts[rank].storage * own.data_wait_seconds;
-      paths[rank].stall[Resource::cpu] += parts[rank].cpu * own.data_wait_seconds;
-      paths[rank].stall[Resource::gpu] += own.copy_wait_seconds;
-      if (!timeline.job) continue;
-      const JobStep& real = timeline.job->ranks[rank].steps[step];
+Path path_through(const Timeline& timeline, const Meeting& meeting) {
+  Path path;
+  for (std::size_t step = 0; step < meeting.steps.size(); ++step) {
+    const Meeting::Step& met = meeting.steps[step];
+    const StepCosts& own = timeline.steps[met.last][step];
+    if (const double wait = timeline.means[met.last].data_wait_seconds; wait > 0) {
+      const DataWait seconds = data_wait_of(timeline, met.last);
+      path.stall[Resource::storage] += seconds.storage / wait * own.data_wait_seconds;
+      path.stall[Resource::cpu] += seconds.cpu / wait * own.data_wait_seconds;
+    }
+    if (timeline.job) {
+      const JobStep& real = timeline.job->ranks[met.last].steps[step];
       const record::ByResource<double> delays = real.delays();
-      for (const Resource cause : record::kCauses) paths[rank].stall[cause] += delays[cause];
-      paths[rank].busy += std::min(real.uneven, 0.0);
+      for (const Resource cause : record::kCauses) path.stall[cause] += delays[cause];
+      path.busy += std::min(real.uneven, 0.0);
     }
-    for (const Meeting& meeting : meetings) {
-      const Meeting::Step& met = meeting.steps[step];
-      const double compute = meeting.arrival(step, met.last).compute_seconds;
-      Path path = paths[meeting.ranks[met.last]];
-      path.busy += std::min(compute, met.typical_compute);
-      path.stall[Resource::gpu] += std::max(compute - met.typical_compute, 0.0);
-      path.stall[Resource::network] += met.transfer;
-      for (const std::size_t rank : meeting.ranks) paths[rank] = path;
-    }
+    path.busy += std::min(own.compute_seconds, met.typical_compute);
+    path.stall[Resource::gpu] +=
+        own.copy_wait_seconds + std::max(own.compute_seconds - met.typical_compute, 0.0);
+    path.stall[Resource::network] += met.transfer;
   }
-  return paths;
+  return path;
 }
 
-Breakdown by_steps(const Timeline& timeline, const std::vector<Meeting>& meetings) {
-  const std::vector<Path> paths = critical_paths(timeline, meetings);
-  Breakdown step{.whole = timeline.whole_step(), .busy = base::mean(base::each(paths, &Path::busy))};
-  record::ByResource<double> stall;
-  double seen = step.busy;
-  for (const Resource resource : record::kCauses) {
-    stall[resource] = base::mean(base::each(paths, [&](const Path& path) { return path.stall[resource]; }));
-    seen += stall[resource];
+/// The path runs through more compute than any rank has, and the excess is the bubble.
+Path path_through(const Timeline& timeline, const Schedule& schedule) {
+  Path path;
+  double compute = 0;
+  for (const Stretch& stretch : schedule.critical_path(timeline.job.value())) {
+    record::ByResource<double> delays = timeline.job.value().ranks[stretch.rank].steps[stretch.step].delays();
+    delays[Resource::imbalance] = 0;
+    for (const Resource cause : record::kCauses) path.stall[cause] += stretch.delay_share * delays[cause];
+    path.stall[Resource::network] += stretch.transfer;
+    path.stall[Resource::gpu] += stretch.device;
+    compute += stretch.compute;
   }
+  path.busy = std::min(schedule.even_compute * static_cast<double>(schedule.steps.size()), compute);
+  path.stall[Resource::gpu] = std::clamp(path.stall[Resource::gpu], 0.0, compute - path.busy);
+  path.stall[Resource::imbalance] = compute - path.busy - path.stall[Resource::gpu];
+  return path;
+}
+
+Breakdown by_steps(const Timeline& timeline, const Meeting& meeting) {
+  const Path path =
+      timeline.schedule ? path_through(timeline, *timeline.schedule) : path_through(timeline, meeting);
+  Breakdown step{.whole = timeline.whole_step(), .busy = path.busy};
+  record::ByResource<double> stall = path.stall;
+  double seen = step.busy;
+  for (const double seconds : stall.values) seen += seconds;
   const double elapsed = base::maximum(base::each(timeline.steps, [](const std::vector<StepCosts>& own) {
     return base::mean(base::each(own, &StepCosts::step_seconds)) * static_cast<double>(own.size());
   }));
@@ -148,9 +154,9 @@ DataWait data_wait_of(const Timeline& timeline, std::size_t rank) {
   return {.storage = storage, .cpu = std::min(mean.data_wait_seconds - storage, at_work)};
 }
 
-Breakdown breakdown_of(const Evidence& evidence, const std::vector<Meeting>& meetings) {
+Breakdown breakdown_of(const Evidence& evidence, const Meeting& meeting) {
   return evidence.ladder && !evidence.timeline.job ? by_rungs(evidence.timeline, *evidence.ladder)
-                                                   : by_steps(evidence.timeline, meetings);
+                                                   : by_steps(evidence.timeline, meeting);
 }
 
 }  // namespace stallmap::attribution

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "attribution/evidence.hpp"
-#include "attribution/meetings.hpp"
+#include "attribution/meeting.hpp"
 
 namespace stallmap::attribution {
 
@@ -16,7 +16,7 @@ struct Breakdown {
 };
 
 /// From the path that held each step up, or from the ladder's rungs where the steps have no job's account.
-Breakdown breakdown_of(const Evidence& evidence, const std::vector<Meeting>& meetings);
+Breakdown breakdown_of(const Evidence& evidence, const Meeting& meeting);
 
 /// The parts of a rank's mean wait for data that its loader's own times explain.
 struct DataWait {
@@ -25,8 +25,8 @@ struct DataWait {
 };
 DataWait data_wait_of(const Timeline& timeline, std::size_t rank);
 
-/// The others' extra wait for the rank that came last to a meeting goes to whatever made that rank late,
-/// through as many meetings as it takes. The largest comes first.
-std::vector<record::Blame> blame(const Timeline& timeline, const std::vector<Meeting>& meetings);
+/// The others' extra wait for the rank that came last goes to whatever made that rank late, through as many
+/// calls as it takes. The largest comes first.
+std::vector<record::Blame> blame(const Timeline& timeline, const Meeting& meeting);
 
 }  // namespace stallmap::attribution

@@ -71,9 +71,23 @@ inline constexpr double kStaging = 0.5;
 inline constexpr double kMostLeft = 0.6;
 inline constexpr double kCachedElsewhere = 0.2;
 inline constexpr std::int64_t kMostReplayedRanks = 1024;
+inline constexpr double kSameShape = 1.02;
+
+// Pipelines and groups.
+inline constexpr double kClockSlack = 2e-4;
+inline constexpr double kWaitSlack = 0.5;
+inline constexpr double kSteadySteps = 0.9;
+inline constexpr double kNotableLoss = 0.05;
+inline constexpr double kLargerStage = 1.1;
 
 inline record::Attributes all() {
-  return {{"fetch_fit", kFetchFit},
+  return {{"same_shape", kSameShape},
+          {"clock_slack", kClockSlack},
+          {"wait_slack", kWaitSlack},
+          {"steady_steps", kSteadySteps},
+          {"notable_loss", kNotableLoss},
+          {"larger_stage", kLargerStage},
+          {"fetch_fit", kFetchFit},
           {"only_here", kOnlyHere},
           {"host_excess", kHostExcess},
           {"hidden_slow_host", kHiddenSlowHost},

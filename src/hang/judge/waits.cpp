@@ -64,6 +64,7 @@ class WaitTracer {
     if (origins_.empty()) add_silent();
     if (origins_.empty()) add_full_gatherings();
     if (origins_.empty()) add_circle();
+    if (origins_.empty() && is_live()) add_those_behind();
     if (origins_.empty() && is_live()) add_idle();
     if (origins_.empty() && !gatherings_.empty()) add_unnamed(Cause::unknown, gatherings_.begin()->second);
     std::ranges::stable_sort(origins_, {}, &Origin::cause);
@@ -154,11 +155,13 @@ class WaitTracer {
         {.cause = cause, .named = false, .call = gathering.call(), .waiting = gathering.ranks()});
   }
 
-  /// First those in which a rank stands, and then those that are only queued.
+  /// First those in which a rank stands, and then those that are only queued; the fullest first.
   [[nodiscard]] std::vector<const Gathering*> in_order() const {
     std::vector<const Gathering*> all;
     all.reserve(gatherings_.size());
     for (const auto& entry : gatherings_) all.push_back(&entry.second);
+    std::ranges::stable_sort(all, std::greater(),
+                             [](const Gathering* gathering) { return gathering->present.size(); });
     std::ranges::stable_partition(all, [&](const Gathering* gathering) {
       return std::ranges::any_of(gathering->present,
                                  [&](const auto& own) { return is_first(*gathering, own.first); });
@@ -283,6 +286,29 @@ class WaitTracer {
                         .call = call_of(sides.back()),
                         .own_call = call_of(sides.front()),
                         .waiting = sides.back()});
+  }
+
+  /// Without the flight recorder, a GPU's open calls are not known, but how many each rank has made is.
+  void add_those_behind() {
+    std::map<std::string, std::pair<std::int64_t, std::int64_t>> ranges;
+    for (const auto& [key, row] : progress_) {
+      auto& [least, most] = ranges.try_emplace(key.first, row->entered, row->entered).first->second;
+      least = std::min(least, row->entered);
+      most = std::max(most, row->entered);
+    }
+    std::set<int> ahead;
+    for (const auto& [key, row] : progress_) {
+      if (groups_.contains(key.first) && row->entered > ranges[key.first].first) ahead.insert(key.second);
+    }
+    for (const auto& [key, row] : progress_) {
+      if (groups_.contains(key.first) && row->entered < ranges[key.first].second && !ahead.contains(key.second))
+        add(cause_at(key.second), key.second, nullptr);
+    }
+    // One that cannot tell its count is behind for that reason, if others can.
+    for (const auto& [rank, row] : ranks_) {
+      if (!progress_.empty() && is_out(rank) && cause_at(rank) != Cause::dead)
+        add(cause_at(rank), rank, nullptr);
+    }
   }
 
   /// Nobody is seen to wait for anybody.

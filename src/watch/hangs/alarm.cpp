@@ -117,11 +117,12 @@ void Alarm::tell(hang::Scene scene, Collector& collector, Publisher& publisher) 
   record::RunRecord record;
   scene.store(record.probe(hang::kHangProbe));
   record::Diagnosis diagnosis;
-  const std::string sentences = hang::add_hang(record, diagnosis);
+  std::string text = hang::add_hang(record, diagnosis);
+  for (const record::Finding& finding : diagnosis.findings) text += "\n" + finding.text;
   collector.hang = std::move(scene);
   // The output's file system may be what hangs, so this comes before the save.
-  say(fmt::format("the job hangs: nothing has moved for {}. {}\n{}{}",
-                  base::format_duration(stillness.seconds()), sentences, hang::stacks_text(diagnosis),
+  say(fmt::format("nothing has moved for {}. {}\n{}\n{}", base::format_duration(stillness.seconds()), text,
+                  hang::stacks_text(diagnosis),
                   ends_job_ ? "It is being ended." : "It is left running; --end-on-hang would end it."));
   publisher.publish_now(collector);
 }

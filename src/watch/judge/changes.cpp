@@ -133,6 +133,7 @@ std::vector<TrendRow> find_changes(const History& history, const std::vector<Tra
     for (std::size_t at = 0; at < ranks.size(); ++at) {
       const auto& [trainer, windows] = ranks[at];
       if (sums[at].opaque_collectives > 0 && (cause == Resource::gpu || cause == Resource::network)) continue;
+      if (sums[at].exchanges > 0 && cause == Resource::network) continue;
       const Costs usual{.elements = base::mean(base::each(*windows, &Costs::elements))};
       Series& series = hosts[cause == Resource::network ? "" : trainer->host];
       for (const WindowRow& window : *windows) {

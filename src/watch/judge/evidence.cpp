@@ -6,12 +6,12 @@
 #include <set>
 
 #include "attribution/judge/thresholds.hpp"
+#include "attribution/schedule/stages.hpp"
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
 #include "record/step_rows.hpp"
 #include "watch/judge/blocked.hpp"
 #include "watch/judge/network.hpp"
-#include "watch/judge/shapes.hpp"
 #include "watch/judge/thresholds.hpp"
 
 namespace stallmap::watch {
@@ -20,14 +20,6 @@ namespace {
 using attribution::JobRank;
 using attribution::JobStep;
 using attribution::Timeline;
-
-/// Whether most steps have it, on any rank.
-bool usual(const Selection& selection, double Costs::*count) {
-  return std::ranges::any_of(selection.steps, [&](const std::vector<Costs>& own) {
-    const auto with = std::ranges::count_if(own, [&](const Costs& step) { return step.*count > 0; });
-    return static_cast<double>(with) > watch_threshold::kMostSteps * static_cast<double>(own.size());
-  });
-}
 
 double restart_on_cpus(const Costs& step) {
   return std::min(step.restart_seconds, step.restart_cpu_seconds);
@@ -46,11 +38,15 @@ void add_steps(const Selection& selection, const std::vector<Costs>& sums, const
     };
     const auto least = [&](double Costs::*cost) { return std::ranges::min(over_ranks(cost)); };
     const double least_compute = least(&Costs::compute_seconds);
+    const double least_overlap = least(&Costs::overlapped_seconds);
     double with_evaluation = 0;
     for (std::size_t rank = 0; rank < ranks; ++rank) {
       const Costs& costs = selection.steps[rank][step];
       // Where compute holds waits for other ranks, that of the rank which came last has the fewest.
       double compute = opaque ? least_compute : costs.compute_seconds;
+      // A kernel that waits for a late rank takes processors from the compute beside it.
+      compute -= std::clamp(watch_threshold::kOverlapSlowdown * (costs.overlapped_seconds - least_overlap), 0.0,
+                            compute - least_compute);
       const double hidden_wait = costs.compute_seconds - compute;
       timeline.job.value().ranks[rank].steps.push_back(
           job_step(costs, blocked[rank], timeline.job.value().on_gpus, compute));
@@ -61,8 +57,9 @@ void add_steps(const Selection& selection, const std::vector<Costs>& sums, const
       own[rank] = all - costs.evaluation_seconds;
     }
     // With a rank missing, the others may all have waited for that one.
-    double transfer =
-        selection.missing.empty() ? least(&Costs::reduce_wait_seconds) + least(&Costs::early_wait_seconds) : 0;
+    double transfer = selection.missing.empty() || selection.sampled
+                          ? least(&Costs::reduce_wait_seconds) + least(&Costs::early_wait_seconds)
+                          : 0;
     const auto last = static_cast<std::size_t>(std::ranges::max_element(own) - own.begin());
     const double whole = base::mean(over_ranks(&Costs::step_seconds)) - (with_evaluation - own[last]);
     // The threads that carry a starved rank's collectives wait for the CPU as its training thread does.
@@ -79,6 +76,83 @@ void add_steps(const Selection& selection, const std::vector<Costs>& sums, const
       timeline.steps[rank].back().step_seconds = whole;
     }
   }
+}
+
+/// Each rank's steps as they were. Their waits are in the schedule.
+void add_scheduled_steps(const Selection& selection, const std::vector<Blocked>& blocked, Timeline& timeline) {
+  const Dependencies& dependencies = selection.dependencies.value();
+  attribution::RealJob& job = timeline.job.value();
+  for (std::size_t step = 0; step < selection.steps.front().size(); ++step) {
+    const double whole =
+        base::mean(base::each(selection.steps, [&](const auto& own) { return own[step].step_seconds; }));
+    for (std::size_t rank = 0; rank < job.ranks.size(); ++rank) {
+      const Costs& costs = selection.steps[rank][step];
+      double compute = costs.compute_seconds;
+      JobStep& own = job.ranks[rank].steps.emplace_back(job_step(costs, blocked[rank], job.on_gpus, compute));
+      // The schedule has no place for compute that is not the passes'.
+      own.copy += compute - costs.compute_seconds;
+      timeline.steps[rank].push_back(
+          {.step_seconds = whole,
+           .compute_seconds = costs.compute_seconds,
+           .reduce_wait_seconds = costs.reduce_wait_seconds + costs.early_wait_seconds});
+    }
+  }
+  job.knows_shapes =
+      std::ranges::all_of(dependencies.sizes, [](const auto& own) { return base::maximum(own) > 0; });
+  attribution::add_schedule(dependencies.linked, dependencies.sample, dependencies.groups, dependencies.sizes,
+                            timeline);
+  // A later stage is fed by the one before it, so no unknown loader is in its gaps. A trace's may be waits.
+  for (std::size_t rank = 0; rank < job.ranks.size() && !job.sampled; ++rank) {
+    for (std::size_t step = 0; timeline.schedule->stage_of[rank] > 0 && step < job.ranks[rank].steps.size();
+         ++step)
+      job.ranks[rank].steps[step].python += selection.steps[rank][step].unseen_seconds;
+  }
+}
+
+void separate_uneven_work(const Selection& selection, Timeline& timeline) {
+  attribution::ByRankAndStep sizes;
+  attribution::ByRankAndStep computes;
+  std::vector<std::size_t> all;
+  for (const std::vector<Costs>& own : selection.steps) {
+    sizes.push_back(base::each(own, &Costs::elements));
+    computes.push_back(base::each(timeline.steps[all.size()], &record::StepCosts::compute_seconds));
+    all.push_back(all.size());
+  }
+  attribution::even_out(all, sizes, computes);
+  for (const std::size_t rank : all) {
+    for (std::size_t step = 0; step < computes[rank].size(); ++step) {
+      timeline.job.value().ranks[rank].steps[step].uneven =
+          std::exchange(timeline.steps[rank][step].compute_seconds, computes[rank][step]) -
+          computes[rank][step];
+    }
+  }
+}
+
+/// A rank's part of the samples of a step. The ranks of a pipeline, or of a tensor group, share theirs.
+double samples_per_rank(const std::vector<Costs>& sums, double steps, const Timeline& timeline) {
+  if (!timeline.schedule) return base::mean(base::each(sums, &Costs::samples)) / steps;
+  const attribution::Schedule& schedule = *timeline.schedule;
+  std::vector<double> loaded;
+  for (const std::size_t rank : schedule.stages.front().ranks) {
+    if (sums[rank].samples > 0) loaded.push_back(sums[rank].samples);
+  }
+  return base::mean(loaded) / steps / static_cast<double>(schedule.stages.size() * schedule.tensor_ranks);
+}
+
+std::string doubt_about_compute(const Selection& selection) {
+  if (selection.steps.size() + selection.missing.size() < 2) return "";
+  if (selection.usually(&Costs::opaque_collectives)) {
+    return selection.sampled ? "the job has several ranks, but no kernel was known as communication, so its "
+                               "compute may hold waits"
+                             : "the job has collectives inside compiled code, so its compute cannot be told "
+                               "from its waits for other ranks";
+  }
+  if (!selection.dependencies || !selection.dependencies->linked.empty()) return "";
+  return selection.sampled
+             ? "the job has pipeline stages or several groups, and its traces do not say who was in each call. "
+               "Those of "
+               "NCCL do from PyTorch 2.7, and stallmap watch sees it itself"
+             : "the job has pipeline stages or several groups, and its ranks' calls could not be matched up";
 }
 
 /// A worker hands a batch over on other threads, which wait for the interpreter's lock while it makes the next.
@@ -181,6 +255,7 @@ void describe_rank(const TrainerRow& trainer, const record::RankRow& binding, co
   rank.uncached_bytes = mean.storage_bytes;
   rank.tensor_bytes = mean.tensor_bytes;
   rank.elements = mean.elements;
+  rank.parameters = static_cast<double>(std::max<std::int64_t>(trainer.parameters, 0));
   rank.read_share = blocked.reads;
   rank.open_share = blocked.opens;
   // Its workers can have what they use, and its part of what is idle. Even on a full node, they can have what
@@ -189,7 +264,7 @@ void describe_rank(const TrainerRow& trainer, const record::RankRow& binding, co
   const double served = mean.prep_cpu_seconds / (mean.prep_cpu_seconds + mean.prep_queue_seconds);
   const double most = std::fmin(std::fmax(used + trainer.idle_cpus, served),
                                 binding.cpu_allowance - rank.main_cpu / mean.step_seconds);
-  rank.cpus = std::fmax(std::fmax(most, watch_threshold::kLeastCpus * used), 1e-3);
+  if (!std::isnan(most)) rank.cpus = std::fmax(std::fmax(most, watch_threshold::kLeastCpus * used), 1e-3);
 }
 
 /// The recorded steps may hold no checkpoint, or the only one.
@@ -258,6 +333,11 @@ void add_placement(const record::RunRecord& record, const Selection& selection, 
 attribution::Hints hints_for(const Timeline& timeline) {
   std::vector<std::string> hosts;
   for (const record::NodeRow& node : timeline.nodes) hosts.push_back(node.host);
+  if (timeline.job.value().sampled) {
+    return {.more_steps = "trace more steps",
+            .try_again = "stallmap watch sees more of the job",
+            .test_links = "run stallmap links on the job's nodes"};
+  }
   return {.more_steps = "let the job run for longer",
           .try_again = "its loader may not work as PyTorch's does",
           .test_links = fmt::format("run: srun --mpi=pmix --nodelist='{}' --ntasks-per-node 1 stallmap links",
@@ -271,7 +351,8 @@ JobStep job_step(const Costs& step, const Blocked& blocked, bool on_gpu, double&
               .restart_cpu = restart_on_cpus(step),
               .restart_other = step.restart_seconds - restart_on_cpus(step),
               .cpu_wait = step.cpu_wait_seconds,
-              .python = step.host_seconds,
+              .python = step.host_seconds - step.launch_seconds,
+              .launches = step.launch_seconds,
               .collection = std::max(step.gc_seconds, 0.0),
               .checkpoint = step.checkpoint_seconds,
               .batches = step.batches,
@@ -318,19 +399,25 @@ attribution::Evidence evidence_from(const record::RunRecord& record, const Selec
   job.ranks.resize(ranks);
   job.on_gpus = selection.trainers.front().device == "cuda";
   job.knows_shapes = std::ranges::all_of(sums, [](const Costs& sum) { return sum.elements > 0; });
-  const bool opaque = ranks + selection.missing.size() > 1 && usual(selection, &Costs::opaque_collectives);
-  if (opaque) {
-    job.doubt_about_compute =
-        "the job has pipeline stages, or collectives inside compiled code, so its compute cannot be told from "
-        "its waits for other ranks";
+  job.sampled = selection.sampled;
+  job.doubt_about_compute = doubt_about_compute(selection);
+  const bool opaque = !job.doubt_about_compute.empty();
+  if (!opaque && selection.dependencies && !selection.dependencies->linked.empty()) {
+    add_scheduled_steps(selection, blocked, timeline);
+  } else {
+    add_steps(selection, sums, blocked, opaque, timeline);
+    if (job.on_gpus && !opaque && !job.sampled) {
+      return_hidden_collections(selection, timeline);
+      (launch_bound(selection) ? add_launches : add_slow_launches)(selection, timeline);
+    }
+    separate_uneven_work(selection, timeline);
   }
-  add_steps(selection, sums, blocked, opaque, timeline);
   shorten_busy_handovers(selection, sums, job);
-  if (job.on_gpus && !opaque) {
-    return_hidden_collections(selection, timeline);
-    (launch_bound(selection) ? add_launches : add_slow_launches)(selection, timeline);
+  if (!selection.missing.empty()) {
+    job.doubt_about_network =
+        fmt::format("with {} of {} ranks seen, that cannot be told from waiting for one that was not", ranks,
+                    ranks + selection.missing.size());
   }
-  separate_uneven_work(selection.steps, timeline);
 
   Costs of_job;
   for (std::size_t rank = 0; rank < ranks; ++rank) {
@@ -348,9 +435,10 @@ attribution::Evidence evidence_from(const record::RunRecord& record, const Selec
   timeline.step_seconds = timeline.means.front().step_seconds;
   if (!(timeline.step_seconds > 0 && timeline.whole_step() > 0))
     throw std::runtime_error("/probes/pipeline/steps has impossible step times");
-  timeline.batch_size = of_job.samples;
+  timeline.batch_size = samples_per_rank(sums, count, timeline);
   timeline.sample_bytes = record::number_of(record.settings, "sample_bytes");
-  timeline.mixed_collectives = ranks > 1 && !job.has_gradient_buckets;
+  timeline.mixed_collectives =
+      ranks + selection.missing.size() > 1 && (!job.has_gradient_buckets || timeline.schedule);
   timeline.overlap = job.buckets.hidden > 0 || (timeline.mixed_collectives && job.on_gpus);
   attribution::Hints hints = hints_for(timeline);
   return {.timeline = std::move(timeline), .hints = std::move(hints)};

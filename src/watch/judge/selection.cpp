@@ -51,7 +51,8 @@ Runs by_rank(const std::vector<StepRow>& rows) {
 Selection::Selection(const record::RunRecord& record)
     : history(costs_in<WindowRow>(record, "history")),
       all_trainers(record::stored_rows<TrainerRow>(record, kJobProbe, "trainers")),
-      missing(missing_ranks(record)) {
+      missing(missing_ranks(record)),
+      sampled(record.settings.contains("sampled")) {
   std::ranges::sort(all_trainers, {}, &TrainerRow::rank);
   changes = find_changes(history, all_trainers);
   const auto rows = costs_in<StepRow>(record, "steps");
@@ -89,6 +90,7 @@ Selection::Selection(const record::RunRecord& record)
     return run[static_cast<std::size_t>(step - run.front().step)];
   };
   steps.resize(trainers.size());
+  std::vector<std::int64_t> numbers;
   for (auto& own : steps)
     own.reserve(static_cast<std::size_t>(std::max<std::int64_t>(last_step - first_step + 1, 0)));
   for (std::int64_t step = first_step; step <= last_step && !trainers.empty(); ++step) {
@@ -97,7 +99,19 @@ Selection::Selection(const record::RunRecord& record)
       continue;
     for (std::size_t at = 0; at < trainers.size(); ++at)
       steps[at].push_back(static_cast<const Costs&>(step_of(trainers[at], step)));
+    numbers.push_back(step);
   }
+  if (separate() || !usually(&Costs::exchanges)) return;
+  dependencies.emplace(record, trainers, steps, numbers);
+  first_step = numbers.front();
+  last_step = numbers.back();
+}
+
+bool Selection::usually(double Costs::*count) const {
+  return std::ranges::any_of(steps, [&](const std::vector<Costs>& own) {
+    const auto with = std::ranges::count_if(own, [&](const Costs& step) { return step.*count > 0; });
+    return static_cast<double>(with) > watch_threshold::kMostSteps * static_cast<double>(own.size());
+  });
 }
 
 std::string Selection::obstacle() const {
@@ -111,7 +125,8 @@ std::string Selection::obstacle() const {
   if (const std::string& device = all_trainers.front().device;
       !device.empty() && device != "cpu" && device != "cuda")
     return fmt::format("the job computes on a device of the type {}, which cannot be timed", device);
-  if (steps.empty() || std::ssize(steps.front()) < watch_threshold::kLeastSteps) {
+  const bool few_will_do = sampled || (dependencies && !dependencies->linked.empty());
+  if (steps.empty() || std::ssize(steps.front()) < (few_will_do ? 1 : watch_threshold::kLeastSteps)) {
     const std::int64_t taken = all_trainers.front().steps;
     return taken >= kWarmUpSteps + 2 * watch_threshold::kLeastSteps &&
                    last_step - first_step + 1 >= watch_threshold::kLeastSteps

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "record/record.hpp"
+#include "watch/judge/dependencies.hpp"
 #include "watch/judge/history.hpp"
 
 namespace stallmap::watch {
@@ -24,7 +25,13 @@ struct Selection {
   std::int64_t last_step = 0;
   /// The ranks of which no part came, or none with these steps.
   std::vector<int> missing;
+  /// Whether these are a few steps from a profiler.
+  bool sampled = false;
+  /// Only if most steps have calls that need them.
+  std::optional<Dependencies> dependencies;
 
+  /// Whether most steps have it, on any rank.
+  [[nodiscard]] bool usually(double Costs::*count) const;
   /// Whether the ranks have no process group, and so may be jobs of their own.
   [[nodiscard]] bool separate() const { return all_trainers.size() > 1 && all_trainers.front().world_size < 2; }
   /// Empty if the steps can be attributed.

@@ -1,6 +1,7 @@
 #include "watch/judge/summary.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace stallmap::watch {
 
@@ -39,10 +40,13 @@ void add_workload_settings(const std::vector<TrainerRow>& trainers, const std::v
 }
 
 std::vector<int> missing_ranks(const record::RunRecord& record) {
-  std::vector<int> ranks;
-  for (std::size_t rank = 0; rank < record.ranks.rows(); ++rank) {
-    if (record.ranks.text_at("host", rank).empty()) ranks.push_back(static_cast<int>(rank));
+  std::vector<int> ranks(record.ranks.rows());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  for (const TrainerRow& trainer : record::stored_rows<TrainerRow>(record, kJobProbe, "trainers")) {
+    if (trainer.rank >= 0 && trainer.rank < std::ssize(ranks))
+      ranks[static_cast<std::size_t>(trainer.rank)] = -1;
   }
+  std::erase(ranks, -1);
   return ranks;
 }
 

@@ -9,7 +9,7 @@ inline constexpr std::int64_t kLeastSteps = 5;
 inline constexpr double kMostSteps = 0.5;
 inline constexpr double kLeastLooks = 5;
 inline constexpr double kSlowestCopy = 2e9;
-inline constexpr double kSameShape = 1.02;
+inline constexpr double kOverlapSlowdown = 0.5;
 inline constexpr double kBusyWorker = 0.8;
 inline constexpr double kLeastCpus = 1.02;
 
@@ -37,7 +37,7 @@ inline record::Attributes all() {
           {"most_steps", kMostSteps},
           {"least_looks", kLeastLooks},
           {"slowest_copy", kSlowestCopy},
-          {"same_shape", kSameShape},
+          {"overlap_slowdown", kOverlapSlowdown},
           {"least_cpus", kLeastCpus},
           {"busy_worker", kBusyWorker},
           {"own_work", kOwnWork},

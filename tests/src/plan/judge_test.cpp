@@ -171,7 +171,7 @@ TEST_F(Plan, MemoryFitsOnlyOnTheUsersWord) {
 }
 
 TEST_F(Plan, TakesTheStepsOfACommandThatItDoesNotKnow) {
-  test::SyntheticSteps other = test::SyntheticSteps::two_levels();
+  test::SyntheticSteps other;
   other.ranks[3].fetch = 0.040;
   add(other.record());
   // The first of the 200 steps waits for no data.

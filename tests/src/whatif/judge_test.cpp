@@ -87,7 +87,7 @@ TEST_F(WhatIf, TheLeastThatRemovesEachStall) {
 }
 
 TEST_F(WhatIf, TakesTheStepsOfACommandThatItDoesNotKnow) {
-  test::SyntheticSteps job = test::SyntheticSteps::two_levels();
+  test::SyntheticSteps job;
   job.ranks[0].fetch = 0.060;
   scenario.factors[Resource::storage] = 2;
   const record::Diagnosis found = explored(job.record());

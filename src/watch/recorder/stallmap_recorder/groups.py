@@ -14,8 +14,6 @@ def begin_first(args: tuple[Any, ...], kwargs: dict[str, Any]) -> float:
     """Returns the time-out that the job sets, or 0."""
     facts.note_meeting_place(args[1] if len(args) > 1 else kwargs.get("init_method"))
     _ask_for_nccl_log()
-    if not {"TORCH_FR_BUFFER_SIZE", "TORCH_NCCL_TRACE_BUFFER_SIZE"} & set(os.environ):
-        os.putenv("TORCH_NCCL_TRACE_BUFFER_SIZE", "2000")  # as later releases have it by default
     timeout = args[2] if len(args) > 2 else kwargs.get("timeout")
     return float(timeout.total_seconds()) if timeout else 0.0
 
