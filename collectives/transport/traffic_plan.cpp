@@ -16,17 +16,25 @@ constexpr std::size_t kMostEntries = 64;
 constexpr std::array kFields{"operation", "bytes", "group", "overlap", "count"};
 constexpr std::array kGroupNames{"all", "node", "rail"};
 constexpr std::string_view kEvery = "every-";
+constexpr std::string_view kWithin = "-of-";
 
 Grouping parse_group(const std::string& text) {
   if (const auto* found = std::find(kGroupNames.begin(), kGroupNames.end(), text); found != kGroupNames.end())
     return {static_cast<Grouping::Kind>(found - kGroupNames.begin())};
   const bool strided = text.starts_with(kEvery);
+  const std::size_t within = strided ? text.find(kWithin) : std::string::npos;
   try {
+    if (within != std::string::npos) {
+      const auto stride = static_cast<int>(
+          base::parse_integer(text.substr(kEvery.size(), within - kEvery.size()), 1, 1'000'000));
+      return {Grouping::Kind::stride, stride,
+              static_cast<int>(base::parse_integer(text.substr(within + kWithin.size()), stride, 1'000'000))};
+    }
     return {strided ? Grouping::Kind::stride : Grouping::Kind::neighbours,
             static_cast<int>(base::parse_integer(text.substr(strided ? kEvery.size() : 0), 1, 1'000'000))};
   } catch (const base::UsageError&) {
     throw base::UsageError(fmt::format(
-        "'{}' is not a group; give all, node, rail, a number of neighbouring ranks, or every-N", text));
+        "'{}' is not a group; give all, node, rail, a number of neighbouring ranks, or every-N[-of-M]", text));
   }
 }
 
@@ -52,9 +60,11 @@ std::map<std::string, std::string> fields_of(const std::string& item) {
 
 std::vector<int> Grouping::members(int rank, const std::vector<std::string>& hosts) const {
   const auto size = static_cast<int>(hosts.size());
-  if (ranks > 0 && size % ranks != 0)
+  if (block % std::max(ranks, 1) != 0)
+    throw base::UsageError(fmt::format("every-{}-of-{} does not divide evenly", ranks, block));
+  if (const int unit = std::max(ranks, block); unit > 0 && size % unit != 0)
     throw base::UsageError(
-        fmt::format("the workload's collectives need a multiple of {} ranks, and the job has {}", ranks, size));
+        fmt::format("the workload's collectives need a multiple of {} ranks, and the job has {}", unit, size));
   std::map<std::string, int> seen;
   std::vector<int> keys;
   for (int other = 0; other < size; ++other) {
@@ -62,7 +72,7 @@ std::vector<int> Grouping::members(int rank, const std::vector<std::string>& hos
     keys.push_back(kind == Kind::node         ? seen.try_emplace(host, other).first->second
                    : kind == Kind::rail       ? seen[host]++
                    : kind == Kind::neighbours ? other / ranks
-                   : kind == Kind::stride     ? other % ranks
+                   : kind == Kind::stride     ? other % ranks + (block > 0 ? other / block * block : 0)
                                               : 0);
   }
   std::vector<int> group;
@@ -94,7 +104,8 @@ std::string to_text(const std::vector<StepCollective>& list) {
     const std::string ranks =
         group.ranks == 0 ? kGroupNames.at(static_cast<std::size_t>(group.kind))
                          : fmt::format("{}{}", group.kind == Grouping::Kind::stride ? kEvery : "", group.ranks);
-    items.push_back(fmt::format("{}:{}:{}:{}:{}", name_of(entry.collective), entry.bytes, ranks,
+    items.push_back(fmt::format("{}:{}:{}:{}:{}", name_of(entry.collective), entry.bytes,
+                                group.block > 0 ? fmt::format("{}{}{}", ranks, kWithin, group.block) : ranks,
                                 entry.overlap ? "on" : "off", entry.count));
   }
   return base::join(items, ",");

@@ -19,6 +19,7 @@ struct Grouping {
   };
   Kind kind = Kind::all;
   int ranks = 0;
+  int block = 0;  ///< of a stride: only within each so many consecutive ranks; 0 for the whole job
 
   bool operator==(const Grouping&) const = default;
   /// The group of `rank`, given every rank's host. Throws a UsageError if the job cannot be divided so.

@@ -6,6 +6,7 @@
 #include "run/run.hpp"
 #include "run/watched_job.hpp"
 #include "session/job_settings.hpp"
+#include "workload/model.hpp"
 #include "workload/options.hpp"
 
 namespace stallmap::run {
@@ -92,7 +93,7 @@ session::Feature feature() {
                         "110ms --workers 8",
                         "mpirun -np 2 --bind-to none stallmap run --time 20s"},
            .groups = {watched, workload::workload_options(), workload::workload_detail_options(),
-                      workload::loop_options(), method,
+                      workload::model_options(), workload::loop_options(), method,
                       session::common_options(
                           "The time for the whole command (default 60s, or longer if the steps are slow)")}},
       .make_job = make_job,

@@ -8,6 +8,7 @@
 #include "base/statistics.hpp"
 #include "record/skip_log.hpp"
 #include "run/judge/against_watched.hpp"
+#include "run/judge/bubble.hpp"
 #include "run/judge/findings.hpp"
 #include "run/judge/rates.hpp"
 #include "run/judge/thresholds.hpp"
@@ -26,8 +27,10 @@ void add_utilisation(const RunEvidence& evidence, record::Diagnosis& diagnosis) 
     const auto busy = base::each(evidence.pipeline->ranks, [](const record::StepCosts& mean) {
       return std::min(mean.compute_seconds / mean.step_seconds, 1.0);
     });
-    rows.push_back({.fraction = base::mean(busy),
-                    .required = record::number_of(evidence.record->settings, "least_utilisation")});
+    rows.push_back(
+        {.fraction = base::mean(busy) /
+                     (1 + std::fmax(record::number_of(evidence.record->settings, "bubble_ratio"), 0)),
+         .required = record::number_of(evidence.record->settings, "least_utilisation")});
   }
   diagnosis.tables["accelerator_utilisation"] = record::to_table(rows);
   diagnosis.single_rows.insert("accelerator_utilisation");
@@ -94,8 +97,12 @@ record::Diagnosis diagnose_run(const record::RunRecord& record) {
   diagnosis.read_method = evidence.read_method;
   diagnosis.cached_fraction = evidence.cached_fraction;
 
+  const double bubble = std::fmax(record::number_of(record.settings, "bubble_ratio"), 0);
+  diagnosis.alone[record::Resource::gpu].samples_per_s *= 1 + bubble;
   if (const std::string missing = missing_evidence(evidence); missing.empty()) {
-    attribution::attribute(attribution_evidence(evidence), diagnosis);
+    const attribution::Evidence steps = attribution_evidence(evidence);
+    attribution::attribute(steps, diagnosis);
+    if (bubble > 0) separate_bubble(bubble, steps, diagnosis);
     if (!diagnosis.gpu_bound.empty()) diagnosis.findings.push_back(gpu_bound_finding(evidence));
   } else if (record::number_of(record.settings, "dry_run") != 1) {
     diagnosis.verdict = attribution::no_verdict(missing);

@@ -13,6 +13,10 @@ std::string workload_yaml(const options::Settings& resolved, const record::Attri
   for (const char* folder : {"data", "checkpoint-dir"}) settings.remove(folder);
   if (settings.has("workers")) settings.remove("read-threads");
   if (settings.has("collectives")) settings.remove("gradient-size");
+  // They are derived anew, for the ranks that the next job has.
+  for (const char* name : {"collectives", "bubble"}) {
+    if (settings.has(name) && settings.all().at(name).origin == "--parameters") settings.remove(name);
+  }
   const auto found = [&](const char* option, const char* name) {
     if (stored.contains(name))
       settings.add({{option, fmt::format("{:.0f}", record::number_of(stored, name)), ""}});

@@ -9,9 +9,10 @@ namespace {
 output::Json workload_of(const record::Attributes& settings) {
   output::Json workload{{"name", output::attribute(settings, "workload")}};
   for (const char* name :
-       {"data", "batch_size", "sample_bytes", "step_seconds", "gradient_bytes", "prep", "read_threads",
-        "prefetch", "prep_threads", "format", "files", "samples_per_file", "tensor_bytes", "collectives",
-        "checkpoint_bytes", "num_workers", "persistent_workers", "sample_cpu_seconds"}) {
+       {"data",        "batch_size",         "sample_bytes",       "step_seconds", "gradient_bytes",
+        "prep",        "read_threads",       "prefetch",           "prep_threads", "format",
+        "files",       "samples_per_file",   "tensor_bytes",       "collectives",  "checkpoint_bytes",
+        "num_workers", "persistent_workers", "sample_cpu_seconds", "parameters",   "bubble_ratio"}) {
     workload[name] = output::attribute(settings, name);
   }
   workload["overlap"] = record::number_of(settings, "overlap") == 1;

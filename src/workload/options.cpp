@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "options/settings_file.hpp"
 #include "session/job_settings.hpp"
+#include "workload/model.hpp"
 #include "workload/profiles.hpp"
 
 namespace stallmap::workload {
@@ -54,10 +55,19 @@ void add_layer(options::Settings& settings, const std::vector<options::Setting>&
     settings.remove(kDeviceBytes);
   }
   for (const auto& [option, replaced] : {std::pair("gradient-size", "collectives"),
+                                         {"parameters", "collectives"},
                                          {"checkpoint-size", "checkpoint-pause"},
                                          {"prep", "sample-cpu"},
                                          {"prep", "sample-wait"}}) {
     if (own.has(option)) settings.remove(replaced);
+  }
+  // What a layer below says of its own model does not hold for another.
+  for (const char* name : {"layers", "hidden-size", "step-time", kFlops, kDeviceBytes}) {
+    if (own.has("parameters")) settings.remove(name);
+  }
+  for (const options::Option& option : model_options().options) {
+    if (own.has("gradient-size") && !own.has("parameters") && option.name != "bubble")
+      settings.remove(option.name);
   }
   settings.add(layer);
 }
@@ -104,7 +114,8 @@ options::OptionGroup workload_detail_options() {
        {"sample-size-stdev", "SIZE", "Its standard deviation (default 0)"},
        {"tensor-size", "SIZE", "What a prepared sample takes in a batch (default: what the stage gives)"},
        {"collectives", "OP:SIZE[:GROUP[:on|off[:COUNT]]]",
-        "A step's collectives, in place of the gradient's all-reduce. GROUP is all, node, rail, N or every-N; "
+        "A step's collectives, in place of the gradient's all-reduce. GROUP is all, node, rail, N or "
+        "every-N[-of-M]; "
         "on|off is overlap",
         0, false, true},
        {"checkpoint-size", "SIZE", "Write checkpoints of this size; 0 for none"},
@@ -118,7 +129,8 @@ options::OptionGroup workload_detail_options() {
 
 std::vector<std::string> workload_option_names() {
   std::vector<std::string> names;
-  for (const options::OptionGroup& group : {workload_options(), workload_detail_options(), loop_options()}) {
+  for (const options::OptionGroup& group :
+       {workload_options(), workload_detail_options(), model_options(), loop_options()}) {
     for (const options::Option& option : group.options) {
       if (option.name != "workload" && option.name != "python") names.push_back(option.name);
     }
@@ -152,6 +164,7 @@ options::Settings with_workload(world::World& world, const options::Settings& se
   }
   if (!assumed.empty()) stored["workload_assumed"] = base::join(assumed, "\n");
   if (!workload.ignored.empty()) stored["workload_ignored"] = base::join(workload.ignored, "\n");
+  derive_from_model(merged, world.size(), stored);
   return merged;
 }
 

@@ -58,6 +58,17 @@ void read_step(const options::Settings& settings, Request& request, record::Attr
     stored["gradient_bytes"] = record::whole(request.collectives[0].bytes);
   }
   request.sample_work = read_sample_work(settings, stored);
+  // The device is held for the bubble as for its compute, so the loader and the network get the time that they
+  // would. The judge parts the two again.
+  const double bubble = settings.parsed("bubble", base::parse_share).value_or(0);
+  if (bubble > 1000)
+    throw base::UsageError(settings.all().at("bubble").origin +
+                           ": the bubble must be 1000 times the compute at most");
+  if (bubble > 0) stored["bubble_ratio"] = bubble;
+  request.step_time *= 1 + bubble;
+  if (request.sample_work)
+    *request.sample_work = {request.sample_work->flops * (1 + bubble),
+                            request.sample_work->bytes * (1 + bubble)};
 }
 
 std::optional<CheckpointRequest> read_checkpoint(const options::Settings& settings,

@@ -163,10 +163,19 @@ class Linker {
 
   std::vector<Act> acts_of(std::size_t place, std::vector<Point> points) {
     const RankStep& own = (*ranks_)[place];
+    // A call that is made as a wait ends comes after that.
     std::ranges::sort(points, {}, [](const Point& point) {
-      return std::tuple(point.time, point.is_wait, point.party->signal);
+      const double time = point.is_wait
+                              ? std::max(point.time - threshold::kClockSlack / 10, point.party->row->posted_at)
+                              : point.time;
+      return std::tuple(time, point.is_wait, point.party->signal);
     });
     points.push_back({.time = own.seconds, .compute = own.compute});
+    // The rank is at a point once it has begun to wait for that or a later one.
+    std::vector<double> reached(points.size() + 1, HUGE_VAL);
+    for (std::size_t at = points.size(); at-- > 0;)
+      reached[at] = std::min(
+          {points[at].time, reached[at + 1], points[at].is_wait ? points[at].party->row->wait_from : HUGE_VAL});
     std::vector<Act> acts;
     double time = 0;
     double compute = 0;
@@ -174,8 +183,7 @@ class Linker {
     double ready = -HUGE_VAL;
     for (std::size_t at = 0; at < points.size(); ++at) {
       const Point& point = points[at];
-      const double arrived =
-          std::max(point.is_wait ? std::min(point.party->row->wait_from, point.time) : point.time, time);
+      const double arrived = std::max(reached[at], time);
       const double work = std::max(point.compute - compute, 0.0);
       Act& act = acts.emplace_back(Act{.rank = static_cast<std::uint32_t>(place),
                                        .delay_share = static_cast<float>(std::max(arrived - time - work, 0.0)),

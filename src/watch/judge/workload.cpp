@@ -109,7 +109,19 @@ class Describer {
         work.usual;
     compute_ = work.usual;
     set("step-time", as_duration(compute_));
-    count("batch-size", of_job_.samples);
+    count("batch-size", timeline_->batch_size);
+    if (const double rounded = std::max(std::round(timeline_->batch_size), 1.0);
+        std::abs(rounded / timeline_->batch_size - 1) > watch_threshold::kLeastShare) {
+      workload_.assumed["batch-size"] =
+          fmt::format("a rank's part of the samples is {:.3g}, so rates here are {:.3g} times the job's",
+                      timeline_->batch_size, rounded / timeline_->batch_size);
+    }
+    if (const auto& schedule = timeline_->schedule) {
+      const attribution::Schedule::Losses& losses = schedule->losses;
+      set("step-time", as_duration(compute_ = even));
+      return set("bubble",
+                 as_factor((losses.bubble + losses.stages + losses.batches) / schedule->even_compute));
+    }
 
     const auto ranks = static_cast<double>(job_->ranks.size());
     if (work.own.empty() && excess > watch_threshold::kLeastShare * compute_)
@@ -173,7 +185,7 @@ class Describer {
     for (std::size_t place = 0; place < job_->ranks.size(); ++place) {
       const JobRank& rank = job_->ranks[place];
       const attribution::Fetch& fetch = rank.mean.fetch;
-      const double samples = std::max(means_[place].samples, 1.0);
+      const double samples = std::max(timeline_->schedule ? timeline_->batch_size : means_[place].samples, 1.0);
       const auto own_pace = paces.find(selection_->trainers[place].host);
       const double slower = own_pace != paces.end() ? stages::slowdown(pace, own_pace->second) : 1;
       cpu.push_back(std::max(fetch.cpu, fetch.worker_cpu) / samples / slower);
@@ -192,6 +204,9 @@ class Describer {
     if (wait.usual * in_step > attribution::threshold::kHostExcess * timeline_->step_seconds)
       workload_.assumed["sample-wait"] =
           "a sample waits as long as it did for something other than a file, such as a socket";
+    if (job_->sampled && workload_.assumed.contains("sample-wait"))
+      workload_.assumed["sample-wait"] =
+          "the loader is a wait of the length that the trace shows, on any storage and CPU";
     count("tensor-size", of_job_.tensor_bytes / of_job_.samples);
   }
 
