@@ -133,8 +133,8 @@ std::string Collector::meeting_place() const {
 }
 
 bool Collector::settled() const {
-  return !ranks_.empty() &&
-         (meeting_place().empty() || ranks_.begin()->second.trainer->row.steps > kWarmUpSteps);
+  return !ranks_.empty() && (meeting_place().empty() || ranks_.size() == stillness_.size() ||
+                             ranks_.begin()->second.trainer->row.steps > kWarmUpSteps);
 }
 
 void Collector::add_ranks(record::RunRecord& part) {

@@ -57,7 +57,9 @@ void sample(const session::Features& features, const options::Settings& settings
       collector.sample_node();
       next_node = base::now() + std::max(kNodePeriod, cost.cpu() / kNodeShare);
     }
-    const std::int64_t update = update_number(settings, base::now() - first_step, collector.launch().tasks);
+    // The first part is written at once, so that the host of a node that then dies is known.
+    const std::int64_t update =
+        !collector.settled() ? 0 : update_number(settings, base::now() - first_step, collector.launch().tasks);
     if (std::exchange(last_update, update) < update || signalled)
       publisher.update(collector, signalled || settings.has("every"));
   }

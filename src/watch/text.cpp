@@ -101,7 +101,8 @@ std::string job_line(const record::RunRecord& record, const record::Diagnosis& d
                                 base::counted(static_cast<std::size_t>(split[0].stages), "stage"),
                                 base::counted(static_cast<std::size_t>(split[0].tensor_ranks), "rank")));
   } else if (number("batch_size") > 0) {
-    parts.push_back(fmt::format("{:.4g} samples for each rank", number("batch_size")));
+    parts.push_back(fmt::format("{:.4g} sample{} for each rank", number("batch_size"),
+                                number("batch_size") == 1 ? "" : "s"));
   }
   if (number("num_workers") >= 0) parts.push_back(fmt::format("num_workers={}", number("num_workers")));
   if (number("sample_cpu_seconds") > 0) {

@@ -8,7 +8,10 @@
 #include "base/text.hpp"
 #include "collectives/transport/log_tap.hpp"
 #include "collectives/transport/traffic_plan.hpp"
+#include "hang/dumps.hpp"
+#include "hang/judge.hpp"
 #include "import/readers.hpp"
+#include "import/traces/rank_trace.hpp"
 #include "io/data/streamed.hpp"
 #include "options/settings_file.hpp"
 #include "options/text_file.hpp"
@@ -120,6 +123,51 @@ void cgroups(const std::string& bytes) {
   world::read_cgroup_limits(bytes.substr(0, middle), mounts);
 }
 
+constexpr const char* kDump =
+    R"({"pg_config": {"0": {"desc": "default_pg", "ranks": "[0, 1, 2]"}}, "pg_status": {"1": {"last_completed_collective": "4"}},
+"entries": [{"process_group": ["0", ""], "pg_id": 0, "collective_seq_id": 7, "profiling_name": "nccl:all_reduce", "input_sizes": [[8]],
+"state": "started", "retired": false, "frames": [{"filename": "a.py", "line": 3, "name": "f"}]},
+{"process_group": ["0", ""], "is_p2p": true, "profiling_name": "nccl:send 0->1", "state": "scheduled"}]})";
+constexpr const char* kTrace =
+    R"({"distributedInfo": {"rank": 1, "world_size": 2, "pg_config": [{"pg_name": "0", "ranks": [0, 1]}]}, "traceEvents": [
+{"ph": "X", "cat": "user_annotation", "name": "ProfilerStep#3", "tid": 1, "ts": 10, "dur": 900},
+{"ph": "X", "cat": "cpu_op", "name": "aten::linear", "tid": 1, "ts": 20, "dur": 30, "args": {"Input Dims": [[4, 8]]}},
+{"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "tid": 1, "ts": 25, "dur": 5, "args": {"correlation": 1}},
+{"ph": "X", "cat": "kernel", "name": "gemm", "ts": 40, "dur": 400, "args": {"correlation": 1, "device": 0, "grid": [2, 1, 1]}},
+{"ph": "X", "cat": "kernel", "name": "ncclKernel", "ts": 450, "dur": 300, "args": {"Collective name": "send", "Dst Rank": 0, "Process Group Name": "0"}}]})";
+
+std::string pickled_dump() {
+  using namespace std::string_literals;
+  return "\x80\x02}q\x00(\x8c\x07"s + "entries]q\x01}(\x8c\x0dprocess_group\x8c\x01" +
+         "0N\x86\x8c\x06seq_idK\x07\x8c\x07retired\x89uah\x01h\x00u."s;
+}
+
+/// As the dump of one rank, beside a sound one of another.
+void flight_recorder(const std::string& bytes) {
+  hang::Dumps dumps;
+  dumps.add(0, hang::parse_dump(bytes).root());
+  dumps.add(1, hang::parse_dump(kDump).root());
+  record::RunRecord record;
+  dumps.scene(3).store(record.probe(hang::kHangProbe));
+  record::Diagnosis diagnosis;
+  const bool hangs = !hang::add_hang(record, diagnosis).empty();
+  require(hangs != diagnosis.findings.empty(), "a hang has a finding");
+}
+
+void trace(const std::string& bytes) {
+  std::string_view rest = bytes;
+  const import::RankTrace read = import::steps_of(import::parse_trace([&](std::span<char> buffer) {
+    const std::size_t count = rest.copy(buffer.data(), buffer.size());
+    rest.remove_prefix(count);
+    return count;
+  }));
+  for (const auto& [number, step] : read.steps) {
+    require(step.costs.step_seconds > 0 && std::isfinite(step.costs.step_seconds) &&
+                step.costs.compute_seconds >= 0,
+            "a step takes time");
+  }
+}
+
 constexpr const char* kLog =
     R"(# nThread 1 nGpus 1 minBytes 8 maxBytes 16 step: 2(factor) warmup iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 0
 # Using devices
@@ -155,7 +203,8 @@ const std::vector<Parser>& parsers() {
       {"quantities", {"1.5GiB", "250us", "24.6e9", "8%", "off"}, quantities},
       {"hosts", {"gpu[017-019,32],login1", "r[1-2]n[08-10]-ib"}, hosts},
       {"collectives",
-       {"all_gather:100M:node:on:4,alltoall:1K:every-2", "operation=broadcast bytes=8 group=2"},
+       {"all_gather:100M:node:on:4,alltoall:1K:every-2,all_reduce:8:every-2-of-4",
+        "operation=broadcast bytes=8 group=2"},
        collective_list},
       {"settings",
        {"timeout = 30s # c\n[run]\ndata = 'a b'\n",
@@ -190,6 +239,8 @@ const std::vector<Parser>& parsers() {
        {"0::/job/step\n30 24 0:26 / /none rw - cgroup2 cgroup2 rw\n31 24 0:27 /job /none rw - cgroup cgroup "
         "rw,cpu,cpuacct\n"},
        cgroups},
+      {"flight_recorder", {kDump, pickled_dump()}, flight_recorder},
+      {"trace", {kTrace}, trace},
       {"watch_part", {watch_part()}, [](const std::string& bytes) { watch::decode_part(bytes); }},
   };
   return all;

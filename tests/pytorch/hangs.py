@@ -27,8 +27,9 @@ def arguments():
     add("--layout", choices=["ddp", "groups", "pipeline"], default="ddp")
     add("--workers", type=int, default=0)
     add("--meet", help="a file for the rendezvous")
-    add("--file", help="whose read does not return; FILE.due appears when it is time")
-    add("--dumps", help="a folder for the flight recorder's, which are written when FILE.due appears")
+    add("--file", help="to read, write or wait for")
+    add("--due", type=Path, default="due", help="a file that appears when the hang begins")
+    add("--dumps", help="a folder for the flight recorder's, which are written soon after that")
     return parser.parse_args()
 
 
@@ -141,6 +142,7 @@ class Numbers(torch.utils.data.Dataset):
 
     def __getitem__(self, index):
         if self.with_fault and index == OPTIONS.step * BATCH:
+            OPTIONS.due.touch()
             globals()[OPTIONS.what]()
         return torch.full((8,), index / 100)
 
@@ -182,8 +184,7 @@ def train():
     loader = torch.utils.data.DataLoader(Numbers(in_sample and is_mine), BATCH, num_workers=OPTIONS.workers)
     for step, batch in zip(range(OPTIONS.steps), loader):
         if step == OPTIONS.step and is_mine and not in_sample:
-            if OPTIONS.file:
-                Path(OPTIONS.file + ".due").touch()
+            OPTIONS.due.touch()
             globals()[OPTIONS.what](plain)
         if OPTIONS.layout == "groups":
             step_in_groups(model, batch, pair, across)
@@ -198,7 +199,7 @@ def train():
 
 
 def dump_when_due():
-    while not Path(OPTIONS.file + ".due").exists():
+    while not OPTIONS.due.exists():
         time.sleep(0.1)
     time.sleep(2)
     native = torch._C._distributed_c10d

@@ -26,6 +26,7 @@ class Stillness {
   [[nodiscard]] hang::Scene scene() const;
 
   [[nodiscard]] bool empty() const { return ranks_.empty(); }
+  [[nodiscard]] std::size_t size() const { return ranks_.size(); }
   [[nodiscard]] std::int64_t first_rank() const { return ranks_.begin()->first; }
   [[nodiscard]] std::int64_t steps() const;
   /// It rises when a rank's process is replaced, as by a restart.
