@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "hang/entries.hpp"
 #include "options/text_file.hpp"
 
 namespace stallmap::hang {
@@ -50,7 +51,7 @@ std::string stack_in(const Value& frames) {
 }
 
 /// Its name is such as "nccl:send 0->3", where the peer is a place in the group.
-OpenCallRow call_in(const Value& entry, const std::vector<int>& members) {
+OpenCallRow call_in(const Value& entry, Progress progress, const std::vector<int>& members) {
   const std::string name = name_in(entry["profiling_name"]);
   const std::size_t colon = name.find(':');
   const std::size_t space = name.find(' ');
@@ -58,8 +59,11 @@ OpenCallRow call_in(const Value& entry, const std::vector<int>& members) {
                    .operation = base::operation_name(name.substr(colon + 1, space - colon - 1)),
                    .elements = elements_in(entry["input_sizes"]),
                    .backend = name.substr(0, colon == std::string::npos ? 0 : colon),
-                   .started = entry["state"].text() == "started" ? 1 : 0,
-                   .retired = entry["retired"].number(0) != 0 || entry["state"].text() == "completed" ? 1 : 0};
+                   .started = progress == Progress::unknown   ? -1
+                              : progress == Progress::started ? 1
+                                                              : 0,
+                   .retired = progress == Progress::ended ? 1 : 0,
+                   .timeout_seconds = static_cast<double>(entry["timeout_ms"].number(0)) / 1000};
   if (call.operation == "send" || call.operation == "recv") {
     const auto place = options::number_in(name.substr(name.find_last_of("->") + 1));
     if (place && *place >= 0 && *place < static_cast<double>(members.size()))
@@ -112,23 +116,23 @@ void Dumps::add(std::int64_t rank, const Value& dump) {
   std::vector<OpenCallRow> open;
   std::optional<OpenCallRow> last;
   Value frames = dump["frames"];
+  const std::vector<Progress> reached = progress_of(entries);
   for (std::size_t at = 0; at < entries.size(); ++at) {
+    if (reached[at] == Progress::no_call) continue;
     const Value entry = entries.item(at);
     const Value named = entry["process_group"];
-    const std::string name =
-        named.size() > 0 ? name_in(named.item(0)) : std::to_string(entry["pg_id"].number(named.number(0)));
+    const std::string name = group_name_in(entry);
     if (!own.contains(name) && own.size() >= kMostGroups) continue;
     Group*& group = own[name];
     if (group == nullptr) group = &group_of(name, dump["no group"]);
     if (group->row.description.empty()) group->row.description = name_in(named.item(1));
     group->seen.insert(static_cast<int>(rank));
-    OpenCallRow call = call_in(entry, group->members);
+    OpenCallRow call = call_in(entry, reached[at], group->members);
     call.rank = rank;
     call.group = group->row.group;
     status.finished.erase(entry["pg_id"].number(-1));
     group->numbers.insert(entry["pg_id"].number(-1));
     const bool is_message = call.operation == "send" || call.operation == "recv";
-    // The entry that only gathers a batch of messages has the number of the last collective.
     if (!is_message && (entry["is_p2p"].number(0) != 0 || call.sequence == 0)) continue;
     if (!is_message) {
       ProgressRow& row =
@@ -138,6 +142,8 @@ void Dumps::add(std::int64_t rank, const Value& dump) {
               .first->second;
       row.entered = std::max(row.entered, call.sequence);
       if (call.retired == 0) row.finished = std::min(row.finished, call.sequence - 1);
+      // The recorder of watch has only counted them, and a GPU may not have begun any.
+      if (entry["only_counted"].number(0) != 0) row.finished = 0;
     }
     if (open.empty()) frames = entry["frames"];
     if (call.retired == 0 && open.size() < kMostOpenCalls) open.push_back(call);

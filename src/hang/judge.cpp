@@ -155,6 +155,12 @@ class HangTeller {
     const std::string waiting = base::rank_list(origin_.waiting);
     const char* wait = origin_.waiting.size() > 1 ? "wait" : "waits";
     if (origin_.cause == Cause::network) return network_text();
+    if (origin_.cause == Cause::unknown && origin_.call.value().started < 0) {
+      return fmt::format(
+          "The flight recorder does not say which batched messages of group {} have ended, so the waits cannot "
+          "be followed. Compare the ranks' stacks.",
+          origin_.call.value().group);
+    }
     if (origin_.cause == Cause::unknown) {
       return fmt::format(
           "R{} {} in {}, and nothing shows for whom. Gloo's dumps do not list a group's ranks: import takes "

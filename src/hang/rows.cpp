@@ -37,8 +37,10 @@ std::vector<record::Field<OpenCallRow>> OpenCallRow::fields() {
       {"peer", "", "The other rank of a send or a recv; else -1", &OpenCallRow::peer},
       {"elements", "count", "Of its input; -1 if not known", &OpenCallRow::elements},
       {"backend", "", "Such as nccl", &OpenCallRow::backend},
-      {"started", "boolean", "Whether its kernel was seen to start", &OpenCallRow::started},
+      {"started", "", "1 if its kernel was seen to start; -1 if it may have ended unseen",
+       &OpenCallRow::started},
       {"retired", "boolean", "Whether it has ended, be it by a time-out", &OpenCallRow::retired},
+      {"timeout_seconds", "s", "After which PyTorch ends it; 0 if not known", &OpenCallRow::timeout_seconds},
   };
 }
 

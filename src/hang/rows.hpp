@@ -47,6 +47,7 @@ struct OpenCallRow : record::ByName {
   std::string backend{};
   std::int64_t started = 0;
   std::int64_t retired = 0;
+  double timeout_seconds = 0;
 
   static constexpr const char* kDescription =
       "Each rank's calls that have not ended, in order, or else its last call";

@@ -100,8 +100,10 @@ struct Model {
                                  : Grouping{Grouping::Kind::stride, apart, stages > 1 ? ranks / stages : 0};
       if (sharding == 0) return add(Collective::all_reduce, bytes, group, true, 1);
       const double pieces = sharding == 2 ? own_layers : 1;
-      add(Collective::all_gather, bytes / pieces, group, true, sharding == 2 ? 2 * pieces : 1);
-      add(Collective::reduce_scatter, bytes / pieces, group, true, pieces);
+      // FSDP gathers and scatters for each micro-batch, but in a pipeline it keeps the weights for the step.
+      const double calls = pieces * (sharding == 2 && stages == 1 ? micro_batches : 1);
+      add(Collective::all_gather, bytes / pieces, group, true, sharding == 2 ? 2 * calls : 1);
+      add(Collective::reduce_scatter, bytes / pieces, group, true, calls);
     };
     share_weights(dense, tensor);
     share_weights(parameters - dense, experts);
@@ -130,8 +132,7 @@ struct Model {
 
 options::OptionGroup model_options() {
   return {"A transformer, from which the collectives follow",
-          {{"parameters", "NUMBER",
-            "All its parameters, as 7e9 or 7G. The options below need it, but for the last"},
+          {{"parameters", "NUMBER", "All its parameters, as 7e9 or 7G. The default workload is then llm"},
            {"layers", "N", "Default: as common models of that size have"},
            {"hidden-size", "N", "Default: from the parameters and the layers"},
            {"sequence-length", "N", "Tokens in a sample (default 2048)"},

@@ -140,8 +140,8 @@ std::vector<std::string> workload_option_names() {
 
 options::Settings with_workload(world::World& world, const options::Settings& settings,
                                 record::Attributes& stored, const std::optional<ImportedWorkload>& of_job) {
-  const std::string name =
-      of_job ? settings.text("from").value() : settings.text("workload").value_or(kDefaultProfile);
+  const char* usual = settings.has("parameters") ? "llm" : kDefaultProfile;
+  const std::string name = of_job ? settings.text("from").value() : settings.text("workload").value_or(usual);
   options::Settings merged;
   merged.add({{"workload", name, "--workload"}});
   merged.add(find_profile(kDefaultProfile).value().settings);

@@ -6,8 +6,10 @@ predicts, or the remedy of that name, with the value that stallmap gives.
 
 import random
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from photos import picture
+from pytorch import TRAIN
 
 BATCH = 4
 PERIOD = 8  # steps from one pause to the next
@@ -56,6 +58,7 @@ class Scenario:
     others: list = field(default_factory=list)  # hosts with a lesser fault
     remedy: str | None = None
     mend: Setup = field(default_factory=Setup)
+    job: Path = TRAIN
 
     def fixed(self, value=None):
         """`value` is the remedy's."""

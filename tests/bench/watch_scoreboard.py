@@ -19,12 +19,13 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "support")]
 
+import parallel_scenarios
 import traceml_peer
 from cluster import faults
 from cluster.nodes import Cluster
 from cluster.storage import Storage
 from program import PROGRAM, finish, start, summary, wait_for
-from pytorch import PYTHON, TRAIN, use_own_links
+from pytorch import PYTHON, use_own_links
 from watch_scenarios import scenario, write_data
 
 COLUMNS = ["Scenario", "Runs", "Right", "Innocent host named", "Rate's error, median"]
@@ -55,7 +56,7 @@ def train(case, setup, data, rate_file, recording=None):
     """A job that fails leaves its error in place of its rate, and is not tried again."""
     with planted(case, setup, data) as (cluster, words, folder, tighten):
         watch = [PROGRAM, "watch", "--output", folder / "watched.h5", "--"] if recording else []
-        line = [*watch, PYTHON, TRAIN, *words, "--meet", folder / "meet"]
+        line = [*watch, PYTHON, case.job, *words, "--meet", folder / "meet"]
         with start(cluster.mpirun(*line, ranks_per_node=case.ranks_per_node)) as job:
             tighten(job)
             done = finish(job, 300)
@@ -150,6 +151,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=124)
     parser.add_argument("--kinds", nargs="*", help="only those whose names begin so")
+    parser.add_argument("--parallel", action="store_true", help="pipelines, tensor groups and experts")
     parser.add_argument("--traceml", type=Path, help="its program, to run it on the same faults")
     parser.add_argument("--stored", action="store_true", help="score what is there, and run nothing")
     options = parser.parse_args()
@@ -157,7 +159,7 @@ def main():
     file_bytes = write_data(folder / "data")
     by_kind = defaultdict(list)
     for seed in range(options.first_seed, options.first_seed + options.count):
-        case = scenario(seed, file_bytes)
+        case = (parallel_scenarios.scenario if options.parallel else scenario)(seed, file_bytes)
         if options.kinds and not case.kind.startswith(tuple(options.kinds)):
             continue
         if score := score_of(case, folder / str(seed), folder / "data", options):

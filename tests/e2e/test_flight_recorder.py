@@ -88,6 +88,27 @@ def test_the_waits_are_followed_to_their_origin(calls, expected):
     assert origins(imported(write(calls))) == expected
 
 
+def batches(rank, count, last="completed", closed=True):
+    """Of a send and a receive, between ranks 0 and 1 or 2 and 3. NCCL updates only the entry that closes one."""
+    group, own, entries = str(1 + rank // 2), rank % 2, []
+    for number in range(1, count + 1):
+        for name in (f"send {own}->{1 - own}", f"recv {own}<-{1 - own}"):
+            entries.append(call(group, 3, name) | {"is_p2p": True, "p2p_seq_id": number})
+        state = last if number == count else "completed"
+        entries += [call(group, 3, "coalesced", state) | {"is_p2p": False, "p2p_seq_id": number}] * closed
+    return [done(group, 3), *entries]
+
+
+def test_a_batch_of_messages_ends_with_the_entry_that_closes_it():
+    calls = [batches(0, 200) + WAITS, batches(1, 200) + WAITS, batches(2, 201, "scheduled"), batches(3, 200)]
+    assert origins(imported(write(calls))) == [("stuck", 3)]
+
+
+def test_messages_whose_ends_are_not_recorded_give_no_culprit():
+    result = imported(write([batches(rank, 200, closed=False) + WAITS[: 1 + (rank != 3)] for rank in range(4)]))
+    assert origins(result) == [("unknown", None)] and "batched" in findings(result, "hang")[0]["text"]
+
+
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5, "json"])
 def test_every_form_gives_one_answer(protocol):
     def form(dump):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from made_traces import TraceWriter
 from program import errors, findings, stallmap, summary
+from pytorch import table
 from samples import sample
 
 STEPS = 6
@@ -91,6 +92,21 @@ def test_the_late_rank_is_named_whatever_the_kernel_is_called(kernel):
     assert result["remedies"][0]["samples_per_s"] == pytest.approx(4 * 8 / 0.11, rel=0.02)
     assert findings(result, "late_rank")[0]["figures"]["rank"] == 2
     assert summary("report", "t.h5")["verdict"] == result["verdict"]
+
+
+def test_a_calls_bytes_are_those_of_its_type_and_not_of_a_list():
+    Path("traces").mkdir()
+    for rank in range(2):
+        writer = TraceWriter(rank, 2)
+        writer.step(1, 0, 0.1)
+        writer.kernel("gemm", 0, 0.05)
+        listed = {"Input type": ["TensorList"], "Input Dims": [[[1000]]]}
+        writer.add("cpu_op", "c10d::allreduce_", 0.049, 0.002, **listed)
+        writer.add("cpu_op", "record_param_comms", 0.0495, 0.001, dtype="BFloat16", **listed, **{"Collective name": "allreduce"})
+        writer.kernel("ncclDevKernel", 0.05, 0.05)
+        writer.save(f"traces/{rank}.json")
+    imported("traces")
+    assert set(table("probes/job/collectives", "t.h5")["bytes"]) == {2000}
 
 
 def test_a_wait_for_ranks_that_were_not_traced_is_not_the_networks():

@@ -142,3 +142,20 @@ collectives:
     assert result["verdict"]["limiter"] == "network"
     assert result["workload"]["collectives"] == "all_gather:65536:all:on:2,alltoall:8388608:2:off:16"
     assert "multiple of 2 ranks" in errors(stallmap(*words))[0]
+
+
+@pytest.mark.parametrize(
+    "name, smaller",
+    [
+        ("llm", ["--collectives", "all_gather:64K:all:on:48,reduce_scatter:64K:all:on:24", "--samples-per-file", 256]),
+        ("ensemble", ["--sample-size", "256K", "--tensor-size", "64K", "--checkpoint-size", "1M"]),
+    ],
+)
+def test_the_large_profiles_run_scaled_down(name, smaller):
+    words = ["--workload", name, *smaller, "--files", 16, "--step-time", "50ms", "--device", "emulated"]
+    result = summary("run", *words, "--time", "4s", "--output", "r.h5", ranks=2)
+    assert result["status"] == "complete" and 0 < result["samples_per_s"]["end_to_end"] <= 2 * 4 / 0.05
+    if name == "llm":
+        assert result["samples_per_s"]["network"] > 0 and result["workload"]["prep"] == "none"
+    else:
+        assert result["checkpoint"]["pause_seconds"] > 0 and result["workload"]["prep"] == "volume"

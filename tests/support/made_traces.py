@@ -29,6 +29,7 @@ class TraceWriter:
         about |= {"In msg nelems": elements, "dtype": "Float"}
         about |= {} if peer is None else {"Dst Rank" if operation == "send" else "Src Rank": peer}
         self.add("cpu_op", "record_param_comms", start, 2e-8, **about)
+        self.add("user_annotation", f"nccl:{operation}", start, 2e-8)
         self.kernel(kernel, start, seconds)
 
     def save(self, path):

@@ -12,7 +12,7 @@ CASES = {
     "long stage": ([*PIPELINE, "--long-stage", "1.5@1"], ("imbalance", "stage", [])),
     "bubble": (["--stages", 4, "--micro-batches", 4], ("imbalance", "bubble", [])),
     "slow in a tensor group": (["--tensor", 2, "--slow", "1.8@2"], ("gpu", None, [2])),
-    "hot expert": (["--experts", "--hot-expert", 2], ("imbalance", None, [0])),
+    "hot expert": (["--experts", "--hot-expert", 2], ("imbalance", "batches", [0])),
 }
 
 

@@ -96,8 +96,7 @@ def test_a_style(release, style):
         assert steps["evaluation_seconds"].sum() == 0
     if style not in ("checkpoints", *FRAMEWORKS):
         assert steps["checkpoints"].sum() == 0
-    if style != "pipeline":
-        assert steps["opaque_collectives"][steps["step"] > 2].sum() == 0
+    assert steps["opaque_collectives"][steps["step"] > 2].sum() == 0
     assert (steps["compile_seconds"].sum() > 0) == ("compiled" in style)
     globals().get(f"check_{style}", lambda *_: None)(steps, result)
 
@@ -180,7 +179,7 @@ def check_fsdp2(steps, result):
 
 
 def check_pipeline(steps, result):
-    assert result["verdict"]["limiter"] == "inconclusive" and "pipeline stages" in result["verdict"]["text"]
+    assert [row["stage"] for row in result["stages"]] == [0, 1] and result["verdict"]["ranks"] == []
     assert findings(result, "slow_gpu") == []
 
 

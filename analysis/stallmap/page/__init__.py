@@ -18,6 +18,7 @@ from stallmap.page import (
     comparison,
     fabric,
     gpus,
+    hang,
     pipeline,
     provenance,
     signoff,
@@ -31,6 +32,7 @@ from stallmap.results import Results, ResultsError, load_file
 
 # A new chart is one function and one line here. Each gives None if the run has nothing for it.
 SECTIONS = [
+    hang.stacks,
     pipeline.rates,
     watched.shares,
     watched.over_time,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from stallmap.page import hosts
+from stallmap.page import hang, hosts
 from stallmap.page.parts import CAUSES, number, table_of
 from stallmap.results import Results
 
@@ -44,6 +44,10 @@ def lead_of(run: Results) -> Lead:
             ["Run it again. To judge what there is, make the page from a diagnosed copy:"],
             ["stallmap report FILE.h5 --output COPY.h5"],
         )
+    if len(hangs := run.findings[run.findings["kind"] == "hang"]):
+        named = hosts.split(hangs["hosts"])
+        title = f"The job hangs on {hosts.listed(named, 3)}" if named else "The job hangs"
+        return Lead("bad", "Fail", title, " ".join(hangs["text"]), hang.next_steps(run))
     limits = table_of(run, "diagnosis/limits")
     if limits.empty:
         return _findings_lead(run)

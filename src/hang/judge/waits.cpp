@@ -339,6 +339,11 @@ std::vector<Origin> origins_of(const Scene& scene) {
   std::vector<Origin> origins = WaitTracer(scene).trace();
   std::erase_if(origins, [](const Origin& origin) { return origin.named && origin.ranks.empty(); });
   for (Origin& origin : origins) std::ranges::sort(origin.ranks);
+  // These rest on every call being as open as it seems.
+  const auto doubtful = std::ranges::find(scene.calls, -1, &OpenCallRow::started);
+  const auto rests_on_calls = [](const Origin& origin) { return origin.cause >= Cause::gpu; };
+  if (doubtful != scene.calls.end() && std::erase_if(origins, rests_on_calls) > 0 && origins.empty())
+    origins.push_back({.named = false, .call = *doubtful});
   return origins;
 }
 

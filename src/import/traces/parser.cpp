@@ -173,7 +173,8 @@ class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Trac
     if (key == "bytes") return {Slot::number, Raw::kBytes};
     if (key == "grid") return {Slot::grid};
     if (key == "Input Dims" || key == "Input dims") return {Slot::shapes};
-    if (key == "Input type" || key == "dtype") return {Slot::text, Raw::kType};
+    if (key == "dtype") return {Slot::text, Raw::kType};
+    if (key == "Input type") return {Slot::text, Raw::kInputType};
     if (key == "Concrete Inputs") return {Slot::text, Raw::kPeerText, 2};
     if (key == "Collective name") return {Slot::text, Raw::kCollective};
     if (key == "Process Group Name") return {Slot::text, Raw::kGroup};

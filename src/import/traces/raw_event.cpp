@@ -36,8 +36,11 @@ bool is_communication_kernel(std::string_view name) {
   return std::ranges::any_of(kMarks, [&](const char* mark) { return has(name.substr(0, 96), mark); });
 }
 
-double element_bytes(const std::string& type) {
-  const std::string name = base::lower_case(type);
+/// 0 for a list of tensors, whose type only an event inside this one tells.
+double element_bytes(const RawEvent& event) {
+  const std::string name =
+      base::lower_case(event.texts[event.texts[Raw::kType].empty() ? Raw::kInputType : Raw::kType]);
+  if (has(name, "list")) return 0;
   if (has(name, "double") || has(name, "long")) return 8;
   if (has(name, "half") || has(name, "16") || has(name, "short")) return 2;
   return has(name, "byte") || has(name, "char") || has(name, "bool") || has(name, "float8") ? 1 : 4;
@@ -61,7 +64,7 @@ std::int32_t EventSorter::add_call(const RawEvent& event, std::string_view name)
   CallInfo call{.operation = base::operation_name(name.substr(0, std::min<std::size_t>(name.find(' '), 64))),
                 .group = base::printable(std::string_view(event.texts[Raw::kGroup]).substr(0, 256)),
                 .peer = whole_or<std::int32_t>(number[Raw::kPeer], -1),
-                .bytes = size_or_zero(elements * element_bytes(event.texts[Raw::kType]))};
+                .bytes = size_or_zero(elements * element_bytes(event))};
   if (call.operation == "send" || call.operation == "recv") {
     const bool in_name = has(name, "->") || has(name, "<-");
     const auto place = options::number_in(in_name ? name.substr(name.find_last_of("->") + 1)

@@ -19,6 +19,7 @@ struct RawEvent {
     kGroup,
     kGroupRanks,
     kType,
+    kInputType,
     kPeerText,
     kTexts
   };

@@ -68,15 +68,22 @@ bool Alarm::is_hang(const hang::Scene& scene, const Stillness& stillness) const 
   }
   const Seconds usual = limit(stillness);
   if (still < usual) return false;
-  const Seconds timeout = stillness.timeout() > Seconds(0) ? stillness.timeout() : kNcclTimeout;
+  Seconds timeout = stillness.timeout() > Seconds(0) ? stillness.timeout() : kNcclTimeout;
+  // A further group does not take the first one's.
+  for (const hang::OpenCallRow& call : scene.calls) {
+    if (call.retired == 0 && call.timeout_seconds > 0)
+      timeout = std::min(timeout, Seconds(call.timeout_seconds));
+  }
   const Seconds patient =
       usual < timeout ? std::min(kPauseLimits * usual, kPauseShare * timeout) : kPauseLimits * usual;
   const std::vector<hang::Origin> origins = hang::origins_of(scene);
   // One origin that has no excuse is enough.
   return std::ranges::any_of(origins, [&](const hang::Origin& origin) {
-    if (origin.cause != hang::Cause::stuck && origin.cause != hang::Cause::storage) return true;
+    const bool may_be_anyone = origin.cause == hang::Cause::unknown;
+    if (origin.cause != hang::Cause::stuck && origin.cause != hang::Cause::storage && !may_be_anyone)
+      return true;
     return std::ranges::none_of(scene.ranks, [&](const hang::StillRow& row) {
-      if (!std::ranges::binary_search(origin.ranks, row.rank)) return false;
+      if (!may_be_anyone && !std::ranges::binary_search(origin.ranks, row.rank)) return false;
       const bool busy = row.busy_cpus > hang::hang_threshold::kBusyCpus;
       if (busy && (row.doing == "compilation" || (row.doing == "start" && !origin.call))) return true;
       const bool takes_long = row.doing == "compilation" || row.doing == "checkpoint" ||

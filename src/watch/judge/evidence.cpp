@@ -150,8 +150,7 @@ std::string doubt_about_compute(const Selection& selection) {
   if (!selection.dependencies || !selection.dependencies->linked.empty()) return "";
   return selection.sampled
              ? "the job has pipeline stages or several groups, and its traces do not say who was in each call. "
-               "Those of "
-               "NCCL do from PyTorch 2.7, and stallmap watch sees it itself"
+               "Those of NCCL do in a recent PyTorch, and stallmap watch sees it itself"
              : "the job has pipeline stages or several groups, and its ranks' calls could not be matched up";
 }
 

@@ -32,6 +32,8 @@ TEST(Collectives, GroupsFollowTheNodesOrTheRanks) {
   EXPECT_THAT(group("rail"), testing::ElementsAre(2, 3, 5));
   EXPECT_THAT(group("3"), testing::ElementsAre(3, 4, 5));
   EXPECT_THAT(group("every-3"), testing::ElementsAre(0, 3));
+  EXPECT_THAT(group("every-1-of-2"), testing::ElementsAre(2, 3));
+  EXPECT_THAT(group("every-2-of-6"), testing::ElementsAre(1, 3, 5));
   EXPECT_THAT(test::usage_error([&] { return group("4"); }), testing::HasSubstr("a multiple of 4 ranks"));
 }
 

@@ -1,0 +1,35 @@
+"""Where the waits of a hang end."""
+
+from __future__ import annotations
+
+from stallmap.page.parts import Section, Table, table_of
+from stallmap.results import Results
+
+MOST_STACKS = 3
+STEPS = {
+    "dead": "Look in the job's log for why the rank ended, and see whether its node is up.",
+    "storage": "Look at the file system that the stack below reads or writes, from that host.",
+    "stuck": "Read the rank's stack. Its hardware may well be sound.",
+    "gpu": "Look for a CUDA error in the rank's log, and for Xid errors in its node's dmesg.",
+    "mismatch": "Find the branch that only some ranks take. This is no fault of the hardware.",
+    "network": "Run stallmap links on the job's nodes.",
+}
+
+
+def next_steps(run: Results) -> list[str]:
+    causes = set(table_of(run, "diagnosis/hang").get("cause", []))
+    return [step for cause, step in STEPS.items() if cause in causes]
+
+
+def stacks(run: Results) -> Section | None:
+    origins = table_of(run, "diagnosis/hang")
+    if origins.empty or not origins["stack"].any():
+        return None
+    tables = [
+        Table(
+            [f"Rank {row['rank']}" if row["rank"] >= 0 else "One of the ranks"],
+            [[line] for line in row["stack"].splitlines()],
+        )
+        for row in origins[origins["stack"] != ""].drop_duplicates("stack").head(MOST_STACKS).to_dict("records")
+    ]
+    return Section("Where it hangs", "Python's stack, with the innermost call last.", tables=tables)
