@@ -13,7 +13,7 @@ _stallmap() {
     elif [[ $previous == collective ]]; then
       words=$(sed -nE 's/^ *OP is one of //p' <<<"$help" | tr -d ,)
     elif [[ $previous == import ]]; then
-      words="nccl-tests pairs"
+      words="trace flight-recorder nccl-tests pairs"
     elif [[ $previous =~ ^--[a-z-]+$ ]]; then
       words=$(sed -nE "s/^  (-. \[ )?$previous( \])? ([a-z0-9]+(\|[a-z0-9]+)+).*/\3/p" <<<"$help" | tr '|' ' ')
     fi

@@ -15,6 +15,7 @@ dependencies:
   - fmt
   - yaml-cpp
   - nlohmann_json
+  - rapidjson
   - libjpeg-turbo
   - libpng
   - zlib

@@ -15,6 +15,14 @@ namespace {
 
 using record::Part;
 
+constexpr std::string_view kWorkerLoop = " in _worker_loop\n";
+
+/// A forked worker still has the frames in which its parent started it.
+std::string own_frames(const std::string& worker_stack) {
+  const std::size_t loop = worker_stack.find(kWorkerLoop);
+  return loop == std::string::npos ? worker_stack : worker_stack.substr(worker_stack.rfind('\n', loop) + 1);
+}
+
 class HangTeller {
  public:
   HangTeller(const Scene& scene, Origin origin) : scene_(&scene), origin_(std::move(origin)) {
@@ -62,7 +70,7 @@ class HangTeller {
                       .operation = call.operation,
                       .group = call.group,
                       .sequence = call.sequence,
-                      .stack = own.worker_stack.empty() ? own.stack : own.worker_stack});
+                      .stack = own.worker_stack.empty() ? own.stack : own_frames(own.worker_stack)});
       if (!origin_.named) return;
     }
   }
@@ -223,7 +231,7 @@ std::string stacks_text(const record::Diagnosis& diagnosis) {
   std::string text;
   for (const OriginRow& row : record::rows_of<OriginRow>(diagnosis, "hang")) {
     if (row.stack.empty() || shown.size() == kMostStacks || !shown.insert(row.stack).second) continue;
-    text += fmt::format("\nPython stack{}, innermost call last:\n",
+    text += fmt::format("\nPython stack{}{}, innermost call last:\n", row.stack.find(kWorkerLoop) == std::string::npos ? "" : " of a loader worker",
                         row.rank < 0 ? "" : fmt::format(" of rank {}", row.rank));
     for (const std::string& line : base::split(base::trim(row.stack), '\n')) text += "  " + line + "\n";
   }

@@ -31,7 +31,10 @@ void write_column(const Handle& table, const Column& column) {
     const Handle dataset(
         H5Dcreate2(table, column.name.c_str(), stored, shape, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
         "H5Dcreate");
-    if (rows > 0) check_hdf5(H5Dwrite(dataset, in_memory, H5S_ALL, H5S_ALL, H5P_DEFAULT, data), "H5Dwrite");
+    // By default, HDF5 clears two buffers of 1 MiB for each column of text.
+    const Handle transfer(H5Pcreate(H5P_DATASET_XFER), "H5Pcreate");
+    check_hdf5(H5Pset_buffer(transfer, 16 * base::kKiB, nullptr, nullptr), "H5Pset_buffer");
+    if (rows > 0) check_hdf5(H5Dwrite(dataset, in_memory, H5S_ALL, H5S_ALL, transfer, data), "H5Dwrite");
     write_attributes(dataset, {{"units", column.units}, {"description", column.description}});
   };
   std::visit([&](const auto& values) { with_types(values, write); }, column.values);

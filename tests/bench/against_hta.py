@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """`stallmap import trace` beside Holistic Trace Analysis (HTA): the breakdown, the time and the memory.
 
-FOLDER is the samples' kineto folder. HTA's time is that of loading and of its temporal breakdown, without its
-imports. Ours is the whole command's. Memory is the peak of the largest process.
+FOLDER is the samples' kineto folder. HTA loads the traces and gives its temporal breakdown. Our time is the whole
+command's. Memory is the peak of the largest process.
 """
 
 import argparse
@@ -61,13 +61,13 @@ def copies(trace, ranks, folder):
 
 def beside_hta(folder, python):
     result, seconds, memory = ours(folder)
-    theirs, _, their_memory = measured([python, "-c", HTA, folder], 1)
+    theirs, their_seconds, their_memory = measured([python, "-c", HTA, folder])
     gaps = []
     for own, row in zip(result["traces"], sorted(theirs["rows"], key=lambda row: row["rank"]), strict=True):
         span, busy, compute = (1e6 * own[f"{part}_seconds"] for part in ("span", "busy", "compute"))
         parts = {"kernel": span, "compute": compute, "non_compute": busy - compute, "idle": span - busy}
         gaps += [abs(value - row[f"{part}_time(us)"]) / span for part, value in parts.items()]
-    cells = [folder.name, f"{max(gaps):.2%}", f"{seconds:.3f} s", f"{theirs['seconds'] / seconds:.1f}"]
+    cells = [folder.name, f"{max(gaps):.2%}", f"{seconds:.3f} s", f"{their_seconds / seconds:.0f}", f"{theirs['seconds'] / seconds:.1f}"]
     print("| " + " | ".join([*cells, f"{memory / 2**20:.0f} MiB", f"{memory / their_memory:.2f}"]) + " |")
 
 
@@ -83,8 +83,8 @@ def main():
             Path("ddp-a100").mkdir()
             shutil.copy(trace, "ddp-a100")
         sizes = {ranks: copies(options.folder / ONE_RANK, ranks, Path(f"{ranks}-copies")) for ranks in (8, 80, 800)}
-        print("| Traces | Largest gap from HTA's breakdown | Time | Speed over HTA's | Memory | Over HTA's |")
-        print("|---" * 6 + "|")
+        print("| Traces | Largest gap from HTA's breakdown | Time | Speed over HTA's | Without its imports | Memory | Over HTA's |")
+        print("|---" * 7 + "|")
         for folder in (Path("two-of-128"), Path("ddp-a100"), sizes[8]):
             beside_hta(folder.resolve(), options.python)
         print("\n| Ranks | Time | Memory |\n|---|---|---|")

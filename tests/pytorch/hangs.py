@@ -175,8 +175,8 @@ def step_in_pipeline(model, batch):
 def train():
     model = plain = Model(8, 8)
     if OPTIONS.layout == "groups":
-        pair, _ = dist.new_subgroups(2)
-        across, _ = dist.new_subgroups_by_enumeration([list(range(first, RANKS, 2)) for first in (0, 1)])
+        pair = [dist.new_group([first, first + 1]) for first in range(0, RANKS, 2)][RANK // 2]
+        across = [dist.new_group(list(range(first, RANKS, 2))) for first in (0, 1)][RANK % 2]
     elif OPTIONS.layout == "ddp" and RANKS > 1:
         model = torch.nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.SGD(model.parameters(), 1e-3)

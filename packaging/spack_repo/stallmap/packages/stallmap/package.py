@@ -25,6 +25,8 @@ class Stallmap(CMakePackage, CudaPackage):  # type: ignore[misc]
     depends_on("fmt@8:")
     depends_on("yaml-cpp")
     depends_on("nlohmann-json@3.7:")
+    depends_on("rapidjson@1.1:", type="build")
+    depends_on("zlib-api")
     depends_on("libjpeg-turbo")
     depends_on("libpng@1.6:")
     depends_on("zstd@1.4:")
