@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """`stallmap import trace` beside Holistic Trace Analysis (HTA): the breakdown, the time and the memory.
 
-FOLDER is the samples' kineto folder. HTA loads the traces and gives its temporal breakdown. Our time is the whole
-command's. Memory is the peak of the largest process.
+FOLDER is the samples' kineto folder. HTA loads the traces and gives its temporal breakdown. Our time is the
+whole command's. Memory is the peak of the largest process.
 """
 
 import argparse
@@ -25,7 +25,8 @@ HTA = """
 import sys, time
 from hta.trace_analysis import TraceAnalysis
 began = time.monotonic()
-table = TraceAnalysis(trace_dir=sys.argv[1], include_last_profiler_step=True).get_temporal_breakdown(visualize=False)
+analysis = TraceAnalysis(trace_dir=sys.argv[1], include_last_profiler_step=True)
+table = analysis.get_temporal_breakdown(visualize=False)
 print('{"seconds": %f, "rows": %s}' % (time.monotonic() - began, table.to_json(orient="records")))
 """
 ONE_RANK = "ddp-a100-rank-0-of-2.json.gz"
@@ -67,7 +68,13 @@ def beside_hta(folder, python):
         span, busy, compute = (1e6 * own[f"{part}_seconds"] for part in ("span", "busy", "compute"))
         parts = {"kernel": span, "compute": compute, "non_compute": busy - compute, "idle": span - busy}
         gaps += [abs(value - row[f"{part}_time(us)"]) / span for part, value in parts.items()]
-    cells = [folder.name, f"{max(gaps):.2%}", f"{seconds:.3f} s", f"{their_seconds / seconds:.0f}", f"{theirs['seconds'] / seconds:.1f}"]
+    cells = [
+        folder.name,
+        f"{max(gaps):.2%}",
+        f"{seconds:.3f} s",
+        f"{their_seconds / seconds:.0f}",
+        f"{theirs['seconds'] / seconds:.1f}",
+    ]
     print("| " + " | ".join([*cells, f"{memory / 2**20:.0f} MiB", f"{memory / their_memory:.2f}"]) + " |")
 
 
@@ -82,8 +89,10 @@ def main():
         for trace in options.folder.glob("ddp*.gz"):
             Path("ddp-a100").mkdir()
             shutil.copy(trace, "ddp-a100")
-        sizes = {ranks: copies(options.folder / ONE_RANK, ranks, Path(f"{ranks}-copies")) for ranks in (8, 80, 800)}
-        print("| Traces | Largest gap from HTA's breakdown | Time | Speed over HTA's | Without its imports | Memory | Over HTA's |")
+        sizes = {
+            ranks: copies(options.folder / ONE_RANK, ranks, Path(f"{ranks}-copies")) for ranks in (8, 80, 800)
+        }
+        print("| Traces | Largest gap | Time | Speed ratio | Without HTA's imports | Memory | Ratio |")
         print("|---" * 7 + "|")
         for folder in (Path("two-of-128"), Path("ddp-a100"), sizes[8]):
             beside_hta(folder.resolve(), options.python)

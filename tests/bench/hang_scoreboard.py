@@ -1,6 +1,7 @@
 #!/usr/bin/python3
-"""How often `stallmap watch` names the rank and the kind of a hang planted in a real PyTorch job, and whether it
-takes a long pause for one. It needs root. Runs are kept in FOLDER, and one that is there is not repeated.
+"""How often `stallmap watch` names the rank and the kind of a hang in a real PyTorch job, and spares a pause.
+
+It needs root. Runs are kept in FOLDER, and one that is there is not repeated.
 """
 
 import argparse
@@ -30,7 +31,9 @@ def score_of(case, folder):
     said, truth, function = said_of(result), case.truth(), HANGS[case.kind][2]
     score = {"right": said == truth, "said": said, "seconds": seconds}
     score["innocent"] = bool(set(said[1]) - set(truth[1]) or set(said[2]) - set(truth[2]))
-    return score | ({"stack": any(f"in {function}" in row["stack"] for row in result["hang"])} if function else {})
+    return score | (
+        {"stack": any(f"in {function}" in row["stack"] for row in result["hang"])} if function else {}
+    )
 
 
 def table_row(name, scores):

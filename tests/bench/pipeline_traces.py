@@ -1,8 +1,9 @@
 #!/usr/bin/python3
 """Puts the production traces of StragglerAnalysis (Lin et al., OSDI 2025) through `stallmap import trace`.
 
-FOLDER holds AR.parquet, ST.parquet and SE.parquet, and pandas needs pyarrow to read them. Each worker's operations
-are written as the kernels of a PyTorch trace, on a clock of its own. Nothing says which worker is of which stage.
+FOLDER holds AR.parquet, ST.parquet and SE.parquet, and pandas needs pyarrow to read them. Each worker's
+operations are written as the kernels of a PyTorch trace, on a clock of its own. Nothing says which worker is of
+which stage.
 """
 
 import argparse
@@ -65,7 +66,9 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder for the traces and the results")
     options = parser.parse_args()
-    print("| Trace | Limiter | Hosts named | Long stage | Slowdown | The authors' | Error |\n" + "|---" * 7 + "|")
+    print(
+        "| Trace | Limiter | Hosts named | Long stage | Slowdown | The authors' | Error |\n" + "|---" * 7 + "|"
+    )
     for name, theirs in AUTHORS.items():
         with tempfile.TemporaryDirectory() as temporary:
             folder = (options.keep or Path(temporary)) / name
@@ -74,7 +77,9 @@ def main():
             result = summary("import", "trace", folder, "--output", folder.with_suffix(".h5"), "--force")
         verdict, ours = result["verdict"], result["parallelism"]["slowdown"]
         named = {host for entry in (verdict, *verdict["also"], *result["findings"]) for host in entry["hosts"]}
-        long = [f"{each['figures']['stage']:.0f}" for each in result["findings"] if each["kind"] == "long_stage"]
+        long = [
+            f"{each['figures']['stage']:.0f}" for each in result["findings"] if each["kind"] == "long_stage"
+        ]
         cells = [name, ", ".join(filter(None, (verdict["limiter"], verdict["property"])))]
         cells += [", ".join(sorted(named)) or "none", "".join(long) or "none"]
         print("| " + " | ".join([*cells, f"{ours:.3f}", str(theirs), f"{ours / theirs - 1:+.1%}"]) + " |")

@@ -37,7 +37,9 @@ def write(calls, form=pickle.dumps):
     for rank, entries in enumerate(calls):
         own = {name: {"name": name, "ranks": str(ranks)} for name, ranks in GROUPS.items() if rank in ranks}
         if entries is not None:
-            Path(f"dumps/trace_{rank}").write_bytes(form({"version": "2.4", "pg_config": own, "entries": entries}))
+            Path(f"dumps/trace_{rank}").write_bytes(
+                form({"version": "2.4", "pg_config": own, "entries": entries})
+            )
     return "dumps"
 
 
@@ -53,7 +55,9 @@ WAITS = [done("0", 6), call("0", 7)]
 ONE_IS_ABSENT = [WAITS, WAITS, [done("0", 6)], WAITS]
 
 
-@pytest.mark.parametrize("name, cause, ranks", [("gpu_error_1st", "gpu", [12, 14]), ("lock_gil_1st", "stuck", [9, 14])])
+@pytest.mark.parametrize(
+    "name, cause, ranks", [("gpu_error_1st", "gpu", [12, 14]), ("lock_gil_1st", "stuck", [9, 14])]
+)
 def test_both_planted_ranks_are_named_and_no_other(name, cause, ranks):
     result = imported(sample(f"flight-recorder/{name}"), "--hosts", "gpu[1-4]")
     assert origins(result) == [(cause, rank) for rank in ranks]
@@ -81,7 +85,10 @@ def test_a_victims_missing_dump_does_not_make_it_a_culprit():
         ([WAITS] * 2 + [[done("0", 6), call("0", 7, "broadcast")]] * 2, [("mismatch", None)]),
         ([WAITS] * 4, [("network", None)]),
         # Rank 0 waits for 2, which waits in another group for 3.
-        ([[call("3", 5)], [call("4", 5)], [done("3", 4), call("2", 9)], [done("4", 4), done("2", 8)]], [("stuck", 3)]),
+        (
+            [[call("3", 5)], [call("4", 5)], [done("3", 4), call("2", 9)], [done("4", 4), done("2", 8)]],
+            [("stuck", 3)],
+        ),
     ],
 )
 def test_the_waits_are_followed_to_their_origin(calls, expected):
@@ -89,7 +96,7 @@ def test_the_waits_are_followed_to_their_origin(calls, expected):
 
 
 def batches(rank, count, last="completed", closed=True):
-    """Of a send and a receive, between ranks 0 and 1 or 2 and 3. NCCL updates only the entry that closes one."""
+    """Of a send and a receive, between ranks 0 and 1 or 2 and 3. NCCL updates only the closing entry."""
     group, own, entries = str(1 + rank // 2), rank % 2, []
     for number in range(1, count + 1):
         for name in (f"send {own}->{1 - own}", f"recv {own}<-{1 - own}"):
@@ -115,7 +122,12 @@ def test_every_form_gives_one_answer(protocol):
         return json.dumps(dump).encode() if protocol == "json" else pickle.dumps(dump, protocol)
 
     (row,) = imported(write(ONE_IS_ABSENT, form))["hang"]
-    assert (row["rank"], row["operation"], row["sequence"], row["stack"]) == (2, "all_reduce", 7, "job.py:6 in step\n")
+    assert (row["rank"], row["operation"], row["sequence"], row["stack"]) == (
+        2,
+        "all_reduce",
+        7,
+        "job.py:6 in step\n",
+    )
 
 
 def test_a_job_that_is_at_rest_has_no_hang():

@@ -23,7 +23,11 @@ SAMPLE = 64 * 256 * 2  # bytes of one sample's activations
 )
 def test_the_collectives_are_the_textbooks(degrees, collectives, bubble):
     workload = summary("run", *SMALL, *degrees, "--dry-run", "--write-workload", "m.yaml", ranks=4)["workload"]
-    assert (workload["collectives"], workload["bubble_ratio"], workload["prep"]) == (collectives, bubble, "none")
+    assert (workload["collectives"], workload["bubble_ratio"], workload["prep"]) == (
+        collectives,
+        bubble,
+        "none",
+    )
     assert workload["step_seconds"] == pytest.approx(6 * 8e6 * 64 * workload["batch_size"] / 400e12, rel=1e-3)
     assert any("400 TFLOP/s" in text for text in workload["assumed"])
 

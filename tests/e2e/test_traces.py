@@ -76,7 +76,9 @@ def test_an_old_trace_gives_tensorboards_figures_and_run_takes_them():
 
 def test_two_ranks_of_128_name_no_culprit():
     result = imported(sample("kineto/two-of-128"))
-    covered = [1000 * row[f"{part}_seconds"] for row in result["traces"] for part in ("compute", "communication")]
+    covered = [
+        1000 * row[f"{part}_seconds"] for row in result["traces"] for part in ("compute", "communication")
+    ]
     assert covered == pytest.approx([210.3, 396.2, 272.0, 379.1], abs=0.2)
     assert not any(entry["ranks"] for entry in (result["verdict"], *result["findings"]))
     assert "2 of 128" in findings(result, "missing_ranks")[0]["text"] and not findings(result, "late_rank")
@@ -102,7 +104,15 @@ def test_a_calls_bytes_are_those_of_its_type_and_not_of_a_list():
         writer.kernel("gemm", 0, 0.05)
         listed = {"Input type": ["TensorList"], "Input Dims": [[[1000]]]}
         writer.add("cpu_op", "c10d::allreduce_", 0.049, 0.002, **listed)
-        writer.add("cpu_op", "record_param_comms", 0.0495, 0.001, dtype="BFloat16", **listed, **{"Collective name": "allreduce"})
+        writer.add(
+            "cpu_op",
+            "record_param_comms",
+            0.0495,
+            0.001,
+            dtype="BFloat16",
+            **listed,
+            **{"Collective name": "allreduce"},
+        )
         writer.kernel("ncclDevKernel", 0.05, 0.05)
         writer.save(f"traces/{rank}.json")
     imported("traces")

@@ -147,7 +147,15 @@ collectives:
 @pytest.mark.parametrize(
     "name, smaller",
     [
-        ("llm", ["--collectives", "all_gather:64K:all:on:48,reduce_scatter:64K:all:on:24", "--samples-per-file", 256]),
+        (
+            "llm",
+            [
+                "--collectives",
+                "all_gather:64K:all:on:48,reduce_scatter:64K:all:on:24",
+                "--samples-per-file",
+                256,
+            ],
+        ),
         ("ensemble", ["--sample-size", "256K", "--tensor-size", "64K", "--checkpoint-size", "1M"]),
     ],
 )

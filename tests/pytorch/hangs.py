@@ -180,7 +180,7 @@ def train():
     elif OPTIONS.layout == "ddp" and RANKS > 1:
         model = torch.nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.SGD(model.parameters(), 1e-3)
-    in_sample, is_mine = OPTIONS.what.startswith("sample_"), RANK == OPTIONS.rank
+    in_sample, is_mine = OPTIONS.what.startswith("sample_"), OPTIONS.rank == RANK
     loader = torch.utils.data.DataLoader(Numbers(in_sample and is_mine), BATCH, num_workers=OPTIONS.workers)
     for step, batch in zip(range(OPTIONS.steps), loader):
         if step == OPTIONS.step and is_mine and not in_sample:

@@ -1,4 +1,4 @@
-"""A real job with pipeline stages, tensor groups or experts, whose stalls are known. It knows nothing of stallmap.
+"""A real job with pipeline stages, tensor groups or experts, and known stalls. It knows nothing of stallmap.
 
 Its pipelines are PyTorch's own schedules and its tensor groups are DTensor's. As in train.py, the layers sleep.
 """
@@ -163,7 +163,9 @@ def main():
                 dist.all_reduce(torch.zeros(4096), group=mesh["data"].get_group())
             optimizer.step()
             optimizer.zero_grad()
-            rate = options.steps * options.batch * replicas / (time.monotonic() - began) if step >= WARM_UP else 0
+            rate = (
+                options.steps * options.batch * replicas / (time.monotonic() - began) if step >= WARM_UP else 0
+            )
             if options.trace:
                 profiler.step()
     if RANK == 0 and options.result:

@@ -13,19 +13,27 @@ class TraceWriter:
 
     def add(self, category, name, start, seconds, **arguments):
         time = {"ts": round((self.clock + start) * 1e6, 3), "dur": round(seconds * 1e6, 3)}
-        self.events.append({"ph": "X", "cat": category, "name": name, "pid": 1, "tid": 1, **time, "args": arguments})
+        self.events.append(
+            {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": 1, **time, "args": arguments}
+        )
 
     def step(self, number, start, seconds):
         self.add("user_annotation", f"ProfilerStep#{number}", start, seconds)
 
     def kernel(self, name, start, seconds, launched=None, **arguments):
         arguments |= {"correlation": len(self.events) + 1, "device": 0}
-        self.add("cuda_runtime", "cudaLaunchKernel", (start if launched is None else launched) + 1e-8, 0, **arguments)
+        self.add(
+            "cuda_runtime", "cudaLaunchKernel", (start if launched is None else launched) + 1e-8, 0, **arguments
+        )
         self.add("kernel", name, start, seconds, **arguments)
 
     def call(self, operation, group, start, seconds, peer=None, elements=0, kernel="ncclDevKernel_Generic"):
         """`group` is its name and its ranks."""
-        about = {"Collective name": operation, "Process Group Name": group[0], "Process Group Ranks": str(group[1])}
+        about = {
+            "Collective name": operation,
+            "Process Group Name": group[0],
+            "Process Group Ranks": str(group[1]),
+        }
         about |= {"In msg nelems": elements, "dtype": "Float"}
         about |= {} if peer is None else {"Dst Rank" if operation == "send" else "Src Rank": peer}
         self.add("cpu_op", "record_param_comms", start, 2e-8, **about)

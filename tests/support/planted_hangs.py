@@ -97,7 +97,9 @@ class Job:
             use_own_links(self._cluster)
             file = self._file_that_hangs() if self.case.kind.endswith("reading") else self._trigger
             log = stack.enter_context((self.folder / "log").open("a"))
-            self.ranks = [self._start(rank, file, log) for rank in range(self.case.nodes * self.case.ranks_per_node)]
+            self.ranks = [
+                self._start(rank, file, log) for rank in range(self.case.nodes * self.case.ranks_per_node)
+            ]
             stack.callback(self._cut_power, self.ranks)
             self._plant()
             self._stack = stack.pop_all()

@@ -9,6 +9,7 @@ from pytorch import JOBS, python, torchrun, watched
 PIPELINE = ["--stages", 2, "--micro-batches", 12, "--step", 0.3, "--batch", 12]
 CASES = {
     "slow stage": ([*PIPELINE, "--slow", "1.8@3"], ("gpu", None, [3])),
+    "slow loader": ([*PIPELINE, "--sleep", "0.2@2"], ("loader", None, [2])),
     "long stage": ([*PIPELINE, "--long-stage", "1.5@1"], ("imbalance", "stage", [])),
     "bubble": (["--stages", 4, "--micro-batches", 4], ("imbalance", "bubble", [])),
     "slow in a tensor group": (["--tensor", 2, "--slow", "1.8@2"], ("gpu", None, [2])),

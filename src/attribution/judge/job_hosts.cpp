@@ -20,13 +20,22 @@ using record::Resource;
 
 /// By rank: what brings its costs to those of a batch of the typical size. A rank that drew larger samples is
 /// not slow.
-std::vector<double> to_typical_size(const RealJob& job, Resource cause) {
-  std::vector<double> sizes = base::each(job.ranks, &JobRank::read_bytes);
-  if (*std::ranges::min_element(sizes) <= 0) sizes = base::each(job.ranks, &JobRank::elements);
-  const double typical = record::typical_of(Measure::cost, sizes);
-  const bool by_size = cause == Resource::storage || cause == Resource::cpu || cause == Resource::loader;
-  for (double& size : sizes) size = by_size && typical > 0 && size > typical ? typical / size : 1;
-  return sizes;
+std::vector<double> to_typical_size(const Timeline& timeline, Resource cause) {
+  const std::vector<JobRank>& ranks = timeline.job.value().ranks;
+  std::vector<double> factors(ranks.size(), 1);
+  if (cause != Resource::storage && cause != Resource::cpu && cause != Resource::loader) return factors;
+  std::map<std::size_t, std::vector<std::size_t>> kinds;
+  for (std::size_t rank = 0; rank < ranks.size(); ++rank) kinds[kind_of(timeline, rank)].push_back(rank);
+  for (const auto& [kind, alike] : kinds) {
+    std::vector<double> sizes = base::each(alike, [&](std::size_t rank) { return ranks[rank].read_bytes; });
+    if (std::ranges::min(sizes) <= 0)
+      sizes = base::each(alike, [&](std::size_t rank) { return ranks[rank].elements; });
+    const double typical = record::typical_of(Measure::cost, sizes);
+    for (std::size_t at = 0; at < alike.size(); ++at) {
+      if (typical > 0 && sizes[at] > typical) factors[alike[at]] = typical / sizes[at];
+    }
+  }
+  return factors;
 }
 
 record::Limit limit_at(const Timeline& timeline, Resource cause, const std::vector<std::size_t>& places) {
@@ -123,7 +132,7 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
   if ((few && (!job.sampled || std::ssize(timeline.steps.front()) < threshold::kLeastSteps)) ||
       (of_compute && (!job.doubt_about_compute.empty() || !job.knows_shapes)))
     return {};
-  const std::vector<double> to_size = to_typical_size(job, cause);
+  const std::vector<double> to_size = to_typical_size(timeline, cause);
   std::vector<std::vector<double>> costs(job.ranks.size(), std::vector<double>(steps));
   for (std::size_t rank = 0; rank < costs.size(); ++rank) {
     for (std::size_t step = 0; step < steps; ++step)

@@ -50,7 +50,9 @@ def dump(c10d: Any) -> dict[str, Any]:
 
 
 def _has_nccl(c10d: Any, group: Any) -> bool:
-    return "nccl" in str(getattr(c10d._world, "pg_backend_config", {}).get(group) or c10d._world.pg_map[group][0])
+    return "nccl" in str(
+        getattr(c10d._world, "pg_backend_config", {}).get(group) or c10d._world.pg_map[group][0]
+    )
 
 
 def _ranks(c10d: Any, group: Any) -> list[int]:
@@ -69,7 +71,11 @@ def _recorded() -> list[dict[str, Any]]:
         dumps.append(pickle.loads(native._dump_nccl_trace()))
     entries = [entry for each in dumps for entry in each.get("entries", ())]
     named = [
-        {key: list(value) if key == "process_group" else value for key, value in entry.items() if key != "frames"}
+        {
+            key: list(value) if key == "process_group" else value
+            for key, value in entry.items()
+            if key != "frames"
+        }
         for entry in entries
         if isinstance(entry.get("process_group"), (list, tuple))
     ]
