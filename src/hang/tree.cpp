@@ -5,6 +5,7 @@
 #include <rapidjson/reader.h>
 
 #include <charconv>
+#include <cmath>
 
 #include "base/error.hpp"
 
@@ -23,6 +24,7 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
   bool Int(int value) { return Int64(value); }
   bool Uint(unsigned value) { return Int64(value); }
   bool Uint64(std::uint64_t value) { return Int64(static_cast<std::int64_t>(value)); }
+  bool Double(double value) { return std::abs(value) < 1e18 ? Int64(std::llround(value)) : Default(); }
   bool Int64(std::int64_t value) { return put({.kind = Tree::Kind::number, .number = value}); }
   bool String(const char* text, unsigned size, bool /*copy*/) {
     return put({.kind = Tree::Kind::text, .text = {text, size}});
@@ -81,8 +83,10 @@ std::uint32_t Tree::add(Node node) {
 Tree Tree::from_json(std::string_view text) {
   Tree tree;
   TreeBuilder builder(tree);
+  constexpr unsigned kLenient = rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag;
   rapidjson::MemoryStream stream(text.data(), text.size());
-  if (const rapidjson::ParseResult result = rapidjson::Reader().Parse(stream, builder); result.IsError()) {
+  if (const rapidjson::ParseResult result = rapidjson::Reader().Parse<kLenient>(stream, builder);
+      result.IsError()) {
     throw base::UsageError(result.Offset() + 1 >= text.size()
                                ? "it is cut off"
                                : fmt::format("its JSON is broken at byte {}", result.Offset()));

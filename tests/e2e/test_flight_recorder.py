@@ -116,9 +116,11 @@ def test_messages_whose_ends_are_not_recorded_give_no_culprit():
     assert origins(result) == [("unknown", None)] and "batched" in findings(result, "hang")[0]["text"]
 
 
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5, "json"])
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5, "json", "floats"])
 def test_every_form_gives_one_answer(protocol):
     def form(dump):
+        if protocol == "floats":
+            return json.dumps(json.loads(json.dumps(dump), parse_int=float)).encode()
         return json.dumps(dump).encode() if protocol == "json" else pickle.dumps(dump, protocol)
 
     (row,) = imported(write(ONE_IS_ABSENT, form))["hang"]

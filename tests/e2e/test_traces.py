@@ -176,3 +176,13 @@ def test_two_jobs_in_one_folder_are_refused():
     first = Path(write_ddp([0.1] * 2), "0.json").read_bytes()
     Path(write_ddp([0.1] * 4), "older.json").write_bytes(first)
     assert "not of one job" in errors(stallmap("import", "trace", "traces"))[0]
+
+
+def test_numbers_as_text_count_and_an_event_without_a_time_is_told():
+    path = Path(write_ddp([0.1] * 2), "1.json")
+    trace = json.loads(path.read_text(), parse_int=str, parse_float=str)
+    trace["traceEvents"].append({"ph": "X", "ts": 1, "dur": None})
+    path.write_text(json.dumps(trace))
+    result = imported("traces")
+    assert [row["compute_seconds"] for row in result["breakdown"]] == pytest.approx([0.1, 0.1])
+    assert "1 event without a time" in findings(result, "unread_files")[0]["text"]

@@ -72,6 +72,7 @@ struct TraceEvents {
   std::string backend;
   std::string gpu_name;
   std::map<std::string, std::vector<int>> groups;
+  std::size_t timeless_events = 0;
   bool has_workers = false;
   bool has_data_loader = false;
   double first_batch = 0;  ///< the length of what the first layer was given; 0 if shapes were not recorded

@@ -215,6 +215,7 @@ class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Trac
 
   void header_text(std::string_view whole) {
     const std::string text = base::printable(whole.substr(0, 256));
+    header_number(options::number_in(text).value_or(NAN));
     if (depth_ == 1 && keys_[1] == "host_name") trace_->host = text;
     if (depth_ == 2 && keys_[2] == "backend") trace_->backend = text;
     if (depth_ == 3 && keys_[1] == "deviceProperties" && keys_[3] == "name") trace_->gpu_name = text;

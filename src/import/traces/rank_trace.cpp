@@ -250,6 +250,9 @@ RankTrace steps_of(TraceEvents trace) {
   for (const auto& [name, ranks] : trace.groups)
     own.groups.push_back(
         {.name = name, .backend = trace.backend, .size = std::ssize(ranks), .ranks = base::short_ranks(ranks)});
+  if (trace.timeless_events > 0)
+    own.problems.push_back(
+        fmt::format("it has {} without a time", base::counted(trace.timeless_events, "event")));
   if (activity.devices > 1)
     own.problems.push_back(fmt::format("it has {} GPUs, of which the busiest was taken", activity.devices));
   return own;

@@ -147,6 +147,7 @@ void EventSorter::add_device(const RawEvent& event, const Interval& time, bool i
 
 void EventSorter::add(const RawEvent& event) {
   const Interval time{event.numbers[Raw::kStart], event.numbers[Raw::kStart] + event.numbers[Raw::kDuration]};
+  if (event.texts[Raw::kPhase] == "X" && !std::isfinite(time.end)) ++trace_->timeless_events;
   if (event.texts[Raw::kPhase] != "X" || !(time.start > 0 && time.end >= time.start && time.end < 1e18)) return;
   if (trace_->host_events.size() + trace_->device_events.size() + trace_->launches.size() >= kMostTraceEvents)
     throw base::UsageError(
