@@ -102,6 +102,7 @@ ScenarioRow Explorer::row(const std::string& name, double factor, const Scenario
 std::vector<LeastRow> Explorer::least() const {
   std::vector<LeastRow> rows;
   for (const Resource resource : {Resource::storage, Resource::cpu, Resource::network}) {
+    if (resource != Resource::network && hides_loader(timeline())) continue;
     const auto with = [&](double exponent) {
       return with_faster(evidence_, resource, std::pow(1000.0, exponent));
     };
@@ -112,6 +113,7 @@ std::vector<LeastRow> Explorer::least() const {
   }
   const Scale alike = Scale().without(Resource::gpu);
   rows.push_back({.resource = "gpu", .factor = step_.slowest_gpu / step_.busy, .samples_per_s = rate(alike)});
+  if (hides_loader(timeline())) return rows;
   const auto with_hits = [](double hits) {
     Scale scale;
     scale.cached = hits;

@@ -74,6 +74,15 @@ OpenCallRow call_in(const Value& entry, Progress progress, const std::vector<int
   return call;
 }
 
+void count_call(const OpenCallRow& call, const Value& entry, std::map<std::string, ProgressRow>& progress) {
+  const ProgressRow first{.rank = call.rank, .group = call.group, .finished = kMostSequence};
+  ProgressRow& row = progress.try_emplace(call.group, first).first->second;
+  row.entered = std::max(row.entered, call.sequence);
+  if (call.retired == 0) row.finished = std::min(row.finished, call.sequence - 1);
+  // The recorder of watch has only counted them, and a GPU may not have begun any.
+  if (entry["only_counted"].number(0) != 0) row.finished = 0;
+}
+
 }  // namespace
 
 Tree parse_dump(std::string_view bytes) {
@@ -97,16 +106,36 @@ Dumps::Group& Dumps::group_of(const std::string& name, const Value& config) {
   return groups_[{name, ranks}] = std::move(group);
 }
 
-void Dumps::add(std::int64_t rank, const Value& dump) {
-  const Value entries = dump["entries"];
-  const Value configs = dump["pg_config"];
-  if (entries.kind() != Tree::Kind::list && configs.kind() != Tree::Kind::map)
-    throw base::UsageError("it is no dump of PyTorch's flight recorder");
+std::map<std::string, Dumps::Group*> Dumps::groups_in(const Value& configs) {
   std::map<std::string, Group*> own;
   for (std::size_t at = 0; at < std::min(configs.size(), 2 * kMostGroups); at += 2) {
     const std::string name = name_in(configs.item(at));
     if (!name.empty() && !own.contains(name)) own[name] = &group_of(name, configs.item(at + 1));
   }
+  return own;
+}
+
+/// Only the recorder of watch counts these: [group, operation, peer, count].
+void Dumps::add_messages(std::int64_t rank, const Value& messages, const std::map<std::string, Group*>& own) {
+  for (std::size_t at = 0; at < messages.size(); ++at) {
+    const Value row = messages.item(at);
+    const auto group = own.find(name_in(row.item(0)));
+    if (group == own.end()) continue;
+    const std::int64_t peer = row.item(2).number(-1);
+    const bool sends = row.item(1).text() == "send";
+    scene_.progress.push_back(
+        {.rank = rank,
+         .group = channel_name(group->second->row.group, sends ? rank : peer, sends ? peer : rank),
+         .entered = row.item(3).number(0)});
+  }
+}
+
+void Dumps::add(std::int64_t rank, const Value& dump) {
+  const Value entries = dump["entries"];
+  const Value configs = dump["pg_config"];
+  if (entries.kind() != Tree::Kind::list && configs.kind() != Tree::Kind::map)
+    throw base::UsageError("it is no dump of PyTorch's flight recorder");
+  std::map<std::string, Group*> own = groups_in(configs);
   Status& status = statuses_.emplace_back(Status{.rank = rank});
   const Value counts = dump["pg_status"];
   for (std::size_t at = 0; at < std::min(counts.size(), 2 * kMostGroups); at += 2)
@@ -134,33 +163,12 @@ void Dumps::add(std::int64_t rank, const Value& dump) {
     group->numbers.insert(entry["pg_id"].number(-1));
     const bool is_message = call.operation == "send" || call.operation == "recv";
     if (!is_message && (entry["is_p2p"].number(0) != 0 || call.sequence == 0)) continue;
-    if (!is_message) {
-      ProgressRow& row =
-          progress
-              .try_emplace(call.group,
-                           ProgressRow{.rank = rank, .group = call.group, .finished = kMostSequence})
-              .first->second;
-      row.entered = std::max(row.entered, call.sequence);
-      if (call.retired == 0) row.finished = std::min(row.finished, call.sequence - 1);
-      // The recorder of watch has only counted them, and a GPU may not have begun any.
-      if (entry["only_counted"].number(0) != 0) row.finished = 0;
-    }
+    if (!is_message) count_call(call, entry, progress);
     if (open.empty()) frames = entry["frames"];
     if (call.retired == 0 && open.size() < kMostOpenCalls) open.push_back(call);
     last = std::move(call);
   }
-  // Only the recorder of watch counts these: [group, operation, peer, count].
-  for (std::size_t at = 0; at < dump["messages"].size(); ++at) {
-    const Value row = dump["messages"].item(at);
-    const auto group = own.find(name_in(row.item(0)));
-    if (group == own.end()) continue;
-    const std::int64_t peer = row.item(2).number(-1);
-    const bool sends = row.item(1).text() == "send";
-    scene_.progress.push_back(
-        {.rank = rank,
-         .group = channel_name(group->second->row.group, sends ? rank : peer, sends ? peer : rank),
-         .entered = row.item(3).number(0)});
-  }
+  add_messages(rank, dump["messages"], own);
   if (open.empty() && last) open.push_back(*last);
   scene_.ranks.push_back({.rank = rank, .stack = stack_in(frames)});
   scene_.calls.insert(scene_.calls.end(), open.begin(), open.end());

@@ -38,6 +38,8 @@ class Dumps {
   };
 
   Group& group_of(const std::string& name, const Tree::Value& config);
+  std::map<std::string, Group*> groups_in(const Tree::Value& configs);
+  void add_messages(std::int64_t rank, const Tree::Value& messages, const std::map<std::string, Group*>& own);
   void guess_progress(Scene& scene) const;
 
   Scene scene_;

@@ -63,6 +63,9 @@ class HangTeller {
   void add_rows(std::vector<OriginRow>& rows) const {
     constexpr std::array kNames{"dead", "storage", "stuck", "gpu", "mismatch", "network", "unknown"};
     const OpenCallRow call = origin_.call.value_or(OpenCallRow{.sequence = -1});
+    const auto other = std::ranges::find_if(scene_->ranks, [&](const StillRow& row) {
+      return origin_.cause == Cause::mismatch && row.rank == origin_.waiting.front();
+    });
     for (const StillRow& own : rows_) {
       rows.push_back({.cause = kNames.at(static_cast<std::size_t>(origin_.cause)),
                       .rank = origin_.named ? own.rank : -1,
@@ -70,7 +73,13 @@ class HangTeller {
                       .operation = call.operation,
                       .group = call.group,
                       .sequence = call.sequence,
+                      .steps = own.steps,
+                      .stack_rank = own.rank,
                       .stack = own.worker_stack.empty() ? own.stack : own_frames(own.worker_stack)});
+      if (other != scene_->ranks.end()) {
+        rows.back().other_rank = other->rank;
+        rows.back().other_stack = other->stack;
+      }
       if (!origin_.named) return;
     }
   }
@@ -129,10 +138,13 @@ class HangTeller {
                                                     {"evaluation", "in an evaluation"},
                                                     {"collective", "in a call that no other rank knows of"},
                                                     {"start", "before the first step"}};
-    return fmt::format("{} stuck {}{}{}", verb("is", "are"),
+    return fmt::format("{} stuck {}{}{}{}", verb("is", "are"),
                        places.contains(own.doing) ? places.at(own.doing) : "in the job's own code",
                        own.busy_cpus > hang_threshold::kBusyCpus ? ", busy on a CPU" : "",
-                       own.holds_interpreter == 1 ? ", and Python's lock is held" : "");
+                       own.holds_interpreter == 1 ? ", and Python's lock is held" : "",
+                       own.busy_cpus > hang_threshold::kBusyCpus
+                           ? ". If that work is meant to take so long, raise --hang-after"
+                           : "");
   }
 
   [[nodiscard]] std::string dead_text() const {
@@ -229,11 +241,16 @@ std::string stacks_text(const record::Diagnosis& diagnosis) {
   constexpr std::size_t kMostStacks = 3;
   std::set<std::string> shown;
   std::string text;
+  const auto add = [&](std::int64_t rank, std::int64_t steps, const std::string& stack) {
+    if (stack.empty() || shown.size() == kMostStacks || !shown.insert(stack).second) return;
+    text += fmt::format("\nPython stack of {}rank {}{}, innermost call last:\n",
+                        stack.find(kWorkerLoop) == std::string::npos ? "" : "a loader worker of ", rank,
+                        steps < 0 ? "" : " after " + base::counted(static_cast<std::size_t>(steps), "step"));
+    for (const std::string& line : base::split(base::trim(stack), '\n')) text += "  " + line + "\n";
+  };
   for (const OriginRow& row : record::rows_of<OriginRow>(diagnosis, "hang")) {
-    if (row.stack.empty() || shown.size() == kMostStacks || !shown.insert(row.stack).second) continue;
-    text += fmt::format("\nPython stack{}{}, innermost call last:\n", row.stack.find(kWorkerLoop) == std::string::npos ? "" : " of a loader worker",
-                        row.rank < 0 ? "" : fmt::format(" of rank {}", row.rank));
-    for (const std::string& line : base::split(base::trim(row.stack), '\n')) text += "  " + line + "\n";
+    add(row.stack_rank, row.steps, row.stack);
+    add(row.other_rank, -1, row.other_stack);
   }
   return text;
 }

@@ -70,7 +70,12 @@ std::vector<record::Field<OriginRow>> OriginRow::fields() {
       {"operation", "", "The call in which others wait", &OriginRow::operation},
       {"group", "", "Its process group", &OriginRow::group},
       {"sequence", "", "Its number there", &OriginRow::sequence},
-      {"stack", "", "The culprit's Python stack, or its loader worker's", &OriginRow::stack},
+      {"steps", "count", "That stack_rank has taken; -1 if not known", &OriginRow::steps},
+      {"stack_rank", "", "The culprit, or else a rank at which the hang shows; -1 if there is none",
+       &OriginRow::stack_rank},
+      {"stack", "", "Its Python stack, or its loader worker's", &OriginRow::stack},
+      {"other_rank", "", "Of a mismatch, a rank of the other side; else -1", &OriginRow::other_rank},
+      {"other_stack", "", "Its Python stack", &OriginRow::other_stack},
   };
 }
 

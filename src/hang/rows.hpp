@@ -81,7 +81,11 @@ struct OriginRow : record::ByName {
   std::string operation{};
   std::string group{};
   std::int64_t sequence = -1;
+  std::int64_t steps = -1;
+  std::int64_t stack_rank = -1;
   std::string stack{};
+  std::int64_t other_rank = -1;
+  std::string other_stack{};
 
   static constexpr const char* kDescription = "Where the waits of a hang end";
   static std::vector<record::Field<OriginRow>> fields();

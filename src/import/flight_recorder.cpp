@@ -99,7 +99,8 @@ record::Diagnosis diagnose_dumps(const record::RunRecord& record) {
                           "The dumps of {} show no call that waits. If the job hung, it was outside "
                             "its collectives, or in a send or recv over gloo, which is not recorded.",
                           base::counted(ranks.size() - silent.size(), "rank"))
-                  : "The dumps have no entries, so they show nothing. Set TORCH_FR_BUFFER_SIZE=2000, or "
+                  : "The dumps have no entries, so they show nothing. Either these ranks had no open call, and "
+                    "the others' dumps are needed, or the recorder was off: set TORCH_FR_BUFFER_SIZE=2000, or "
                     "TORCH_NCCL_TRACE_BUFFER_SIZE before PyTorch 2.8.";
   if (!silent.empty()) {
     diagnosis.findings.push_back(

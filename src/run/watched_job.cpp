@@ -30,9 +30,9 @@ std::string curing_setting(const record::Diagnosis& diagnosis) {
 nlohmann::json describe(const session::Features& features, const std::string& path, bool writes_checkpoints) {
   const record::RunRecord record = features.load(path);
   if (record.command != "watch" && !record.settings.contains("sampled"))
-    throw base::UsageError(
-        fmt::format("--from needs the results of stallmap watch or import trace, and {} has those of {}", path,
-                    record.command));
+    throw base::UsageError(fmt::format(
+        "--from needs the results of stallmap watch or import trace, and {} has those of {}", path,
+        record.command == "import" ? "import " + record::text_of(record.settings, "kind") : record.command));
   const record::Diagnosis diagnosis = session::unless_damaged(path, [&] { return features.diagnose(record); });
   const workload::ImportedWorkload workload = watch::workload_of(record, diagnosis, path, writes_checkpoints);
 
@@ -40,6 +40,7 @@ nlohmann::json describe(const session::Features& features, const std::string& pa
   for (const record::NodeRow& node : record::from_table<record::NodeRow>(record.nodes))
     hosts.push_back(node.host);
   const record::Limit& limit = diagnosis.verdict.value().limit;
+  const bool only_traced = limit.limiter == record::Resource::loader && record.settings.contains("sampled");
   nlohmann::json job{{"assumed", workload.assumed},
                      {"numbers", {{"samples_per_s", diagnosis.end_to_end}, {"ranks", record.ranks.rows()}}},
                      {"texts",
@@ -47,8 +48,8 @@ nlohmann::json describe(const session::Features& features, const std::string& pa
                        {"nodes", base::host_list(hosts)},
                        {"limiter", name_of(limit)},
                        {"hosts", base::host_list(limit.hosts)},
-                       {"property", diagnosis.verdict.value().property},
-                       {"cure", curing_setting(diagnosis)}}}};
+                       {"property", only_traced ? "traced" : diagnosis.verdict.value().property},
+                       {"cure", only_traced ? "" : curing_setting(diagnosis)}}}};
   for (const options::Setting& setting : workload.settings) job["options"][setting.name] = setting.value;
   return job;
 }

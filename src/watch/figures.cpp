@@ -27,7 +27,8 @@ void add_figures(const record::RunRecord& record, const record::Diagnosis& diagn
   }
   record::Figure& achieved = add_stage("end_to_end", diagnosis.end_to_end);
   achieved.shown = {.subject = "The watched job", .name = "achieved", .units = "samples/s"};
-  if (std::ranges::count(diagnosis.findings, "missing_ranks", &record::Finding::kind) == 0)
+  if (std::ranges::count(diagnosis.findings, "missing_ranks", &record::Finding::kind) == 0 &&
+      record::text_of(record.settings, "batch_size_from") != "none")
     achieved.compared = {.kind = "training",
                          .name = fmt::format("{} on {}", record::text_of(record.settings, "workload"),
                                              base::counted(record.ranks.rows(), "rank"))};

@@ -44,7 +44,10 @@ std::string share_table(const record::RunRecord& record, const record::Diagnosis
   constexpr double kShown = 0.005;
   add("compute", share.busy, Resource::gpu);
   for (const Resource cause : record::kCauses) {
-    if (share.stall[cause] >= kShown || cause < Resource::gpu) {
+    // Of a trace, the loader's row holds these.
+    const bool always =
+        record.settings.contains("sampled") ? cause == Resource::network : cause < Resource::gpu;
+    if (share.stall[cause] >= kShown || always) {
       add(labels.at(static_cast<std::size_t>(cause)), share.stall[cause],
           cause == Resource::gpu || share.stall[cause] < kShown ? std::nullopt : std::optional(cause));
     }

@@ -41,10 +41,16 @@ std::string what_if_text(const record::RunRecord& record, const record::Diagnosi
   std::string notes =
       record.status == record::run_status::kRunning ? "The job is still running, or was killed.\n" : "";
   for (const attribution::ScenarioRow& row : rows) {
-    lines.push_back({change_text(row, record.nodes.rows()), base::format_number(row.samples_per_s),
-                     fmt::format("{:+}%", std::lround(100 * (row.samples_per_s / diagnosis.end_to_end - 1))),
-                     base::format_number(row.low) + " to " + base::format_number(row.high), row.next_limiter,
-                     row.extrapolated != 0 ? "EXTRAPOLATED" : ""});
+    const bool is_known = !std::isnan(row.samples_per_s);
+    if (!is_known && notes.find("A trace") == std::string::npos)
+      notes +=
+          "A trace does not show whether the loader waits for storage or for the CPU; stallmap watch does.\n";
+    lines.push_back(
+        {change_text(row, record.nodes.rows()), is_known ? base::format_number(row.samples_per_s) : "unknown",
+         is_known ? fmt::format("{:+}%", std::lround(100 * (row.samples_per_s / diagnosis.end_to_end - 1)))
+                  : "",
+         base::format_number(row.low) + " to " + base::format_number(row.high), row.next_limiter,
+         row.extrapolated != 0 ? "EXTRAPOLATED" : ""});
     if (row.resource == "cache")
       notes +=
           "The cache's figure is the page cache's, and its range reaches up to a cache that never evicts.\n";

@@ -18,13 +18,21 @@ constexpr double kBytesPerNumber = 2;
 constexpr double kFlopsPerSecond = 400e12;
 constexpr double kMostCalls = 10'000;
 
+double parse_parameters(std::string text) {
+  if (text.ends_with('B') || text.ends_with('b')) text.back() = 'G';
+  const double count = base::parse_amount(text);
+  if (count < 1e4)
+    throw base::UsageError(fmt::format("{} are too few for a transformer; write 7 billion as 7B", count));
+  return count;
+}
+
 /// Ranks are laid out as in Megatron-LM: tensor groups of neighbours, then their copies, then the stages.
 struct Model {
   Model(const options::Settings& settings, int job_ranks) : ranks(job_ranks) {
     const auto count = [&](const char* name, std::int64_t otherwise) {
       return static_cast<int>(settings.integer(name, 1, 10'000'000).value_or(otherwise));
     };
-    parameters = settings.parsed("parameters", base::parse_amount).value();
+    parameters = settings.parsed("parameters", parse_parameters).value();
     // A dense layer has 12 h^2 parameters, and common models have a layer for each 128 of h.
     layers = count("layers", std::max<std::int64_t>(std::llround(std::cbrt(parameters / 12 / 128 / 128)), 1));
     hidden = count("hidden-size", std::max<std::int64_t>(std::llround(std::sqrt(parameters / 12 / layers)), 1));
@@ -35,6 +43,7 @@ struct Model {
     experts_per_token = count("experts-per-token", 2);
     interleave = count("interleave", 1);
     sharding = settings.choice("sharding", {"none", "optimizer", "full"}).value_or(0);
+    if (interleave > 1 && stages == 1) throw base::UsageError("--interleave needs --pipeline-parallel");
     const std::int64_t in_copy = std::int64_t{tensor} * stages;
     if (ranks % in_copy != 0) {
       throw base::UsageError(fmt::format(
@@ -132,7 +141,7 @@ struct Model {
 
 options::OptionGroup model_options() {
   return {"A transformer, from which the collectives follow",
-          {{"parameters", "NUMBER", "All its parameters, as 7e9 or 7G. The default workload is then llm"},
+          {{"parameters", "NUMBER", "All its parameters, as 7e9 or 7B. The default workload is then llm"},
            {"layers", "N", "Default: as common models of that size have"},
            {"hidden-size", "N", "Default: from the parameters and the layers"},
            {"sequence-length", "N", "Tokens in a sample (default 2048)"},

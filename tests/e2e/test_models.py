@@ -36,6 +36,8 @@ def test_the_collectives_are_the_textbooks(degrees, collectives, bubble):
     "words, reason",
     [
         ([*SMALL, "--tensor-parallel", 8], "a multiple of 8 ranks"),
+        (["--parameters", "7B", "--interleave", 2], "needs --pipeline-parallel"),
+        (["--parameters", 7], "too few"),
         (["--pipeline-parallel", 2], "needs --parameters"),
         ([*SMALL, "--micro-batches", 9], "more than the 1 samples"),
     ],

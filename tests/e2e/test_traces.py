@@ -2,11 +2,12 @@
 
 import gzip
 import json
+import sys
 from pathlib import Path
 
 import pytest
 from made_traces import TraceWriter
-from program import errors, findings, stallmap, summary
+from program import errors, findings, launch, stallmap, summary
 from pytorch import table
 from samples import sample
 
@@ -69,6 +70,9 @@ def test_an_old_trace_gives_tensorboards_figures_and_run_takes_them():
     assert figures == pytest.approx([177.6, 98.6, 59.3], abs=0.2)
     assert result["verdict"]["limiter"] == "loader" and findings(result, "few_steps")
     assert "num_workers" in {remedy["setting"] for remedy in result["remedies"]}
+    asked = summary("whatif", "t.h5", "--storage", 10)
+    assert asked["what_if"][0]["samples_per_s"] is None and asked["what_if"][0]["high"] > 240
+    assert {row["resource"] for row in asked["least"]} == {"network", "gpu"}
     workload = summary("run", "--from", "t.h5", "--dry-run", "--device", "emulated")["workload"]
     assert (workload["batch_size"], workload["step_seconds"]) == (32, pytest.approx(0.0986, abs=2e-4))
     assert imported(sample("kineto/resnet50-v100-4-workers.json.gz"))["time_share"]["loader"] < 0.02
@@ -186,3 +190,47 @@ def test_numbers_as_text_count_and_an_event_without_a_time_is_told():
     result = imported("traces")
     assert [row["compute_seconds"] for row in result["breakdown"]] == pytest.approx([0.1, 0.1])
     assert "1 event without a time" in findings(result, "unread_files")[0]["text"]
+
+
+def test_optimizers_that_take_turns_end_one_step():
+    writer = TraceWriter()
+    for turn in range(12):
+        writer.add("cpu_op", "autograd::engine::evaluate_function: MmBackward0", turn * 0.1, 0.05)
+        writer.kernel("gemm", turn * 0.1, 0.09)
+        writer.add(
+            "user_annotation", f"Optimizer.step#{('SGD', 'Adam')[turn % 2]}.step", turn * 0.1 + 0.09, 0.01
+        )
+    assert imported(writer.save("t.json"))["judged"]["step_seconds"] == pytest.approx(0.2)
+
+
+def test_a_rate_without_a_batch_size_is_not_compared():
+    summary("import", "trace", write_ddp([0.1] * 2), "--batch-size", 32, "--output", "old.h5")
+    imported("traces")
+    assert stallmap("compare", "old.h5", "t.h5").returncode == 2
+
+
+def test_the_page_takes_a_trace_and_a_hang():
+    imported(sample("kineto/resnet50-v100-0-workers.json.gz"))
+    stallmap(
+        "import",
+        "flight-recorder",
+        sample("flight-recorder/lock_gil_1st"),
+        "--hosts",
+        "gpu[1-4]",
+        "--output=f.h5",
+    )
+    for name, title in (("t.h5", "limits this job"), ("f.h5", "The job hangs on gpu")):
+        done = launch(
+            [
+                sys.executable,
+                "-W",
+                "error::UserWarning",
+                "-m",
+                "stallmap",
+                "html",
+                name,
+                "--output",
+                name + "tml",
+            ]
+        )
+        assert done.returncode == 0 and title in Path(name + "tml").read_text(), done.stderr

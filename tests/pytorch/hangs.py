@@ -117,6 +117,12 @@ def saving_by_hand(_model):
             time.sleep(0.1)
 
 
+def computing(_model):
+    until = time.monotonic() + OPTIONS.seconds
+    while time.monotonic() < until:
+        pass
+
+
 def compiling(_model):
     def backend(graph, _inputs):
         time.sleep(OPTIONS.seconds)

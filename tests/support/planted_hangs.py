@@ -33,7 +33,7 @@ HANGS = {
     "cut_link": ("waiting_for_the_test", "network", ""),
     "cut_path": ("waiting_for_the_test", "network", ""),
 }
-PAUSES = ["evaluating", "generating", "saving_slowly", "saving_by_hand", "compiling"]
+PAUSES = ["evaluating", "generating", "saving_slowly", "saving_by_hand", "compiling", "computing"]
 
 
 @dataclass

@@ -14,6 +14,8 @@ def check(case, interpreter):
         result = job.answer()
         assert result and said_of(result) == case.truth(), job.said()
         assert job.said().count(ALARM) == 1 and not job.has_ended()
+        if case.kind.startswith("in_another"):
+            assert "in backward" in result["hang"][0]["other_stack"]
         if function := HANGS[case.kind][2]:
             assert f"in {function}" in result["hang"][0]["stack"] and f"in {function}" in job.said()
 
@@ -38,7 +40,7 @@ def test_other_versions_follow_the_waits_through_groups(version, layout):
 @pytest.mark.long
 def test_the_flight_recorder_is_not_needed(monkeypatch):
     monkeypatch.setenv("TORCH_FR_BUFFER_SIZE", "0")
-    check(Case("spinning"), python())
+    check(Case("asleep"), python())
 
 
 @pytest.mark.long

@@ -38,6 +38,22 @@ std::vector<double> to_typical_size(const Timeline& timeline, Resource cause) {
   return factors;
 }
 
+/// By rank: the typical one of those that it is compared with.
+std::vector<std::size_t> typical_peers(const Timeline& timeline, Resource cause,
+                                       const std::vector<double>& means) {
+  std::map<std::size_t, std::vector<std::size_t>> kinds;
+  for (std::size_t rank = 0; rank < means.size(); ++rank)
+    kinds[cause == Resource::gpu ? 0 : kind_of(timeline, rank)].push_back(rank);
+  std::vector<std::size_t> peers(means.size());
+  for (const auto& [kind, alike] : kinds) {
+    const auto mean_of = [&](std::size_t rank) { return means[rank]; };
+    const auto typical =
+        std::ranges::find(alike, record::typical_of(Measure::cost, base::each(alike, mean_of)), mean_of);
+    for (const std::size_t rank : alike) peers[rank] = typical == alike.end() ? rank : *typical;
+  }
+  return peers;
+}
+
 record::Limit limit_at(const Timeline& timeline, Resource cause, const std::vector<std::size_t>& places) {
   std::set<std::string> hosts;
   record::Limit limit{.limiter = cause, .hosts = {}};
@@ -139,20 +155,14 @@ Stragglers stragglers_of(const Timeline& timeline, Resource cause) {
       costs[rank][step] = job_cost(timeline, cause, rank, step) * to_size[rank];
   }
   const std::vector<double> means = base::each(costs, [](const auto& own) { return base::mean(own); });
-  const auto kind = [&](std::size_t rank) { return cause == Resource::gpu ? 0 : kind_of(timeline, rank); };
-  std::map<std::size_t, std::vector<double>> kinds;
-  for (std::size_t rank = 0; rank < costs.size(); ++rank) kinds[kind(rank)].push_back(means[rank]);
-  std::map<std::size_t, std::size_t> peers;
-  for (const auto& [own, values] : kinds)
-    peers[own] = static_cast<std::size_t>(std::ranges::find(means, record::typical_of(Measure::cost, values)) -
-                                          means.begin());
+  const std::vector<std::size_t> peers = typical_peers(timeline, cause, means);
   const double line = slow_line(of_compute ? Resource::gpu : cause);
 
   Stragglers slow;
   slow.speeds.assign(costs.size(), 1);
   for (std::size_t rank = 0; rank < costs.size(); ++rank) {
-    const double typical = means.at(peers[kind(rank)]);
-    const std::vector<double>& peer = costs[peers[kind(rank)]];
+    const double typical = means.at(peers[rank]);
+    const std::vector<double>& peer = costs[peers[rank]];
     const double least_excess = threshold::kHostExcess * (of_compute ? typical : timeline.whole_step());
     const double ratio = typical / means[rank];
     if (!(ratio < line) || means[rank] - typical < least_excess) continue;

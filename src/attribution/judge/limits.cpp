@@ -80,6 +80,13 @@ std::vector<record::Limit> limits_of(const Evidence& evidence, const QueueModel&
   return limits;
 }
 
+bool hides_loader(const Timeline& timeline) {
+  return timeline.job && timeline.job->sampled &&
+         std::ranges::any_of(timeline.job->ranks, [&](const JobRank& rank) {
+           return rank.mean.for_fetch > threshold::kNotableUnseen * timeline.whole_step();
+         });
+}
+
 Prediction predict(const Evidence& evidence, const FittedModel& model, const Scale& change) {
   const Timeline& timeline = evidence.timeline;
   const double step = timeline.whole_step();
@@ -119,10 +126,21 @@ Prediction predict(const Evidence& evidence, const FittedModel& model, const Sca
       rates.push_back(timeline.job_rate(step) * model.queues.step_seconds() / model.queues.step_seconds(bound));
     }
   }
+  const double of_loader = std::min(change[Resource::storage] * (1 - change.cached), change[Resource::cpu]);
+  const bool is_unknown = hides_loader(timeline) &&
+                          (change[Resource::storage] != 1 || change[Resource::cpu] != 1 || change.cached > 0);
+  if (is_unknown) {
+    const double factor =
+        of_loader < 1 ? of_loader : std::max(change[Resource::storage], change[Resource::cpu]);
+    rates.push_back(timeline.job_rate(step) * model.queues.step_seconds() /
+                    model.queues.step_seconds(change.times(Resource::loader, factor)));
+  }
   const auto [low, high] = std::ranges::minmax(rates);
   const double noise = threshold::kRunToRun + threshold::kRangeStandardErrors * timeline.step_error() / step +
                        model.queues.unseen / step;
-  return {.samples_per_s = expected, .low = low / (1 + noise), .high = std::min(high * (1 + noise), ceiling)};
+  return {.samples_per_s = is_unknown ? NAN : expected,
+          .low = low / (1 + noise),
+          .high = std::min(high * (1 + noise), ceiling)};
 }
 
 Scale with_faster(const Evidence& evidence, Resource resource, double factor, const Scale& scale) {

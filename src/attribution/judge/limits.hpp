@@ -18,6 +18,9 @@ struct Prediction {
   base::SamplesPerSecond high;
 };
 
+/// Whether the job waits for a loader of which only a trace is known. Storage and CPU then get only ranges.
+bool hides_loader(const Timeline& timeline);
+
 Prediction predict(const Evidence& evidence, const FittedModel& model, const Scale& change);
 /// With hardware that many times as fast. Prep that waits for something else waits as long on any CPU.
 Scale with_faster(const Evidence& evidence, record::Resource resource, double factor, const Scale& scale = {});

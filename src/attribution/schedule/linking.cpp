@@ -213,17 +213,24 @@ class Linker {
     return acts;
   }
 
+  [[nodiscard]] std::vector<int> givers_of_signals(const std::vector<std::vector<Act>>& acts) const {
+    std::vector<int> givers(static_cast<std::size_t>(signals_));
+    for (const std::vector<Act>& own : acts) {
+      for (const Act& act : own) {
+        if (act.gives == Act::kNone) continue;
+        for (const std::int32_t signal : {act.gives, act.gives_too}) ++givers[static_cast<std::size_t>(signal)];
+      }
+    }
+    return givers;
+  }
+
   /// Where the clocks' errors have made a circle, one wait is let go.
   [[nodiscard]] std::vector<Act> in_order(std::vector<std::vector<Act>> acts) const {
-    std::vector<int> owed(static_cast<std::size_t>(signals_));
+    std::vector<int> owed = givers_of_signals(acts);
     std::vector<std::vector<std::size_t>> waiting(owed.size());
     std::vector<std::size_t> able;
     std::size_t count = 0;
     for (const std::vector<Act>& own : acts) {
-      for (const Act& act : own) {
-        if (act.gives == Act::kNone) continue;
-        for (const std::int32_t signal : {act.gives, act.gives_too}) ++owed[static_cast<std::size_t>(signal)];
-      }
       able.push_back(able.size());
       count += own.size();
     }

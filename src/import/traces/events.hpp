@@ -46,7 +46,7 @@ struct HostEvent : Interval {
   };
   Kind kind = Kind::op;
   std::uint32_t thread = 0;
-  std::int32_t detail = -1;  ///< a step's number, or a place in `calls`
+  std::int32_t detail = -1;  ///< a step's number, an optimizer's class, or a place in `calls`
   float size = 0;            ///< the elements of its first input
 };
 

@@ -88,6 +88,10 @@ void add_limits(const record::RunRecord& record, const std::vector<TraceRow>& tr
                      "profiler also slows the host, so launches cost less without it.",
                      base::counted(steps, "traced step"), steps < 3 ? ", nor which rank is slow" : ""),
        .figures = {{"steps", static_cast<double>(steps)}}});
+  if (source == "optimizer")
+    findings.back().text +=
+        " Each step is taken to end with the optimizer. If two of one class take turns, as in a GAN, that "
+        "doubles the rate; call the profiler's step().";
   const std::string from = record::text_of(record.settings, "batch_size_from");
   if (from == "option") return;
   findings.push_back(

@@ -21,6 +21,20 @@ using Device = DeviceEvent::Kind;
 constexpr std::size_t kMostTracedSteps = 1024;
 constexpr double kLeastActivationBytes = 1024;
 
+/// Where optimizers of several classes take turns, each with a backward pass, the rarest marks the steps.
+Cover updates_in(const TraceEvents& trace) {
+  std::map<std::int32_t, std::vector<Interval>> classes;
+  for (const HostEvent& event : trace.host_events) {
+    if (event.kind == Host::optimizer) classes[event.detail].push_back({event.start, event.end});
+  }
+  std::erase_if(classes, [](const auto& entry) { return entry.second.size() < 2; });
+  if (classes.empty()) return {};
+  const auto rarity = [](const auto& entry) {
+    return std::pair(entry.second.size(), -entry.second.front().end);
+  };
+  return Cover(std::ranges::min_element(classes, {}, rarity)->second);
+}
+
 /// By number. Without the profiler's own, a step ends with its optimizer. Failing that, all is one step.
 std::map<std::int64_t, Interval> host_steps(const TraceEvents& trace, const Activity& activity,
                                             std::string& source) {
@@ -33,8 +47,7 @@ std::map<std::int64_t, Interval> host_steps(const TraceEvents& trace, const Acti
     source = "optimizer";
     const Cover backward = cover_of(trace, {Host::backward});
     std::vector<double> ends;
-    for (const Cover updates = cover_of(trace, {Host::optimizer});
-         const Interval& update : updates.intervals()) {
+    for (const Cover updates = updates_in(trace); const Interval& update : updates.intervals()) {
       // Several optimizers in a row end one step.
       if (!ends.empty() && backward.seconds() > 0 && backward.seconds({ends.back(), update.start}) == 0)
         ends.pop_back();
@@ -61,8 +74,8 @@ std::map<std::int64_t, Interval> host_steps(const TraceEvents& trace, const Acti
 
 template <class Items, class Time>
 auto launched_in(const Items& items, const Interval& step, Time time) {
-  return std::ranges::subrange(std::ranges::lower_bound(items, step.start, {}, time),
-                               std::ranges::lower_bound(items, step.end, {}, time));
+  return std::span(std::ranges::lower_bound(items, step.start, {}, time),
+                   std::ranges::lower_bound(items, step.end, {}, time));
 }
 
 class StepReader {

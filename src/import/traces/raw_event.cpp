@@ -103,6 +103,7 @@ void EventSorter::add_host(const RawEvent& event, const Interval& time, bool is_
         options::number_in(std::string_view(name).substr(name.find('#') + 1)).value_or(0), 0);
   } else if (name.starts_with("Optimizer.step#")) {
     own.kind = Kind::optimizer;
+    own.detail = static_cast<std::int32_t>(std::hash<std::string>()(name) % INT32_MAX);
   } else if (name.starts_with("enumerate(DataLoader)")) {
     own.kind = Kind::loader;
     trace_->has_data_loader = true;

@@ -119,9 +119,11 @@ PlanCheckRow check_gpu_memory(const MeasuredRun& run, const Requirement& require
   const bool given = !std::isnan(requirement.job_gpu_memory_bytes);
   const double need = given ? requirement.job_gpu_memory_bytes : least;
   const std::string needs =
-      given ? "your job takes " + format_size(need)
-            : fmt::format("at least {} (2 x {} for weights and gradient + {} for two batches)",
-                          format_size(least), format_size(weights), format_size(batches));
+      given          ? "your job takes " + format_size(need)
+      : weights == 0 ? fmt::format("at least {} for two batches, beside the weights, which are not known",
+                                   format_size(least))
+                     : fmt::format("at least {} (2 x {} for weights and gradient + {} for two batches)",
+                                   format_size(least), format_size(weights), format_size(batches));
   if (std::isnan(room))
     return {.check = "gpu_memory",
             .stall_case = "",

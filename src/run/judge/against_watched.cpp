@@ -131,8 +131,11 @@ void set_against_watched(const RunEvidence& run, record::Diagnosis& diagnosis) {
 
   const Fault fault = Comparison(run, diagnosis, row).fault();
   row.at_fault = fault.whose;
-  row.text = fmt::format("The watched job made {} samples/s on {}{}", base::format_number(row.samples_per_s),
-                         row.same_nodes == 1 ? "these nodes" : row.nodes, with(its_ranks));
+  row.text = fmt::format("The watched job made {} samples/s{}{}", base::format_number(row.samples_per_s),
+                         row.same_nodes == 1 ? " on these nodes"
+                         : row.nodes.empty() ? ""
+                                             : " on " + row.nodes,
+                         with(its_ranks));
   if (row.limiter != "inconclusive" && row.at_fault != "none")
     row.text += fmt::format(", limited by {}{}", row.limiter, row.hosts.empty() ? "" : " on " + row.hosts);
   if (here.limiter) {
@@ -142,6 +145,11 @@ void set_against_watched(const RunEvidence& run, record::Diagnosis& diagnosis) {
         base::format_number(diagnosis.end_to_end), with(run.ranks.size()), std::lround(100 * change));
   }
   row.text += fault.why.empty() ? "." : ". " + fault.why;
+  // The loader is a plain wait here, so advice on it would be about the stand-in.
+  if (record::text_of(settings, "watched_property") == "traced" && here.limiter == record::Resource::loader)
+    diagnosis.remedies = {{.cost = "none",
+                           .text = "Run stallmap watch on the job, or give this run --data and --prep: a trace "
+                                   "does not show what its loader waits for."}};
   diagnosis.tables["watched"] = record::to_table(std::vector{row});
 }
 

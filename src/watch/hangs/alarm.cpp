@@ -51,6 +51,7 @@ Alarm::Alarm(const options::Settings& settings)
     : enabled_(settings.text("hang-after") != "never"),
       ends_job_(settings.flag("end-on-hang").value_or(false)) {
   if (enabled_) given_ = settings.duration("hang-after");
+  if (given_ && *given_ < kLeastLimit) throw base::UsageError("--hang-after must be 4s at least");
   if (!enabled_ && ends_job_) throw base::UsageError("--end-on-hang does not go with --hang-after never");
 }
 
@@ -87,7 +88,7 @@ bool Alarm::is_hang(const hang::Scene& scene, const Stillness& stillness) const 
       const bool busy = row.busy_cpus > hang::hang_threshold::kBusyCpus;
       if (busy && (row.doing == "compilation" || (row.doing == "start" && !origin.call))) return true;
       const bool takes_long = row.doing == "compilation" || row.doing == "checkpoint" ||
-                              row.doing == "evaluation" || row.doing == "start" || (busy && !origin.call);
+                              row.doing == "evaluation" || row.doing == "start" || busy;
       return takes_long && still < patient;
     });
   });

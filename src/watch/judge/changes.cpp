@@ -107,6 +107,12 @@ void add_shifts(Resource cause, const std::map<std::string, Shift>& shifts, std:
   }
 }
 
+/// Whether a rank's sums alone tell that cost from its waits for other ranks.
+bool shows(const Costs& sum, Resource cause) {
+  if (cause == Resource::network) return sum.opaque_collectives == 0 && sum.exchanges == 0;
+  return cause != Resource::gpu || sum.opaque_collectives == 0;
+}
+
 }  // namespace
 
 std::vector<TrendRow> find_changes(const History& history, const std::vector<TrainerRow>& trainers) {
@@ -132,8 +138,7 @@ std::vector<TrendRow> find_changes(const History& history, const std::vector<Tra
     std::map<std::string, Series> hosts;
     for (std::size_t at = 0; at < ranks.size(); ++at) {
       const auto& [trainer, windows] = ranks[at];
-      if (sums[at].opaque_collectives > 0 && (cause == Resource::gpu || cause == Resource::network)) continue;
-      if (sums[at].exchanges > 0 && cause == Resource::network) continue;
+      if (!shows(sums[at], cause)) continue;
       const Costs usual{.elements = base::mean(base::each(*windows, &Costs::elements))};
       Series& series = hosts[cause == Resource::network ? "" : trainer->host];
       for (const WindowRow& window : *windows) {

@@ -45,11 +45,12 @@ Dependencies::Dependencies(const record::RunRecord& record, const std::vector<Tr
     bool evaluates = false;
     for (std::size_t place = 0; place < trainers.size(); ++place) {
       const Costs& costs = steps[place][step];
-      ranks.push_back(
-          {.rank = trainers[place].rank,
-           .exchanges = std::ranges::equal_range(rows, std::pair(trainers[place].rank, numbers[step]), {}, key),
-           .seconds = costs.step_seconds,
-           .compute = costs.compute_seconds});
+      const std::pair wanted(trainers[place].rank, numbers[step]);
+      ranks.push_back({.rank = trainers[place].rank,
+                       .exchanges = std::span(std::ranges::lower_bound(rows, wanted, {}, key),
+                                              std::ranges::upper_bound(rows, wanted, {}, key)),
+                       .seconds = costs.step_seconds,
+                       .compute = costs.compute_seconds});
       evaluates = evaluates || costs.evaluation_seconds > 0;
     }
     if (evaluates || std::ranges::any_of(ranks, [](const auto& own) { return own.exchanges.empty(); }))

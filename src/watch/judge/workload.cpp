@@ -207,7 +207,9 @@ class Describer {
     if (job_->sampled && workload_.assumed.contains("sample-wait"))
       workload_.assumed["sample-wait"] =
           "the loader is a wait of the length that the trace shows, on any storage and CPU";
-    count("tensor-size", of_job_.tensor_bytes / of_job_.samples);
+    // A traced wait already holds the making of the batch.
+    if (!job_->sampled || !workload_.assumed.contains("sample-wait"))
+      count("tensor-size", of_job_.tensor_bytes / of_job_.samples);
   }
 
   /// Some file systems count no bytes, and there only the time in reads tells.
