@@ -162,7 +162,7 @@ class WaitTracer {
     for (const auto& entry : gatherings_) all.push_back(&entry.second);
     std::ranges::stable_sort(all, std::greater(),
                              [](const Gathering* gathering) { return gathering->present.size(); });
-    std::ranges::stable_partition(all, [&](const Gathering* gathering) {
+    std::stable_partition(all.begin(), all.end(), [&](const Gathering* gathering) {
       return std::ranges::any_of(gathering->present,
                                  [&](const auto& own) { return is_first(*gathering, own.first); });
     });
