@@ -133,6 +133,7 @@ def test_a_requeued_job_gets_its_signals_once_and_continues_its_file(nodes, phot
         "signal.signal(signal.SIGUSR1, lambda *_: print('signalled', flush=True))\n"
         "again = 'SLURM_RESTART_COUNT' in os.environ\n"
         f"sys.argv += ['--meet', os.path.abspath(f'meet{{again}}'), '--steps', '10' if again else '100000']\n"
+        f"sys.path.insert(0, {str(TRAIN.parent)!r})\n"
         f"runpy.run_path({str(TRAIN)!r}, run_name='__main__')\n"
     )
     line = f"srun {PROGRAM} watch --every 300ms -- {python()} job.py --data {photos} --workers 0 --step 0.02"
