@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -146,9 +147,12 @@ def test_a_requeued_job_gets_its_signals_once_and_continues_its_file(nodes, phot
     wait_for(lambda: Path("log").read_text().count("signalled") >= 2)
     slurm.output("scontrol", "requeue", number)
     wait_for(lambda: slurm.job(number)["JobState"] == "PENDING", 90)
+    # Slurm refuses a start in the second in which it revoked the job's credential.
+    time.sleep(2)
     slurm.output("scontrol", "update", f"JobId={number}", "StartTime=now")
     wait_for(lambda: slurm.job(number)["JobState"] in ("COMPLETED", "FAILED"), 180)
-    assert slurm.job(number)["JobState"] == "COMPLETED" and Path("log").read_text().count("signalled") == 2
+    assert slurm.job(number)["JobState"] == "COMPLETED", slurm.job(number)
+    assert Path("log").read_text().count("signalled") == 2
     assert list(Path().glob("stallmap-*")) == [file]
     assert table("probes/job/attempts", file)["steps"].tolist()[1:] == [15]
     assert summary("report", file)["status"] == "complete"
