@@ -25,6 +25,7 @@ FINDING_COLUMNS = [
     "part",
     "scope",
     "ranks",
+    "pci_address",
 ]
 MOST_ROWS = 100_000_000
 

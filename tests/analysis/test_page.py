@@ -1,13 +1,14 @@
 """The HTML page, in real Chromium."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import h5py
 import pytest
 from hostile import NAME, add_unknown_probe, rename_host
-from large_records import repeat_nodes, write_pairs
+from large_records import repeat_nodes, write_pairs, write_table
 from program import BUILD, stallmap, summary
 
 main = pytest.importorskip("stallmap.__main__").main
@@ -16,6 +17,8 @@ pytestmark = [
     pytest.mark.skipif(not browsers.CHROMIUM, reason="there is no chromium"),
     pytest.mark.filterwarnings("error::UserWarning"),
 ]
+RELEASED = Path(__file__).parents[1] / "released"
+HOST = "gpu-h100-rack12-node01"
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +36,7 @@ def show(browser):
         opened.append(browsers.open_page(browser, "page.html"))
         page = opened[-1][0]
         assert page.locator(".chart").count() == page.locator(".chart:has(.main-svg)").count()
+        assert not browsers.label_faults(page)
         return page
 
     yield show
@@ -60,6 +64,41 @@ def hover(page, title, x, y):
 
 def marked(page, title):
     return {text for text in chart_of(page, title).locator("text").all_text_contents() if "▶" in text}
+
+
+def labels(page, title, selector):
+    return chart_of(page, title).locator(f"{selector} text").all_text_contents()
+
+
+def released(name, path=None):
+    return shutil.copy(RELEASED / f"schema-1-{name}.h5", path or f"{name}.h5")
+
+
+def columns_of(table):
+    return {key: list(each.asstr()[:] if each.dtype == object else each[:]) for key, each in table.items()}
+
+
+def with_real_names(path, host=HOST):
+    """node2 becomes gpu-h100-rack12-node012."""
+
+    def rename(_, item):
+        if isinstance(item, h5py.Dataset) and item.dtype == object and item.size:
+            texts = [re.sub(r"node(?=\d)", host, text) for text in item.asstr()[:]]
+            item[:] = [text.replace("eth0", "mlx5_10:1") for text in texts]
+
+    with h5py.File(path, "r+") as file:
+        file.visititems(rename)
+    return path
+
+
+def under_slurm(path, leaf_of, has_dots=False):
+    """As srun leaves it: each node's path ends in the node, and dots keep the leaf from being known."""
+    with h5py.File(path, "r+") as file:
+        leaves = {host: leaf_of(at) for at, host in enumerate(file["nodes/host"].asstr()[:])}
+        file["nodes/switch_path"][:] = [f"spine.{leaf}.{host}" for host, leaf in leaves.items()]
+        file["ports/leaf_switch"][:] = ["" if has_dots else leaves[at] for at in file["ports/host"].asstr()[:]]
+        file["probes"].pop("topology", None)
+    return path
 
 
 def marks(page):
@@ -151,7 +190,7 @@ def test_names_stay_text(show, copy_of):
     assert page.locator("img, a[href], .chart a").count() == 0
     one_line = NAME.replace("\n", " ")
     for title in ("Bandwidth between the nodes", "Each host's link", "Where each node's time goes"):
-        assert marked(page, title) == {f"▶ {one_line[:28]}…{one_line[-12:]}"}
+        assert marked(page, title) == {f"▶ {one_line}"}
     assert one_line in hover(page, "Where each node's time goes", 0.1, 0.15)
 
 
@@ -203,3 +242,107 @@ def test_a_watched_job_shows_its_steps_over_time_by_rank_and_cause(show):
     assert marked(page, "The steps over time") == {"▶ node1, rank 2"}
     assert page.locator('.chart[aria-label="The steps over time"]').count() == 8
     assert "Storage, 8" in hover(page, "The steps over time", 0.3, 0.4)
+
+
+@pytest.mark.long
+def test_under_slurm_hosts_are_grouped_by_leaf_and_changes_have_whole_names(show):
+    files = [
+        under_slurm(released(name), lambda at: f"leaf{at // 2}") for name in ("validate", "validate-slow-link")
+    ]
+    page = show(*files)
+    assert labels(page, "Bandwidth between the nodes", ".annotation") == ["leaf0", "leaf1"]
+    assert {"Links, from host memory: median", "Links, from host memory: slowest"} <= set(
+        labels(page, "Before and after", ".ytick")
+    )
+
+
+@pytest.mark.long
+def test_the_labels_of_many_long_names_fit_at_any_width(show):
+    with h5py.File(released("validate-slow-link"), "r+") as file:
+        hosts = [f"node{at}" for at in range(72)]
+        for name in ("nodes", "ports", "diagnosis/links"):
+            first = columns_of(file[name])
+            own = [at for at, host in enumerate(first["host"]) if host == "node0"]
+            columns = {key: [values[at] for at in own] * len(hosts) for key, values in first.items()}
+            write_table(file, name, columns | {"host": [host for host in hosts for _ in own]})
+        pairs = [
+            (one, other, rail, 48e9) for one in hosts for other in hosts for rail in range(3) if one != other
+        ]
+        names = ("source", "target", "rail", "bytes_per_s")
+        write_table(file, "diagnosis/pairs", dict(zip(names, zip(*pairs, strict=True), strict=True)))
+        file["diagnosis/findings/hosts"][0] = "node2,node3,node71"
+        file["diagnosis/findings/switch"][0] = "spine.ib-leaf7.hall2.example"
+    path = with_real_names("validate-slow-link.h5")
+    page = show(under_slurm(path, lambda at: f"ib-leaf{at // 9}.hall2.example", has_dots=True))
+    leaves = [f"spine.ib-leaf{at}.hall2.example" for at in range(8)]
+    for width in (1080, 800, 400):
+        browsers.resize(page, width)
+        assert not browsers.label_faults(page)
+        assert labels(page, "Bandwidth between the nodes", ".annotation") == [f"▼ {leaves[7]}", *leaves[:7]]
+        for title in ("Bandwidth between the nodes", "Each host's link"):
+            assert marked(page, title) >= {f"▶ {HOST}2", f"▶ {HOST}71"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("run-slow-gpu", "run-two-nodes"),
+        ("validate-slow-gpu", "peer-slow-gpu", "io-slow-node", "collective-on-gpus", "prep"),
+        ("gpu-faults", "links", "import-nccl-tests", "import-pairs", "import-pairs"),
+    ],
+    ids=lambda names: names[0],
+)
+def test_the_labels_of_every_command_fit_with_long_names(show, names):
+    files = [released(name, f"acceptance-of-hall-2-{name}-{at}.h5") for at, name in enumerate(names)]
+    page = show(*(with_real_names(file, f"hall2.cluster.example.{HOST}") for file in files))
+    browsers.resize(page, 400)
+    assert not browsers.label_faults(page)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("memories", [("host", "gpudirect"), ("gpu",)])
+def test_a_sign_off_keeps_the_kinds_of_memory_apart(show, memories):
+    with h5py.File(released("validate-slow-link"), "r+") as file, h5py.File(released("links")) as links:
+        for name, source in (("diagnosis/links", file), ("diagnosis/rails", links)):
+            columns = columns_of(source[name])
+            kinds = [memory for memory in memories for _ in columns["memory"]]
+            write_table(
+                file, name, {key: own * len(memories) for key, own in columns.items()} | {"memory": kinds}
+            )
+        findings = columns_of(file["diagnosis/findings"])
+        addresses = ["0000:1a:00.0"] + [""] * (len(findings["kind"]) - 1)
+        write_table(file, "diagnosis/findings", findings | {"pci_address": addresses})
+    page = show(with_real_names("validate-slow-link.h5"))
+    names = ["GPU memory (NCCL)"] if memories == ("gpu",) else ["host memory", "GPU memory (GPUDirect)"]
+    assert page.locator(".gtitle").all_text_contents() == [
+        "Rail 0 (mlx5_10:1)" + (f", from {names[0]}" if len(names) == 1 else ""),
+        *(f"From {name}" for name in names),
+    ]
+    rows = page.locator("section:has(h3:text-is('Each rail')) tbody tr").all_inner_texts()
+    assert [row.split("\t")[:6] for row in rows] == [
+        ["0 (mlx5_10:1)", name, "mpi", "tested", "23.8 MB/s", "5.96 MB/s"] for name in names
+    ]
+    assert page.locator("td:text-is('0000:1a:00.0')").count() == 1
+
+
+def test_an_incomplete_sign_off_is_no_pass_and_hides_no_fault():
+    def lead(*files):
+        assert main(["html", *files, "--output", "page.html"]) == 0
+        pattern = r'lead (\w+)">\s*<h1><span class="word">(.*)</span> (.*)</h1>\s*<p>(.*)</p>'
+        return re.search(pattern, Path("page.html").read_text()).groups()
+
+    gap = {"kind": "incomplete", "severity": "fail", "text": "No GPU was tested."}
+    for name, result in (("validate.h5", "incomplete"), ("validate-slow-link.h5", "fail")):
+        with h5py.File(released("validate-slow-link", name), "r+") as file:
+            if result == "incomplete":
+                file["diagnosis/findings/severity"][:] = "info"
+            findings = columns_of(file["diagnosis/findings"])
+            write_table(
+                file, "diagnosis/findings", {key: [gap.get(key, ""), *own] for key, own in findings.items()}
+            )
+            file["diagnosis/signoff/result"][0] = result
+    incomplete = ("open", "Incomplete", "Some hardware was not tested", gap["text"])
+    assert lead("validate.h5") == lead("validate.h5", released("meta")) == incomplete
+    _, word, title, text = lead("validate-slow-link.h5")
+    assert word == "Fail" and "Slow link: node2" in title and text.startswith("node2")

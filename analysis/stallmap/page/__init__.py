@@ -41,6 +41,7 @@ SECTIONS = [
     pipeline.what_ifs,
     fabric.heat_maps,
     fabric.host_links,
+    fabric.rails,
     signoff.parts,
     collectives.bandwidth_by_size,
     collectives.groups,

@@ -18,6 +18,7 @@ from stallmap.page.parts import (
     add_line,
     as_text,
     chart,
+    column_ticks,
     log_axis,
     prefixed,
     quantity,
@@ -81,7 +82,7 @@ def _before_and_after(runs: Sequence[Results], figures: pd.DataFrame) -> Section
     ratios = both["value_after"] / both["value_before"]
     texts = [
         f"{quantity(row['value_before'], row['units'])} → {quantity(row['value_after'], row['units'])} "
-        f"({ratio - 1:+.0%})"
+        + f"({ratio - 1:+.0%})".replace("-0%", "+0%")
         for row, ratio in zip(both.to_dict("records"), ratios)
     ]
     figure = chart("after, as a multiple of before", "", 80 + 30 * len(both))
@@ -97,7 +98,7 @@ def _before_and_after(runs: Sequence[Results], figures: pd.DataFrame) -> Section
     )
     figure.add_vline(1, line={"dash": "dot", "width": 1}, layer="below")
     names = [f"{subject}: {name}" for subject, name in zip(both["subject"], both["name"])]
-    figure.update_yaxes(autorange="reversed", **ticks(names, [False] * len(names)))
+    figure.update_yaxes(autorange="reversed", **ticks(names, [False] * len(names), len(names)))
     figure.update_layout(xaxis={"range": [0, 2 * max(shown.max(), 1)], "tickprefix": "x "}, margin_t=6)
     caption = f"From {runs[0].path.name} to {runs[1].path.name}. stallmap compare judges the falls."
     return Section("Before and after", caption, [figure])
@@ -127,7 +128,7 @@ def _trend(subject: str, figures: pd.DataFrame) -> go.Figure:
     divisor, units = prefixed(figures["value"].max(), figures["units"].iloc[0])
     # An imported log has only the date of its import.
     by_name = not is_sweep and figures["imported"].any()
-    figure = chart("nodes" if is_sweep else "" if by_name else "UTC", units, 400 if by_name else 270, subject)
+    figure = chart("nodes" if is_sweep else "" if by_name else "UTC", units, 270, subject)
     # A line joins only like runs.
     keys = ["marks"] if is_sweep else ["marks", "nodes"]
     keys = ["name", *(key for key in keys if figures[key].nunique() > 1)]
@@ -144,8 +145,19 @@ def _trend(subject: str, figures: pd.DataFrame) -> go.Figure:
         )
     wide = figures["value"].max() > 20 * figures["value"].min() > 0
     figure.update_layout(
-        showlegend=True, legend={"orientation": "v", "x": 1.01, "yanchor": "top"}, margin_r=220
+        showlegend=True,
+        legend={"orientation": "v", "x": 1.01, "yanchor": "top"},
+        margin_r=220,
+        height=max(270, 110 + 20 * len(figure.data)),
     )
+    if by_name:
+        files = list(figures.sort_values("run")["file"].unique())
+        figure.update_xaxes(column_ticks(files, [False] * len(files)), type="category")
+        figure.update_xaxes(categoryarray=[as_text(file) for file in files])
+    elif not is_sweep and figures["started"].nunique() == 1:
+        # Plotly would label the milliseconds around it.
+        moment = figures["started"].max().strftime("%Y-%m-%d %H:%M:%S")
+        figure.update_xaxes(type="category", categoryarray=[moment])
     figure.update_yaxes(log_axis(figures["value"]) if wide else {"rangemode": "tozero"})
     return figure.update_xaxes(tickvals=sorted(set(figures["nodes"]))) if is_sweep else figure
 

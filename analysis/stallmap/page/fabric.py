@@ -16,16 +16,24 @@ from stallmap.page.parts import (
     INK,
     VERMILION,
     Section,
+    Table,
     as_text,
     chart,
-    label_room,
+    column_ticks,
+    number,
     prefixed,
+    quantity,
+    shortened,
     table_of,
-    ticks,
 )
 from stallmap.results import Results
 
 LINK_KINDS = ("slow_link", "slow_path", "unreachable", "miscabled", "link_flapped", "link_errors")
+MEMORIES = {"host": "host memory", "gpudirect": "GPU memory (GPUDirect)", "gpu": "GPU memory (NCCL)"}
+
+
+def _memory(name: str) -> str:
+    return MEMORIES.get(name or "host", f"{name} memory")
 
 
 def _pairs(run: Results) -> pd.DataFrame:
@@ -40,7 +48,11 @@ def _pairs(run: Results) -> pd.DataFrame:
         pairs = best.rename("bytes_per_s").reset_index().assign(rail=0)
     if pairs.empty:
         return pairs
-    return (pairs if "memory" in pairs else pairs.assign(memory="host")).dropna(subset=["bytes_per_s"])
+    if "memory" not in pairs:
+        # A sign-off's pairs do not say which memory they are from, so it is known only if there was one.
+        memories = {name or "host" for name in table_of(run, "diagnosis/links").get("memory", [])} or {"host"}
+        pairs = pairs.assign(memory=memories.pop() if len(memories) == 1 else "")
+    return pairs.dropna(subset=["bytes_per_s"])
 
 
 def _faults(run: Results, nics: set[str]) -> list[dict[str, Any]]:
@@ -70,7 +82,9 @@ def heat_maps(run: Results) -> Section | None:
         nics = ports["nic"][ports["rail"] == rail] if len(ports) else pd.Series(dtype=str)
         faults = _faults(run, set(nics))
         named = set(hosts.split(fault["hosts"] for fault in faults))
-        title = f"Rail {rail} ({nics.mode().iloc[0]}), from {memory} memory" if len(nics) else ""
+        source = f", from {_memory(memory)}" if memory else ""
+        title = f"Rail {rail} ({nics.mode().iloc[0]}){source}" if len(nics) else ""
+        title = title or (f"Rail {rail}{source}" if len(groups) > 1 else "")
         side = 256 if len(groups) <= 2 else 128
         figure, step = rate_matrix(own, order, [host in named for host in order], title, side)
         figure.update_layout(_overlay(run, order, faults, step))
@@ -99,7 +113,7 @@ def _overlay(run: Results, order: list[str], faults: list[dict[str, Any]], step:
     # A frame round one of many cells would hide it.
     reach = 0.5 + (1.5 if end > 64 else 0)
     shapes: list[dict[str, Any]] = []
-    notes = []
+    notes: list[dict[str, Any]] = []
 
     def frame(row: float | None, column: float | None) -> None:
         x = (-0.5, end) if column is None else (column - reach, column + reach)
@@ -109,18 +123,22 @@ def _overlay(run: Results, order: list[str], faults: list[dict[str, Any]], step:
 
     leaf = hosts.leaves(run)
     blocks = [(name, len(list(own))) for name, own in itertools.groupby(order, lambda host: leaf.get(host, ""))]
-    slow = set(run.findings["switch"][run.findings["severity"] != "info"])
+    slow = hosts.split(run.findings["switch"][run.findings["severity"] != "info"])
     edge = -0.5
     for name, count in blocks if len(blocks) > 1 else []:
         if len(blocks) <= 32:
             line = {"color": INK, "width": 1}
             shapes.append({"type": "line", "x0": edge, "x1": edge, "y0": -0.5, "y1": end, "line": line})
             shapes.append({"type": "line", "y0": edge, "y1": edge, "x0": -0.5, "x1": end, "line": line})
-        if name and (len(blocks) <= 8 or name in slow):
-            notes.append(
+        is_slow = hosts.is_switch(name, slow)
+        if name and (len(blocks) <= 8 or is_slow):
+            text = as_text(shortened(name))
+            # page.js stacks them, and gives the first the best places.
+            notes.insert(
+                0 if is_slow else len(notes),
                 {"x": edge + count / step / 2, "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
-                | {"text": f"<b>▼ {as_text(name)}</b>" if name in slow else as_text(name)}
-                | {"font": {"color": VERMILION if name in slow else INK}}
+                | {"text": f"<b>▼ {text}</b>" if is_slow else text, "xanchor": "center"}
+                | {"font": {"color": VERMILION if is_slow else INK}},
             )
         edge += count / step
     for fault in faults[:40]:
@@ -135,7 +153,7 @@ def _overlay(run: Results, order: list[str], faults: list[dict[str, Any]], step:
                 frame(at, None)
             if fault["direction"] != "send":
                 frame(None, at)
-    return {"shapes": shapes, "annotations": notes, "margin": {"t": 56 if notes else 36}}
+    return {"shapes": shapes, "annotations": notes}
 
 
 def host_links(run: Results) -> Section | None:
@@ -143,14 +161,26 @@ def host_links(run: Results) -> Section | None:
     if links.empty:
         return None
     order = hosts.in_switch_order(run, [*links["host"], *table_of(run, "nodes").get("host", [])])
-    place = {host: at for at, host in enumerate(order)}
     named = set(
         hosts.split(fault["hosts"] for fault in _faults(run, set()) if fault["kind"] not in hosts.PAIR_KINDS)
     )
     missing = sorted(set(order) - set(links["host"]))
     named |= set(missing) & set(hosts.culprits(run))
+    memories = list(links.groupby("memory", sort=False))
+    figures = [_host_rates(own, order, named, f"From {_memory(memory)}") for memory, own in memories]
+    caption = "Sending (▲) and receiving (▼) with the host's best partner, on its slowest port."
+    if missing:
+        caption += f" There is no rate for {hosts.listed(missing)}."
+    for memory, own in memories:
+        if lacking := sorted(set(links["host"]) - set(own["host"]), key=hosts.natural):
+            caption += f" From {_memory(memory)}, there is no rate for {hosts.listed(lacking)}."
+    return Section("Each host's link", caption, figures)
+
+
+def _host_rates(links: pd.DataFrame, order: list[str], named: set[str], title: str) -> go.Figure:
+    place = {host: at for at, host in enumerate(order)}
     divisor, units = prefixed(links["bytes_per_s"].max(), "bytes/s")
-    figure: go.Figure = chart("", units, 270 + label_room(order))
+    figure: go.Figure = chart("", units, 290, title)
     slowest = links.sort_values("bytes_per_s").drop_duplicates(["host", "direction"])
     for direction, symbol in (("send", "triangle-up"), ("receive", "triangle-down")):
         own = slowest[slowest["direction"] == direction]
@@ -168,9 +198,36 @@ def host_links(run: Results) -> Section | None:
             text=[as_text(f"{host} {nic}, {direction}") for host, nic in zip(own["host"], own["nic"])],
             hovertemplate=f"%{{text}}: %{{y:.4~r}} {units}<extra></extra>",
         )
-    axis = ticks(order, [host in named for host in order], 32)
-    figure.update_layout(xaxis=axis, yaxis_range=[0, 1.1 * slowest["bytes_per_s"].max() / divisor])
-    caption = "Sending (▲) and receiving (▼) with the host's best partner, on its slowest port."
-    if missing:
-        caption += f" There is no rate for {hosts.listed(missing)}."
-    return Section("Each host's link", caption, [figure])
+    figure.update_xaxes(column_ticks(order, [host in named for host in order], 32))
+    figure.update_xaxes(range=[-0.5 - len(order) / 200, len(order) * 1.005 - 0.5])
+    return figure.update_yaxes(range=[0, 1.1 * slowest["bytes_per_s"].max() / divisor])
+
+
+def rails(run: Results) -> Section | None:
+    table = table_of(run, "diagnosis/rails")
+    if table.empty:
+        return None
+    rates = {
+        "bytes_per_s": "Median pair",
+        "least_bytes_per_s": "Slowest pair",
+        "host_bytes_per_s": "Median host",
+        "line_bytes_per_s": "Stated",
+    }
+    rows = [
+        [
+            f"{row['rail']} ({row['nic']})" if row["nic"] else str(row["rail"]),
+            _memory(row["memory"]),
+            row["path"],
+            row["status"].replace("_", " "),
+            *(quantity(row[name], "bytes/s") if pd.notna(row[name]) else "" for name in rates),
+            f"{number(1e6 * row['latency_seconds'])} µs" if pd.notna(row["latency_seconds"]) else "",
+        ]
+        for row in table.to_dict("records")
+    ]
+    caption = "The rates that were seen. A host's is with its best partner, and the stated one is the port's."
+    untested = table[table["reason"] != ""]
+    for (memory, reason), own in untested.groupby(["memory", "reason"], sort=False):
+        which = f"Rail{'s' if len(own) > 1 else ''} {hosts.listed([str(rail) for rail in own['rail']])}"
+        caption += f" {which} from {_memory(memory)}: {reason.rstrip('.')}."
+    headings = ["Rail", "From", "Path", "Status", *rates.values(), "Latency"]
+    return Section("Each rail", caption, tables=[Table(headings, rows, marked=3)])

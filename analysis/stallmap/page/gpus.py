@@ -15,12 +15,12 @@ from stallmap.page.parts import (
     add_line,
     as_text,
     chart,
+    column_ticks,
     prefixed,
     quantity,
     size,
     size_axis,
     table_of,
-    ticks,
 )
 from stallmap.results import Results
 
@@ -130,7 +130,7 @@ def rates(run: Results) -> Section | None:
             hovertemplate=f"%{{text}}: %{{y}} {as_text(units)}<extra></extra>",
         )
         top = 1.1 * own["value"].max() / divisor
-        figure.update_layout(xaxis=ticks(list(own["host"]), named, 12), yaxis_range=[0, top])
+        figure.update_layout(xaxis=column_ticks(list(own["host"]), named, 12), yaxis_range=[0, top])
         figures.append(figure)
     return Section("Each GPU's rates", "A point for each GPU.", figures, side_by_side=True)
 
@@ -157,7 +157,7 @@ def roofline(run: Results) -> Section | None:
                 name="the workload's step",
                 line={"color": CALM, "dash": "dash"},
             )
-        figure.update_layout(showlegend=True, xaxis_type="log", yaxis_type="log", margin_t=64)
+        figure.update_layout(showlegend=True, xaxis_type="log", yaxis_type="log")
         figure.update_layout(xaxis_dtick="D2", yaxis_dtick="D2", xaxis_tickformat="~g", yaxis_tickformat="~g")
         figures.append(figure)
     caption = "As measured. Work left of a corner is bound by memory, and right of it by arithmetic."

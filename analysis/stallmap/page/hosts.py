@@ -16,23 +16,38 @@ def natural(name: str) -> list[tuple[int, str]]:
     return [(int(digits[-18:] or 0), text) for digits, text in re.findall(r"([0-9]*)([^0-9]*)", name)]
 
 
+def _switches_above(run: Results) -> dict[str, str]:
+    """Slurm's "spine.leaf.node" without the node. Any of the names can have dots."""
+    nodes = table_of(run, "nodes")
+    return {
+        host: path.removesuffix(host)[:-1] if f".{path}".endswith(f".{host}") else path.rpartition(".")[0]
+        for host, path in zip(nodes.get("host", []), nodes.get("switch_path", []))
+    }
+
+
+def _column_by_host(run: Results, path: str, column: str) -> dict[str, str]:
+    table = table_of(run, path)
+    return {host: name for host, name in zip(table.get("host", []), table.get(column, [])) if name}
+
+
 def leaves(run: Results) -> dict[str, str]:
-    """Each host's leaf switch, from the best source that knows it."""
-    found: dict[str, str] = {}
-    for path, column in (
-        ("probes/topology/leaves", "leaf"),
-        ("nodes", "switch_path"),
-        ("ports", "leaf_switch"),
-    ):
-        if column in (table := table_of(run, path)):
-            for host, leaf in zip(table["host"], table[column]):
-                if leaf:
-                    found.setdefault(host, leaf)
-    return found
+    """Each host's leaf switch, from the best source. Where dots hide its name, it goes by its path."""
+    return {
+        **{host: path for host, path in _switches_above(run).items() if path},
+        **_column_by_host(run, "ports", "leaf_switch"),
+        **_column_by_host(run, "probes/topology/leaves", "leaf"),
+    }
+
+
+def is_switch(leaf: str, names: Iterable[str]) -> bool:
+    """Whether it is one of them. Either may be a whole path, or the end of one."""
+    return any(f".{leaf}".endswith(f".{name}") or name.endswith(f".{leaf}") for name in names)
 
 
 def in_switch_order(run: Results, hosts: Iterable[str]) -> list[str]:
-    leaf = leaves(run)
+    # Slurm's paths also keep the leaves of one spine together.
+    above = {host: path for host, path in _switches_above(run).items() if path}
+    leaf = leaves(run) | above | _column_by_host(run, "probes/topology/leaves", "leaf")
     return sorted(set(hosts), key=lambda host: (natural(leaf.get(host, "")), natural(host)))
 
 

@@ -26,7 +26,7 @@ FAULTS = {
 @dataclass
 class Lead:
     tone: str
-    """good, bad or neutral."""
+    """good, bad, open (nothing is signed off) or neutral."""
     word: str
     title: str
     text: str
@@ -62,7 +62,7 @@ def lead_of(run: Results) -> Lead:
 
 def worst_of(latest: Sequence[Results]) -> Results:
     """Whose answer leads a page, so that a later pass of another command cannot hide a failure."""
-    return min(latest, key=lambda run: {"Fail": 0, "Stalled": 1}.get(lead_of(run).word, 2))
+    return min(latest, key=lambda run: {"Fail": 0, "Stalled": 1, "Incomplete": 2}.get(lead_of(run).word, 3))
 
 
 def _warnings(run: Results) -> list[str]:
@@ -107,12 +107,19 @@ def _findings_lead(run: Results) -> Lead:
     failures = findings[findings["severity"] == "fail"]
     warnings = _warnings(run)
     text = run.verdict or next(iter([*failures["text"], *warnings]), "")
-    if len(failures):
+    is_signoff = "diagnosis/signoff" in run.tables
+    # That something was not tested fails a sign-off, but names no part.
+    is_gap = (failures["kind"] == "incomplete") & is_signoff
+    if not is_gap.all():
         # A sign-off's own sentence repeats the word that the page shows above it.
-        return _failure_lead(run, _first_of(failures) if "diagnosis/signoff" in run.tables else text)
+        ordered = pd.concat([failures[~is_gap], failures[is_gap]])
+        return _failure_lead(run, _first_of(ordered) if is_signoff else text)
+    text = " ".join(failures["text"]) or text
+    again = "Deal with the cause above, and run it again. Nothing is signed off."
     if run.status != "complete":
-        again = "Deal with the cause above, and run it again. Nothing is signed off."
-        return Lead("neutral", "Incomplete", "The job did not finish", text, [again])
+        return Lead("open", "Incomplete", "The job did not finish", text, [again])
+    if len(failures) or "incomplete" in set(table_of(run, "diagnosis/signoff").get("result", [])):
+        return Lead("open", "Incomplete", "Some hardware was not tested", text, [again, *_warning_steps(run)])
     steps = _warning_steps(run)
     coverage = table_of(run, "diagnosis/coverage")
     if len(coverage) and (untested := list(coverage["part"][coverage["not_tested"] > 0])):

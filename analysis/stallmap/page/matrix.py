@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from stallmap.page import grid
-from stallmap.page.parts import DARK_IS_LOW, as_text, chart, label_room, prefixed, ticks
+from stallmap.page.parts import DARK_IS_LOW, as_text, chart, column_ticks, prefixed, ticks
 
 
 def rate_matrix(
@@ -24,7 +24,7 @@ def rate_matrix(
     divisor, units = prefixed(np.nanmax(cells), "bytes/s")
     cells /= divisor
     names = grid.categories(grid.block_labels(labels, step))
-    figure = chart("to", "from", int(np.clip(190 + 26 * side, 340, 680)) + label_room(labels), title)
+    figure = chart("to", "from", int(np.clip(190 + 26 * side, 340, 680)), title)
     best = float(np.nanmax(cells))
     figure.add_heatmap(
         z=grid.compact(cells),
@@ -41,7 +41,9 @@ def rate_matrix(
         hoverongaps=False,
         hovertemplate=f"from %{{y}}<br>to %{{x}}<br>%{{z}} {as_text(units)}<extra></extra>",
     )
-    axis = ticks(grid.tick_labels(labels, named, step), grid.blocks_marked(named, step), 28)
-    axis.update(type="category", range=[-0.5, side - 0.5])
-    figure.update_layout(xaxis=axis, yaxis={**axis, "range": [side - 0.5, -0.5]}, plot_bgcolor="#cfd6dc")
+    blocks = grid.tick_labels(labels, named, step), grid.blocks_marked(named, step)
+    columns, rows = column_ticks(*blocks, 28), ticks(*blocks, 28)
+    axis = {"type": "category", "range": [-0.5, side - 0.5]}
+    figure.update_layout(xaxis=columns | axis, yaxis=rows | axis, plot_bgcolor="#cfd6dc")
+    figure.update_yaxes(range=[side - 0.5, -0.5])
     return figure, step

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,6 +37,8 @@ CAUSES = {
 # From bad to good, darkest first, so that it reads in grey too.
 DARK_IS_LOW = ["#4a1503", "#a63603", "#f16913", "#fdd0a2", "#fff5eb"]
 MOST_TABLE_ROWS = 200
+MOST_MARKED_TICKS = 256
+LONGEST_LABEL = 120
 
 
 @dataclass
@@ -102,17 +103,20 @@ def quantity(value: float, units: str) -> str:
 
 def chart(x: str, y: str, height: int = 320, title: str = "") -> go.Figure:
     axis = {"automargin": True, "gridcolor": "#edf0f3", "zerolinecolor": "#c9d1d8", "linecolor": "#c9d1d8"}
+    # They keep the first label below the plot clear of the lowest one beside it.
+    marks = {"ticks": "outside", "ticklen": 6, "tickcolor": "#c9d1d8"}
+    top_left = {"x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 10}}
     return go.Figure(
         layout={
             "template": {},
             "height": height,
-            "title": {"text": as_text(title), "x": 0.01, "font": {"size": 14}},
+            "title": {"text": as_text(title), "font": {"size": 14}, **top_left},
             "margin": {"l": 10, "r": 20, "t": 36, "b": 10},
             "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
             "showlegend": False,
             "hovermode": "closest",
-            "xaxis": {**axis, "title": {"text": as_text(x), "font": {"size": 13}}},
+            "xaxis": {**axis, **marks, "title": {"text": as_text(x), "font": {"size": 13}, "standoff": 8}},
             "yaxis": {**axis, "title": {"text": as_text(y), "font": {"size": 13}, "standoff": 8}},
         }
     )
@@ -142,31 +146,24 @@ def log_axis(values: Any) -> dict[str, Any]:
     return {"type": "log", "dtick": 1 if values.max() > 100 * values.min() else "D2", "tickformat": ",~r"}
 
 
-def shortened(labels: Sequence[str]) -> list[str]:
-    """Long names lose what they all begin with, and then their middles."""
-    if max(map(len, labels), default=0) > 20 and len(set(labels)) > 1:
-        shared = max(len(os.path.commonprefix(list(labels))) - 4, 0)
-        labels = [f"…{label[shared:]}" for label in labels] if shared > 4 else labels
-    return [label if len(label) <= 44 else f"{label[:28]}…{label[-12:]}" for label in labels]
-
-
-def label_room(labels: Sequence[str]) -> int:
-    """The height that they take when slanted below an axis."""
-    return 4 * max(map(len, shortened(labels)), default=0)
+def shortened(label: str) -> str:
+    """Only what is far longer than a host's name can be loses its middle."""
+    half = LONGEST_LABEL // 2
+    return label if len(label) <= LONGEST_LABEL else f"{label[:half]}…{label[1 - half :]}"
 
 
 def ticks(labels: Sequence[str], marked: Sequence[bool], most: int = 40) -> dict[str, Any]:
-    """An axis whose places 0, 1, ... have these labels. Marked ones are bold, and never thinned out."""
-    labels = shortened(labels)
-    gap = math.ceil(len(labels) / most)
-    places: list[int] = []
-    for place in [*np.flatnonzero(marked).tolist(), *range(0, len(labels), gap)]:
-        if all(abs(place - other) >= gap for other in places):
-            places.append(place)
+    """An axis whose places 0, 1, ... have these labels: the marked ones in bold, and about `most` of the rest.
+
+    The marked ones come first, since page.js drops the later of two that would touch.
+    """
+    first = np.flatnonzero(marked).tolist()
+    first = first[:: len(first) // MOST_MARKED_TICKS + 1]
+    places = list(dict.fromkeys([*first, *range(0, len(labels), math.ceil(len(labels) / most))]))
     texts = [
-        f'<span style="color:{VERMILION}"><b>▶ {as_text(labels[at])}</b></span>'
+        f'<span style="color:{VERMILION}"><b>▶ {as_text(shortened(labels[at]))}</b></span>'
         if marked[at]
-        else as_text(labels[at])
+        else as_text(shortened(labels[at]))
         for at in places
     ]
     return {
@@ -176,6 +173,11 @@ def ticks(labels: Sequence[str], marked: Sequence[bool], most: int = 40) -> dict
         "showgrid": False,
         "zeroline": False,
     }
+
+
+def column_ticks(labels: Sequence[str], marked: Sequence[bool], most: int = 40) -> dict[str, Any]:
+    """As `ticks`, below a chart. page.js lays them flat if they fit, and else adds their height to it."""
+    return {**ticks(labels, marked, most), "tickangle": -90}
 
 
 def script_json(figure: go.Figure) -> str:

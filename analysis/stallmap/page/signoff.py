@@ -62,4 +62,9 @@ def findings(run: Results) -> Section | None:
         return None
     ordered = sorted(run.findings.to_dict("records"), key=lambda row: SEVERITIES.get(row["severity"], 2))
     rows = [[row["severity"], hosts.listed(hosts.split([row["hosts"]])), row["text"]] for row in ordered]
-    return Section("Findings", tables=[Table(["Severity", "Hosts", "Finding"], rows, marked=0)])
+    headings = ["Severity", "Hosts", "Finding"]
+    if any(row["pci_address"] for row in ordered):
+        headings.insert(2, "PCI address")
+        for cells, row in zip(rows, ordered):
+            cells.insert(2, hosts.listed(hosts.split([row["pci_address"]])))
+    return Section("Findings", tables=[Table(headings, rows, marked=0)])

@@ -14,6 +14,7 @@ from stallmap.page.parts import (
     add_line,
     as_text,
     chart,
+    column_ticks,
     number,
     prefixed,
     size,
@@ -76,7 +77,7 @@ def rates(run: Results) -> Section | None:
             hovertext=[as_text(host) for host in own.index],
             hovertemplate=f"%{{hovertext}}: %{{y:.4~r}} {units}<extra></extra>",
         )
-        figures.append(figure.update_xaxes(ticks(list(own.index), marked, 16)))
+        figures.append(figure.update_xaxes(column_ticks(list(own.index), marked, 16)))
     if len(over_time):
         divisor, units = prefixed(over_time["bytes_per_s"].max(), "bytes/s")
         figure = chart("seconds", f"all nodes, {units}", 280)

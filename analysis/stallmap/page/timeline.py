@@ -78,7 +78,8 @@ def _overview(ranks: pd.DataFrame, own: pd.DataFrame) -> go.Figure:
     blocks = own.T.groupby(np.arange(own.shape[1]) // columns).mean().T.to_numpy()
     cells = 1000 * grid.pooled(blocks, rows, 1, np.fmax)
     labels, named = list(ranks["label"]), list(ranks["named"])
-    height = 80 + min(18 * len(cells), 400)
+    # The colour bar needs room for its labels, however few the ranks are.
+    height = 80 + int(np.clip(18 * len(cells), 110, 400))
     figure = chart("step", "", height)
     usual = float(np.nanmedian(cells))
     figure.add_heatmap(

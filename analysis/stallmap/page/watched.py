@@ -64,7 +64,7 @@ def over_time(run: Results) -> Section | None:
     figures: list[go.Figure] = []
     for rank, own in sorted(table.groupby("rank"), key=lambda entry: host_of[entry[0]] not in named):
         mark = "▶ " if host_of[rank] in named else ""
-        figure = chart("step", "ms", 170 if figures else 215, f"{mark}{host_of[rank]}, rank {rank}")
+        figure = chart("step", "ms", 170, f"{mark}{host_of[rank]}, rank {rank}")
         for column, (name, colour) in looks.items():
             if table[column].max() > 0:
                 _add_bars(figure, own, column, name, colour)
@@ -72,8 +72,6 @@ def over_time(run: Results) -> Section | None:
         for step in changes.get("step", []):
             figure.add_vline(step, line={"color": VERMILION, "dash": "dot", "width": 1})
         figure.update_layout(barmode="stack", bargap=0, yaxis_range=[0, top], showlegend=not figures)
-        if not figures:
-            figure.update_layout(margin_t=80, title_y=0.97, title_yanchor="top")
         figures.append(figure)
     caption = (
         "Each rank's steps over the whole run, by what its device did or waited for. A dotted line is a change."
