@@ -13,7 +13,7 @@ export STALLMAP_BUILD
 build_packages=(
   build-essential:c++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev:mpicc openmpi-bin:mpirun
   libhdf5-dev libboost-program-options-dev libhwloc-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
-  libicu-dev libjpeg-dev libpng-dev liburing-dev libzstd-dev rapidjson-dev zlib1g-dev
+  libibverbs-dev libicu-dev libjpeg-dev libpng-dev liburing-dev libzstd-dev rapidjson-dev zlib1g-dev
 )
 test_build_packages=(libgtest-dev libgmock-dev libmpich-dev)
 test_run_packages=(python3-h5py python3-pytest python3-pil python3-pandas python3-venv iproute2:ip git:git
@@ -23,6 +23,9 @@ if ((EUID == 0)); then
   test_build_packages+=(libfuse3-dev)
   test_run_packages+=(e2fsprogs:mkfs.ext4 sshfs:sshfs socat:socat openssh-sftp-server munge:munged slurm-wlm:slurmctld)
 fi
+machine_packages=(qemu-system-x86:qemu-system-x86_64 busybox-static cpio:cpio kmod:depmod xz-utils:xz
+  ibverbs-providers ibverbs-utils:ibv_devinfo perftest:ib_write_bw)
+guest_modules=(virtio_pci 9pnet_virtio 9p virtio_net crc32_generic rdma_rxe ib_uverbs rdma_ucm sch_netem)
 # shellcheck disable=SC2034 # the scripts of .ci use it
 lint_packages=(git:git clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck python3-venv)
 
@@ -174,6 +177,40 @@ environment() {
 
 install_pytorch() { environment pytorch "python=3.12 pytorch-cpu torchvision" "torch torchvision"; }
 
+# unpack_guest_kernel FOLDER: leaves Debian's kernel there, and its modules numbered in the order of loading.
+unpack_guest_kernel() (
+  mkdir -p "$1/package" "$1/modules" && cd "$1/package" || exit
+  package=$(apt-cache depends linux-image-amd64 | awk '$1 == "Depends:" { print $2; exit }')
+  [[ -n $package ]] && apt-get -qq -o APT::Sandbox::User=root download "$package" && dpkg-deb -x ./*.deb . || exit
+  version=${package#linux-image-}
+  [[ -e lib ]] || ln -s usr/lib lib
+  depmod -b . "$version" || exit
+  modprobe -C /dev/null -d "$PWD" -S "$version" --show-depends -a "${guest_modules[@]}" >order || exit
+  awk '$1 == "insmod" && !seen[$2]++ { print 100 + NR, $2 }' order |
+    while read -r number module; do cp "$module" "../modules/$number-${module##*/}"; done
+  # An emulated CPU would take seconds of every boot to decompress it.
+  image=boot/vmlinuz-$version
+  start=$(LC_ALL=C grep -obUaP '\xfd7zXZ\x00' "$image" | awk -F: 'NR == 1 { print $1 + 1 }')
+  xz -dc --single-stream <(tail -c "+${start:-1}" "$image") >../kernel || cp "$image" ../kernel
+)
+
+# For the test cluster's emulated machines. Their kernel is only unpacked, into the build folder.
+install_machines() {
+  local folder=$STALLMAP_BUILD/guest-kernel
+  if ((EUID != 0)) || [[ $(uname -m) != x86_64 ]]; then return; fi
+  install_missing "${machine_packages[@]}"
+  if [[ $(cat "$folder/installed" 2>/dev/null) == "${guest_modules[*]}" ]]; then return; fi
+  say "unpacking a kernel into $folder"
+  rm -rf "$folder"
+  if unpack_guest_kernel "$folder" >&2; then
+    rm -rf "$folder/package"
+    echo "${guest_modules[*]}" >"$folder/installed"
+  else
+    rm -rf "$folder"
+    say "cannot get Debian's kernel here, so the tests on emulated machines will be skipped"
+  fi
+}
+
 # For the long tests.
 install_other_environments() {
   environment pytorch-oldest "python=3.9 pytorch-cpu=2.0.0 numpy<2" "torch==2.0.0 numpy<2"
@@ -191,6 +228,7 @@ prepare_tests() {
   if ((EUID != 0)); then install_missing "${test_run_packages[@]}" chromium:chromium fonts-dejavu-core "$@"; fi
   (
     install_test_environment "$@" && status=0 || status=$?
+    install_machines
     install_pytorch
     exit "$status"
   ) &

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from cluster.machines import Machines
 from cluster.nodes import Cluster
 from cluster.sandbox import Unavailable
 from photos import write_photos
@@ -34,6 +35,12 @@ def pytest_runtest_makereport(item, call):
 def make_cluster():
     with ExitStack() as stack:
         yield lambda *nodes, **options: stack.enter_context(Cluster(*nodes, **options))
+
+
+@pytest.fixture
+def make_machines():
+    with ExitStack() as stack:
+        yield lambda *nodes, **options: stack.enter_context(Machines(*nodes, **options))
 
 
 @pytest.fixture(autouse=True)

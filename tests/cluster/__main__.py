@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from cluster import faults
+from cluster.machines import Machines
 from cluster.nodes import Cluster
 from cluster.sandbox import Unavailable
 from cluster.slurm import Slurm
@@ -25,6 +26,9 @@ def main():
     parser.add_argument("--nodes-per-leaf", type=int, help="default: one leaf for all")
     parser.add_argument("--rails", type=int, choices=[1, 2], default=1)
     parser.add_argument(
+        "--machines", action="store_true", help="emulated machines with Soft-RoCE, which can write only in /tmp"
+    )
+    parser.add_argument(
         "--data", help="a folder to copy to the cluster's disk; {data} in the command is its path there"
     )
     parser.add_argument("--fault", action="append", default=[], metavar="NAME=VALUE[@NODE,...]")
@@ -36,8 +40,11 @@ def main():
     )
     parser.add_argument("command", nargs="+", help="put -- before it")
     options = parser.parse_args()
+    if options.machines and (options.data or options.launcher != "mpirun"):
+        parser.error("--machines has no --data, and no launcher but mpirun")
+    kind = Machines if options.machines else Cluster
     try:
-        with Cluster(options.nodes, nodes_per_leaf=options.nodes_per_leaf, rails=options.rails) as cluster:
+        with kind(options.nodes, nodes_per_leaf=options.nodes_per_leaf, rails=options.rails) as cluster:
             storage = Storage(cluster, options.data) if options.data else None
             for fault in options.fault:
                 faults.plant(cluster, storage, fault)

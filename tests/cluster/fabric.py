@@ -16,31 +16,27 @@ def hardware_address(node, rail):
 HEAD_ADDRESS = "10.0.0.1"
 
 
-def shaping(device, mbit):
-    # The burst holds one offloaded segment, and no more, so that short transfers cannot beat the rate.
-    return f"tc qdisc replace dev {device} root tbf rate {mbit * 1000:.0f}kbit burst 72k latency 100ms"
-
-
 class Fabric:
-    def __init__(self, sandbox, holders, leaves, rails):
+    def __init__(self, sandbox, holders, leaves, rails, mtu=1500, queue="latency 100ms"):
         """`holders` gives a process in each node's network namespace, and `leaves` each node's leaf."""
         self._sandbox = sandbox
         self._holders = holders
         self.leaves = leaves
         self.rails = rails
+        self._queue = queue
         lines = ["link set lo up"]
         for rail in range(rails):
             lines += [f"link add spine{rail} up type bridge", f"address add 10.{rail}.0.1/16 dev spine{rail}"]
             for leaf in sorted(set(leaves)):
                 lines += [
                     f"link add leaf{rail}-{leaf} up type bridge",
-                    f"link add up{rail}-{leaf} type veth peer name down{rail}-{leaf}",
+                    f"link add up{rail}-{leaf} mtu {mtu} type veth peer name down{rail}-{leaf} mtu {mtu}",
                     f"link set up{rail}-{leaf} master leaf{rail}-{leaf} up",
                     f"link set down{rail}-{leaf} master spine{rail} up",
                 ]
             for node, holder in enumerate(holders):
                 lines += [
-                    f"link add port{rail}-{node} type veth peer name eth{rail}"
+                    f"link add port{rail}-{node} mtu {mtu} type veth peer name eth{rail} mtu {mtu}"
                     f" address {hardware_address(node, rail)} netns {holder}",
                     f"link set port{rail}-{node} master leaf{rail}-{leaves[node]} up",
                 ]
@@ -63,18 +59,22 @@ class Fabric:
     def _on(self, node, line):
         return f"nsenter -t {self._holders[node]} -n {line}"
 
+    def _shaping(self, device, mbit):
+        # The burst holds one offloaded segment, and no more, so that short transfers cannot beat the rate.
+        return f"tc qdisc replace dev {device} root tbf rate {mbit * 1000:.0f}kbit burst 72k {self._queue}"
+
     def limit_link(self, node, mbit, direction="both", rail=None):
         """`direction` is send, receive or both, as the node sees it."""
         lines = []
         for each in range(self.rails) if rail is None else [rail]:
             if direction != "receive":
-                lines.append(self._on(node, shaping(f"eth{each}", mbit)))
+                lines.append(self._on(node, self._shaping(f"eth{each}", mbit)))
             if direction != "send":
-                lines.append(shaping(f"port{each}-{node}", mbit))
+                lines.append(self._shaping(f"port{each}-{node}", mbit))
         self._sandbox.shell("\n".join(lines))
 
     def limit_uplink(self, leaf, mbit, rail=0):
-        self._sandbox.shell(shaping(f"up{rail}-{leaf}", mbit) + "\n" + shaping(f"down{rail}-{leaf}", mbit))
+        self._sandbox.shell("\n".join(self._shaping(f"{end}{rail}-{leaf}", mbit) for end in ("up", "down")))
 
     def cut_link(self, node, rail=0):
         self._sandbox.shell(f"ip link set port{rail}-{node} down")
@@ -117,3 +117,17 @@ class Fabric:
         bridges = [f"spine{rail}", *(f"leaf{rail}-{each}" for each in set(self.leaves))]
         flushes = [f"ip link set {bridge} type bridge fdb_flush" for bridge in bridges]
         self._sandbox.shell("\n".join([f"ip link set port{rail}-{node} master leaf{rail}-{leaf}", *flushes]))
+
+    def mend(self):
+        """Lifts every limit, and puts every cable back, with its port up."""
+        lines = []
+        for rail in range(self.rails):
+            devices = [f"{end}{rail}-{leaf}" for end in ("up", "down") for leaf in set(self.leaves)]
+            for node, leaf in enumerate(self.leaves):
+                devices.append(f"port{rail}-{node}")
+                lines.append(f"ip link set port{rail}-{node} master leaf{rail}-{leaf} up")
+                lines.append(self._on(node, f"tc qdisc del dev eth{rail} root || true"))
+            lines += [f"tc qdisc del dev {device} root || true" for device in devices]
+            bridges = [f"spine{rail}", *(f"leaf{rail}-{leaf}" for leaf in set(self.leaves))]
+            lines += [f"ip link set {bridge} type bridge fdb_flush" for bridge in bridges]
+        self._sandbox.shell("\n".join(lines))

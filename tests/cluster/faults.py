@@ -1,5 +1,7 @@
 """Faults by name, as the command line and the scoreboard write them: NAME=VALUE[@NODE,NODE...]."""
 
+from cluster.machines import Machines
+
 HELP = """faults (with no @NODE, on every node):
   link=MBIT            both directions of a node's link; send=MBIT and receive=MBIT for one
   uplink=MBIT          the link from these nodes' leaves to the spine
@@ -13,7 +15,45 @@ HELP = """faults (with no @NODE, on every node):
   cpu=CPUS             a CPU quota
   bind=CPU_LIST        all processes are bound to those CPUs
   gpu=FAULT            a fault of the GPU stand-ins, such as gpu=slow=0.5
+
+with --machines, link, send, receive, uplink, bind and gpu, and these:
+  cut=RAIL             nothing passes, though the port stays ACTIVE
+  unplug=RAIL          the port is DOWN
+  flap=RAIL            the port is DOWN for 0.2 s in every 3
+  missing=RAIL         the card is gone
+  delay=SECONDS        a delay in all that a node sends on its rails
 """
+
+
+def machine_faults(machines, value):
+    """Those of a rate or a delay are on every rail. None touches the management network."""
+
+    def on_rails(action):
+        return lambda node: [action(node, rail) for rail in range(machines.rails)]
+
+    def limit(direction):
+        return on_rails(lambda node, rail: machines.limit(node, rail, float(value), direction))
+
+    def on_one_rail(action):
+        def act(node):
+            if not 0 <= int(value) < machines.rails:
+                raise ValueError(f"there is no rail {value}")
+            action(node, int(value))
+
+        return act
+
+    leaves = machines.fabric.leaves
+    return {
+        "link": limit("both"),
+        "send": limit("send"),
+        "receive": limit("receive"),
+        "uplink": on_rails(lambda node, rail: machines.limit_uplink(leaves[node], rail, float(value))),
+        "delay": on_rails(lambda node, rail: machines.delay(node, rail, float(value))),
+        "cut": on_one_rail(machines.black_hole),
+        "unplug": on_one_rail(machines.unplug),
+        "flap": on_one_rail(machines.flap),
+        "missing": on_one_rail(machines.remove_card),
+    }
 
 
 def plant(cluster, storage, fault):
@@ -49,10 +89,12 @@ def plant(cluster, storage, fault):
             node, f'export STALLMAP_SIM_FAULTS="$STALLMAP_SIM_FAULTS {value}"'
         ),
     }
+    if isinstance(cluster, Machines):
+        each = {"bind": each["bind"], "gpu": each["gpu"]} | machine_faults(cluster, value)
     if name in together:
         together[name]()
     elif name in each:
         for node in nodes:
             each[name](node)
     else:
-        raise ValueError(f"{fault}: there is no fault '{name}'")
+        raise ValueError(f"{fault}: there is no fault '{name}' on this kind of node")

@@ -38,6 +38,8 @@ exec "$(dirname "$0")/on-node" "$1" bash -c "${*:2}"
 class Cluster:
     """Nodes node0, node1, ... Use it in a `with`. Raises Unavailable for want of a privilege or a program."""
 
+    WIRES = ()  # more arguments for Fabric
+
     def __init__(self, nodes, *, nodes_per_leaf=None, rails=1, link_mbit=None):
         self.hosts = [f"node{number}" for number in range(nodes)]
         self.sandbox = Sandbox()
@@ -93,7 +95,7 @@ class Cluster:
                 raise Unavailable(f"cannot make a node: {answer}")
             holders.append(int(answer))
             box.write(f"{host}/holder", answer)
-        self.fabric = Fabric(box, holders, leaves, rails)
+        self.fabric = Fabric(box, holders, leaves, rails, *self.WIRES)
         self.cgroups = Cgroups(box)
         self.mpi_extras = {}  # settings over the usual ones
 
@@ -133,8 +135,11 @@ class Cluster:
         """For use on the head node."""
         return [str(self._on_node), self.hosts[node], *map(str, words)]
 
+    def _on_head(self, *words):
+        return self.sandbox.command(*words)
+
     def on_node(self, node, *words):
-        return self.sandbox.command(*self.inside(node, *words))
+        return self._on_head(*self.inside(node, *words))
 
     def mpi_settings(self):
         return {
@@ -160,7 +165,7 @@ class Cluster:
             word for name, value in (self.mpi_settings() | launch).items() for word in ("--mca", name, value)
         ]
         placed = ",".join(f"{host}:{count}" for host, count in zip(self.hosts, slots, strict=True) if count)
-        return self.sandbox.command(
+        return self._on_head(
             "mpirun",
             "--allow-run-as-root",
             "--bind-to",
