@@ -36,7 +36,8 @@ stallmap_module(src/attribution       LAYER 2 FOLDERS schedule HOT explorer.cpp 
 stallmap_module(src/world             LAYER 2 BACKEND pmix LIBRARIES PkgConfig::hwloc)
 stallmap_module(src/device            LAYER 2 BACKEND cuda cuda/nvml)
 stallmap_module(src/session           LAYER 3)
-stallmap_module(collectives/transport LAYER 4 HOT mpi_*.cpp ring.cpp step_traffic.cpp tcp_wire.cpp BACKEND nccl)
+stallmap_module(collectives/transport LAYER 4 HOT mpi_*.cpp ring.cpp step_traffic.cpp tcp_wire.cpp
+  BACKEND nccl verbs)
 stallmap_module(io/data               LAYER 4 HOT *.cpp BACKEND uring LIBRARIES Boost::boost)
 stallmap_module(src/stages            LAYER 4 HOT *.cpp LIBRARIES JPEG::JPEG PNG::PNG PkgConfig::zstd)
 stallmap_module(src/workload          LAYER 5)

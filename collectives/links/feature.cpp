@@ -4,7 +4,6 @@
 #include "collectives/links/job.hpp"
 #include "collectives/links/judge.hpp"
 #include "collectives/links/links.hpp"
-#include "collectives/links/rails.hpp"
 #include "session/job_settings.hpp"
 #include "session/summary_output.hpp"
 
@@ -18,10 +17,6 @@ base::Bytes parse_transfer_size(const std::string& text) {
   if (size < 4 * base::kKiB || size > base::kGiB)
     throw base::UsageError(fmt::format("'{}' must be from 4K to 1G", text));
   return size;
-}
-
-void before_mpi(const options::Settings& settings) {
-  if (settings.choice("memory", {"both", "host", "gpu"}) != 2) pin_mpi(session::nics_of(settings));
 }
 
 std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
@@ -57,8 +52,8 @@ session::Feature feature() {
       {{"memory", "both|host|gpu",
         "Where the data lies. both (the default) is host memory, and GPU memory if there are GPUs"},
        {"nics", "LIST",
-        "The ports to test, such as mlx5_0,mlx5_1 or eth1 (default: the RDMA ports, or else the Ethernet "
-        "ports)"},
+        "The ports to test, such as mlx5_0,mlx5_1 or eth1 (default: the RDMA ports that carry compute traffic, "
+        "or else the Ethernet ports)"},
        {"pairs", "auto|all|sparse",
         "all takes n-1 rounds, and sparse about log n. auto (the default) is all up to 64 nodes, if --time "
         "allows"},
@@ -78,9 +73,8 @@ session::Feature feature() {
       .fails_on_findings = true,
       .times_mpi = true,
       .avoids_dead_paths = true,
-      .before_mpi = before_mpi,
       .judge = diagnose_links,
-      .printer = {links_text},
+      .printer = {links_text, add_ports_under_test},
       .add_figures = add_figures};
 }
 

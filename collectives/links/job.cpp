@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "base/text.hpp"
+#include "collectives/links/judge/wording.hpp"
 #include "collectives/links/rails.hpp"
 #include "collectives/transport/pairing.hpp"
 #include "world/reachability.hpp"
@@ -19,15 +20,19 @@ constexpr base::Bytes kUsualCapacity = 128 * base::kMiB;
 constexpr int kMostNodesForAllPairs = 64;
 constexpr base::Seconds kShortestRound = std::chrono::milliseconds(100);
 
-/// Partners agree over MPI, whatever carries the data.
-void add_dead_for_mpi(const world::Reachability& paths, LinkPass& pass) {
-  if (paths.dead.empty()) return;
-  std::map<std::string, int> driver_on;
-  for (const int rank : pass.drivers) driver_on[paths.hosts.at(static_cast<std::size_t>(rank))] = rank;
-  for (const auto& [one, other] : paths.dead) {
-    if (driver_on.contains(one) && driver_on.contains(other))
-      pass.dead.insert(std::minmax(driver_on[one], driver_on[other]));
+/// As the first node has them.
+void store_choice(const RailPlan& plan, record::Attributes& settings) {
+  std::vector<std::string> names;
+  std::vector<std::string> gpus;
+  for (const RailPortRow& port : plan.ports) {
+    if (port.host != plan.ports.front().host || port.state == "absent") continue;
+    std::ranges::move(base::split(port.nic, '+'), std::back_inserter(names));
+    if (port.rdma == 1 && !port.gpu_pci_address.empty())
+      gpus.push_back(port.nic + " with " + port.gpu_pci_address);
   }
+  settings["ports_under_test"] = base::join(names, ",");
+  settings["ports_chosen"] = plan.reason;
+  settings["ports_and_gpus"] = base::join(gpus, ", ");
 }
 
 }  // namespace
@@ -35,51 +40,68 @@ void add_dead_for_mpi(const world::Reachability& paths, LinkPass& pass) {
 LinksJob::LinksJob(session::Session& session, LinksRequest request)
     : session_(&session), world_(&session.world()), request_(std::move(request)) {}
 
-std::vector<LinkPass> LinksJob::open() {
-  const auto store_rails = [&] {
-    const bool root = world_->is_root();
-    session_->store(word::kRails, {"",
-                                   {},
-                                   {{"ports", record::to_table(root ? ports_ : decltype(ports_){})},
-                                    {"dead_paths", record::to_table(root ? dead_ : decltype(dead_){})}}});
-  };
-  store_rails();
-  std::vector<LinkPass> passes;
-  session_->prepare("checking the paths", [&] {
-    for (const std::string memory : {word::kHost, word::kGpu}) {
-      for (std::int64_t rail = 0;
-           rail < rails_ && (memory == word::kGpu ? gpu_ != nullptr : request_.from_host); ++rail) {
-        if (std::optional<LinkPass> pass = plan_pass(memory, rail)) passes.push_back(std::move(*pass));
-      }
-    }
-  });
-  store_rails();
-  session_->prepare("connecting the ranks", [&] { connect_host_wires(passes); });
-  return passes;
+RailSet& LinksJob::rails() {
+  if (rails_) return *rails_;
+  return rails_.emplace(*session_, RailSet::Setup{.ports = ports_,
+                                                  .host = host_.get(),
+                                                  .gpu = gpu_.get(),
+                                                  .capacity = capacity_,
+                                                  .rounds = [this](int nodes) { return rounds_for(nodes); },
+                                                  .may_use_mpi = !request_.signs_off});
+}
+
+void LinksJob::tap_nccl() {
+  if (!tap_) tap_.emplace(request_.console);
+}
+
+void LinksJob::store_transports() {
+  if (tap_)
+    session_->store(transport::kTransportProbe,
+                    {"nccl", {}, {{"ranks", record::to_table(std::vector{tap_->transport(world_->rank())})}}});
 }
 
 void LinksJob::run() {
   if (const std::string problem = begin(); !problem.empty()) throw base::UsageError(problem);
-  std::vector<LinkPass> passes = open();
-  for (const LinkPass& pass : passes)
-    session_->record().probe(link_probe(pass.memory, pass.ports.front().rail)).reason = "the job ended first";
-  // If NCCL fails to connect, host memory has been measured by then.
-  for (const LinkPass& pass : passes) probes_left_ += request_.loaded && pass.ports.front().rail == 0 ? 2 : 1;
-  measure(passes, word::kHost);
-  if (gpu_) session_->prepare("connecting NCCL", [&] { connect_gpu_wires(passes); });
-  measure(passes, word::kGpu);
-  if (tap_)
-    session_->store(transport::kTransportProbe,
-                    {"nccl", {}, {{"ranks", record::to_table(std::vector{tap_->transport(world_->rank())})}}});
-  world_->agree("closing the connections", [&] {
-    for (const LinkPass& pass : passes) {
-      if (pass.wire) pass.wire->close();
+  rails();
+  for (const std::string& memory : memories_) {
+    for (std::int64_t rail = 0; rail < rail_count_; ++rail) {
+      const RailPortRow& port = *std::ranges::find(ports_, rail, &RailPortRow::rail);
+      if (!rails().applies(memory, port)) continue;
+      session_->record().probe(link_probe(memory, rail)).reason = "the job ended first";
+      probes_left_ += request_.loaded && rail == 0 && memory != word::kGpuDirect ? 2 : 1;
     }
-  });
+  }
+  // If NCCL fails to connect, the rest has been measured by then.
+  for (const std::string& memory : memories_) measure(memory);
+  store_transports();
+  world_->agree("closing the connections", [&] { rails().close(); });
 }
 
 std::vector<record::Finding> LinksJob::dry_run() {
   return session::refusal("cannot_run", begin());
+}
+
+void LinksJob::open_gpu() {
+  std::string refusal;
+  try {
+    choice_ = session::choose_device(*world_, request_.device);
+  } catch (const base::UsageError& error) {
+    // A dry run chooses the ports from sysfs alone.
+    if (record::number_of(session_->record().settings, "dry_run") != 1 ||
+        request_.device == session::DeviceWish::cuda)
+      throw;
+    refusal = error.what();
+  }
+  if (world_->max(refusal.empty() ? 0 : 1) > 0)
+    choice_ = {.caveat = refusal.empty() ? "some ranks have no GPU" : refusal};
+  choice_.store(session_->record().settings);
+  const bool wanted = !request_.signs_off || world_->on_root([&] {
+    const auto all = record::from_table<record::PortRow>(session_->record().ports);
+    return std::string(placement_.nodes > 1 && std::ranges::any_of(all, is_fabric_port) ? "yes" : "");
+  }) == "yes";
+  if (choice_.cuda && wanted) gpu_ = session::open_device(*session_, choice_, placement_);
+  if (request_.from_host) memories_ = {word::kHost};
+  if (gpu_) memories_.insert(memories_.end(), {word::kGpuDirect, word::kGpu});
 }
 
 std::string LinksJob::begin() {
@@ -88,13 +110,13 @@ std::string LinksJob::begin() {
   std::string problem;
   session_->prepare("looking at the nodes", [&] {
     placement_ = world::find_placement(*world_, session_->record());
-    const session::DeviceChoice choice = session::choose_device(*world_, request_.device);
-    choice.store(settings);
-    if (choice.cuda) gpu_ = session::open_device(*session_, choice, placement_);
-    ports_ = find_rails(*world_, placement_, request_.nics, placement_.rank.gpu_pci_address);
-    rails_ = std::ssize(ports_) / placement_.nodes;
-    settings["rails"] = rails_;
+    open_gpu();
+    const RailPlan plan = find_rails(*world_, placement_, request_.nics);
+    ports_ = plan.ports;
+    rail_count_ = std::ssize(ports_) / placement_.nodes;
+    settings["rails"] = rail_count_;
     settings["rdma_rails"] = std::int64_t{!ports_.empty() && ports_.front().rdma == 1 ? 1 : 0};
+    store_choice(plan, settings);
     problem = fit_into_memory();
   });
   if (placement_.nodes < 2)
@@ -102,15 +124,19 @@ std::string LinksJob::begin() {
   if (request_.loaded && std::cmp_less(placement_.nodes, kLeastLoadedNodes))
     return "--loaded needs four nodes or more: two that measure and two that load";
   for (const std::string& name : request_.nics) {
-    if (std::none_of(ports_.begin(), ports_.end(),
-                     [&](const auto& port) { return port.nic == name || port.nic.starts_with(name + ":"); }))
+    if (std::none_of(ports_.begin(), ports_.end(), [&](const auto& port) {
+          return std::ranges::any_of(base::split(port.nic, '+'), [&](const std::string& own) {
+            return own == name || own.starts_with(name + ":");
+          });
+        }))
       return fmt::format(
           "--nics: no two nodes have a port {} that is up. Name a port that can do RDMA as ibstat does, such "
           "as mlx5_0; any other needs an IPv4 address",
           name);
   }
-  return rails_ == 0 ? "no two nodes have an RDMA port, or an Ethernet port with an IPv4 address, that is up"
-                     : problem;
+  return rail_count_ == 0
+             ? "no two nodes have an RDMA port, or an Ethernet port with an IPv4 address, that is up"
+             : problem;
 }
 
 std::string LinksJob::fit_into_memory() {
@@ -130,162 +156,45 @@ std::string LinksJob::fit_into_memory() {
                      base::format_size(capacity_), base::format_size(room));
 }
 
-std::optional<LinkPass> LinksJob::plan_pass(const std::string& memory, std::int64_t rail) {
-  std::map<int, RailPortRow> by_rank;
-  for (const RailPortRow& port : ports_) {
-    const std::int64_t driver = memory == word::kGpu ? port.gpu_rank : port.host_rank;
-    if (port.rail == rail && driver >= 0) by_rank[static_cast<int>(driver)] = port;
-  }
-  const auto skip = [&](const std::string& reason) {
-    session_->skip(link_probe(memory, rail), reason);
-    return std::nullopt;
-  };
-  const auto up = std::count_if(ports_.begin(), ports_.end(), [&](const auto& port) {
-    return port.rail == rail && record::is_up(port.state);
-  });
-  if (up < 2) return skip("it is up on only one node");
-  if (by_rank.size() < 2) {
-    return skip(fmt::format(
-        "a rank can be pinned to one NIC only, so start {} on each node, or choose ports with --nics",
-        base::counted(static_cast<std::size_t>(rails_), "rank")));
-  }
-  LinkPass pass{memory};
-  for (const auto& [rank, port] : by_rank) {
-    pass.drivers.push_back(rank);
-    pass.ports.push_back(port);
-  }
-  pass.group = transport::Group(pass.drivers, world_->rank());
-  const int nodes = static_cast<int>(pass.drivers.size());
-  const double passes = static_cast<double>(rails_) * (gpu_ && request_.from_host ? 2 : 1);
+std::vector<int> LinksJob::rounds_for(int nodes) const {
+  const double passes = static_cast<double>(rail_count_) * static_cast<double>(memories_.size());
   const bool all_fit =
       nodes <= kMostNodesForAllPairs && passes * transport::round_count(nodes) * kShortestRound < request_.time;
-  pass.rounds = transport::spread_rounds(nodes);
-  if (request_.pairs == LinksRequest::Pairs::sparse ||
-      (request_.pairs == LinksRequest::Pairs::automatic && !all_fit))
-    pass.rounds = transport::sparse_rounds(nodes);
-  if (pass.drivers.size() <= request_.all_pairs_up_to) pass.rounds = transport::spread_rounds(nodes);
-
-  const bool plain = pass.ports.front().rdma == 0;
-  // With one rail and no other port, MPI has no choice.
-  const bool only_port = world_->on_root([&] {
-    return std::string(session_->record().ports.rows() == ports_.size() && rails_ == 1 ? "yes" : "");
-  }) == "yes";
-  pass.path = memory == word::kGpu ? "nccl" : plain && !only_port ? "tcp" : "mpi";
-  if (plain) check_reach(pass, only_port);
-  add_dead_for_mpi(world_->paths(), pass);
-  if (memory == word::kGpu && !pass.dead.empty()) return skip("NCCL would hang on the paths that are dead");
-  return pass;
-}
-
-void LinksJob::check_reach(LinkPass& pass, bool only_port) {
-  std::set<int> partners;
-  for (const int round : pass.group.ranks.empty() ? std::vector<int>{} : pass.rounds) {
-    if (const int place = transport::partner_in(round, pass.group.place, pass.group.size()); place >= 0)
-      partners.insert(pass.drivers[static_cast<std::size_t>(place)]);
-  }
-  // What the first check found dead on this port need not be waited for again.
-  std::map<std::string, int> ranks;
-  for (std::size_t place = 0; place < pass.ports.size(); ++place)
-    ranks[pass.ports[place].host] = pass.drivers[place];
-  DeadPairs known;
-  for (const record::SilentPairRow& pair : world_->paths().silent) {
-    if (pair.nic != pass.ports.front().nic || !ranks.contains(pair.source) || !ranks.contains(pair.target))
-      continue;
-    known.insert(std::minmax(ranks[pair.source], ranks[pair.target]));
-  }
-  std::erase_if(partners, [&](int partner) {
-    return known.contains({std::min(partner, world_->rank()), std::max(partner, world_->rank())});
-  });
-  pass.dead = find_dead_pairs(*world_, pass.group, partners, pass.group.ranks.empty() ? "" : pass.own().nic);
-  pass.dead.merge(known);
-  DeadPairs pairs;
-  for (const int round : pass.rounds) {
-    for (int place = 0; place < std::ssize(pass.drivers); ++place) {
-      if (const int other = transport::partner_in(round, place, static_cast<int>(pass.drivers.size()));
-          other > place)
-        pairs.emplace(place, other);
-    }
-  }
-  std::map<std::string, std::int64_t> asked;
-  for (const auto& [one, other] : pairs) {
-    for (const int place : {one, other}) ++asked[pass.ports[static_cast<std::size_t>(place)].host];
-  }
-  // If MPI works on the only port and no echo came at all, a firewall stops UDP.
-  if (pass.dead.size() == pairs.size() && only_port) pass.dead.clear();
-  const auto host_of = [&](int rank) {
-    return pass
-        .ports[static_cast<std::size_t>(std::lower_bound(pass.drivers.begin(), pass.drivers.end(), rank) -
-                                        pass.drivers.begin())]
-        .host;
-  };
-  if (pass.memory == word::kGpu && request_.from_host) return;
-  for (RailPortRow& port : ports_) {
-    if (port.rail == pass.ports.front().rail) port.partners_asked = asked[port.host];
-  }
-  for (const auto& [one, other] : pass.dead)
-    dead_.push_back({.rail = pass.ports.front().rail, .source = host_of(one), .target = host_of(other)});
-}
-
-const transport::Buffers& LinksJob::buffers_for(const LinkPass& pass) {
-  transport::Buffers& buffers = buffers_[pass.memory];
-  if (!pass.group.ranks.empty() && !buffers.send)
-    buffers = transport::Buffers::allocate(*world_, pass.memory == word::kGpu ? *gpu_ : *host_, capacity_);
-  return buffers;
-}
-
-void LinksJob::connect_host_wires(std::vector<LinkPass>& passes) {
-  for (LinkPass& pass : passes) {
-    const std::string nic = pass.group.ranks.empty() ? "" : pass.own().nic;
-    if (pass.path == "mpi") pass.wire = transport::open_mpi_wire(*world_, pass.group, buffers_for(pass));
-    if (pass.path == "tcp")
-      pass.wire = transport::connect_tcp_wire(*world_, pass.group, buffers_for(pass), nic,
-                                              world::interface_addresses()[nic]);
-  }
-}
-
-void LinksJob::connect_gpu_wires(std::vector<LinkPass>& passes) {
-  if (std::none_of(passes.begin(), passes.end(), [](const LinkPass& pass) { return pass.path == "nccl"; }))
-    return;
-  // No rank is on two rails, so all connect at once.
-  LinkPass none{word::kGpu};
-  const auto found = std::find_if(passes.begin(), passes.end(), [](const LinkPass& pass) {
-    return pass.path == "nccl" && !pass.group.ranks.empty();
-  });
-  LinkPass& own = found != passes.end() ? *found : none;
-  if (found != passes.end()) pin_nccl(own.own());
-  tap_.emplace(request_.console);
-  session_->record().environment.merge(transport::describe_nccl(*world_));
-  own.wire = transport::connect_nccl_wire(*world_, own.group, buffers_for(own));
+  const bool all = request_.signs_off ? std::cmp_less_equal(nodes, world::kMostNodesForAllEchoes)
+                                      : request_.pairs == LinksRequest::Pairs::all ||
+                                            (request_.pairs == LinksRequest::Pairs::automatic && all_fit);
+  return all ? transport::spread_rounds(nodes) : transport::sparse_rounds(nodes);
 }
 
 void LinksJob::attempt(const std::string& name, const std::string& step,
                        const std::function<session::Result(base::Seconds)>& probe) {
   const base::Seconds left = 0.95 * request_.time - session_->agreed_elapsed();
-  const base::Seconds share = left / std::max(probes_left_--, 1);
+  const base::Seconds share = left / std::max<std::int64_t>(probes_left_--, 1);
   session_->record().probe(name).reason = left > kShortestRound ? "" : "--time ran out";
   if (left > kShortestRound) session_->measure(name, step, [&] { return probe(share); });
 }
 
-void LinksJob::measure(const std::vector<LinkPass>& passes, const std::string& memory) {
+void LinksJob::measure(const std::string& memory) {
+  std::vector<LinkPass*> passes;
+  if (memory == word::kGpu) tap_nccl();
+  session_->prepare(memory == word::kGpu ? "connecting NCCL" : "checking the paths",
+                    [&] { passes = rails().open(memory); });
   const LinkPass* to_load = nullptr;
-  for (const LinkPass& pass : passes) {
-    if (pass.memory != memory) continue;
-    const RailPortRow& port = pass.ports.front();
-    attempt(link_probe(memory, port.rail), fmt::format("timing {} from {} memory", port.nic, memory),
-            [&](base::Seconds time) {
-              return measure_pairs(*session_, pass, time,
-                                   {capacity_, request_.size ? std::nullopt : std::optional(time)});
+  for (LinkPass* pass : passes) {
+    attempt(link_probe(memory, pass->rail()),
+            fmt::format("timing {}{}", usual_name(pass->ports), from_memory(memory)), [&](base::Seconds time) {
+              return measure_pairs(*session_, *pass, time,
+                                   {capacity_, request_.size ? std::nullopt : std::optional(time)},
+                                   [&](const std::vector<HostPair>& lost) { rails().settle(*pass, lost); });
             });
-    if (request_.loaded && to_load == nullptr && pass.dead.empty() && world_->paths().dead.empty() &&
-        pass.drivers.size() >= kLeastLoadedNodes)
-      to_load = &pass;
+    if (to_load == nullptr && pass->drivers.size() >= kLeastLoadedNodes) to_load = pass;
   }
-  if (to_load == nullptr) return;
+  if (!request_.loaded || memory == word::kGpuDirect || to_load == nullptr || !rails().is_whole()) return;
   attempt(loaded_probe(memory), fmt::format("loading the fabric from {} memory", memory),
           [&](base::Seconds time) {
             return measure_under_load(*world_, *to_load, time, capacity_, [&](const transport::Group& group) {
               return (memory == word::kGpu ? transport::connect_nccl_backend : transport::connect_mpi_backend)(
-                  *world_, group, buffers_[memory]);
+                  *world_, group, rails().buffers_for(*to_load));
             });
           });
 }

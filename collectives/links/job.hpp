@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/links/pass.hpp"
+#include "collectives/links/rail_set.hpp"
 #include "collectives/transport/log_tap.hpp"
 #include "session/device_choice.hpp"
 #include "session/job.hpp"
@@ -16,8 +16,9 @@ struct LinksRequest {
   bool from_host = true;
   bool loaded = false;
   session::DeviceWish device = session::DeviceWish::automatic;  ///< emulated leaves GPU memory out
-  int console = 1;                  ///< the file descriptor for what NCCL would print
-  std::size_t all_pairs_up_to = 0;  ///< nodes, whatever `pairs` and the time say
+  int console = 1;  ///< the file descriptor for what NCCL would print
+  /// For a sign-off: more pairs are asked for an echo, MPI carries no data, and only RDMA ports get a GPU.
+  bool signs_off = false;
 };
 
 /// The job of `links`: each rail in turn, from host memory and then from GPU memory.
@@ -32,22 +33,23 @@ class LinksJob final : public session::Job {
 
   /// Returns why the job cannot run, or nothing.
   std::string begin();
-  /// Stores the rails, checks their paths, and connects those from host memory.
-  std::vector<LinkPass> open();
+  /// After begin(). Stores the rails.
+  RailSet& rails();
+  /// Before the process's first call to NCCL.
+  void tap_nccl();
+  /// What the tap has seen.
+  void store_transports();
   [[nodiscard]] base::Bytes capacity() const { return capacity_; }
   [[nodiscard]] const std::vector<RailPortRow>& ports() const { return ports_; }
   [[nodiscard]] const world::Placement& placement() const { return placement_; }
+  [[nodiscard]] const session::DeviceChoice& device_choice() const { return choice_; }
+  [[nodiscard]] bool has_gpu() const { return gpu_ != nullptr; }
 
  private:
+  void open_gpu();
   std::string fit_into_memory();
-
-  /// Collective. Nothing, and the probe is marked as skipped, if the rail cannot be tested.
-  std::optional<LinkPass> plan_pass(const std::string& memory, std::int64_t rail);
-  void check_reach(LinkPass& pass, bool only_port);
-  const transport::Buffers& buffers_for(const LinkPass& pass);
-  void connect_host_wires(std::vector<LinkPass>& passes);
-  void connect_gpu_wires(std::vector<LinkPass>& passes);
-  void measure(const std::vector<LinkPass>& passes, const std::string& memory);
+  [[nodiscard]] std::vector<int> rounds_for(int nodes) const;
+  void measure(const std::string& memory);
   /// Gives the probe its share of the time that is left.
   void attempt(const std::string& name, const std::string& step,
                const std::function<session::Result(base::Seconds)>& probe);
@@ -56,15 +58,16 @@ class LinksJob final : public session::Job {
   world::World* world_;
   LinksRequest request_;
   world::Placement placement_;
+  session::DeviceChoice choice_;
   std::unique_ptr<device::Device> host_ = device::open_emulated();
   std::unique_ptr<device::Device> gpu_;
   std::optional<transport::LogTap> tap_;
   std::vector<RailPortRow> ports_;
-  std::int64_t rails_ = 0;
-  int probes_left_ = 0;
+  std::int64_t rail_count_ = 0;
+  std::vector<std::string> memories_;
+  std::int64_t probes_left_ = 0;
   base::Bytes capacity_ = 0;
-  std::map<std::string, transport::Buffers> buffers_;  ///< by memory
-  std::vector<DeadPathRow> dead_;
+  std::optional<RailSet> rails_;
 };
 
 }  // namespace stallmap::links

@@ -8,7 +8,9 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/links/judge/faults.hpp"
+#include "collectives/links/judge/gpu_paths.hpp"
 #include "collectives/links/judge/health.hpp"
+#include "collectives/links/judge/ports.hpp"
 #include "collectives/links/judge/transfers.hpp"
 #include "collectives/links/judge/wording.hpp"
 #include "collectives/links/rows.hpp"
@@ -65,11 +67,11 @@ void sum_up(const std::vector<PairRateRow>& pairs, const std::vector<RailPortRow
   rail.latency_seconds = base::low_median(latencies);
 }
 
-void add_pass(const record::ProbeRecord& probe, const std::string& memory,
+void add_pass(const record::RunRecord& record, const record::ProbeRecord& probe, const std::string& memory,
               const std::vector<RailPortRow>& ports, Tables& tables, std::vector<record::Finding>& findings) {
   RailRateRow rail{.memory = memory,
                    .rail = ports.front().rail,
-                   .nic = ports.front().nic,
+                   .nic = usual_name(ports),
                    .path = probe.backend,
                    .reason = probe.reason};
   const std::string title = rail.nic + from_memory(memory);
@@ -79,11 +81,12 @@ void add_pass(const record::ProbeRecord& probe, const std::string& memory,
   sum_up(pairs, ports, rail);
   std::map<std::string, std::string> nics;
   for (const RailPortRow& port : ports) nics[port.host] = port.nic;
-  Fabric fabric = fabric_of(transfers, nics);
+  Fabric fabric = fabric_of(transfers, nics, probe.backend == word::kVerbs);
   fabric.memory = memory;
   if (!transfers.empty()) rail.host_bytes_per_s = fabric.typical(0);
 
-  std::string gap = rail.reason;
+  const auto problems = problems_on(record, rail.rail, memory);
+  std::string gap = problems.empty() ? rail.reason : problems.begin()->second;
   if (!unconfirmed.empty())
     gap = fmt::format(
         "the port's counters on {} do not show the probe's bytes, so those took another way, or the port does "
@@ -181,7 +184,7 @@ std::string headline(const record::RunRecord& record, const Tables& tables,
   const std::string scope =
       fmt::format("{}{}", base::counted(record.nodes.rows(), "node"), partly ? ", but not all was tested" : "");
   if (has({"slow_link", "slow_path", "slow_rail", "uneven_fabric", "link_errors", "low_line_rate",
-           "unreachable"}))
+           "high_latency", "lost_transfers", "slow_in_nccl", "slow_gpudirect", "unreachable"}))
     return fmt::format("No link failed among {}; see the warnings below.", scope);
   if (record.nodes.rows() == 2)
     return fmt::format(
@@ -199,10 +202,10 @@ record::Diagnosis diagnose_links(const record::RunRecord& record) {
   if (rails.empty()) return diagnosis;
   Tables tables;
   std::vector<record::Finding>& findings = diagnosis.findings;
-  for (const char* memory : {word::kHost, word::kGpu}) {
+  for (const char* memory : kMemories) {
     for (const auto& [rail, ports] : rails) {
       if (const record::ProbeRecord* probe = record.find_probe(link_probe(memory, rail)))
-        add_pass(*probe, memory, ports, tables, findings);
+        add_pass(record, *probe, memory, ports, tables, findings);
     }
     add_load(record, memory, tables, findings);
   }
@@ -225,6 +228,7 @@ record::Diagnosis diagnose_links(const record::RunRecord& record) {
   add_link_health(record, findings);
   // A rail that is pinned to an Ethernet port has sockets on purpose.
   transport::add_transports(record, record::number_of(record.settings, "rdma_rails") != 1, diagnosis);
+  add_slow_gpu_paths(tables.typical_rates, diagnosis);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const auto& one, const auto& other) { return one.severity > other.severity; });
   diagnosis.headline = headline(record, tables, findings);

@@ -99,12 +99,14 @@ session::Result measure_under_load(world::World& world, const LinkPass& pass, ba
   world.barrier();
   const double shortest = world.min(loads ? base::mean(timer->transfers(roles.leads, chunk, 2)) : INFINITY);
   const base::TimePoint start = base::now();
-  if (loads) timer->transfers(roles.leads, chunk, static_cast<int>(std::ceil(window.count() / shortest)));
+  if (loads)
+    timer->transfers(roles.leads, chunk,
+                     static_cast<int>(std::ceil(std::fmin(window.count() / shortest, 1e5))));
   const base::Seconds loaded_for = base::now() - start;
   std::vector<Timed> samples;
   if (backend) samples = take_samples(world, timer.value(), *backend, roles.leads, window, size);
   // A sample counts only if every pair was still sending when it ended.
-  const double until = world.min(loads ? loaded_for.count() : INFINITY);
+  const double until = world.min(timer && timer->lost() ? 0 : loads ? loaded_for.count() : INFINITY);
   for (Timed& sample : samples) {
     sample.row.loaded = 1;
     if (sample.end.count() <= until) rows.push_back(std::move(sample.row));

@@ -14,9 +14,10 @@ constexpr double kFastRate = 250e6;
 
 }  // namespace
 
-PairTimer::PairTimer(world::World& world, transport::Wire& wire, const transport::Group& group, int place)
+PairTimer::PairTimer(world::World& world, transport::Wire& wire, const transport::Group& group, int place,
+                     const transport::Meeting& meeting)
     : world_(&world), wire_(&wire), partner_(group.ranks.at(static_cast<std::size_t>(place))) {
-  wire.meet(place);
+  wire.meet(place, meeting);
 }
 
 template <class Value>
@@ -30,7 +31,6 @@ void PairTimer::exchange(bool leads, base::Bytes size, int count, bool spin) {
     leads ? wire_->send(size) : wire_->receive(size);
     leads ? wire_->receive(kSmall) : wire_->send(kSmall);
   }
-  (leads ? sent_ : received_) += size * static_cast<base::Bytes>(count);
   // World::wait() does more between two polls than a fast fabric's round trip allows.
   const auto done = [&] {
     for (int look = 0; spin && look < 16; ++look) {
@@ -41,6 +41,7 @@ void PairTimer::exchange(bool leads, base::Bytes size, int count, bool spin) {
   if (!done())
     world_->wait("another node", world::WaitOn::peers,
                  [&] { return base::Poll{.done = done(), .slack = spin ? 0 : 0.01}; });
+  if (!lost()) (leads ? sent_ : received_) += size * static_cast<base::Bytes>(count);
 }
 
 double PairTimer::latency(bool leads) {
@@ -72,7 +73,7 @@ base::Bytes PairTimer::settle_size(bool leads, const TransferSize& limits) {
     const double growth = limits.duration ? limits.duration->count() / seconds : 1;
     const auto wanted = static_cast<base::Bytes>(static_cast<double>(next.size) * std::clamp(growth, 1.0, 4.0));
     next = leaders(leads, Next{std::min(base::round_up(wanted, 4 * base::kKiB), limits.most),
-                               growth < 4 || next.size == limits.most,
+                               growth < 4 || next.size == limits.most || lost(),
                                static_cast<double>(next.size) / seconds > kFastRate});
     fast_ = next.fast;
   }

@@ -18,7 +18,8 @@ struct TransferSize {
 class PairTimer {
  public:
   /// Meets the partner at that place in the group.
-  PairTimer(world::World& world, transport::Wire& wire, const transport::Group& group, int place);
+  PairTimer(world::World& world, transport::Wire& wire, const transport::Group& group, int place,
+            const transport::Meeting& meeting = {});
 
   /// Half round trips of 8 bytes, in seconds, for about that long.
   std::vector<double> latencies(bool leads, base::Seconds duration);
@@ -34,6 +35,8 @@ class PairTimer {
   /// The times of transfers that follow each other at once, each until its acknowledgement.
   std::vector<double> transfers(bool leads, base::Bytes size, int count);
 
+  /// Whether a transfer was given up. The calls must still be made, but their times mean nothing.
+  [[nodiscard]] bool lost() const { return wire_->lost(); }
   [[nodiscard]] base::Bytes sent() const { return sent_; }
   [[nodiscard]] base::Bytes received() const { return received_; }
 

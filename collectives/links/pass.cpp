@@ -25,6 +25,7 @@ TransferRow time_pair(world::World& world, PairTimer* timer, bool first, const T
     const std::vector<double> samples = timer->latencies(leads, size.duration.value_or(kLongestTransfer) / 4);
     if (leads) row.latency_seconds = base::low_median(samples);
     if (leads) row.latency_p99_seconds = base::percentile(samples, 0.99);
+    if (leads) row.least_latency_seconds = base::percentile(samples, 0);
   }
   // Latency is timed on a fabric that no pair loads.
   world.barrier();
@@ -43,11 +44,12 @@ TransferRow time_pair(world::World& world, PairTimer* timer, bool first, const T
 
 class PassRunner {
  public:
-  PassRunner(session::Session& session, const LinkPass& pass, const TransferSize& size)
+  PassRunner(session::Session& session, const LinkPass& pass, const TransferSize& size, OnLoss on_loss)
       : session_(&session),
         world_(&session.world()),
         pass_(&pass),
         size_(size),
+        on_loss_(std::move(on_loss)),
         name_(link_probe(pass.memory, pass.ports.front().rail)) {
     if (pass.wire) watch_.emplace(pass.own());
   }
@@ -58,8 +60,10 @@ class PassRunner {
     if (place >= 0 && !pass_->is_dead(pass_->group.place, place))
       timer.emplace(*world_, *pass_->wire, pass_->group, place);
     TransferRow row = time_pair(*world_, timer ? &*timer : nullptr, pass_->group.place < place, size_);
+    const std::vector<HostPair> lost = gather_losses(*world_, *pass_, timer && timer->lost() ? place : -1);
+    const bool own_lost = timer && std::ranges::count(lost, pair_of(world_->host(), pass_->host(place))) > 0;
     std::vector<TransferRow> rows;
-    if (timer) {
+    if (timer && !own_lost) {
       row.source = world_->host();
       row.target = pass_->ports.at(static_cast<std::size_t>(place)).host;
       row.round = round;
@@ -73,6 +77,7 @@ class PassRunner {
     const std::map<std::string, record::Table> tables{{"transfers", world_->gather(record::to_table(rows))},
                                                       {"counters", world_->gather(record::to_table(rises))}};
     if (world_->is_root()) session_->append(name_, tables);
+    if (!lost.empty()) on_loss_(lost);
   }
 
   /// Collective. The places of the pairs to retest.
@@ -82,7 +87,8 @@ class PassRunner {
       for (const RailPortRow& port : pass_->ports) places.emplace(port.host, static_cast<int>(places.size()));
       std::string bytes;
       for (const auto& [suspect, partner] :
-           plan_retests(record::from_table<TransferRow>(session_->record().probe(name_).table("transfers"))))
+           plan_retests(record::from_table<TransferRow>(session_->record().probe(name_).table("transfers")),
+                        pass_->path == link_word::kVerbs))
         bytes += record::pack(places.at(suspect)) + record::pack(places.at(partner));
       return bytes;
     });
@@ -95,8 +101,9 @@ class PassRunner {
   }
 
   record::Table port_use() {
-    return record::to_table(watch_ ? std::vector{watch_->end(*world_, sent_, received_)}
-                                   : std::vector<PortUseRow>{});
+    return record::to_table(watch_
+                                ? std::vector{watch_->end(*world_, sent_, received_, pass_->needs_counters())}
+                                : std::vector<PortUseRow>{});
   }
 
  private:
@@ -104,6 +111,7 @@ class PassRunner {
   world::World* world_;
   const LinkPass* pass_;
   TransferSize size_;
+  OnLoss on_loss_;
   std::string name_;
   std::optional<PortWatch> watch_;
   base::Bytes sent_ = 0;
@@ -112,18 +120,34 @@ class PassRunner {
 
 }  // namespace
 
-bool LinkPass::is_dead(int place, int other) const {
-  const auto [low, high] =
-      std::minmax(drivers.at(static_cast<std::size_t>(place)), drivers.at(static_cast<std::size_t>(other)));
-  return dead.contains({low, high});
+world::Interface LinkPass::own_interface() const {
+  const record::PortRow port = own_ports(own()).at(0);
+  return world::interface_named(is_rdma(port) ? port.interface : port.device);
+}
+
+world::Endpoint LinkPass::own_address() const {
+  const world::Interface interface = own_interface();
+  return {.address = interface.address, .link_local = link_local ? interface.link_local : 0};
+}
+
+std::vector<HostPair> gather_losses(world::World& world, const LinkPass& pass, int lost_partner) {
+  if (world.max(lost_partner) < 0) return {};
+  std::set<HostPair> pairs;
+  for (const std::string& places :
+       world.all_gather(lost_partner < 0 ? "" : record::pack(std::array{pass.group.place, lost_partner}))) {
+    if (places.empty()) continue;
+    const auto [one, other] = record::Unpacker(places).take<std::array<int, 2>>();
+    pairs.insert(pair_of(pass.host(one), pass.host(other)));
+  }
+  return {pairs.begin(), pairs.end()};
 }
 
 session::Result measure_pairs(session::Session& session, const LinkPass& pass, base::Seconds time,
-                              TransferSize size) {
+                              TransferSize size, const OnLoss& on_loss) {
   if (size.duration)
     size.duration = std::clamp(0.7 * time / static_cast<double>(pass.rounds.size()) / kTransfersInRound,
                                kShortestTransfer, kLongestTransfer);
-  PassRunner runner(session, pass, size);
+  PassRunner runner(session, pass, size, on_loss);
   const base::TimePoint start = base::now();
   int done = 0;
   const auto has_room = [&](double share) {
@@ -148,6 +172,7 @@ session::Result measure_pairs(session::Session& session, const LinkPass& pass, b
   return {pass.path,
           {{"memory", pass.memory},
            {"rail", pass.ports.front().rail},
+           {"needs_counters", std::int64_t{pass.needs_counters() ? 1 : 0}},
            {"rounds", rounds},
            {"rounds_planned", std::ssize(pass.rounds)}},
           {{"ports", runner.port_use()}}};

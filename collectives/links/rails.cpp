@@ -1,78 +1,74 @@
 #include "collectives/links/rails.hpp"
 
 #include <cstdlib>
-#include <filesystem>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "device/locality.hpp"
+#include "collectives/transport/log_tap.hpp"
 #include "record/packing.hpp"
-#include "world/datagram.hpp"
-#include "world/launcher.hpp"
+#include "world/interfaces.hpp"
 #include "world/ports.hpp"
 
 namespace stallmap::links {
 namespace {
 
-constexpr const char* kUcxDevices = "UCX_NET_DEVICES";
-
-std::string bridges_to(const record::PortRow& port) {
-  std::error_code ignored;
-  const std::string folder = (is_rdma(port) ? "/sys/class/infiniband/" : "/sys/class/net/") + port.device;
-  const std::string address = std::filesystem::canonical(folder + "/device", ignored).filename();
-  return address.empty() ? "" : device::pci_place(address).bridges;
+std::string pack_place(const std::string& pci_address) {
+  const device::PciPlace place = pci_address.empty() ? device::PciPlace{} : device::pci_place(pci_address);
+  return record::pack_text(pci_address) + record::pack_text(place.bridges) + record::pack(place.numa_node);
 }
 
-std::string pack_nics() {
-  const auto addresses = world::interface_addresses();
-  std::string bytes;
+NodeNics::Gpu unpack_place(record::Unpacker& fields) {
+  return {std::string(fields.take_text()), {std::string(fields.take_text()), fields.take<int>()}};
+}
+
+std::string pack_node() {
+  std::string gpus;
+  for (const std::string& address : device::gpu_addresses()) gpus += pack_place(address);
+  std::string bytes = record::pack_text(transport::nccl_setting("NCCL_IB_HCA")) + record::pack_text(gpus);
+  const std::vector<world::Interface> interfaces = world::list_interfaces();
   for (const record::PortRow& port : world::list_ports("/sys", "")) {
-    if (is_rdma(port) || addresses.contains(port.device))
-      bytes += record::pack_text(record::pack_rows(std::vector{port})) + record::pack_text(bridges_to(port));
+    const auto own =
+        std::ranges::find(interfaces, is_rdma(port) ? port.interface : port.device, &world::Interface::name);
+    const bool addressed = own != interfaces.end() && !own->internal;
+    if (is_fabric_port(port) || addressed)
+      bytes += record::pack_text(record::pack_rows(std::vector{port})) + pack_place(port.pci_address) +
+               record::pack(addressed) + record::pack(addressed && own->confusable);
   }
   return bytes;
 }
 
-}  // namespace
-
-void pin_mpi(const std::vector<std::string>& named) {
-  std::vector<record::PortRow> ports = world::list_ports("/sys", "");
-  std::erase_if(ports, [](const record::PortRow& port) { return !is_rdma(port) || !is_up(port); });
-  if (ports.size() < 2) return;
-  // The site's own list says which ports can reach each other.
-  const std::string site = base::environment_variable(kUcxDevices).value_or("all");
-  const bool site_chooses = named.empty() && site != "all" && !site.starts_with('^');
-  const auto link_layer = main_link_layer(ports);
-  std::erase_if(ports, [&](const record::PortRow& port) {
-    return !is_wanted(port, site_chooses ? base::split(site, ',') : named, link_layer);
-  });
-  if (ports.empty()) return;
-  const auto place = static_cast<std::size_t>(world::Launch::detect().local_task);
-  ::setenv(kUcxDevices, name_of(ports[place % ports.size()]).c_str(), 1);
+void unpack_node(record::Unpacker& fields, NodeNics& node) {
+  node.site_ports = fields.take_text();
+  for (record::Unpacker gpus(fields.take_text()); !gpus.empty();) node.gpus.push_back(unpack_place(gpus));
+  while (!fields.empty())
+    node.nics.push_back({record::unpack_rows<record::PortRow>(fields.take_text()).at(0),
+                         unpack_place(fields).place, fields.take<bool>(), fields.take<bool>()});
 }
 
-void pin_nccl(const RailPortRow& port) {
+}  // namespace
+
+void pin_nccl(const RailPortRow& port, const std::string& control_nic) {
   const auto set = [](const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); };
   set("NCCL_PXN_DISABLE", "1");
   set("NCCL_MNNVL_ENABLE", "0");
   // NCCL gives each peer fewer channels as a job grows, and one channel does not fill a fast NIC.
   for (const char* name : {"NCCL_NCHANNELS_PER_NET_PEER", "NCCL_MIN_P2P_NCHANNELS"}) ::setenv(name, "4", 0);
-  if (port.rdma == 1) {
-    set("NCCL_IB_HCA", "=" + port.nic);
-    set("NCCL_IB_MERGE_NICS", "0");
-  } else {
+  if (port.rdma == 0) {
     set("NCCL_NET", "Socket");
     set("NCCL_SOCKET_IFNAME", "=" + port.nic);
+    return;
   }
+  // NCCL would make its connections over IPoIB, on a port that may be dead.
+  if (!control_nic.empty() && transport::nccl_setting("NCCL_SOCKET_IFNAME").empty())
+    set("NCCL_SOCKET_IFNAME", "=" + control_nic);
+  if (!port.fabric.empty()) return;
+  set("NCCL_IB_HCA", "=" + port.nic);
+  set("NCCL_IB_MERGE_NICS", "0");
 }
 
-std::vector<RailPortRow> find_rails(world::World& world, const world::Placement& placement,
-                                    const std::vector<std::string>& named, const std::string& gpu_address) {
-  std::string pin = base::environment_variable(kUcxDevices).value_or("");
-  if (pin == "all" || pin.find(',') != std::string::npos) pin.clear();
-  const std::string own = record::pack_text(world.host()) + record::pack_text(pin) +
-                          record::pack_text(gpu_address.empty() ? "" : device::pci_place(gpu_address).bridges) +
-                          (placement.rank.local_rank == 0 ? pack_nics() : "");
+RailPlan find_rails(world::World& world, const world::Placement& placement,
+                    const std::vector<std::string>& named) {
+  const std::string own = record::pack_text(world.host()) + pack_place(placement.rank.gpu_pci_address) +
+                          (placement.rank.local_rank == 0 ? pack_node() : "");
   std::vector<NodeNics> nodes;
   std::map<std::string, std::size_t> places;
   int rank = 0;
@@ -81,23 +77,22 @@ std::vector<RailPortRow> find_rails(world::World& world, const world::Placement&
     const auto [place, added] = places.try_emplace(std::string(fields.take_text()), nodes.size());
     if (added) nodes.push_back({place->first});
     NodeNics& node = nodes[place->second];
-    node.ranks.push_back({rank++, std::string(fields.take_text()), std::string(fields.take_text())});
-    while (!fields.empty())
-      node.nics.push_back(
-          {record::unpack_rows<record::PortRow>(fields.take_text()).at(0), std::string(fields.take_text())});
+    node.ranks.push_back({rank++, unpack_place(fields)});
+    if (!fields.empty()) unpack_node(fields, node);
   }
-  return record::unpack_rows<RailPortRow>(
-      world.broadcast(record::pack_rows(plan_rails(nodes, named, !gpu_address.empty()))));
+  const RailPlan plan = plan_rails(nodes, named);
+  return {record::unpack_rows<RailPortRow>(world.broadcast(record::pack_rows(plan.ports))),
+          world.broadcast(plan.reason)};
 }
 
-record::PortRow own_port(const RailPortRow& port) {
-  for (record::PortRow& found : world::list_ports("/sys", "")) {
-    if (name_of(found) == port.nic) return std::move(found);
+std::vector<record::PortRow> own_ports(const RailPortRow& rail) {
+  const std::vector<record::PortRow> all = world::list_ports("/sys", "");
+  std::vector<record::PortRow> ports;
+  for (const std::string& name : base::split(rail.nic, '+')) {
+    const auto found = std::ranges::find(all, name, [](const record::PortRow& port) { return name_of(port); });
+    ports.push_back(found != all.end() ? *found : record::PortRow{.device = name, .state = "absent"});
   }
-  record::PortRow gone;
-  gone.device = port.nic;
-  gone.state = "absent";
-  return gone;
+  return ports;
 }
 
 }  // namespace stallmap::links

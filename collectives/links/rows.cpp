@@ -1,5 +1,7 @@
 #include "collectives/links/rows.hpp"
 
+#include <algorithm>
+
 namespace stallmap::links {
 
 std::vector<record::Field<RailPortRow>> RailPortRow::fields() {
@@ -13,8 +15,15 @@ std::vector<record::Field<RailPortRow>> RailPortRow::fields() {
       {"line_bytes_per_s", "bytes/s", "The port's stated rate", &RailPortRow::line_bytes_per_s},
       {"host_rank", "", "The rank that drives it from host memory; -1 if none can", &RailPortRow::host_rank},
       {"gpu_rank", "", "The rank that drives it from GPU memory; -1 if none can", &RailPortRow::gpu_rank},
-      {"partners_asked", "count", "Nodes that it asked for an echo; 0 on an RDMA port",
-       &RailPortRow::partners_asked},
+      {"partners_asked", "count", "Nodes that it asked for an echo", &RailPortRow::partners_asked},
+      {"gpudirect_rank", "", "The rank whose GPU is nearest, for verbs; -1 if no rank has that GPU",
+       &RailPortRow::gpudirect_rank},
+      {"pci_address", "", "Of its card", &RailPortRow::pci_address},
+      {"gpu_pci_address", "", "Of the nearest GPU", &RailPortRow::gpu_pci_address},
+      {"numa_node", "", "Of its card; -1 if unknown", &RailPortRow::numa_node},
+      {"fabric", "", "efa or slingshot, where only NCCL can drive it", &RailPortRow::fabric},
+      {"confusable", "boolean", "Whether another interface of the node may answer ARP for it",
+       &RailPortRow::confusable},
   };
 }
 
@@ -24,6 +33,30 @@ std::vector<record::Field<DeadPathRow>> DeadPathRow::fields() {
       {"source", "", "Host that asked", &DeadPathRow::source},
       {"target", "", "Host that did not answer", &DeadPathRow::target},
   };
+}
+
+std::vector<record::Field<LostTransferRow>> LostTransferRow::fields() {
+  return {
+      {"rail", "", "The rail", &LostTransferRow::rail},
+      {"source", "", "One host", &LostTransferRow::source},
+      {"target", "", "The other", &LostTransferRow::target},
+  };
+}
+
+std::vector<record::Field<OpenedPortRow>> OpenedPortRow::fields() {
+  return {
+      {"rail", "", "The rail", &OpenedPortRow::rail},
+      {"memory", "", "host or gpudirect", &OpenedPortRow::memory},
+      {"host", "", "Host name", &OpenedPortRow::host},
+      {"how", "", "Its GID index or LID; from GPU memory, also dma-buf or peer memory", &OpenedPortRow::how},
+      {"problem", "", "Empty if it worked", &OpenedPortRow::problem},
+  };
+}
+
+std::string usual_name(const std::vector<RailPortRow>& rail) {
+  std::map<std::string, int> counts;
+  for (const RailPortRow& port : rail) counts[port.nic] += port.state == "absent" ? 0 : 1;
+  return std::ranges::max_element(rail, {}, [&](const RailPortRow& port) { return counts[port.nic]; })->nic;
 }
 
 std::vector<record::Field<TransferRow>> TransferRow::fields() {
@@ -40,6 +73,7 @@ std::vector<record::Field<TransferRow>> TransferRow::fields() {
       {"latency_seconds", "s", "Median of half a round trip of 8 bytes that source began",
        &TransferRow::latency_seconds},
       {"latency_p99_seconds", "s", "Its 99th percentile", &TransferRow::latency_p99_seconds},
+      {"least_latency_seconds", "s", "Its least", &TransferRow::least_latency_seconds},
   };
 }
 
@@ -81,10 +115,10 @@ std::vector<record::Field<LoadedSampleRow>> LoadedSampleRow::fields() {
 
 std::vector<record::Field<RailRateRow>> RailRateRow::fields() {
   return {
-      {"memory", "", "host or gpu", &RailRateRow::memory},
+      {"memory", "", "host, gpu (through NCCL) or gpudirect (through verbs)", &RailRateRow::memory},
       {"rail", "", "Counts the rails from 0", &RailRateRow::rail},
       {"nic", "", "The port's usual name", &RailRateRow::nic},
-      {"path", "", "mpi, tcp or nccl", &RailRateRow::path},
+      {"path", "", "verbs, mpi, tcp or nccl", &RailRateRow::path},
       {"status", "", "tested or not_tested", &RailRateRow::status},
       {"reason", "", "Why it was not tested", &RailRateRow::reason},
       {"pairs", "count", "Directed pairs with a result", &RailRateRow::pairs},
@@ -102,7 +136,7 @@ std::vector<record::Field<PairRateRow>> PairRateRow::fields() {
   return {
       {"source", "", "Host that sent", &PairRateRow::source},
       {"target", "", "Host that received", &PairRateRow::target},
-      {"memory", "", "host or gpu", &PairRateRow::memory},
+      {"memory", "", "host, gpu (through NCCL) or gpudirect (through verbs)", &PairRateRow::memory},
       {"rail", "", "The rail", &PairRateRow::rail},
       {"bytes_per_s", "bytes/s", "Of the median transfer", &PairRateRow::bytes_per_s},
       {"best_bytes_per_s", "bytes/s", "Of the fastest transfer", &PairRateRow::best_bytes_per_s},
@@ -114,7 +148,7 @@ std::vector<record::Field<PairRateRow>> PairRateRow::fields() {
 std::vector<record::Field<LinkRateRow>> LinkRateRow::fields() {
   return {
       {"host", "", "Host name", &LinkRateRow::host},
-      {"memory", "", "host or gpu", &LinkRateRow::memory},
+      {"memory", "", "host, gpu (through NCCL) or gpudirect (through verbs)", &LinkRateRow::memory},
       {"rail", "", "The rail", &LinkRateRow::rail},
       {"nic", "", "The port", &LinkRateRow::nic},
       {"direction", "", "send or receive", &LinkRateRow::direction},
@@ -126,7 +160,7 @@ std::vector<record::Field<LinkRateRow>> LinkRateRow::fields() {
 
 std::vector<record::Field<LoadImpactRow>> LoadImpactRow::fields() {
   return {
-      {"memory", "", "host or gpu", &LoadImpactRow::memory},
+      {"memory", "", "host, gpu (through NCCL) or gpudirect (through verbs)", &LoadImpactRow::memory},
       {"measure", "", "latency or all_reduce", &LoadImpactRow::measure},
       {"bytes", "bytes", "Its size", &LoadImpactRow::bytes},
       {"idle_seconds", "s", "Median on an idle fabric", &LoadImpactRow::idle_seconds},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <map>
@@ -14,9 +15,14 @@ namespace link_word {
 inline constexpr const char* kRails = "rails";
 inline constexpr const char* kHost = "host";
 inline constexpr const char* kGpu = "gpu";
+inline constexpr const char* kGpuDirect =
+    "gpudirect";  ///< GPU memory through verbs, where kGpu is through NCCL
+inline constexpr const char* kVerbs = "verbs";
 inline constexpr const char* kSend = "send";
 inline constexpr const char* kReceive = "receive";
 }  // namespace link_word
+
+inline constexpr std::array kMemories{link_word::kHost, link_word::kGpuDirect, link_word::kGpu};
 
 /// The probe that measures one rail from one kind of memory.
 inline std::string link_probe(const std::string& memory, std::int64_t rail) {
@@ -36,6 +42,16 @@ struct RailPortRow : record::ByName {
   std::int64_t host_rank = -1;
   std::int64_t gpu_rank = -1;
   std::int64_t partners_asked = 0;
+  std::int64_t gpudirect_rank = -1;
+  std::string pci_address{};
+  std::string gpu_pci_address{};
+  std::int64_t numa_node = -1;
+  std::string fabric{};
+  std::int64_t confusable = 0;
+
+  [[nodiscard]] std::int64_t driver(const std::string& memory) const {
+    return memory == link_word::kGpu ? gpu_rank : memory == link_word::kGpuDirect ? gpudirect_rank : host_rank;
+  }
 
   static constexpr const char* kDescription = "Each node's port on each rail";
   static std::vector<record::Field<RailPortRow>> fields();
@@ -48,6 +64,26 @@ struct DeadPathRow : record::ByName {
 
   static constexpr const char* kDescription = "Pairs that did not hear each other";
   static std::vector<record::Field<DeadPathRow>> fields();
+};
+
+struct LostTransferRow : record::ByName {
+  std::int64_t rail = 0;
+  std::string source{};
+  std::string target{};
+
+  static constexpr const char* kDescription = "Transfers that were given up, though the pair met again later";
+  static std::vector<record::Field<LostTransferRow>> fields();
+};
+
+struct OpenedPortRow : record::ByName {
+  std::int64_t rail = 0;
+  std::string memory{};
+  std::string host{};
+  std::string how{};
+  std::string problem{};
+
+  static constexpr const char* kDescription = "How verbs drove each port, or why it could not";
+  static std::vector<record::Field<OpenedPortRow>> fields();
 };
 
 /// A row of transfers sums up so many.
@@ -64,6 +100,7 @@ struct TransferRow : record::ByName {
   double most_seconds = NAN;
   double latency_seconds = NAN;
   double latency_p99_seconds = NAN;
+  double least_latency_seconds = NAN;
 
   static constexpr const char* kDescription = "Transfers from one node to another";
   static std::vector<record::Field<TransferRow>> fields();
@@ -168,6 +205,9 @@ struct LoadImpactRow : record::ByName {
   static constexpr const char* kDescription = "What congestion did";
   static std::vector<record::Field<LoadImpactRow>> fields();
 };
+
+/// The name that most of the rail's nodes have for its port.
+std::string usual_name(const std::vector<RailPortRow>& rail);
 
 /// A table of the `rails` probe, by rail.
 template <class Row>

@@ -5,8 +5,10 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "collectives/links/judge.hpp"
+#include "collectives/links/judge/wording.hpp"
 #include "collectives/links/rows.hpp"
 #include "collectives/transport/judge.hpp"
+#include "output/json.hpp"
 #include "output/layout.hpp"
 #include "record/inventory_rows.hpp"
 
@@ -56,9 +58,9 @@ std::string heat_map(const record::RunRecord& record, const RailRateRow& rail,
     for (std::size_t to = 0; to < cells; ++to)
       rows.back().back() += fmt::format("{} ", shade(least[from * cells + to] / usual));
   }
-  return fmt::format(
-      "\n  {} from {} memory, row to column. Of {} GB/s: . over 92%  o over 75%  x over 50%  # less\n{}",
-      rail.nic, rail.memory, output::gigabytes(usual), output::columns(rows, "<><"));
+  return fmt::format("\n  {}{}, row to column. Of {} GB/s: . over 92%  o over 75%  x over 50%  # less\n{}",
+                     rail.nic, from_memory(rail.memory), output::gigabytes(usual),
+                     output::columns(rows, "<><"));
 }
 
 std::string load_table(const std::vector<LoadImpactRow>& impacts) {
@@ -75,9 +77,29 @@ std::string load_table(const std::vector<LoadImpactRow>& impacts) {
 
 }  // namespace
 
+std::string rails_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  const std::string table = rail_table(record::rows_of<RailRateRow>(diagnosis, "rails"));
+  const std::string reason = record::text_of(record.settings, "ports_chosen");
+  return table.empty() || reason.empty() ? table : fmt::format("{}\nPorts under test: {}.\n", table, reason);
+}
+
+void add_ports_under_test(output::Json& summary, const record::RunRecord& record,
+                          const record::Diagnosis& /*diagnosis*/) {
+  std::vector<std::string> names = base::split(record::text_of(record.settings, "ports_under_test"), ',');
+  std::erase(names, "");
+  // Files of the first release have only the table.
+  const auto ports = record::stored_rows<RailPortRow>(record, link_word::kRails, "ports");
+  for (auto port = ports.begin(); !record.settings.contains("ports_under_test") && port != ports.end();
+       ++port) {
+    if (port->host == ports.front().host) names.push_back(port->nic);
+  }
+  summary["ports_under_test"] = output::host_names(names);
+}
+
 std::string links_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const auto rails = record::rows_of<RailRateRow>(diagnosis, "rails");
-  std::string text = (diagnosis.headline.empty() ? "" : diagnosis.headline + "\n") + rail_table(rails);
+  std::string text =
+      (diagnosis.headline.empty() ? "" : diagnosis.headline + "\n") + rails_text(record, diagnosis);
   // The rail whose slowest pair is furthest from its median is the one worth drawing.
   const RailRateRow* worst = nullptr;
   const auto evenness = [](const RailRateRow& rail) { return rail.least_bytes_per_s / rail.bytes_per_s; };

@@ -15,7 +15,9 @@ class MpiWire final : public Wire {
     if (request_.pending) world_->abandon(std::make_shared<Buffers>(buffers_));
   }
 
-  void meet(int place) override { partner_ = group_.ranks.at(static_cast<std::size_t>(place)); }
+  void meet(int place, const Meeting& /*meeting*/) override {
+    partner_ = group_.ranks.at(static_cast<std::size_t>(place));
+  }
   void send(base::Bytes size) override { queued_.emplace_back(true, static_cast<int>(size)); }
   void receive(base::Bytes size) override { queued_.emplace_back(false, static_cast<int>(size)); }
 

@@ -19,92 +19,126 @@ bool would_block() {
 
 class TcpWire final : public Wire {
  public:
-  TcpWire(world::World& world, Group group, Buffers buffers, std::string interface, std::uint32_t address,
+  TcpWire(world::World& world, Group group, Buffers buffers, std::string interface, world::Endpoint address,
           std::string token)
       : world_(&world),
         group_(std::move(group)),
         buffers_(std::move(buffers)),
         interface_(std::move(interface)),
         token_(std::move(token)),
-        own_{address} {
+        own_(address) {
     listener_ = bound_socket(own_);
-    if (::listen(listener_->get(), 16) != 0) fail("listen");
+    if (own_.port == 0 || ::listen(listener_->get(), kMostCallers) != 0)
+      throw base::MeasurementError(fmt::format("cannot listen on {}: {}", interface_, base::errno_text(errno)));
   }
 
   [[nodiscard]] world::Endpoint endpoint() const { return own_; }
   void set_endpoints(std::vector<world::Endpoint> endpoints) { endpoints_ = std::move(endpoints); }
 
-  void meet(int place) override {
-    connection_.reset();
-    group_.place < place ? call(endpoints_.at(static_cast<std::size_t>(place))) : answer();
+  void meet(int place, const Meeting& meeting) override {
+    connections_.clear();
+    queued_.clear();
+    lost_ = false;
+    patience_ = std::min(meeting.patience, world_->timeout() / 3);
+    moved_at_ = base::now();
+    const std::size_t count = meeting.connections == Meeting::Connections::many ? kManyStreams : 1;
+    // A call that was given up can still arrive, so each meeting has a greeting of its own.
+    const std::string greeting =
+        token_ + record::pack(std::min(place, group_.place)) + record::pack(++meetings_[place]);
+    group_.place < place ? call(endpoints_.at(static_cast<std::size_t>(place)), count, greeting)
+                         : answer(count, greeting);
     const int on = 1;
-    ::setsockopt(connection_->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    for (const Socket& connection : connections_)
+      ::setsockopt(connection->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   }
 
-  void send(base::Bytes size) override { queued_.emplace_back(true, size); }
-  void receive(base::Bytes size) override { queued_.emplace_back(false, size); }
+  void send(base::Bytes size) override { enqueue(true, size); }
+  void receive(base::Bytes size) override { enqueue(false, size); }
+  [[nodiscard]] bool lost() const override { return lost_; }
 
   bool idle() override {
-    // A piece that stays in the cache spares the CPU, which must not be what is measured.
-    const base::Bytes piece = std::min(buffers_.capacity, base::kMiB);
-    while (!queued_.empty()) {
-      auto& [sends, left] = queued_.front();
-      const ssize_t moved =
-          sends ? ::send(connection_->get(), buffers_.send->data(), std::min(left, piece), MSG_NOSIGNAL)
-                : ::recv(connection_->get(), buffers_.receive->data(), std::min(left, piece), 0);
-      if (moved < 0 && would_block()) return false;
-      if (moved == 0) throw base::MeasurementError("its partner closed the connection on " + interface_);
-      if (moved < 0) fail(sends ? "send" : "receive");
-      left -= static_cast<base::Bytes>(moved);
-      if (left == 0) queued_.pop_front();
+    for (std::size_t blocked = 0; !lost_ && !queued_.empty(); turn_ = (turn_ + 1) % connections_.size()) {
+      if (blocked == connections_.size()) return give_up_if_late();
+      Transfer& next = queued_.front();
+      const int socket = connections_[turn_ % connections_.size()]->get();
+      const base::Bytes size = std::min(next.left, next.piece);
+      const ssize_t moved = next.sends ? ::send(socket, buffers_.send->data(), size, MSG_NOSIGNAL)
+                                       : ::recv(socket, buffers_.receive->data(), size, 0);
+      if (moved <= 0) {
+        lost_ = moved == 0 || !would_block();
+        ++blocked;
+        continue;
+      }
+      blocked = 0;
+      moved_at_ = base::now();
+      if ((next.left -= static_cast<base::Bytes>(moved)) == 0) queued_.pop_front();
     }
     return true;
   }
 
  private:
-  [[noreturn]] void fail(const char* what) const {
-    throw base::MeasurementError(fmt::format("cannot {} on {}: {}", what, interface_, base::errno_text(errno)));
+  static constexpr std::size_t kManyStreams = 8;
+  static constexpr int kMostCallers = 32;
+  struct Transfer {
+    bool sends;
+    base::Bytes left;
+    base::Bytes piece;
+  };
+
+  void enqueue(bool sends, base::Bytes size) {
+    if (lost_) return;
+    moved_at_ = base::now();
+    // A piece that stays in the cache spares the CPU, which must not be what is measured.
+    queued_.push_back({sends, size,
+                       std::min({buffers_.capacity, base::kMiB,
+                                 std::max(base::divide_up(size, connections_.size()), 4 * base::kKiB)})});
   }
 
+  bool give_up_if_late() { return lost_ = lost_ || base::now() - moved_at_ > patience_; }
+
   Socket bound_socket(world::Endpoint& at) const {
-    auto socket = std::make_unique<base::FileDescriptor>(
-        ::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    at = world::bind_socket(*socket, at.address, interface_);
-    if (at.port == 0) fail("open a socket");
+    auto socket = std::make_unique<base::FileDescriptor>(world::open_socket(SOCK_STREAM, at));
+    at = world::bind_socket(*socket, at, interface_);
     return socket;
   }
 
-  void call(world::Endpoint partner) {
-    world::Endpoint from{own_.address};
-    connection_ = bound_socket(from);
-    const sockaddr_in target = partner.socket_address();
-    if (::connect(connection_->get(), reinterpret_cast<const sockaddr*>(&target), sizeof target) != 0 &&
-        !would_block())
-      fail("connect");
+  void call(world::Endpoint partner, std::size_t count, const std::string& greeting) {
+    world::SocketAddress target(partner);
+    while (connections_.size() < count) {
+      world::Endpoint from = own_;
+      connections_.push_back(bound_socket(from));
+      lost_ = lost_ || from.port == 0 ||
+              (::connect(connections_.back()->get(), target.get(), target.size) != 0 && !would_block());
+    }
+    std::size_t greeted = 0;
     world_->wait("a TCP connection", world::WaitOn::peers, [&] {
-      const bool sent = ::send(connection_->get(), token_.data(), token_.size(), MSG_NOSIGNAL) > 0;
-      if (!sent && !would_block()) fail("connect");
-      return base::Poll{.done = sent};
+      while (!lost_ && greeted<count&& ::send(connections_[greeted]->get(), greeting.data(), greeting.size(),
+                                              MSG_NOSIGNAL)> 0)
+        ++greeted;
+      lost_ = lost_ || (greeted < count && !would_block());
+      return base::Poll{.done = greeted == count || give_up_if_late()};
     });
   }
 
-  /// Anyone can connect, so only the caller who begins with the job's token is kept.
-  void answer() {
+  /// Anyone can connect, so only the callers who begin with the job's token are kept.
+  void answer(std::size_t count, const std::string& greeting) {
     std::list<Socket> callers;
     world_->wait("a TCP connection", world::WaitOn::peers, [&] {
       callers.push_back(std::make_unique<base::FileDescriptor>(
           ::accept4(listener_->get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)));
-      if (!callers.back()->valid()) callers.pop_back();
-      if (callers.size() > 16) callers.pop_front();
+      const bool called = callers.back()->valid();
+      if (!called) callers.pop_back();
+      if (callers.size() > kMostCallers) callers.pop_front();
       for (Socket& caller : callers) {
-        std::string start(token_.size(), '\0');
-        if (::recv(caller->get(), start.data(), start.size(), MSG_PEEK) < std::ssize(start) || start != token_)
+        std::string start(greeting.size(), '\0');
+        if (::recv(caller->get(), start.data(), start.size(), MSG_PEEK) < std::ssize(start) ||
+            start != greeting)
           continue;
         ::recv(caller->get(), start.data(), start.size(), 0);
-        connection_ = std::move(caller);
-        break;
+        connections_.push_back(std::move(caller));
       }
-      return base::Poll{.done = connection_ != nullptr};
+      callers.remove(nullptr);
+      return base::Poll{.done = connections_.size() >= count || give_up_if_late(), .advanced = called};
     });
   }
 
@@ -115,15 +149,20 @@ class TcpWire final : public Wire {
   std::string token_;
   world::Endpoint own_;
   std::vector<world::Endpoint> endpoints_;
+  std::map<int, int> meetings_;  ///< by place
   Socket listener_;
-  Socket connection_;
-  std::deque<std::pair<bool, base::Bytes>> queued_;
+  std::vector<Socket> connections_;
+  std::size_t turn_ = 0;
+  std::deque<Transfer> queued_;
+  base::Seconds patience_{};
+  base::TimePoint moved_at_;
+  bool lost_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Wire> connect_tcp_wire(world::World& world, const Group& group, const Buffers& buffers,
-                                       const std::string& interface, std::uint32_t address) {
+                                       const std::string& interface, world::Endpoint address) {
   const std::string token = world.broadcast(world::new_token());
   auto wire = group.ranks.empty() ? nullptr
                                   : std::make_unique<TcpWire>(world, group, buffers, interface, address, token);

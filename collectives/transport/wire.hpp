@@ -7,6 +7,15 @@
 
 namespace stallmap::transport {
 
+/// How a pair connects, where the wire has the choice.
+struct Meeting {
+  /// A fabric hashes each connection onto one of its paths, so that two can collide while another is idle.
+  enum class Connections { one, usual, many };
+  Connections connections = Connections::usual;
+  /// The path counts as lost when nothing has moved for this long.
+  base::Seconds patience = std::chrono::seconds(4);
+};
+
 /// Transfers to and from one partner at a time. They run one after another, in the order given.
 class Wire : base::Immovable {
  public:
@@ -14,11 +23,14 @@ class Wire : base::Immovable {
   virtual ~Wire() = default;
 
   /// From now on the partner is that place in the group, which must call this too.
-  virtual void meet(int place) = 0;
+  virtual void meet(int place, const Meeting& meeting) = 0;
   virtual void send(base::Bytes size) = 0;
   virtual void receive(base::Bytes size) = 0;
   /// Whether all transfers have ended. They may advance only while this is called.
   virtual bool idle() = 0;
+  /// Whether the path has failed since meet(). All transfers then end at once, and the partner notices by
+  /// itself. MPI and NCCL cannot give a transfer up, so theirs is never lost.
+  [[nodiscard]] virtual bool lost() const { return false; }
   /// Collective over the group.
   virtual void close() {}
 
@@ -33,8 +45,24 @@ std::unique_ptr<Wire> open_mpi_wire(world::World& world, const Group& group, con
 
 /// TCP through one interface, which has that address. MPI's own TCP spreads a message over all interfaces.
 std::unique_ptr<Wire> connect_tcp_wire(world::World& world, const Group& group, const Buffers& buffers,
-                                       const std::string& interface, std::uint32_t address);
+                                       const std::string& interface, world::Endpoint address);
 /// NCCL's settings choose the NIC.
 std::unique_ptr<Wire> connect_nccl_wire(world::World& world, const Group& group, const Buffers& buffers);
+
+struct VerbsPort {
+  std::string device;
+  int port = 1;
+  int numa_node = -1;
+  std::uint64_t link_local = 0;  ///< as in world::Endpoint: on RoCE, the address to use
+};
+
+struct OpenedWire {
+  std::unique_ptr<Wire> wire{};  ///< null if there is a problem
+  std::string how{};             ///< the GID, and how the memory was registered
+  std::string problem{};
+};
+
+/// RDMA writes through one port, from that GPU's memory or else from the host's. It is not collective.
+OpenedWire open_verbs_wire(world::World& world, const Group& group, const VerbsPort& port, device::Device* gpu);
 
 }  // namespace stallmap::transport

@@ -33,15 +33,14 @@ base::Seconds timeout_of(const options::Settings& settings) {
       .value_or(kUsualTimeout);
 }
 
-/// Prepares for the start of MPI, and returns the time-out for it. A bad option can be reported just once only
+/// The time-out for the start of MPI. A bad option can be reported just once only
 /// after that start.
-base::Seconds before_mpi(const session::Feature& feature, const std::vector<std::string>& arguments) {
+base::Seconds time_to_start(const session::Feature& feature, const std::vector<std::string>& arguments) {
   // Starting takes a few seconds on a healthy cluster.
   constexpr base::Seconds kLeastToStart = std::chrono::seconds(10);
   try {
     options::Settings settings;
     settings.add(options::parse_command_line(feature.command, arguments));
-    if (feature.before_mpi != nullptr) feature.before_mpi(settings);
     return std::max(timeout_of(settings), kLeastToStart);
   } catch (const base::UsageError&) {
     return kUsualTimeout;
@@ -166,7 +165,7 @@ class Measurement {
 
 base::ExitStatus measure(const session::Feature& feature, const std::vector<std::string>& words) {
   const base::TimePoint started = base::now();
-  const base::Seconds timeout = before_mpi(feature, {words.begin() + 2, words.end()});
+  const base::Seconds timeout = time_to_start(feature, {words.begin() + 2, words.end()});
   load_mpi();
   world::World world(timeout, feature.times_mpi);
   if (feature.avoids_dead_paths) world.avoid_dead_paths();

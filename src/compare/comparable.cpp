@@ -29,6 +29,8 @@ Comparable comparable_of(const record::RunRecord& record, const record::Diagnosi
   for (const record::PortRow& port : record::from_table<record::PortRow>(record.ports)) {
     if (!port.guid.empty())
       facts.push_back({.host = port.host, .name = "nic " + name_of(port), .value = port.guid});
+    if (!port.pci_address.empty())
+      facts.push_back({.host = port.host, .name = "slot " + name_of(port), .value = port.pci_address});
   }
   for (const auto& [host, leaf] : site::leaves_of(record))
     facts.push_back({.host = host, .name = "leaf", .value = leaf});

@@ -48,24 +48,36 @@ void store_thresholds(record::RunRecord& record, const options::Settings& settin
 }
 
 Comparable load_comparable(const session::Features& features, const std::string& path,
-                           const std::string& except) {
-  const auto comparable = [&](const record::RunRecord& record, const std::string& file) {
-    return session::unless_damaged(file, [&] {
+                           const std::string& except, bool as_baseline) {
+  // Nothing if it would hide what it left untested.
+  const auto comparable = [&](const record::RunRecord& record, const std::string& file, bool must_be_whole) {
+    return session::unless_damaged(file, [&]() -> std::optional<Comparable> {
       const record::Diagnosis diagnosis = features.diagnose(record);
+      const bool incomplete =
+          std::ranges::count(diagnosis.findings, "incomplete", &record::Finding::kind) > 0 ||
+          (diagnosis.tables.contains("signoff") && record.status != record::run_status::kComplete);
+      if (must_be_whole && incomplete) return std::nullopt;
       return comparable_of(record, diagnosis, features.figures(record, diagnosis));
     });
   };
-  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored))
-    return comparable(features.load(path), path);
+  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+    if (std::optional<Comparable> run = comparable(features.load(path), path, as_baseline))
+      return std::move(*run);
+    throw base::UsageError(fmt::format(
+        "{} is an incomplete sign-off, and so cannot be a baseline; stallmap report says what it left untested",
+        path));
+  }
   std::multimap<std::string, Comparable> runs;
   for (const std::string& file : session::results_files(path)) {
     if (!except.empty() && base::same_file(file, except)) continue;
     const record::RunRecord record = features.load(file);
-    if (record.status == record::run_status::kComplete && record.command != "compare")
-      runs.emplace(record.started, comparable(record, file));
+    if (record.status != record::run_status::kComplete || record.command == "compare") continue;
+    if (std::optional<Comparable> run = comparable(record, file, true))
+      runs.emplace(record.started, std::move(*run));
   }
   if (runs.empty())
-    throw base::UsageError(fmt::format("{} holds no earlier results file of a run that finished", path));
+    throw base::UsageError(
+        fmt::format("{} holds no earlier results file of a run that finished and was not incomplete", path));
   Comparable all;
   for (const auto& entry : runs) all.append(entry.second);
   return all;

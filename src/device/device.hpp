@@ -29,6 +29,8 @@ class Memory : base::Immovable {
   [[nodiscard]] virtual void* data() const = 0;
   virtual void write(base::Bytes offset, std::span<const std::byte> from) = 0;
   virtual void read(base::Bytes offset, std::span<std::byte> into) const = 0;
+  /// A new dma-buf of all of it, for a NIC. -1 if the device or its driver has none.
+  [[nodiscard]] virtual int export_dma_buf() const { return -1; }
 };
 
 struct StepTimes {

@@ -45,6 +45,16 @@ PciPlace pci_place(const std::string& pci_address, const std::string& root) {
   return place;
 }
 
+std::vector<std::string> gpu_addresses(const std::string& root) {
+  const std::string devices = root + "/sys/bus/pci/devices/";
+  std::vector<std::string> addresses = base::names_in(devices);
+  std::erase_if(addresses, [&](const std::string& address) {
+    return base::read_kernel_file(devices + address + "/vendor") != "0x10de" ||
+           !base::read_kernel_file(devices + address + "/class").starts_with("0x03");
+  });
+  return addresses;
+}
+
 HostMemory allocate_near(base::Bytes size, int numa_node) {
   // The heap could hand back pages that were placed before.
   void* mapped = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "device/copier.hpp"
 
@@ -15,6 +16,9 @@ struct PciPlace {
 };
 
 PciPlace pci_place(const std::string& pci_address, const std::string& root = "");
+
+/// The PCI addresses of the node's NVIDIA GPUs, in order, whether the job may use them or not.
+std::vector<std::string> gpu_addresses(const std::string& root = "");
 
 struct HostMemory {
   Region region;

@@ -15,6 +15,7 @@ Json findings(const record::Diagnosis& diagnosis) {
                     {"hosts", host_names(finding.hosts)},
                     {"ranks", finding.ranks},
                     {"device", text_or_null(finding.device)},
+                    {"pci_address", text_or_null(finding.pci_address)},
                     {"direction", text_or_null(finding.direction)},
                     {"switch", text_or_null(finding.switch_name)},
                     {"figures", finding.figures},

@@ -107,6 +107,7 @@ Table findings(const Diagnosis& diagnosis) {
       .add("device", "", "GPU or NIC, if it concerns one", &Finding::device)
       .add("direction", "", "Of a link, if it concerns one", &Finding::direction)
       .add("switch", "", "Switch, if it concerns one", &Finding::switch_name)
+      .add("pci_address", "", "Of the device, if it is known", &Finding::pci_address)
       .add("text", "", "For people; the wording may change", &Finding::text)
       .add("part", "", "What it is about", [](const Finding& row) { return name_of(row.part); })
       .add("scope", "", "job, host, device, pair, leaf or rail",

@@ -66,6 +66,7 @@ struct Finding {
   std::vector<int> ranks{};  ///< the culprits, where the evidence is a rank's
   /// The numbers that the sentence gives, unscaled. A name ends with its unit, as in the JSON summary.
   std::map<std::string, double> figures{};
+  std::string pci_address{};  ///< of `device`, where all the hosts have it at the same one
 };
 
 }  // namespace stallmap::record

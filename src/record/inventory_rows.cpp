@@ -14,6 +14,8 @@ std::vector<Field<NodeRow>> NodeRow::fields() {
       {"cpu_model", "", "Processor model", &NodeRow::cpu_model},
       {"kernel", "", "Kernel release", &NodeRow::kernel},
       {"switch_path", "", "SLURM_TOPOLOGY_ADDR, where Slurm sets it", &NodeRow::switch_path},
+      {"switch_pattern", "", "SLURM_TOPOLOGY_ADDR_PATTERN, which says what each part of that is",
+       &NodeRow::switch_pattern},
   };
 }
 
@@ -44,6 +46,11 @@ std::vector<Field<PortRow>> PortRow::fields() {
       {"bytes_per_s", "bytes/s", "Advertised link rate; NaN if unknown", &PortRow::bytes_per_s},
       {"rail", "", "Position among the node's RDMA ports, or among its plain ones", &PortRow::rail},
       {"leaf_switch", "", "Slurm's leaf switch, for a node with one such port", &PortRow::leaf_switch},
+      {"pci_address", "", "Of its card", &PortRow::pci_address},
+      {"interface", "", "The network interface of a RoCE port", &PortRow::interface},
+      {"fabric", "", "efa or slingshot, where only libfabric can drive it", &PortRow::fabric},
+      {"sm_lid", "", "Its subnet manager's address; -1 if it has none", &PortRow::sm_lid},
+      {"virtual_function", "boolean", "Whether its device is one of another's", &PortRow::virtual_function},
   };
 }
 

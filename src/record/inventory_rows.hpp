@@ -22,6 +22,7 @@ struct NodeRow : ByName {
   std::string cpu_model;
   std::string kernel;
   std::string switch_path;
+  std::string switch_pattern;
 
   static constexpr const char* kDescription = "One row for each node";
   static std::vector<Field<NodeRow>> fields();
@@ -54,6 +55,11 @@ struct PortRow : ByName {
   double bytes_per_s = NAN;
   std::int64_t rail = -1;
   std::string leaf_switch;
+  std::string pci_address;
+  std::string interface;
+  std::string fabric;
+  std::int64_t sm_lid = -1;
+  std::int64_t virtual_function = 0;
 
   static constexpr const char* kDescription = "One row for each NIC port";
   static std::vector<Field<PortRow>> fields();

@@ -37,8 +37,6 @@ struct Feature {
   bool times_mpi = false;
   /// Whether it looks for dead paths before it sends anything, and goes round them.
   bool avoids_dead_paths = false;
-  /// Sets what MPI reads only when it starts. It gets the command line alone.
-  void (*before_mpi)(const options::Settings&) = nullptr;
 
   /// For results that other processes may have added to since the file at `path` was written.
   void (*bring_up_to_date)(const std::string& path, record::RunRecord&) = nullptr;

@@ -31,8 +31,12 @@ void store_topology(record::RunRecord& record, const std::string& path, const op
 }
 
 void store_cabling(record::RunRecord& record, const std::string& path) {
-  std::vector<CableRow> cables =
-      parse_ibnetdiscover(options::read_text_file(path, "cabling dump", kLargestSiteFile), path);
+  const std::string text = options::read_text_file(path, "cabling dump", kLargestSiteFile);
+  std::vector<CableRow> cables = parse_ibnetdiscover(text, path);
+  std::set<std::string> leaves;
+  for (const CableRow& cable : cables) leaves.insert(cable.leaf_guid);
+  std::vector<TrunkRow> trunks = parse_trunks(text);
+  std::erase_if(trunks, [&](const TrunkRow& trunk) { return !leaves.contains(trunk.switch_guid); });
   std::map<std::string, record::PortRow> ports;
   for (const record::PortRow& port : record::from_table<record::PortRow>(record.ports))
     ports[plain_guid(port.guid)] = port;
@@ -40,8 +44,12 @@ void store_cabling(record::RunRecord& record, const std::string& path) {
     if (const auto port = ports.find(cable.guid); port != ports.end())
       std::tie(cable.host, cable.nic) = std::pair(port->second.host, name_of(port->second));
   }
-  record.probe(kCablingProbe) = {kCablingProbe,    record::probe_status::kPassed,         "", "",
-                                 {{"file", path}}, {{"cables", record::to_table(cables)}}};
+  record.probe(kCablingProbe) = {kCablingProbe,
+                                 record::probe_status::kPassed,
+                                 "",
+                                 "",
+                                 {{"file", path}},
+                                 {{"cables", record::to_table(cables)}, {"trunks", record::to_table(trunks)}}};
 }
 
 }  // namespace stallmap::site

@@ -45,7 +45,41 @@ std::optional<CableRow> adapter_in(std::string_view line) {
                                       .nic = std::string(words[1])};
 }
 
+/// Such as 4xNDR.
+std::string link_in(std::string_view rest) {
+  const std::vector<std::string_view> words = options::words_in(rest);
+  const auto link = std::ranges::find_if(
+      words, [](std::string_view word) { return word.find('x') != std::string_view::npos; });
+  return link != words.end() ? std::string(*link) : "";
+}
+
 }  // namespace
+
+std::vector<TrunkRow> parse_trunks(const std::string& text) {
+  std::vector<TrunkRow> trunks;
+  std::string own;  // the switch whose ports are listed
+  for (const std::string& line : base::split(text, '\n')) {
+    std::string_view rest = base::trim(line);
+    if (rest.empty() || rest.starts_with('#')) continue;
+    if (!rest.starts_with('[')) {
+      const std::string_view name = take(rest, '"', '"');
+      own = name.starts_with("S-") ? plain_guid(name.substr(2)) : "";
+      continue;
+    }
+    const auto port = options::number_in(take(rest, '[', ']'));
+    const std::string_view peer = take(rest, '"', '"');
+    const auto peer_port = options::number_in(take(rest, '[', ']'));
+    const std::string_view description = take(rest, '"', '"');
+    if (!own.empty() && peer.starts_with("S-") && port && peer_port &&
+        std::abs(*port) + std::abs(*peer_port) < 1e6)
+      trunks.push_back({.switch_guid = own,
+                        .port = static_cast<std::int64_t>(*port),
+                        .peer = switch_name(description.empty() ? peer : description),
+                        .peer_port = static_cast<std::int64_t>(*peer_port),
+                        .link = link_in(rest)});
+  }
+  return trunks;
+}
 
 std::string plain_guid(std::string_view guid) {
   std::string digits = base::lower_case(guid);
@@ -73,17 +107,13 @@ std::vector<CableRow> parse_ibnetdiscover(const std::string& text, const std::st
         throw base::UsageError(
             fmt::format("{}, line {}: this is not a port as ibnetdiscover writes it", path, number));
       if (!peer.starts_with("S-")) continue;
-      const std::vector<std::string_view> tail = options::words_in(rest);
-      const auto link = std::find_if(tail.begin(), tail.end(), [](std::string_view word) {
-        return word.find('x') != std::string_view::npos;
-      });
       cables.push_back({.host = adapter->host,
                         .nic = adapter->nic.empty() ? "" : fmt::format("{}:{}", adapter->nic, port),
                         .guid = plain_guid(guid),
                         .leaf = switch_name(description.empty() ? peer : description),
                         .leaf_guid = plain_guid(peer.substr(2)),
                         .leaf_port = static_cast<std::int64_t>(*peer_port),
-                        .link = link != tail.end() ? std::string(*link) : ""});
+                        .link = link_in(rest)});
     }
   }
   if (cables.empty())

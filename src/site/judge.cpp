@@ -1,6 +1,7 @@
 #include "site/judge.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "base/text.hpp"
 #include "record/inventory_rows.hpp"
@@ -45,6 +46,17 @@ std::map<std::string, std::string> leaves_of(const record::RunRecord& record) {
         distinct && paths.try_emplace(last_part(entry.second), entry.second).first->second == entry.second;
   for (auto& entry : leaves) entry.second = distinct ? last_part(entry.second) : entry.second;
   return leaves;
+}
+
+std::map<std::string, std::string> leaf_switches_of(const record::RunRecord& record) {
+  const auto totals = record::stored_rows<TopologyRow>(record, kTopologyProbe, "totals");
+  const auto nodes = record::from_table<record::NodeRow>(record.nodes);
+  const bool switches =
+      !totals.empty() ? totals[0].kind != "block" : std::ranges::all_of(nodes, [](const record::NodeRow& node) {
+        return node.switch_pattern.empty() || node.switch_pattern == "node" ||
+               node.switch_pattern.ends_with("switch.node");
+      });
+  return switches ? leaves_of(record) : std::map<std::string, std::string>{};
 }
 
 }  // namespace stallmap::site

@@ -11,6 +11,9 @@ namespace stallmap::site {
 /// or if a host's port cannot be read.
 std::vector<CableRow> parse_ibnetdiscover(const std::string& text, const std::string& path);
 
+/// The cables between switches in it, once from each end.
+std::vector<TrunkRow> parse_trunks(const std::string& text);
+
 /// A GUID without its colons, its 0x and its leading zeros, which tools write differently.
 std::string plain_guid(std::string_view guid);
 

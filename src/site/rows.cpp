@@ -40,4 +40,14 @@ std::vector<record::Field<CableRow>> CableRow::fields() {
   };
 }
 
+std::vector<record::Field<TrunkRow>> TrunkRow::fields() {
+  return {
+      {"switch_guid", "", "Of the leaf", &TrunkRow::switch_guid},
+      {"port", "", "On the leaf", &TrunkRow::port},
+      {"peer", "", "The other switch", &TrunkRow::peer},
+      {"peer_port", "", "On that switch", &TrunkRow::peer_port},
+      {"link", "", "Width and speed, such as 4xNDR", &TrunkRow::link},
+  };
+}
+
 }  // namespace stallmap::site

@@ -54,4 +54,15 @@ struct CableRow : record::ByName {
   static std::vector<record::Field<CableRow>> fields();
 };
 
+struct TrunkRow : record::ByName {
+  std::string switch_guid{};
+  std::int64_t port = 0;
+  std::string peer{};
+  std::int64_t peer_port = 0;
+  std::string link{};
+
+  static constexpr const char* kDescription = "The cables from leaves to other switches, from ibnetdiscover";
+  static std::vector<record::Field<TrunkRow>> fields();
+};
+
 }  // namespace stallmap::site

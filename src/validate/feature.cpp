@@ -5,6 +5,7 @@
 #include "collectives/links/links.hpp"
 #include "compare/compare.hpp"
 #include "session/job_settings.hpp"
+#include "session/summary_output.hpp"
 #include "site/site.hpp"
 #include "validate/job.hpp"
 #include "validate/judge.hpp"
@@ -13,10 +14,30 @@
 namespace stallmap::validate {
 namespace {
 
+std::string waived_parts(const options::Settings& settings, session::DeviceWish device) {
+  const auto parse = [](const std::string& list) {
+    std::set<std::string> parts;
+    for (const std::string& word : base::split(list, ',')) {
+      const std::string part = base::lower_case(base::trim(word));
+      if (!part.empty() && std::ranges::count(kParts, part) == 0)
+        throw base::UsageError(fmt::format("'{}' is no part; choose from {}", part,
+                                           base::join({kParts.begin(), kParts.end()}, ", ")));
+      if (!part.empty()) parts.insert(part);
+    }
+    return parts;
+  };
+  std::set<std::string> parts = settings.parsed("waive", parse).value_or(std::set<std::string>{});
+  if (device == session::DeviceWish::emulated) parts.insert({"gpu", "peer", "gpudirect"});
+  return base::join({parts.begin(), parts.end()}, ",");
+}
+
 std::unique_ptr<session::Job> make_job(session::Session& session, const options::Settings& settings) {
   Request request{settings.duration("time").value_or(std::chrono::minutes(2)),
-                  settings.duration("soak").value_or(base::Seconds(0)), settings.text("data").value_or(""),
-                  session::nics_of(settings), session::device_wish(settings)};
+                  settings.duration("soak").value_or(base::Seconds(0)),
+                  settings.text("data").value_or(""),
+                  session::nics_of(settings),
+                  session::device_wish(settings),
+                  session::json_takes_stdout(settings) ? STDERR_FILENO : STDOUT_FILENO};
   if (request.time < std::chrono::seconds(2))
     throw base::UsageError("--time is too short for any test; give --time 2s or more");
   record::RunRecord& record = session.record();
@@ -24,6 +45,7 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
   record.settings.insert(
       {{"soak_seconds", request.soak.count()},
        {"data", request.data},
+       {"waived", waived_parts(settings, request.device)},
        {"nics", base::join(request.nics, ",")},
        {"baseline", settings.text("baseline").value_or("")},
        {"changed",
@@ -32,7 +54,7 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
   if (const auto path = settings.text("baseline")) {
     session::on_root_with_files(session, [features = session.features(), path,
                                           own = settings.text("output").value_or("")](record::RunRecord& into) {
-      compare::load_comparable(features, *path, own).store(into, compare::kBaselineProbe);
+      compare::load_comparable(features, *path, own, true).store(into, compare::kBaselineProbe);
     });
   }
   if (const auto path = settings.text("cabling")) {
@@ -55,7 +77,10 @@ session::Feature feature() {
        {"soak", "DURATION",
         "First load the GPUs and the fabric together for this long, and repeat the link tests meanwhile. It "
         "adds to --time"},
-       {"nics", "LIST", "The ports to test (default: the RDMA ports, or else the Ethernet ports)"},
+       {"nics", "LIST",
+        "The ports to test (default: the RDMA ports that carry compute traffic, or else the Ethernet ports)"},
+       {"waive", "PARTS",
+        "Pass although these were not tested, such as link,gpudirect. They still fail if a test finds a fault"},
        {"device", "auto|cuda|emulated", "cuda insists on GPUs, and emulated leaves them out"}}};
   return {
       .command =
@@ -72,10 +97,9 @@ session::Feature feature() {
       .make_job = make_job,
       .fails_on_findings = true,
       .avoids_dead_paths = true,
-      .before_mpi = [](const options::Settings& settings) { links::pin_mpi(session::nics_of(settings)); },
       .judge = diagnose_validate,
       .judges_gpu_health = true,
-      .printer = {validate_text},
+      .printer = {validate_text, links::add_ports_under_test},
       .add_figures = add_figures};
 }
 

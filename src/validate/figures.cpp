@@ -73,7 +73,7 @@ void add_figures(const record::RunRecord& record, const record::Diagnosis& diagn
                  record::Figures& figures) {
   for (const SignoffRow& row : record::rows_of<SignoffRow>(diagnosis, "signoff"))
     figures.list.push_back({.gauge = "signoff_passed",
-                            .description = "1 if validate finished and nothing failed",
+                            .description = "1 if validate finished, tested the hardware, and nothing failed",
                             .value = row.result == "pass" ? 1.0 : 0.0});
   figures.add({"parts_passed", "passed", {"part"}}, diagnosis.table("coverage"));
   figures.add({"parts_failed", "failed", {"part"}}, diagnosis.table("coverage"));
@@ -84,10 +84,8 @@ void add_figures(const record::RunRecord& record, const record::Diagnosis& diagn
               record::rows_of<UplinkRow>(diagnosis, "uplinks"),
               [](const UplinkRow& row, record::Figure& figure) {
                 // One that was not full shows only what was offered, and that depends on the nodes in the job.
-                figure.compared = {
-                    .kind = "uplink",
-                    .device = row.leaf,
-                    .name = fmt::format("{} on rail {} with {} flows", row.direction, row.rail, row.flows)};
+                if (row.held_back != 1)
+                  figure.compared = {.kind = "uplink", .device = row.leaf, .name = row.metric()};
               });
   add_cpu_figures(record, figures);
   add_storage_figures(record, figures);

@@ -19,15 +19,45 @@ namespace {
 
 constexpr transport::Grouping kDomain{transport::Grouping::Kind::node};
 
+/// What is known to be dead, or to come and go.
+struct Faults {
+  Faults(const record::RunRecord& record, const world::Reachability& paths) {
+    for (const record::SilentPairRow& pair : paths.silent) pairs.emplace_back(pair.source, pair.target);
+    std::vector<record::Finding> findings;
+    links::add_link_health(record, findings);
+    for (const record::Finding& finding : findings) {
+      if (finding.kind != "unreachable" && finding.kind != "link_flapped") continue;
+      if (finding.scope == record::Scope::pair) {
+        pairs.emplace_back(finding.hosts.at(0), finding.hosts.at(1));
+      } else {
+        hosts.insert(finding.hosts.begin(), finding.hosts.end());
+      }
+    }
+    for (const auto& [rail, ports] : links::rows_by_rail<links::RailPortRow>(record, "ports")) {
+      const bool in_use =
+          std::ranges::any_of(ports, [](const auto& port) { return record::is_up(port.state); });
+      for (const links::RailPortRow& port : ports) {
+        if (in_use && !record::is_up(port.state) && port.state != "absent") hosts.insert(port.host);
+      }
+    }
+    std::erase_if(pairs,
+                  [&](const auto& pair) { return hosts.contains(pair.first) || hosts.contains(pair.second); });
+  }
+
+  std::set<std::string> hosts;
+  std::vector<std::pair<std::string, std::string>> pairs;
+};
+
 }  // namespace
 
-GroupProbes::GroupProbes(session::Session& session, device::Device& device)
+GroupProbes::GroupProbes(session::Session& session, device::Device& device, std::function<bool()> links_broke)
     : session_(&session),
       world_(&session.world()),
       device_(&device),
       traffic_(1),
       communicator_(device.emulated() ? transport::connect_ring(*world_)
-                                      : transport::connect_nccl(*world_, false)) {
+                                      : transport::connect_nccl(*world_, false)),
+      links_broke_(std::move(links_broke)) {
   session.record().environment.merge(communicator_->libraries());
 }
 
@@ -36,21 +66,64 @@ GroupProbes::Scope GroupProbes::scope_of(bool whole_job) {
     std::map<std::string, std::string> leaves =
         whole_job ? std::map<std::string, std::string>{} : site::leaves_of(session_->record());
     std::set<std::string> broken;
-    for (const auto& [one, other] : world_->paths().dead) {
+    const Faults faults(session_->record(), world_->paths());
+    for (const auto& [one, other] : faults.pairs) {
       if (leaves[one] == leaves[other]) broken.insert(leaves[one]);
     }
     std::string bytes;
     for (const record::NodeRow& node : record::from_table<record::NodeRow>(session_->record().nodes))
       bytes += record::pack_text(node.host) + record::pack_text(leaves[node.host]) +
-               record::pack(!broken.contains(leaves[node.host]) && (whole_job || !leaves[node.host].empty()));
+               record::pack(!broken.contains(leaves[node.host]) && (whole_job || !leaves[node.host].empty())) +
+               record::pack(faults.hosts.contains(node.host));
     return bytes;
   });
   for (record::Unpacker fields(plan);;) {
     const bool own = fields.take_text() == world_->host();
     const std::string leaf(fields.take_text());
     const bool alive = fields.take<bool>();
-    if (own) return {leaf, alive ? "leaf " + leaf : fmt::format("rank {}", world_->rank()), alive};
+    const bool left_out = fields.take<bool>();
+    if (own)
+      return {leaf, alive && !left_out ? "leaf " + leaf : fmt::format("rank {}", world_->rank()), alive,
+              left_out};
   }
+}
+
+base::Poll GroupProbes::poll() try {
+  return communicator_ && !error_ ? communicator_->poll() : base::Poll{.done = true};
+} catch (const base::MeasurementError&) {
+  error_ = std::current_exception();
+  return {.done = true};
+}
+
+std::optional<base::TimePoint> GroupProbes::finish() {
+  const base::Seconds slice = std::min<base::Seconds>(std::chrono::seconds(5), world_->timeout() / 4);
+  std::optional<base::TimePoint> ended;
+  for (const base::TimePoint began = base::now();;) {
+    const base::TimePoint until = base::now() + slice;
+    bool moved = until - began < 2 * slice || error_;
+    world_->wait("a collective", world::WaitOn::peers, [&] {
+      base::Poll found = poll();
+      moved = moved || found.advanced;
+      if (found.done && !ended) ended = base::now();
+      found.done = found.done || base::now() > until;
+      return found;
+    });
+    const double trouble = world_->max(error_                                    ? 3
+                                       : ended                                   ? 0
+                                       : base::now() - began > world_->timeout() ? 2
+                                                                                 : 1);
+    if (trouble == 0) return ended;
+    // MPI's TCP also waits for ever on an interface that is no rail, or that is down on every node.
+    if (links_broke_() || (device_->emulated() && world_->max(moved ? 1 : 0) == 0)) break;
+    if (error_) std::rethrow_exception(error_);
+    if (trouble > 1) world_->wait("a collective", world::WaitOn::peers, [&] { return communicator_->poll(); });
+  }
+  communicator_.reset();
+  return std::nullopt;
+}
+
+void GroupProbes::close() {
+  if (communicator_) communicator_->close();
 }
 
 base::Bytes GroupProbes::size_for(base::Collective collective, double link_rate) {
@@ -83,23 +156,28 @@ GroupTimeRow GroupProbes::time_one(base::Collective collective, const Scope& sco
   // The first makes the connections.
   for (int repeat = 0; repeat < 3; ++repeat) {
     world_->barrier();
-    const base::Stopwatch watch;
+    const base::TimePoint start = base::now();
     traffic->start(*communicator_, 0, false, nullptr);
-    world_->wait("a collective", world::WaitOn::peers, [&] { return communicator_->poll(); });
-    const double own = watch.wall().count();
+    const std::optional<base::TimePoint> end = finish();
+    if (!end) return row.seconds = NAN, row;
+    const double own = (*end - start).count();
     double slowest = 0;
     std::set<std::string> hosts;
     row.ranks = 0;
-    for (const std::string& reply : world_->all_gather(record::pack_text(scope.leaf) +
-                                                       record::pack_text(world_->host()) + record::pack(own))) {
+    for (const std::string& reply :
+         world_->all_gather(record::pack_text(scope.leaf) + record::pack_text(world_->host()) +
+                            record::pack(own) + record::pack(scope.left_out))) {
       record::Unpacker fields(reply);
       if (fields.take_text() != scope.leaf) continue;
-      hosts.emplace(fields.take_text());
-      slowest = std::max(slowest, fields.take<double>());
+      const std::string_view host = fields.take_text();
+      const auto seconds = fields.take<double>();
+      if (fields.take<bool>()) continue;
+      hosts.emplace(host);
+      slowest = std::max(slowest, seconds);
       ++row.ranks;
     }
     row.nodes = std::ssize(hosts);
-    if (repeat > 0 && scope.alive) row.seconds = std::fmin(row.seconds, slowest);
+    if (repeat > 0 && scope.alive && row.ranks > 0) row.seconds = std::fmin(row.seconds, slowest);
   }
   traffic->verify();
   traffic_.pop_back();
@@ -119,35 +197,42 @@ session::Result GroupProbes::measure_collectives(double link_rate, base::Seconds
       if ((one_leaf && !whole_job) || session_->agreed_elapsed() > until) continue;
       const Scope scope = scope_of(whole_job);
       const std::vector<std::string> leaves = world_->all_gather(scope.leaf);
-      const GroupTimeRow row = time_one(collective, scope, bytes);
+      const GroupTimeRow row = communicator_
+                                   ? time_one(collective, scope, bytes)
+                                   : GroupTimeRow{.collective = name_of(collective), .leaf = scope.leaf};
       const bool leads = std::find(leaves.begin(), leaves.end(), scope.leaf) - leaves.begin() == world_->rank();
       if (leads && (whole_job || !scope.leaf.empty())) rows.push_back(row);
     }
   }
-  return {communicator_->backend(), {}, {{"groups", record::to_table(rows)}}};
+  return {backend_, {{"given_up", std::int64_t{communicator_ ? 0 : 1}}}, {{"groups", record::to_table(rows)}}};
+}
+
+double GroupProbes::step(bool with_traffic) {
+  const device::Event* done = nullptr;
+  for (std::size_t bucket = 0; bucket < traffic_[0]->buckets(); ++bucket) {
+    done = &trainer_->compute_until(bucket);
+    if (with_traffic && communicator_) traffic_[0]->start(*communicator_, bucket, true, done);
+  }
+  world_->wait("the GPU", world::WaitOn::this_rank, [&] { return done->poll().while_serving(poll()); });
+  if (communicator_) finish();
+  return trainer_->finish_step().compute.count();
 }
 
 session::Result GroupProbes::load(base::Seconds until, std::int64_t cycle) {
   constexpr base::Seconds kStep = std::chrono::milliseconds(100);
-  const auto step = [&](bool with_traffic) {
-    const device::Event* done = nullptr;
-    for (std::size_t bucket = 0; bucket < traffic_[0]->buckets(); ++bucket) {
-      done = &trainer_->compute_until(bucket);
-      if (with_traffic) traffic_[0]->start(*communicator_, bucket, true, done);
-    }
-    world_->wait("the GPU", world::WaitOn::this_rank,
-                 [&] { return done->poll().while_serving(communicator_->poll()); });
-    world_->wait("the all-reduce", world::WaitOn::peers, [&] { return communicator_->poll(); });
-    return trainer_->finish_step().compute.count();
-  };
-  if (!trainer_) {
-    const auto bytes = static_cast<base::Bytes>(std::min(
-        world_->min(static_cast<double>(device_->free_bytes())) / 16, device_->emulated() ? 0x1p20 : 0x1p30));
+  const Scope whole = scope_of(true);
+  const std::string domain = whole.alive ? whole.domain : scope_of(false).domain;
+  if (world_->max(std::exchange(load_domain_, domain) != domain ? 1 : 0) > 0 && communicator_) {
+    if (!trainer_)
+      load_bytes_ = static_cast<base::Bytes>(std::min(
+          world_->min(static_cast<double>(device_->free_bytes())) / 16, device_->emulated() ? 0x1p20 : 0x1p30));
+    traffic_[0].reset();
     traffic_[0] = std::make_unique<transport::StepTraffic>(
         *world_, *device_,
-        std::vector<transport::StepCollective>{{base::Collective::all_reduce, bytes, kDomain}},
-        scope_of(world_->paths().dead.empty()).domain);
+        std::vector<transport::StepCollective>{{base::Collective::all_reduce, load_bytes_, kDomain}}, domain);
     traffic_[0]->join(*communicator_);
+  }
+  if (!trainer_) {
     trainer_ = device_->make_trainer(4096, traffic_[0]->buckets());
     device::WorkSizer sizer(kStep);
     for (trainer_->set_work(sizer.work()); !device_->emulated() && !sizer.settled();
@@ -161,15 +246,17 @@ session::Result GroupProbes::load(base::Seconds until, std::int64_t cycle) {
   do {
     times.push_back(step(true));
   } while (session_->agreed_elapsed() < until);
-  traffic_[0]->verify();
-  traffic_[0]->clear();
+  if (communicator_) {
+    traffic_[0]->verify();
+    traffic_[0]->clear();
+  }
   times.erase(times.begin(), times.begin() + std::ssize(times) / 2);
   if (heat_.size() == 256) heat_.erase(heat_.begin() + 1);
   heat_.push_back({.rank = world_->rank(),
                    .cycle = cycle,
                    .load_seconds = (base::now() - load_began_.value()).count(),
                    .compute_seconds = base::low_median(times)});
-  return {communicator_->backend(), {}, {{"steps", record::to_table(heat_)}}};
+  return {backend_, {}, {{"steps", record::to_table(heat_)}}};
 }
 
 }  // namespace stallmap::validate

@@ -127,11 +127,17 @@ void seek_real_leaf(const RailTester& tester, std::size_t node) {
 }  // namespace
 
 void screen_hosts(RailTester& tester) {
-  for (double growth = INFINITY; growth > 1.3 && tester.bytes < 1e11;) {
+  std::size_t failures = 0;
+  for (double growth = INFINITY; growth > 1.3 && tester.bytes < 1e11 && failures < 4;) {
     std::vector<double> seconds;
-    for (const FlowRow& flow : tester.run(host_round(tester, 0, purpose::kSizing)))
-      seconds.push_back(flow.seconds);
-    if (seconds.empty()) break;
+    for (const FlowRow& flow : tester.run(host_round(tester, failures, purpose::kSizing))) {
+      if (flow.seconds > 0) seconds.push_back(flow.seconds);
+    }
+    // All the pairs of that turn may be dead.
+    if (seconds.empty()) {
+      ++failures;
+      continue;
+    }
     growth = RailTester::kSeconds / base::percentile(seconds, 0.3);
     tester.bytes *= std::clamp(growth, 1.0, 8.0);
   }
@@ -156,6 +162,21 @@ void retest_hosts(const RailTester& tester, bool alone) {
     tester.fabric->settle();
   for (std::size_t node = 0; alone && node < tester.fabric->nodes.size(); ++node) seek_real_leaf(tester, node);
   tester.fabric->settle();
+}
+
+void retest_latencies(const RailTester& tester) {
+  const Fabric& fabric = *tester.fabric;
+  for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
+    // The nearest in the list come first, in turns.
+    std::vector<std::size_t> partners;
+    for (std::size_t step = 1; fabric.lags(node) && step < fabric.nodes.size() && partners.size() < kRetests;
+         ++step) {
+      const std::size_t other = (node + step) % fabric.nodes.size();
+      if (!fabric.lags(other) && !tester.bench->is_dead(node, other)) partners.push_back(other);
+    }
+    for (std::size_t turn = 0; !partners.empty() && turn < kRetests && fabric.lags(node); ++turn)
+      tester.run({{node, partners[turn % partners.size()], 0, purpose::kLatency}});
+  }
 }
 
 }  // namespace stallmap::validate

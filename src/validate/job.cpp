@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <filesystem>
 
 #include "base/host_list.hpp"
 #include "collectives/links/links.hpp"
@@ -20,8 +21,9 @@ namespace name = validate_probe;
 links::LinksRequest links_request(const Request& request) {
   return {.time = request.time + request.soak,
           .nics = request.nics,
-          .device = session::DeviceWish::emulated,
-          .all_pairs_up_to = world::kMostNodesForAllEchoes};
+          .device = request.device,
+          .console = request.console,
+          .signs_off = true};
 }
 
 }  // namespace
@@ -50,7 +52,7 @@ std::string ValidateJob::begin() {
   const std::string problem = links_.begin();
   placement_ = links_.placement();
   world_->agree("looking at the nodes", [&] {
-    choice_ = session::choose_device(*world_, request_.device);
+    choice_ = links_.device_choice();
     if (placement_.nodes > 1 && !request_.nics.empty() && !problem.empty()) throw base::UsageError(problem);
     world_->on_root([&] {
       const auto nodes = record::from_table<record::NodeRow>(session_->record().nodes);
@@ -77,13 +79,29 @@ std::vector<record::Finding> ValidateJob::dry_run() {
            .scope = record::Scope::job}};
 }
 
+void ValidateJob::open_rails() {
+  session_->record().settings["links_from_gpus"] = std::int64_t{links_.has_gpu() ? 1 : 0};
+  // Only NCCL can drive EFA and Slingshot. Elsewhere the collectives show what it makes of the rails.
+  std::vector<std::string> memories{links::link_word::kHost};
+  if (links_.has_gpu()) {
+    links_.tap_nccl();
+    memories.emplace_back(links_.ports().front().fabric.empty() ? links::link_word::kGpuDirect
+                                                                : links::link_word::kGpu);
+  }
+  session_->prepare("checking the paths", [&] {
+    for (const std::string& memory : memories)
+      std::ranges::copy(links_.rails().open(memory), std::back_inserter(passes_));
+  });
+}
+
 void ValidateJob::test_rails(base::Seconds spare_until, base::Seconds until, std::int64_t cycle) {
   for (std::size_t done = 0; done < passes_.size(); ++done) {
     // Each later rail keeps half its share, however many retests this one needs.
     const base::Seconds now = elapsed();
     const auto left = static_cast<double>(passes_.size() - done);
     const RailTimes times{now + (spare_until - now) / left, until - (until - now) * (left - 1) / left / 2};
-    link_rate_ = std::fmax(link_rate_, measure_rail(*session_, passes_[done], links_.capacity(), times, cycle));
+    link_rate_ = std::fmax(
+        link_rate_, measure_rail(*session_, links_.rails(), *passes_[done], links_.capacity(), times, cycle));
   }
   inventory_->read_pcie_links();
 }
@@ -137,13 +155,18 @@ void ValidateJob::run() {
        {{"silent", record::to_table(world_->is_root() ? paths.silent : decltype(paths.silent){})}}});
   session_->prepare("taking the inventory",
                     [&] { inventory_.emplace(*session_, placement_, links_.ports(), choice_.cuda); });
-  if (no_links.empty()) passes_ = links_.open();
+  if (no_links.empty()) open_rails();
   session_->measure(name::kCpu, "timing the CPUs", [&] { return measure_cpus(*world_, placement_); });
+
+  // For the drain reasons.
+  if (world_->is_root())
+    session_->record().settings["results_file"] = std::filesystem::absolute(session_->saved_path()).string();
 
   const auto open_groups = [&] {
     session_->prepare("connecting the devices", [&] {
       device_ = session::open_device(*session_, choice_, placement_);
-      groups_.emplace(*session_, *device_);
+      groups_.emplace(*session_, *device_,
+                      [this] { return !passes_.empty() && links_.rails().finds_new_faults(); });
     });
     restore_settings();
   };
@@ -172,12 +195,15 @@ void ValidateJob::run() {
   if (world_->size() == 1) {
     session_->skip(name::kCollectives, "the job has one rank");
   } else {
+    session_->prepare("reading the counters", [&] { inventory_->store(); });
     session_->measure(name::kCollectives, "timing collectives",
                       [&] { return groups_->measure_collectives(link_rate_, end_); });
   }
   session_->prepare("closing the connections", [&] {
     inventory_->store();
+    links_.store_transports();
     groups_->close();
+    if (!passes_.empty()) links_.rails().close();
   });
 }
 

@@ -15,6 +15,7 @@ struct Request {
   std::string data{};
   std::vector<std::string> nics{};
   session::DeviceWish device = session::DeviceWish::automatic;
+  int console = 1;  ///< the file descriptor for what NCCL would print
 };
 
 /// The job of `stallmap validate`. The site's files and the baseline are in the record before it starts.
@@ -31,6 +32,7 @@ class ValidateJob final : public session::Job {
   [[nodiscard]] base::Seconds elapsed() const { return session_->agreed_elapsed(); }
   /// The time on the session's clock when that share of what is left has passed.
   [[nodiscard]] base::Seconds after_share(double share) const;
+  void open_rails();
   void test_rails(base::Seconds spare_until, base::Seconds until, std::int64_t cycle);
   /// `gpu`'s probes get that share of the time that is left, and then `peer`'s do.
   void test_gpus(double gpu_share);
@@ -45,7 +47,7 @@ class ValidateJob final : public session::Job {
   session::DeviceChoice choice_;
   world::Placement placement_;
   links::LinksJob links_;
-  std::vector<links::LinkPass> passes_;
+  std::vector<links::LinkPass*> passes_;
   double link_rate_ = NAN;
   std::optional<Inventory> inventory_;
   std::optional<gpu::GpuJob> gpu_job_;

@@ -15,6 +15,7 @@ record::Diagnosis diagnose_validate(const record::RunRecord& record) {
   check_collectives(signoff);
   for (record::Finding& finding : record::gpu_health_findings(record)) signoff.add("gpu", std::move(finding));
   check_baseline(signoff);
+  locate_uplinks(signoff);
   signoff.conclude();
   return signoff.diagnosis;
 }

@@ -82,9 +82,10 @@ Inventory::Inventory(session::Session& session, const world::Placement& placemen
     for (record::FactRow& fact : world::affinity_facts()) facts_.push_back(std::move(fact));
     if (const auto visible = gpus ? device::visible_gpus() : std::vector<device::VisibleGpu>{};
         !visible.empty())
-      facts_.push_back({.name = "gpu_model", .value = visible[0].description.name});
+      facts_.insert(facts_.end(), {{.name = "gpu_model", .value = visible[0].description.name},
+                                   {.name = "visible_gpus", .value = std::to_string(visible.size())}});
     for (const links::RailPortRow& port : ports) {
-      if (port.host == session.world().host()) watches_.emplace_back(port);
+      if (port.host == session.world().host() && port.state != "absent") watches_.emplace_back(port);
     }
   }
   store();

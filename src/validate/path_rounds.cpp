@@ -90,7 +90,7 @@ void seek_slow_paths(const RailTester& tester) {
     while (looks_slow(fabric, ends) && fabric.pair(ends.first, ends.second).alone < kRetests &&
            !tester.run({flow_of(tester, ends, purpose::kPathAlone)}).empty()) {
     }
-    return looks_slow(fabric, ends);
+    return looks_slow(fabric, ends) && !tester.bench->is_dead(ends.first, ends.second);
   };
   while (tester.bench->has_spare_time() && confirmed < kMostNamed) {
     while (pending.size() < 4 * fabric.nodes.size() && source.add_to(pending)) {

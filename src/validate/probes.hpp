@@ -9,17 +9,19 @@
 
 namespace stallmap::validate {
 
-/// Collectives and load on the job's device. No group spans a dead path. All of it is collective.
+/// Collectives and load on the job's device. No group spans a dead path, or has a node with a dead port. All of
+/// it is collective.
 class GroupProbes {
  public:
-  GroupProbes(session::Session& session, device::Device& device);
+  /// `links_broke` looks whether a path has just died. If one has, a collective that does not end is given up.
+  GroupProbes(session::Session& session, device::Device& device, std::function<bool()> links_broke);
 
   /// All-reduce and all-to-all within each leaf, and across the job. `link_rate` sets their size, and may be
   /// NaN.
   session::Result measure_collectives(double link_rate, base::Seconds until);
   /// Steps of GEMMs with an overlapped all-reduce, until that time on the session's clock.
   session::Result load(base::Seconds until, std::int64_t cycle);
-  void close() { communicator_->close(); }
+  void close();
 
  private:
   /// This rank's leaf, or "" for the whole job; and a name that it shares with the rest of its group.
@@ -27,9 +29,17 @@ class GroupProbes {
     std::string leaf;
     std::string domain;
     bool alive = true;
+    bool left_out = false;  ///< of a group that goes on without it
   };
 
   Scope scope_of(bool whole_job);
+  /// It keeps an error for finish(), since a dead path may explain that.
+  base::Poll poll();
+  /// Waits for the collectives in flight, and returns when they ended on this rank. Nothing if they were given
+  /// up, after which there are no more.
+  std::optional<base::TimePoint> finish();
+  /// Returns the GPU's own time.
+  double step(bool with_traffic);
   base::Bytes size_for(base::Collective collective, double link_rate);
   GroupTimeRow time_one(base::Collective collective, const Scope& scope, base::Bytes bytes);
 
@@ -39,6 +49,11 @@ class GroupProbes {
   std::unique_ptr<device::Trainer> trainer_;
   std::vector<std::unique_ptr<transport::StepTraffic>> traffic_;  ///< the first is for load()
   std::unique_ptr<transport::Communicator> communicator_;  ///< after the memory, so that it is aborted first
+  std::string backend_ = communicator_->backend();
+  std::function<bool()> links_broke_;
+  std::exception_ptr error_;
+  std::string load_domain_;
+  base::Bytes load_bytes_ = 0;
   std::vector<HeatRow> heat_;
   std::optional<base::TimePoint> load_began_;
 };
@@ -78,7 +93,7 @@ struct RailTimes {
 
 /// Collective. Tests one rail: rank 0 plans each round, and all run it. Of a soak's cycles, it keeps the
 /// flows of the last and of the first few that found a fault. Returns the usual rate of a link, or NaN.
-double measure_rail(session::Session& session, const links::LinkPass& pass, base::Bytes capacity,
-                    const RailTimes& times, std::int64_t cycle);
+double measure_rail(session::Session& session, links::RailSet& rails, links::LinkPass& pass,
+                    base::Bytes capacity, const RailTimes& times, std::int64_t cycle);
 
 }  // namespace stallmap::validate

@@ -21,14 +21,23 @@ struct Order {
   double bytes;
   bool leads_in;  ///< with an untimed part, which fills the buffers on the way
   bool follows;   ///< it starts once the load is under way
+  bool spreads;   ///< over many connections, since it shares an uplink with others
+  bool times_latency;
+};
+
+/// What a flow's source reports.
+struct Outcome {
+  double start;
+  double seconds;
+  double latency;
 };
 
 class FlowRunner {
  public:
-  FlowRunner(world::World& world, const links::LinkPass& pass, base::Bytes capacity)
-      : world_(&world), pass_(&pass), capacity_(capacity) {}
+  FlowRunner(world::World& world, links::RailSet& rails, links::LinkPass& pass, base::Bytes capacity)
+      : world_(&world), rails_(&rails), pass_(&pass), capacity_(capacity) {}
 
-  /// Collective. Rank 0 gives the orders, and gets each flow's start and time by the rank of its source. With
+  /// Collective. Rank 0 gives the orders, and gets each flow's Outcome by the rank of its source. With
   /// no orders, all get nothing.
   std::optional<std::vector<std::string>> run(std::string orders) {
     if ((orders = world_->broadcast(std::move(orders))).empty()) return std::nullopt;
@@ -39,31 +48,47 @@ class FlowRunner {
         own = order;
     }
     const bool leads = own && own->source == pass_->group.place;
+    const int partner = !own ? -1 : leads ? own->target : own->source;
     std::optional<links::PairTimer> timer;
-    if (own) timer.emplace(*world_, *pass_->wire, pass_->group, leads ? own->target : own->source).greet(leads);
+    Outcome outcome{NAN, NAN, NAN};
+    if (own) {
+      using Connections = transport::Meeting::Connections;
+      timer
+          .emplace(*world_, *pass_->wire, pass_->group, partner,
+                   transport::Meeting{own->spreads ? Connections::many : Connections::usual})
+          .greet(leads);
+      for (int trip = 0; own->times_latency && trip < kRoundTrips; ++trip)
+        outcome.latency = std::fmin(outcome.latency, timer->latency(leads));
+    }
     start_together();
-    if (!own) return world_->gather("");
-    if (leads && own->follows) session::pause(*world_, std::chrono::milliseconds(10));
-    const std::size_t count = base::divide_up(static_cast<base::Bytes>(own->bytes), capacity_);
-    timer->expect_rate(own->bytes / 0.05);
-    if (own->leads_in)
-      timer->transfers(leads,
-                       std::min(std::max(static_cast<base::Bytes>(own->bytes) / 6,
-                                         std::min(static_cast<base::Bytes>(own->bytes), 96 * base::kKiB)),
-                                capacity_),
-                       1);
-    const base::TimePoint start = base::now();
-    timer->transfers(leads, static_cast<base::Bytes>(own->bytes) / count, static_cast<int>(count));
-    const std::array times{start.time_since_epoch().count() - offset_, (base::now() - start).count()};
-    sent += timer->sent();
-    received += timer->received();
-    return world_->gather(leads ? record::pack(times) : "");
+    if (own) send(*own, leads, timer.value(), outcome);
+    const std::vector<links::HostPair> lost =
+        links::gather_losses(*world_, *pass_, timer && timer->lost() ? partner : -1);
+    if (leads && std::ranges::count(lost, links::pair_of(world_->host(), pass_->host(partner))) > 0)
+      outcome.seconds = outcome.latency = NAN;
+    if (!lost.empty()) rails_->settle(*pass_, lost);
+    return world_->gather(leads ? record::pack(outcome) : "");
   }
 
   base::Bytes sent = 0;
   base::Bytes received = 0;
 
  private:
+  void send(const Order& order, bool leads, links::PairTimer& timer, Outcome& outcome) {
+    if (leads && order.follows) session::pause(*world_, std::chrono::milliseconds(10));
+    const auto bytes = static_cast<base::Bytes>(order.bytes);
+    const std::size_t count = base::divide_up(bytes, capacity_);
+    timer.expect_rate(order.bytes / 0.05);
+    if (order.leads_in)
+      timer.transfers(leads, std::min(std::max(bytes / 6, std::min(bytes, 96 * base::kKiB)), capacity_), 1);
+    const base::TimePoint start = base::now();
+    timer.transfers(leads, bytes / count, static_cast<int>(count));
+    outcome.start = start.time_since_epoch().count() - offset_;
+    outcome.seconds = (base::now() - start).count();
+    sent += timer.sent();
+    received += timer.received();
+  }
+
   /// A barrier that also brings rank 0's time. The least delay ever seen is nearly all clock offset, which may
   /// drift.
   void start_together() {
@@ -76,7 +101,8 @@ class FlowRunner {
   }
 
   world::World* world_;
-  const links::LinkPass* pass_;
+  links::RailSet* rails_;
+  links::LinkPass* pass_;
   base::Bytes capacity_;
   double offset_ = INFINITY;
   double synchronised_ = 0;
@@ -97,14 +123,15 @@ std::vector<FlowRow> lead(session::Session& session, const links::LinkPass& pass
       const std::string_view why = flow.purpose;
       const bool shares = why.starts_with("leaf") || why.starts_with(purpose::kUplink) || why == purpose::kLoad;
       orders += record::pack(Order{static_cast<int>(flow.source), static_cast<int>(flow.target),
-                                   static_cast<double>(bytes_of(flow)), !shares, why.starts_with("leaf")});
+                                   static_cast<double>(bytes_of(flow)), !shares, why.starts_with("leaf"),
+                                   why.starts_with(purpose::kUplink),
+                                   why == purpose::kHost || why == purpose::kLatency});
     }
     const std::vector<std::string> replies = runner.run(orders).value();
     std::vector<FlowRow> rows;
     for (const Flow& flow : flows) {
-      const auto [start, seconds] =
-          record::Unpacker(replies.at(static_cast<std::size_t>(pass.drivers[flow.source])))
-              .take<std::array<double, 2>>();
+      const auto [start, seconds, latency] =
+          record::Unpacker(replies.at(static_cast<std::size_t>(pass.drivers[flow.source]))).take<Outcome>();
       rows.push_back({.cycle = cycle,
                       .round = number,
                       .purpose = flow.purpose,
@@ -112,39 +139,42 @@ std::vector<FlowRow> lead(session::Session& session, const links::LinkPass& pass
                       .target = fabric.nodes[flow.target].host,
                       .bytes = bytes_of(flow),
                       .start_seconds = start - origin,
-                      .seconds = seconds});
+                      .seconds = seconds,
+                      .latency_seconds = latency});
     }
     ++number;
     all.insert(all.end(), rows.begin(), rows.end());
     return rows;
   };
-  test_rail(fabric, {run,
-                     [&](std::size_t one, std::size_t other) {
-                       return pass.is_dead(static_cast<int>(one), static_cast<int>(other));
-                     },
-                     [&] { return session.elapsed() < times.until; },
-                     [&] { return session.elapsed() < times.spare_until; }});
+  (pass.memory == links::link_word::kGpuDirect ? test_hosts : test_rail)(
+      fabric,
+      {run,
+       [&](std::size_t one, std::size_t other) {
+         return pass.is_dead(static_cast<int>(one), static_cast<int>(other));
+       },
+       [&] { return session.elapsed() < times.until; }, [&] { return session.elapsed() < times.spare_until; }});
   runner.run("");
   return all;
 }
 
 }  // namespace
 
-double measure_rail(session::Session& session, const links::LinkPass& pass, base::Bytes capacity,
-                    const RailTimes& times, std::int64_t cycle) {
+double measure_rail(session::Session& session, links::RailSet& rails, links::LinkPass& pass,
+                    base::Bytes capacity, const RailTimes& times, std::int64_t cycle) {
   constexpr double kMostFaultyCycles = 8;
   world::World& world = session.world();
-  const std::string name = flow_probe(pass.ports.front().rail);
+  const std::string name = flow_probe(pass.rail(), pass.memory);
   double typical = -1;
-  session.measure(name, fmt::format("testing the rail of {}", pass.ports.front().nic), [&] {
+  session.measure(name, fmt::format("testing the rail of {}", links::usual_name(pass.ports)), [&] {
     std::optional<links::PortWatch> watch;
     if (pass.wire) watch.emplace(pass.own());
-    FlowRunner runner(world, pass, capacity);
+    FlowRunner runner(world, rails, pass, capacity);
     session::Result result{pass.path, session.record().probe(name).parameters, {}};
     std::vector<FlowRow> rows;
     if (world.is_root()) {
       Fabric fabric(fabric_nodes(session.record(), pass.ports),
                     link_rules(compare::Losses(session.record().settings)));
+      fabric.by_verbs = pass.path == links::link_word::kVerbs;
       const double kept = std::fmax(record::number_of(result.parameters, "flows_kept"), 0);
       rows = record::from_table<FlowRow>(session.record().probe(name).table("flows"));
       rows.resize(static_cast<std::size_t>(kept));
@@ -163,9 +193,11 @@ double measure_rail(session::Session& session, const links::LinkPass& pass, base
       }
     }
     result.parameters["cycles"] = cycle + 1;
+    result.parameters["needs_counters"] = std::int64_t{pass.needs_counters() ? 1 : 0};
     result.tables = {
         {"flows", record::to_table(rows)},
-        {"ports", record::to_table(watch ? std::vector{watch->end(world, runner.sent, runner.received)}
+        {"ports", record::to_table(watch ? std::vector{watch->end(world, runner.sent, runner.received,
+                                                                  pass.needs_counters())}
                                          : std::vector<links::PortUseRow>{})}};
     return result;
   });

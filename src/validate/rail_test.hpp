@@ -27,4 +27,7 @@ struct Bench {
 /// rounds that does not grow with the job.
 void test_rail(Fabric& fabric, const Bench& bench);
 
+/// Only the hosts' links, for a rail whose switches have had their test.
+void test_hosts(Fabric& fabric, const Bench& bench);
+
 }  // namespace stallmap::validate

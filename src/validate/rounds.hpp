@@ -40,7 +40,9 @@ struct RailTester {
 
   [[nodiscard]] Round round() const { return {*fabric, *bench}; }
   /// Nothing if there are no flows, or no time.
-  std::vector<FlowRow> run(const std::vector<Flow>& flows) const {
+  std::vector<FlowRow> run(std::vector<Flow> flows) const {
+    // A path can die while the test runs.
+    std::erase_if(flows, [&](const Flow& flow) { return bench->is_dead(flow.source, flow.target); });
     if (flows.empty() || !bench->has_time()) return {};
     std::vector<FlowRow> rows = bench->run(flows);
     add_flows(*fabric, rows);
@@ -63,6 +65,7 @@ struct RailTester {
 void screen_hosts(RailTester& tester);
 /// Retests those that look slow against known good partners: first side by side, then `alone`.
 void retest_hosts(const RailTester& tester, bool alone);
+void retest_latencies(const RailTester& tester);
 /// Loads each leaf's uplinks with all its sound nodes, against a few other leaves.
 void load_uplinks(const RailTester& tester);
 void retest_uplinks(const RailTester& tester);

@@ -1,18 +1,23 @@
 #include "validate/rows.hpp"
 
+#include <fmt/format.h>
+
 namespace stallmap::validate {
 
 std::vector<record::Field<FlowRow>> FlowRow::fields() {
   return {
       {"cycle", "", "Of a soak, from 0", &FlowRow::cycle},
       {"round", "", "Within the cycle", &FlowRow::round},
-      {"purpose", "", "sizing, host, alone, uplink, uplink_alone, load, leaf_out, leaf_in, path or path_alone",
+      {"purpose", "",
+       "sizing, host, alone, latency, uplink, uplink_alone, load, leaf_out, leaf_in, path or path_alone",
        &FlowRow::purpose},
       {"source", "", "Host name", &FlowRow::source},
       {"target", "", "Host name", &FlowRow::target},
       {"bytes", "bytes", "Sent", &FlowRow::bytes},
       {"start_seconds", "s", "On rank 0's clock", &FlowRow::start_seconds},
-      {"seconds", "s", "Until the last byte was acknowledged", &FlowRow::seconds},
+      {"seconds", "s", "Until the last byte was acknowledged; NaN if it was given up", &FlowRow::seconds},
+      {"latency_seconds", "s", "The least of five half round trips before it; NaN if none was timed",
+       &FlowRow::latency_seconds},
   };
 }
 
@@ -65,12 +70,18 @@ std::vector<record::Field<UplinkRow>> UplinkRow::fields() {
       {"demand_bytes_per_s", "bytes/s", "What the hosts' links could have carried",
        &UplinkRow::demand_bytes_per_s},
       {"flows", "count", "The most that ran at once", &UplinkRow::flows},
+      {"held_back", "boolean", "Whether another leaf's narrower uplinks set its rate", &UplinkRow::held_back},
   };
+}
+
+std::string UplinkRow::metric() const {
+  return fmt::format("{} on rail {} with {} flows", direction, rail, flows);
 }
 
 std::vector<record::Field<PartRow>> PartRow::fields() {
   return {
-      {"part", "", "inventory, cpu, gpu, peer, storage, link, cabling, uplink or collective", &PartRow::part},
+      {"part", "", "inventory, cpu, gpu, peer, storage, link, gpudirect, cabling, uplink or collective",
+       &PartRow::part},
       {"host", "", "Empty for an uplink or a collective", &PartRow::host},
       {"device", "", "The NIC, GPU or leaf, if any", &PartRow::device},
       {"status", "", "pass, fail or not_tested", &PartRow::status},
@@ -90,7 +101,8 @@ std::vector<record::Field<CoverageRow>> CoverageRow::fields() {
 
 std::vector<record::Field<SignoffRow>> SignoffRow::fields() {
   return {
-      {"result", "", "pass, fail, or incomplete if the job did not finish", &SignoffRow::result},
+      {"result", "", "pass, fail, or incomplete if the job did not finish or left hardware untested",
+       &SignoffRow::result},
       {"exclude", "", "A host list for --exclude", &SignoffRow::exclude},
       {"pair_coverage", "fraction", "Of the directed pairs on all rails, those that were timed",
        &SignoffRow::pair_coverage},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -17,15 +18,20 @@ inline constexpr const char* kCollectives = "collectives";
 inline constexpr const char* kHeat = "heat";
 }  // namespace validate_probe
 
-inline std::string flow_probe(std::int64_t rail) {
-  return "flows_rail" + std::to_string(rail);
+inline std::string flow_probe(std::int64_t rail, const std::string& memory) {
+  return (memory == "host" ? "" : memory + "_") + "flows_rail" + std::to_string(rail);
 }
+
+/// The kinds of part, in the order in which they are shown.
+inline constexpr std::array kParts{"inventory", "cpu",       "gpu",     "peer",   "storage",
+                                   "link",      "gpudirect", "cabling", "uplink", "collective"};
 
 /// Why a flow was sent.
 namespace purpose {
 inline constexpr const char* kSizing = "sizing";
 inline constexpr const char* kHost = "host";
 inline constexpr const char* kAlone = "alone";
+inline constexpr const char* kLatency = "latency";  ///< a retest of it, with nothing else running
 inline constexpr const char* kUplink = "uplink";
 inline constexpr const char* kUplinkAlone = "uplink_alone";
 inline constexpr const char* kLoad = "load";
@@ -34,6 +40,9 @@ inline constexpr const char* kLeafIn = "leaf_in";
 inline constexpr const char* kPath = "path";
 inline constexpr const char* kPathAlone = "path_alone";
 }  // namespace purpose
+
+/// A flow between hosts begins with so many round trips.
+inline constexpr int kRoundTrips = 5;
 
 struct FlowRow : record::ByName {
   std::int64_t cycle = 0;
@@ -44,6 +53,7 @@ struct FlowRow : record::ByName {
   std::int64_t bytes = 0;
   double start_seconds = 0;
   double seconds = NAN;
+  double latency_seconds = NAN;
 
   static constexpr const char* kDescription =
       "Transfers from one node to another; those of a round run at once";
@@ -98,6 +108,10 @@ struct UplinkRow : record::ByName {
   double bytes_per_s = NAN;
   double demand_bytes_per_s = NAN;
   std::int64_t flows = 0;
+  std::int64_t held_back = 0;
+
+  /// Its name among the rates that runs compare.
+  [[nodiscard]] std::string metric() const;
 
   static constexpr const char* kDescription = "Each leaf's uplinks under load";
   static std::vector<record::Field<UplinkRow>> fields();

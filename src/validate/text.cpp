@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "collectives/links/links.hpp"
 #include "output/layout.hpp"
 #include "validate/judge.hpp"
 #include "validate/rows.hpp"
@@ -8,12 +9,13 @@ namespace stallmap::validate {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-std::string validate_text(const record::RunRecord& /*record*/, const record::Diagnosis& diagnosis) {
+std::string validate_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   Rows rows{{"part", "pass", "fail", "not tested", ""}};
   const auto count = [](std::int64_t parts) { return parts > 0 ? std::to_string(parts) : "-"; };
   for (const auto& row : record::rows_of<CoverageRow>(diagnosis, "coverage"))
     rows.push_back({row.part, count(row.passed), count(row.failed), count(row.not_tested), row.reason});
-  std::string text = diagnosis.headline + "\n\n" + output::columns(rows, "<>>><");
+  std::string text =
+      diagnosis.headline + "\n\n" + output::columns(rows, "<>>><") + links::rails_text(record, diagnosis);
   for (const auto& row : record::rows_of<SignoffRow>(diagnosis, "signoff")) {
     if (!std::isnan(row.pair_coverage))
       text += fmt::format("\nOf the pairs of nodes, {} were timed and {} checked for reachability.\n",

@@ -36,7 +36,7 @@ Lifeline::Lifeline(Messenger& messenger, Watchdog& watchdog, Setup setup)
       is_backup_root_(rank_ == setup.backup_root),
       token_(std::move(setup.token)),
       last_resort_(std::move(setup.last_resort)),
-      socket_(token_, listening_address(setup.one_node)),
+      socket_(token_, {listening_address(setup.one_node)}),
       // Rank 0 gets at most 10,000 a second.
       beat_interval_(std::max(0.5, setup.place.size / 1e4)),
       timeout_(setup.timeout) {}
@@ -198,7 +198,7 @@ void Lifeline::take_over() {
 }
 
 std::map<int, Report> Lifeline::call_roll() const {
-  const DatagramSocket asker(token_, socket_.endpoint().address);
+  const DatagramSocket asker(token_, socket_.endpoint());
   std::map<int, Report> reports;
   const auto collect = [&](base::Seconds patience) {
     for (std::optional<Datagram> answer;

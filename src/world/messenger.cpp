@@ -40,6 +40,7 @@ void Messenger::send(int destination, int tag, std::string body) {
   if (tag != tag::kRelay && is_relayed(destination))
     return send(relay_(destination), tag::kRelay,
                 record::pack(Envelope{mpi().place().rank, destination, tag}) + body);
+  if (line_) return line_->send(destination, tag, body);
   Transfer& transfer = transfers_->outgoing.emplace_back(Transfer{tag, {destination, std::move(body)}});
   const std::string& bytes = transfer.message.body;
   transfer.request = mpi().send(bytes.data(), static_cast<int>(bytes.size()), destination, tag);
@@ -68,6 +69,10 @@ std::optional<Message> Messenger::receive(int tag) {
 }
 
 std::optional<Message> Messenger::receive_direct(int tag) {
+  if (line_) {
+    mpi().probe(tag);  // what the probes have sent through MPI may still need a push
+    return line_->receive(tag);
+  }
   // A probe that finds nothing goes on to drive progress, so only a second one sees what that brought in.
   std::optional<MpiArrival> arrival = mpi().probe(tag);
   if (!arrival) arrival = mpi().probe(tag);
@@ -89,7 +94,7 @@ std::optional<Message> Messenger::receive_direct(int tag) {
 bool Messenger::flushed() {
   std::list<Transfer>& outgoing = transfers_->outgoing;
   while (!outgoing.empty() && mpi().completed(outgoing.front().request)) outgoing.pop_front();
-  return outgoing.empty();
+  return outgoing.empty() && (!line_ || line_->flushed());
 }
 
 }  // namespace stallmap::world

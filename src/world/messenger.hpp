@@ -6,13 +6,9 @@
 #include <string>
 
 #include "base/immovable.hpp"
+#include "world/control_line.hpp"
 
 namespace stallmap::world {
-
-struct Message {
-  int source = 0;
-  std::string body;
-};
 
 /// Point-to-point messages of any length that never block. It owns every buffer that MPI may still touch, so
 /// a caller can give up on a message at any moment.
@@ -26,6 +22,9 @@ class Messenger : base::Immovable {
   void relay_with(std::function<int(int destination)> relay) { relay_ = std::move(relay); }
   [[nodiscard]] bool is_relayed(int destination) const { return relay_ && relay_(destination) >= 0; }
 
+  /// From now on messages go that way, and not through MPI.
+  void send_through(std::unique_ptr<ControlLine> line) { line_ = std::move(line); }
+
   void send(int destination, int tag, std::string body);
   /// A message with this tag, from any rank, if a whole one has arrived.
   std::optional<Message> receive(int tag);
@@ -37,6 +36,7 @@ class Messenger : base::Immovable {
   void pass_on();
 
   std::function<int(int)> relay_;
+  std::unique_ptr<ControlLine> line_;
   struct Transfers;
   std::unique_ptr<Transfers> transfers_;
 };

@@ -93,6 +93,7 @@ Placement find_placement(World& world, record::RunRecord& record) {
   placement.node.ranks = portion.local_ranks;
   placement.node.job_cpus = portion.job_cpus;
   placement.node.switch_path = set_by_srun("SLURM_TOPOLOGY_ADDR");
+  placement.node.switch_pattern = set_by_srun("SLURM_TOPOLOGY_ADDR_PATTERN");
   if (limits.memory_bytes) {
     placement.node.memory_bytes =
         std::min(placement.node.memory_bytes, static_cast<std::int64_t>(limits.memory_bytes->amount));
@@ -102,8 +103,7 @@ Placement find_placement(World& world, record::RunRecord& record) {
   std::vector<record::PortRow> ports;
   if (portion.local_rank == 0) {
     nodes.push_back(placement.node);
-    ports =
-        list_ports("/sys", leaf_switch(placement.node.switch_path, set_by_srun("SLURM_TOPOLOGY_ADDR_PATTERN")));
+    ports = list_ports("/sys", leaf_switch(placement.node.switch_path, placement.node.switch_pattern));
     for (record::PortRow& port : ports) port.host = world.host();
   }
   record.nodes = world.gather(record::to_table(nodes));

@@ -1,14 +1,16 @@
 #include "world/reachability.hpp"
 
-#include <ifaddrs.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
+#include "base/text.hpp"
 #include "record/packing.hpp"
 #include "world/datagram.hpp"
 #include "world/notice_board.hpp"
+#include "world/tags.hpp"
 #include "world/world.hpp"
 
 namespace stallmap::world {
@@ -19,62 +21,72 @@ using namespace std::chrono_literals;
 /// An address that ARP missed is asked for again after a second.
 constexpr base::Seconds kPatience = 1600ms;
 
-/// Of the interface that has the address.
-std::uint32_t netmask_of(std::uint32_t address) {
-  ifaddrs* list = nullptr;
-  if (::getifaddrs(&list) != 0) return 0;
-  const auto value = [](const sockaddr* any) {
-    return reinterpret_cast<const sockaddr_in*>(any)->sin_addr.s_addr;
-  };
-  std::uint32_t mask = 0;
-  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == AF_INET && entry->ifa_netmask != nullptr &&
-        value(entry->ifa_addr) == address)
-      mask = value(entry->ifa_netmask);
-  }
-  ::freeifaddrs(list);
-  return mask;
-}
+/// For a connection to be made, on nodes that may be busy.
+constexpr base::Seconds kTrialTime = 3s;
 
 class EchoCheck {
  public:
   explicit EchoCheck(World& world) : world_(&world), board_(open_notice_board(world.size())) {}
 
-  Reachability run() {
+  Reachability run(Messenger& messenger) {
     found_.beside_mpi = board_ != nullptr;
     std::string token;
     for (const std::string& packed :
-         share(record::pack_text(world_->host()) + (world_->is_root() ? new_token() : ""))) {
+         share(record::pack_text(world_->host()) +
+               (world_->is_root()
+                    ? record::pack_text(new_token()) + record::pack_text(base::join(outward_names(), " "))
+                    : ""))) {
       record::Unpacker fields(packed);
       found_.hosts.emplace_back(fields.take_text());
       leaders_.try_emplace(found_.hosts.back(), found_.hosts.size() - 1);
-      if (token.empty()) token = packed.substr(record::pack_text(found_.hosts.back()).size());
+      if (fields.empty()) continue;
+      token = fields.take_text();
+      roots_nics_ = fields.take_text();
     }
     if (leaders_.size() == 1) return found_;
-    const std::vector<std::string> addresses = share(open_sockets(token));
+    line_ = std::make_unique<ControlLine>(token, world_->rank());
+    std::vector<std::string> addresses;
+    for (const std::string& packed :
+         share(record::pack_text(Contact::pack(world_->host(), line_->endpoint(), own_)) +
+               record::pack_text(open_sockets(token)))) {
+      record::Unpacker fields(packed);
+      contacts_.emplace_back(fields.take_text());
+      addresses.emplace_back(fields.take_text());
+    }
     choose_partners(addresses);
+    const std::uint64_t overflows = neighbour_overflows();
     ask();
+    const bool had_room = neighbour_overflows() == overflows;
     std::string report;
     for (const auto& [nic, own] : interfaces_) {
       std::string ranks;
       // A network that reaches no other subnet is not routed, as a rack's management network may not be.
       const bool routed = std::ranges::any_of(
           own.on_other_subnets, [&own = own](std::size_t rank) { return !own.silent.contains(rank); });
-      for (const auto& entry : own.silent)
-        ranks += routed || !own.on_other_subnets.contains(entry.first) ? record::pack(entry.first) : "";
+      for (const auto& entry : own.silent) {
+        const bool counts = had_room && own.sent_to.contains(entry.first) &&
+                            (routed || !own.on_other_subnets.contains(entry.first));
+        ranks += counts ? record::pack(entry.first) : "";
+      }
       report += record::pack_text(nic) + record::pack(own.silent.size() < own.asked) + record::pack_text(ranks);
     }
     conclude(share(report));
+    if (find_control_network()) {
+      messenger.send_through(std::move(line_));
+    } else {
+      mark_dead([](const std::string& /*nic*/) { return true; });
+    }
     return found_;
   }
 
  private:
-  struct Interface {
+  struct Asker {
     std::unique_ptr<DatagramSocket> socket;
     std::uint32_t netmask = 0;
     std::map<std::size_t, Endpoint> silent{};  ///< by rank
     std::size_t asked = 0;
     std::set<std::size_t> on_other_subnets{};
+    std::set<std::size_t> sent_to{};  ///< a question that never left was not asked
   };
 
   /// Others may still be asking, so it answers meanwhile.
@@ -91,10 +103,17 @@ class EchoCheck {
   std::string open_sockets(const std::string& token) {
     std::string packed;
     if (std::cmp_not_equal(leaders_.at(world_->host()), world_->rank())) return packed;
-    for (const auto& [nic, address] : interface_addresses()) {
-      const Interface& own =
-          interfaces_[nic] = {std::make_unique<DatagramSocket>(token, address, nic), netmask_of(address)};
-      packed += record::pack_text(nic) + record::pack(own.socket->endpoint());
+    for (const Interface& nic : own_) {
+      // The ports under test get checks of their own.
+      const bool needed = interfaces_.empty() ||
+                          (!nic.on_rdma_port && (interfaces_.size() + 1) * leaders_.size() <= kMostNeighbours);
+      if (!needed || nic.internal) continue;
+      // A socket that is tied to a confusable interface would miss what arrives at the other one.
+      if (nic.confusable && !interfaces_.empty()) continue;
+      const Asker& own = interfaces_[nic.name] = {
+          std::make_unique<DatagramSocket>(token, Endpoint{nic.address}, nic.confusable ? "" : nic.name),
+          nic.netmask};
+      packed += record::pack_text(nic.name) + record::pack(own.socket->endpoint());
     }
     return packed;
   }
@@ -112,9 +131,8 @@ class EchoCheck {
       for (record::Unpacker fields(addresses[rank]); (all || parents.contains(host)) && !fields.empty();) {
         const auto own = interfaces_.find(std::string(fields.take_text()));
         const auto theirs = fields.take<Endpoint>();
-        // A container bridge has the same address on every node.
         if (own == interfaces_.end() || theirs.port == 0 ||
-            theirs.address == own->second.socket->endpoint().address)
+            std::ranges::count(own_, theirs.address, &Interface::address) > 0)
           continue;
         own->second.silent[rank] = theirs;
         ++own->second.asked;
@@ -145,8 +163,10 @@ class EchoCheck {
     // Without the board no rank could answer once it had left, so all stay.
     const auto done = [&] { return board_ ? all_heard() : world_->min(all_heard() ? 1 : 0) > 0; };
     for (int round = 0; round < 16 && !done(); ++round) {
-      for (const auto& [nic, own] : interfaces_) {
-        for (const auto& entry : own.silent) own.socket->send(entry.second, "?");
+      for (auto& [nic, own] : interfaces_) {
+        for (const auto& [rank, endpoint] : own.silent) {
+          if (own.socket->send(endpoint, "?")) own.sent_to.insert(rank);
+        }
       }
       const base::TimePoint end = base::now() + kPatience / 16;
       world_->wait("an echo", WaitOn::this_rank, [&] {
@@ -178,15 +198,75 @@ class EchoCheck {
       if (const auto first = hearing.lower_bound({nic, 0}); first == hearing.end() || first->first != nic)
         continue;
       found_.silent.push_back({.nic = nic, .source = found_.hosts[one], .target = found_.hosts[other]});
-      found_.dead.insert({{found_.hosts[one], found_.hosts[other]}, {found_.hosts[other], found_.hosts[one]}});
     }
+  }
+
+  void mark_dead(const std::function<bool(const std::string& nic)>& carries_messages) {
+    found_.dead.clear();
+    for (const record::SilentPairRow& pair : found_.silent) {
+      if (carries_messages(pair.nic))
+        found_.dead.insert({{pair.source, pair.target}, {pair.target, pair.source}});
+    }
+  }
+
+  /// Whether this rank hears its neighbours in the tree, on each node's address of that place.
+  bool try_line(std::size_t place) {
+    std::vector<Endpoint> peers;
+    for (const std::string& packed : contacts_) {
+      const Contact contact = Contact::unpack(packed, world_->host(), own_);
+      peers.push_back(contact.endpoints.empty()
+                          ? Endpoint{}
+                          : contact.endpoints[std::min(place, contact.endpoints.size() - 1)]);
+    }
+    line_->set_peers(std::move(peers));
+    const Route route =
+        found_.dead.empty() ? Route::balanced(world_->rank(), world_->size()) : found_.route(world_->rank());
+    std::set<int> awaited(route.children.begin(), route.children.end());
+    if (route.parent >= 0) awaited.insert(route.parent);
+    for (const int rank : awaited) line_->send(rank, tag::kTrial, record::pack(place));
+    const base::TimePoint end = base::now() + std::min(kTrialTime, world_->timeout() / 2);
+    const auto works = [&] { return awaited.empty() && line_->flushed(); };
+    world_->wait("a TCP connection", WaitOn::peers, [&] {
+      const std::optional<Message> heard = line_->receive(tag::kTrial);
+      if (heard && heard->body == record::pack(place)) awaited.erase(heard->source);
+      return base::Poll{.done = works() || base::now() > end, .advanced = heard.has_value(), .slack = 0.125};
+    });
+    rlimit files{};
+    ::getrlimit(RLIMIT_NOFILE, &files);
+    return works() && (!world_->is_root() || files.rlim_cur > 2 * contacts_.size() + 256);
+  }
+
+  [[nodiscard]] std::vector<std::string> outward_names() const {
+    std::vector<std::string> names;
+    for (const Interface& nic : own_) {
+      if (!nic.internal) names.push_back(nic.name);
+    }
+    return names;
+  }
+
+  bool find_control_network() {
+    const std::vector<std::string> names = outward_names();
+    // Every rank must mark the same pairs, so rank 0's names stand for all.
+    const std::vector<std::string> roots = base::split(roots_nics_, ' ');
+    for (std::size_t place = 0; place < std::min<std::size_t>(roots.size(), Contact::kMostAddresses); ++place) {
+      mark_dead([&](const std::string& nic) { return nic == roots[place]; });
+      const std::vector<std::string> outcomes = share(try_line(place) && !names.empty() ? "yes" : "");
+      if (std::ranges::count(outcomes, "") > 0) continue;
+      found_.control_nic = names[std::min(place, names.size() - 1)];
+      return true;
+    }
+    return false;
   }
 
   World* world_;
   std::unique_ptr<NoticeBoard> board_;
   Reachability found_;
   std::map<std::string, std::size_t> leaders_;  ///< each host's first rank, which asks and answers for it
-  std::map<std::string, Interface> interfaces_;
+  std::vector<Interface> own_ = list_interfaces();
+  std::string roots_nics_;
+  std::map<std::string, Asker> interfaces_;
+  std::vector<std::string> contacts_;  ///< by rank, packed
+  std::unique_ptr<ControlLine> line_;
 };
 
 }  // namespace
@@ -225,8 +305,8 @@ int Reachability::relay(int rank, int other) const {
   return -1;
 }
 
-Reachability check_reachability(World& world) {
-  return EchoCheck(world).run();
+Reachability check_reachability(World& world, Messenger& messenger) {
+  return EchoCheck(world).run(messenger);
 }
 
 }  // namespace stallmap::world

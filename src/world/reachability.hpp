@@ -11,16 +11,18 @@ namespace stallmap::world {
 
 class World;
 
-/// Up to here every pair is checked. Beyond, the kernel's table of neighbours would overflow.
+/// Up to here every pair is checked, on as many interfaces as kMostNeighbours allows.
 inline constexpr std::size_t kMostNodesForAllEchoes = 256;
 
-/// The paths between nodes that MPI must not use. It is the same on every rank.
+/// The paths between nodes that do not work. It is the same on every rank.
 struct Reachability {
   std::vector<std::string> hosts;  ///< by rank; empty if there was no check
   std::vector<record::SilentPairRow> silent;
-  std::set<std::pair<std::string, std::string>> dead;  ///< each pair both ways
+  std::set<std::pair<std::string, std::string>> dead;  ///< for the job's own messages; each pair both ways
   double coverage = 0;
   bool beside_mpi = false;  ///< whether the addresses were shared without MPI
+
+  std::string control_nic;  ///< this node's interface for the job's own messages; empty if MPI carries them
 
   [[nodiscard]] bool is_dead(int rank, int other) const {
     return !dead.empty() &&
@@ -34,7 +36,7 @@ struct Reachability {
 
 /// Collective, before any other message. One rank on each node asks all others for an echo over UDP, on every
 /// interface at once. A node that nobody hears on an interface does not count, since MPI may not be using that
-/// one.
-Reachability check_reachability(World& world);
+/// one. Then the ranks try their best interfaces in turn, and `messenger` gets a line on the first that works.
+Reachability check_reachability(World& world, Messenger& messenger);
 
 }  // namespace stallmap::world

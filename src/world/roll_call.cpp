@@ -88,6 +88,7 @@ JobError RollCall::answer(const Report& own, const std::string& step, base::Seco
 base::ExitStatus RollCall::share_exit_status(base::ExitStatus status, base::Seconds timeout) {
   if (rank_ == 0) {
     tell_everyone(tag::kExitStatus, record::pack(status) + record::pack(verdict_sent_));
+    if (everyone_present_) poll_for(timeout, [&] { return messenger_->flushed(); });
     return status;
   }
   if (root_silent_) {

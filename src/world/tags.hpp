@@ -11,6 +11,7 @@ inline constexpr int kExitStatus = 4;
 inline constexpr int kSwap = 5;
 inline constexpr int kRelay = 6;
 inline constexpr int kSignOfLife = 7;
+inline constexpr int kTrial = 8;
 inline constexpr int kRing = 10;
 inline constexpr int kWire = 11;
 inline constexpr int kFirstExchange = 100;

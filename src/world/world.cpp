@@ -23,6 +23,8 @@
 namespace stallmap::world {
 namespace {
 
+constexpr base::Seconds kLongestEnd = std::chrono::minutes(2);
+
 /// Unwinds a rank from wherever it waits to the nearest agree(). It is no std::exception, so that no handler
 /// on the way takes it for an error of its own.
 struct Recall {
@@ -104,7 +106,7 @@ struct World::State {
   /// Collective. The start of the first agree().
   void meet(World& world) {
     if (place.size == 1) return roll_call.set_hosts({host});
-    if (checks_paths) adopt(check_reachability(world));
+    if (checks_paths) adopt(check_reachability(world, messenger));
     const std::vector<std::string> hosts = world.gather(host);
     const auto stranger = std::ranges::find_if(hosts, [&](const std::string& other) { return other != host; });
     const auto first_elsewhere = static_cast<int>(stranger == hosts.end() ? 0 : stranger - hosts.begin());
@@ -120,6 +122,7 @@ struct World::State {
 
   /// Collective.
   void start_lifeline(World& world, std::string token, bool one_node) {
+    if (!one_node) interfaces = list_interfaces();
     Lifeline& own = lifeline.emplace(messenger, watchdog,
                                      Lifeline::Setup{.place = place,
                                                      .backup_root = roll_call.backup_root(),
@@ -129,7 +132,8 @@ struct World::State {
                                                      .last_resort = [this](const JobError& error) {
                                                        return last_resort ? last_resort(error) : error.status();
                                                      }});
-    own.start(Contact::unpack(world.broadcast(Contact::pack(host, own.endpoint())), host));
+    own.start(
+        Contact::unpack(world.broadcast(Contact::pack(host, own.endpoint(), interfaces)), host, interfaces));
   }
 
   /// What a rank must attend to now and then, whatever it is doing. `if_recalled` is its answer to an alarm.
@@ -175,6 +179,7 @@ struct World::State {
   bool lifeline_open = false;
   bool checks_paths = false;
   Reachability paths;
+  std::vector<Interface> interfaces;
   Lifeline::LastResort last_resort;
   std::optional<Lifeline> lifeline;
 };
@@ -282,12 +287,13 @@ void World::open_lifeline() {
   Lifeline& lifeline = state_->lifeline.value();
 
   const int backup_root = state_->roll_call.backup_root();
-  std::vector<std::string> everyone = gather(Contact::pack(host(), lifeline.endpoint()));
+  std::vector<std::string> everyone = gather(Contact::pack(host(), lifeline.endpoint(), state_->interfaces));
   if (is_root() && size() > 1) swap(backup_root, pack_texts(everyone));
   if (rank() == backup_root) everyone = unpack_texts(swap(0, ""));
   std::vector<Contact> contacts;
   contacts.reserve(everyone.size());
-  for (const std::string& packed : everyone) contacts.push_back(Contact::unpack(packed, host()));
+  for (const std::string& packed : everyone)
+    contacts.push_back(Contact::unpack(packed, host(), state_->interfaces));
   if (!contacts.empty()) lifeline.set_contacts(std::move(contacts));
   barrier();
   std::string silent;
@@ -308,7 +314,7 @@ void World::open_lifeline() {
 
 void World::start_together() {
   barrier();
-  if (!paths().dead.empty()) return;  // MPI's own could cross one
+  if (!paths().silent.empty()) return;  // MPI's own could cross one
   blocking("each other", [](Pulse& /*pulse*/) { mpi().barrier(); });
 }
 
@@ -431,7 +437,9 @@ base::ExitStatus World::leave(base::ExitStatus status) {
       if (state_->lifeline && is_root()) state_->lifeline->dismiss(status);
     });
   }
-  state_->watchdog.set_limit(2 * kAnswerTime);
+  // Launchers take an exit before the end of MPI for a failure, so a job that succeeded waits for it.
+  state_->watchdog.set_limit(status == base::ExitStatus::ok ? std::max(timeout(), kLongestEnd)
+                                                            : 2 * kAnswerTime);
   state_->watchdog.spare_the_others(false);
   mpi().finalize();
   return status;

@@ -1,5 +1,7 @@
 """Each rail is a spine bridge with leaf bridges below it, and the nodes' ports below those."""
 
+import itertools
+
 
 def address(node, rail=0):
     return f"10.{rail}.{node // 200 + 1}.{node % 200 + 1}"
@@ -75,6 +77,29 @@ class Fabric:
 
     def limit_uplink(self, leaf, mbit, rail=0):
         self._sandbox.shell("\n".join(self._shaping(f"{end}{rail}-{leaf}", mbit) for end in ("up", "down")))
+
+    def hash_over_uplinks(self, leaf, count, mbit):
+        """As ECMP does: each connection takes one of `count` uplinks, a power of two, by its two ports."""
+        lines = []
+        for device in (f"dev up0-{leaf}", f"dev down0-{leaf}"):
+            lines.append(f"qdisc replace {device} root handle 1: htb default 1")
+            for way in range(count):
+                lines.append(f"class add {device} parent 1: classid 1:{way + 1} htb rate {mbit}mbit burst 16k cburst 16k")
+            mask = 2 * (count - 1)  # the kernel gives out odd ports or even ones
+            for source, target in itertools.product(range(count), repeat=2):
+                ports = f"match ip sport {2 * source} {mask:#x} match ip dport {2 * target} {mask:#x}"
+                lines.append(f"filter add {device} parent 1: protocol ip u32 {ports} flowid 1:{(source ^ target) + 1}")
+        self._sandbox.shell(f"tc -batch {self._sandbox.write(f'hash{leaf}', chr(10).join(lines) + chr(10))}")
+
+    def join_rails(self, one, other):
+        """Each node's port on `other` moves to the switches and the subnet of `one`."""
+        for node, leaf in enumerate(self.leaves):
+            moved = f"ip address add 10.{one}.100.{node + 1}/16 dev eth{other}"
+            steps = [self._on(node, line) for line in (f"ip -4 address flush dev eth{other}", moved)]
+            self._sandbox.shell("\n".join([f"ip link set port{other}-{node} master leaf{one}-{leaf}", *steps]))
+
+    def guid(self, node, rail):
+        return hardware_address(node, rail).replace(":", "")
 
     def cut_link(self, node, rail=0):
         self._sandbox.shell(f"ip link set port{rail}-{node} down")

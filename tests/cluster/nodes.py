@@ -99,7 +99,7 @@ class Cluster:
         self.cgroups = Cgroups(box)
         self.mpi_extras = {}  # settings over the usual ones
 
-    def pose_as_rdma(self, node, gbit):
+    def pose_as_rdma(self, node, gbit, link_layer="InfiniBand"):
         """The node's sysfs shows each rail as an InfiniBand port too, which counts the same bytes."""
         folder = self.sandbox.folder / self.hosts[node] / "class"
         (folder / "net").mkdir(parents=True)
@@ -110,7 +110,7 @@ class Cluster:
             (port / "hw_counters").mkdir(parents=True)
             for name, text in {
                 "state": "4: ACTIVE",
-                "link_layer": "InfiniBand",
+                "link_layer": link_layer,
                 "rate": f"{gbit} Gb/sec",
             }.items():
                 (port / name).write_text(text)

@@ -62,13 +62,12 @@ def test_each_ethernet_rail_is_tested_alone_and_a_dead_path_does_not_hang(make_c
     ]
 
 
-def test_a_library_that_goes_round_the_pin_leaves_the_rail_not_tested(make_cluster):
-    # Open MPI's TCP spreads each message over both ports, whatever UCX is told.
+def test_ports_that_verbs_cannot_open_are_not_tested(make_cluster):
     cluster = make_cluster(2, rails=2, link_mbit=200)
     faults.plant(cluster, None, "rdma=0.2")
     result = links(cluster, ranks_per_node=2)
-    assert rails(result) == [("host", f"mlx5_{rail}:1", "mpi", "not_tested") for rail in range(2)]
-    assert "counters on node[0-1]" in result["rails"][0]["reason"]
+    assert rails(result) == [("host", f"mlx5_{rail}:1", "verbs", "not_tested") for rail in range(2)]
+    assert "verbs cannot open it" in result["rails"][0]["reason"]
     assert result["text"] == "No link was tested."
 
 

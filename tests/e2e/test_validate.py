@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from cluster import faults
 from cluster.storage import Storage
-from gpus import WITH_GPUS, needs_stand_in
+from gpus import WITH_GPUS, needs_stand_in, summary_on_gpus
 from program import HAS_PMIX, PROGRAM, findings, launch, stallmap, summary
 from results_file import attributes, tables, undocumented
 
@@ -189,3 +189,36 @@ def test_topology_comes_through_a_pipe():
         "roots": 1,
         "kind": "tree",
     }
+
+
+def test_links_that_the_time_left_untested_are_no_pass_and_no_baseline(make_cluster):
+    cluster = make_cluster(3, link_mbit=100)
+    # MPI's start counts against --time.
+    late = ["sh", "-c", 'test "$OMPI_COMM_WORLD_RANK" = 0 || sleep 2; exec "$@"', "sh"]
+    Path("history").mkdir()
+    result = validate(cluster, "--time=2s", status=1, before=late, output="history/gap.h5")
+    assert (result["signoff"]["result"], result["actions"]) == ("incomplete", [])
+    assert result["text"].startswith("INCOMPLETE: Not all the hardware was tested: link on node[0-2]")
+    assert "incomplete" in stallmap("validate", "--baseline=history", "--output=next.h5").stderr
+    assert validate(cluster, "--time=2s", "--waive=link", status=0, before=late)["signoff"]["result"] == "pass"
+    assert "'nic' is no part" in stallmap("validate", "--waive=nic").stderr
+
+
+@needs_stand_in("nccl")
+@pytest.mark.long
+def test_a_gpu_without_a_rank_is_no_pass():
+    result = summary_on_gpus("validate", "--time=20s", gpus=2, ranks=1, status=1)
+    assert "the job used 1 of its 2 GPUs" in result["text"]
+
+
+@needs_stand_in("nccl")
+@pytest.mark.alone
+@pytest.mark.long
+def test_efa_is_tested_through_nccl(make_cluster):
+    cluster = make_cluster(3, link_mbit=200)
+    for node in range(3):
+        cluster.pose_as_rdma(node, 0.2, "Unspecified")
+    faults.plant(cluster, None, "send=60@1")
+    result = validate(cluster, "--time=30s", status=1, before=[WITH_GPUS, 1])
+    assert [(rail["memory"], rail["path"]) for rail in result["rails"]] == [("gpu", "nccl")]
+    assert failures(result) == [("slow_link", ["node1"], "send")]

@@ -33,6 +33,9 @@ def answer(line):
     done = stallmap(*words, *([] if exports else ["--json", "-"]), cwd=FOLDER)
     assert done.stdout, done.stderr
     given = metrics(done.stdout) if exports else json.loads(done.stdout)
+    # A drain reason begins with the kind of finding, and the rest of it is wording.
+    for action in given.get("actions", []):
+        action["command"] = re.sub(r"(Reason='stallmap: \w+).*'", r"\1'", action["command"])
     return {"exit": done.returncode} | without(given, LEFT_OUT if words[0] == "report" else LEFT_OUT | STAMPS)
 
 

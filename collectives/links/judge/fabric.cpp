@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/statistics.hpp"
 #include "record/outliers.hpp"
 
 namespace stallmap::links {
@@ -18,7 +19,11 @@ bool Fabric::Membership::cleared() const {
 }
 
 Fabric::Fabric(std::vector<FabricNode> all, const Rules& lines)
-    : rules(lines), nodes(std::move(all)), sides(nodes.size()), memberships(nodes.size()) {
+    : rules(lines),
+      nodes(std::move(all)),
+      sides(nodes.size()),
+      memberships(nodes.size()),
+      delays(nodes.size()) {
   std::map<std::string, std::size_t> leaf_places;
   std::map<std::string, std::size_t> model_places;
   for (const FabricNode& node : nodes) {
@@ -29,12 +34,19 @@ Fabric::Fabric(std::vector<FabricNode> all, const Rules& lines)
     places_.emplace(node.host, places_.size());
   }
   typical_.assign(model_places.size(), NAN);
+  typical_latency_ = typical_;
   uplinks.resize(leaves.size());
 }
 
 Fabric::Pair Fabric::pair(std::size_t source, std::size_t target) const {
   const auto found = pairs_.find(source * nodes.size() + target);
   return found != pairs_.end() ? found->second : Pair{};
+}
+
+std::string Fabric::usual_nic() const {
+  std::map<std::string, int> counts;
+  for (const FabricNode& node : nodes) ++counts[node.nic];
+  return std::ranges::max_element(nodes, {}, [&](const FabricNode& node) { return counts[node.nic]; })->nic;
 }
 
 void Fabric::add(const Timing& timing) {
@@ -87,7 +99,27 @@ void Fabric::add_under_load(const Timing& timing, bool inwards) {
   memberships[ends[0]].partners.insert(ends[1]);
 }
 
+void Fabric::add_latency(std::size_t one, std::size_t other, double seconds, int alone) {
+  if (!(seconds > 0)) return;
+  for (const auto& [own, partner] : {std::pair(one, other), {other, one}}) {
+    delays[own].least = std::min(delays[own].least, seconds);
+    delays[own].alone += alone;
+    delays[own].partners.insert(partner);
+  }
+}
+
+bool Fabric::lags(std::size_t node) const {
+  const double usual = typical_latency(node);
+  return !delays[node].partners.empty() && delays[node].least > threshold::kHighLatency * usual &&
+         delays[node].least - usual > (by_verbs ? threshold::kLatencyExcessOfVerbs : threshold::kLatencyExcess);
+}
+
 void Fabric::settle_typical() {
+  std::vector<std::vector<double>> latencies(typical_.size());
+  for (std::size_t node = 0; node < nodes.size(); ++node) {
+    if (!delays[node].partners.empty()) latencies[models_[node]].push_back(delays[node].least);
+  }
+  std::ranges::transform(latencies, typical_latency_.begin(), base::low_median);
   // Untouched nodes set the standard, where there are some.
   std::vector<std::array<std::vector<double>, 2>> rates(typical_.size());
   for (std::size_t node = 0; node < nodes.size(); ++node) {
@@ -181,6 +213,19 @@ double Fabric::uplink_ratio(std::size_t leaf, std::size_t way) const {
   for (const std::size_t partner : own.partners) proven = std::max(proven, uplinks[partner].at(1 - way).best);
   return std::max(own.best / std::min({own.demand, usual_uplink_, proven}),
                   share_of_links(leaf, way) / usual_uplink_share_);
+}
+
+bool Fabric::uplink_held_back(std::size_t leaf, std::size_t way) const {
+  const Uplink& own = uplinks[leaf].at(way);
+  const auto best_of = [&](std::size_t partner) { return uplinks[partner].at(1 - way).best; };
+  return own.narrow() &&
+         std::ranges::none_of(
+             own.partners,
+             [&](std::size_t partner) { return best_of(partner) > threshold::kPastUplink * own.best; }) &&
+         std::ranges::any_of(own.partners, [&](std::size_t partner) {
+           const Uplink& theirs = uplinks[partner].at(1 - way);
+           return theirs.narrow() && threshold::kPastUplink * theirs.best < own.best;
+         });
 }
 
 double Fabric::share_of_links(std::size_t leaf, std::size_t way) const {

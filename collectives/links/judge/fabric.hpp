@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -86,12 +87,21 @@ class Fabric {
     [[nodiscard]] bool cleared() const;
   };
 
+  /// Half round trips to and from one host.
+  struct Delay {
+    double least = INFINITY;
+    int alone = 0;
+    std::set<std::size_t> partners;
+  };
+
   Fabric(std::vector<FabricNode> all, const Rules& lines);
 
   void add(const Timing& timing);
   void add(Crossing crossing) { crossings_.push_back(std::move(crossing)); }
   /// A flow within a leaf whose uplink was full, `inwards` or outwards.
   void add_under_load(const Timing& timing, bool inwards);
+  /// The least of some half round trips. `alone` counts them, if nothing else was running.
+  void add_latency(std::size_t one, std::size_t other, double seconds, int alone);
   /// Works out the typical rates and the uplinks again, which add() leaves to this.
   void settle();
 
@@ -99,11 +109,15 @@ class Fabric {
   [[nodiscard]] Pair pair(std::size_t source, std::size_t target) const;
   /// By the source's place times the number of nodes, plus the target's.
   [[nodiscard]] const std::unordered_map<std::size_t, Pair>& pairs() const { return pairs_; }
+  /// The name that most nodes have for their port.
+  [[nodiscard]] std::string usual_nic() const;
   /// Of the nodes like this one.
   [[nodiscard]] double typical(std::size_t node) const { return typical_.at(models_[node]); }
   [[nodiscard]] double ratio(std::size_t node, std::size_t way) const {
     return sides[node].at(way).best / typical(node);
   }
+  [[nodiscard]] double typical_latency(std::size_t node) const { return typical_latency_.at(models_[node]); }
+  [[nodiscard]] bool lags(std::size_t node) const;
   /// The least loss of a link that is told.
   [[nodiscard]] double tolerance() const { return std::min(rules.warn_loss, rules.fail_loss); }
   [[nodiscard]] bool suspect(std::size_t node, std::size_t way) const {
@@ -123,9 +137,13 @@ class Fabric {
   /// leaf may have uplinks in proportion.
   [[nodiscard]] double uplink_ratio(std::size_t leaf, std::size_t way) const;
 
+  /// Whether the uplink fell short only where it met narrower ones, so that its rate says nothing of itself.
+  [[nodiscard]] bool uplink_held_back(std::size_t leaf, std::size_t way) const;
+
   Rules rules;
   std::string memory;    ///< where the data lay, if the findings are to say it
   bool directed = true;  ///< false if each rate was taken for both directions
+  bool by_verbs = false;
   std::vector<FabricNode> nodes;
   std::vector<std::size_t> leaf_of;
   /// The nodes of each. Those of unknown leaves are taken as one.
@@ -133,6 +151,7 @@ class Fabric {
   std::vector<std::array<Side, 2>> sides;
   std::vector<std::array<Uplink, 2>> uplinks;
   std::vector<Membership> memberships;
+  std::vector<Delay> delays;
 
  private:
   void settle_typical();
@@ -141,6 +160,7 @@ class Fabric {
   std::unordered_map<std::string, std::size_t> places_;
   std::vector<std::size_t> models_;
   std::vector<double> typical_;  ///< by model
+  std::vector<double> typical_latency_;
   std::unordered_map<std::size_t, Pair> pairs_;
   std::vector<Crossing> crossings_;
   double usual_uplink_ = 0;

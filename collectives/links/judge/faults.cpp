@@ -103,6 +103,28 @@ bool add_slow_link(const Fabric& fabric, std::size_t node, double scatter, std::
   return true;
 }
 
+void add_high_latency(const Fabric& fabric, std::size_t node, std::vector<Finding>& findings) {
+  const Fabric::Delay& delay = fabric.delays[node];
+  const auto prompt =
+      std::ranges::count_if(delay.partners, [&](std::size_t partner) { return !fabric.lags(partner); });
+  if (!fabric.lags(node) || std::cmp_less(prompt, threshold::kLeastPartners)) return;
+  const FabricNode& own = fabric.nodes[node];
+  const bool retested = delay.alone >= threshold::kRetests;
+  findings.push_back(
+      {.kind = "high_latency",
+       .severity = retested ? Severity::fail : Severity::warn,
+       .text = fmt::format("{} has a latency of {} us{} at best, and like nodes have {} us.{}", own.host,
+                           base::format_number(delay.least * 1e6), way_of(fabric, node),
+                           base::format_number(fabric.typical_latency(node) * 1e6),
+                           retested ? "" : " It was not retested alone, so a busy node could explain it."),
+       .hosts = {own.host},
+       .device = own.nic,
+       .part = Part::link,
+       .scope = own.nic.empty() ? Scope::host : Scope::device,
+       .figures = {{"latency_seconds", delay.least},
+                   {"typical_latency_seconds", fabric.typical_latency(node)}}});
+}
+
 void add_miscabled(const Fabric& fabric, std::size_t node, std::vector<Finding>& findings) {
   const FabricNode& own = fabric.nodes[node];
   std::string elsewhere;
@@ -140,11 +162,10 @@ void add_slow_uplink(const Fabric& fabric, std::size_t leaf, std::vector<Finding
   findings.push_back(
       {.kind = "slow_uplink",
        .severity = uplink.alone >= threshold::kRetests ? fabric.rules.shared : Severity::warn,
-       .text = fmt::format(
-           "The uplinks of {} carry {} on the rail of {}: {:.2f} of what the other leaves' do. Hosts "
-           "cannot tell which cable it is, and other jobs' traffic could explain it.",
-           first.leaf, base::format_rate(uplink.best), first.nic, ratio),
-       .device = first.nic,
+       .text = fmt::format("The uplinks of {} carry {} on the rail of {}: {:.2f} of the other leaves' rate. "
+                           "Other jobs' traffic could explain it.",
+                           first.leaf, base::format_rate(uplink.best), fabric.usual_nic(), ratio),
+       .device = fabric.usual_nic(),
        .direction = direction_of(fabric, slow(kSends), slow(kReceives)),
        .switch_name = first.leaf,
        .part = Part::uplink,
@@ -174,6 +195,7 @@ std::vector<Finding> locate_faults(const Fabric& fabric) {
     } else if (!add_slow_link(fabric, node, scatter, findings)) {
       add_unsteady_link(fabric, node, findings);
     }
+    add_high_latency(fabric, node, findings);
   }
   for (std::size_t leaf = 0; leaf < fabric.leaves.size(); ++leaf) add_slow_uplink(fabric, leaf, findings);
   add_slow_paths(fabric, findings);
@@ -181,7 +203,8 @@ std::vector<Finding> locate_faults(const Fabric& fabric) {
 }
 
 void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::string>& heard,
-                     const std::string& nic, Severity all_silent, std::vector<Finding>& findings) {
+                     const std::string& nic, Severity all_silent, std::vector<Finding>& findings,
+                     const std::map<std::string, std::string>& own_names) {
   if (dead.empty()) return;
   if (heard.empty()) {
     findings.push_back(
@@ -201,12 +224,12 @@ void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::s
     ++silences[path.target];
   }
   const auto untried = [&](const std::string& host) { return !heard.contains(host) && silences[host] == 1; };
-  std::set<std::string> cut_off;
+  std::map<std::string, std::set<std::string>> cut_off;  // by the name of the port
   for (const DeadPathRow& path : dead) {
     const bool alone = untried(path.source) && untried(path.target);
     if (!alone && !(heard.contains(path.source) && heard.contains(path.target))) {
       for (const std::string& host : {path.source, path.target}) {
-        if (!heard.contains(host)) cut_off.insert(host);
+        if (!heard.contains(host)) cut_off[own_names.contains(host) ? own_names.at(host) : nic].insert(host);
       }
       continue;
     }
@@ -220,16 +243,17 @@ void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::s
          .part = Part::path,
          .scope = Scope::pair});
   }
-  if (cut_off.empty()) return;
-  const std::vector<std::string> hosts(cut_off.begin(), cut_off.end());
-  findings.push_back({.kind = "unreachable",
-                      .severity = Severity::fail,
-                      .text = fmt::format("No other node hears {}{}{}.", base::host_list(hosts), through(nic),
-                                          nic.empty() ? "" : ", though the port is up"),
-                      .hosts = hosts,
-                      .device = nic,
-                      .part = Part::link,
-                      .scope = nic.empty() ? Scope::host : Scope::device});
+  for (const auto& [name, unheard] : cut_off) {
+    const std::vector<std::string> hosts(unheard.begin(), unheard.end());
+    findings.push_back({.kind = "unreachable",
+                        .severity = Severity::fail,
+                        .text = fmt::format("No other node hears {}{}{}.", base::host_list(hosts),
+                                            through(name), name.empty() ? "" : ", though the port is up"),
+                        .hosts = hosts,
+                        .device = name,
+                        .part = Part::link,
+                        .scope = name.empty() ? Scope::host : Scope::device});
+  }
 }
 
 void add_dead_directions(std::vector<TransferRow>& transfers, std::vector<Finding>& findings) {
@@ -279,7 +303,10 @@ void add_slow_rails(const std::vector<RailRate>& rails, const Rules& rules, std:
     if (const record::Standing standing = standing_of(rail, rails); standing.below(1 - rules.rail_loss)) {
       findings.push_back(
           {.kind = "slow_rail",
-           .severity = standing.below(1 - rules.path_loss) ? rules.shared : Severity::warn,
+           // A NIC can be further from its GPU than the others are by design.
+           .severity = standing.below(1 - rules.path_loss) && rail.memory != link_word::kGpuDirect
+                           ? rules.shared
+                           : Severity::warn,
            .text = fmt::format("The rail of {} has {:.2f} of the best rail's rate on most nodes, so look at "
                                "its switches or at a setting that the nodes share.",
                                title, standing.ratio),

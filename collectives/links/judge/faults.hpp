@@ -15,10 +15,12 @@ namespace stallmap::links {
 std::vector<record::Finding> locate_faults(const Fabric& fabric);
 
 /// The hosts that nobody hears, and the dead paths that those do not explain. `heard` has the hosts that had an
-/// answer from some partner. If there are none, the finding has the severity `all_silent`.
+/// answer from some partner. If there are none, the finding has the severity `all_silent`. `own_names` has
+/// each host's name for the port.
 void add_unreachable(const std::vector<DeadPathRow>& dead, const std::set<std::string>& heard,
                      const std::string& nic, record::Severity all_silent,
-                     std::vector<record::Finding>& findings);
+                     std::vector<record::Finding>& findings,
+                     const std::map<std::string, std::string>& own_names = {});
 
 /// The hosts that move no bytes in one direction, with two partners or more. Removes the transfers that this
 /// explains.

@@ -7,6 +7,7 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "collectives/links/judge/faults.hpp"
+#include "collectives/links/judge/ports.hpp"
 #include "collectives/links/rows.hpp"
 #include "record/inventory_rows.hpp"
 #include "record/record.hpp"
@@ -18,71 +19,6 @@ using record::Part;
 using record::Scope;
 using record::Severity;
 namespace word = link_word;
-
-void add_ports_down(const std::vector<RailPortRow>& rail, std::vector<record::Finding>& findings) {
-  std::vector<std::string> down;
-  for (const RailPortRow& port : rail) {
-    if (!record::is_up(port.state)) down.push_back(port.host);
-  }
-  if (down.empty()) return;
-  // A port that most nodes do without is one that a few have in addition.
-  const bool usual = 2 * down.size() <= rail.size();
-  findings.push_back(
-      {.kind = usual ? "unreachable" : "rail_incomplete",
-       .severity = !usual                          ? Severity::info
-                   : 2 * down.size() < rail.size() ? Severity::fail
-                                                   : Severity::warn,
-       .text = fmt::format("{} is down or absent on {}, and up on {}.", rail.front().nic, base::host_list(down),
-                           base::counted(rail.size() - down.size(), "other node")),
-       .hosts = usual ? down : std::vector<std::string>{},
-       .device = rail.front().nic,
-       .part = Part::link,
-       .scope = usual ? Scope::device : Scope::rail,
-       .figures = {{"down_nodes", static_cast<double>(down.size())},
-                   {"up_nodes", static_cast<double>(rail.size() - down.size())}}});
-}
-
-void add_low_line_rates(const std::vector<RailPortRow>& rail, std::vector<record::Finding>& findings) {
-  double highest = 0;
-  for (const RailPortRow& port : rail) highest = std::fmax(highest, port.line_bytes_per_s);
-  std::map<double, std::vector<std::string>> lower;
-  for (const RailPortRow& port : rail) {
-    if (record::is_up(port.state) && port.line_bytes_per_s < highest)
-      lower[port.line_bytes_per_s].push_back(port.host);
-  }
-  for (const auto& [rate, hosts] : lower) {
-    findings.push_back(
-        {.kind = "low_line_rate",
-         .severity = Severity::warn,
-         .text = fmt::format("{} on {} came up at {:g} Gbit/s, and on other nodes at {:g}.", rail.front().nic,
-                             base::host_list(hosts), rate * 8e-9, highest * 8e-9),
-         .hosts = hosts,
-         .device = rail.front().nic,
-         .part = Part::link,
-         .scope = Scope::device,
-         .figures = {{"line_bytes_per_s", rate}, {"highest_line_bytes_per_s", highest}}});
-  }
-}
-
-/// A rail whose switch is dead looks like ports that were never cabled.
-void add_unused_ports(const record::RunRecord& record, std::vector<record::Finding>& findings) {
-  std::map<std::string, bool> up_somewhere;
-  for (const record::PortRow& port : record::from_table<record::PortRow>(record.ports)) {
-    if (is_rdma(port)) up_somewhere[name_of(port)] |= is_up(port);
-  }
-  std::vector<std::string> names;
-  for (const auto& [name, up] : up_somewhere) {
-    if (!up) names.push_back(name);
-  }
-  if (!names.empty())
-    findings.push_back(
-        {.kind = "ports_down",
-         .severity = names.size() == up_somewhere.size() ? Severity::warn : Severity::info,
-         .text = fmt::format("These RDMA ports are down on every node, and so were not tested: {}.",
-                             base::join(names, ", ")),
-         .part = Part::link,
-         .scope = Scope::rail});
-}
 
 /// These also rise on a sound link, if it is full or its partner is sick.
 bool blames_nobody(const std::string& counter) {
@@ -147,32 +83,105 @@ void add_counters(const record::RunRecord& record, std::vector<record::Finding>&
   }
 }
 
+void add_dead_paths(const std::vector<RailPortRow>& ports, const std::vector<DeadPathRow>& dead,
+                    std::vector<record::Finding>& findings) {
+  std::map<std::string, std::int64_t> silences;
+  for (const DeadPathRow& path : dead) {
+    ++silences[path.source];
+    ++silences[path.target];
+  }
+  std::set<std::string> heard;
+  std::map<std::string, std::string> names;
+  for (const RailPortRow& port : ports) {
+    if (port.partners_asked > silences[port.host]) heard.insert(port.host);
+    names[port.host] = port.nic;
+  }
+  add_unreachable(dead, heard, usual_name(ports), Severity::warn, findings, names);
+}
+
+/// A port can also drop all for a while and stay up, as when the fault is in the switch.
+void add_losses(const std::vector<RailPortRow>& ports, std::vector<LostTransferRow> lost,
+                std::vector<record::Finding>& findings) {
+  for (const RailPortRow& port : lost.empty() ? std::vector<RailPortRow>{} : ports) {
+    const auto own = [&](const LostTransferRow& row) {
+      return row.source == port.host || row.target == port.host;
+    };
+    std::set<std::string> ends;
+    for (const LostTransferRow& row : lost) {
+      if (own(row)) ends.insert({row.source, row.target});
+    }
+    const auto count = std::ranges::count_if(lost, own);
+    const bool named = std::ranges::any_of(findings, [&](const record::Finding& finding) {
+      return finding.severity == Severity::fail && finding.scope == Scope::device &&
+             finding.device == port.nic && std::ranges::count(finding.hosts, port.host) > 0;
+    });
+    const bool common = count == std::ssize(lost) && count >= link_threshold::kLeastLosses &&
+                        ends.size() > link_threshold::kLeastPartners;
+    if (common && !named)
+      findings.push_back({.kind = "link_flapped",
+                          .severity = Severity::fail,
+                          .text = fmt::format(
+                              "{} on {} stopped carrying data {} times during the test, with several partners.",
+                              port.nic, port.host, count),
+                          .hosts = {port.host},
+                          .device = port.nic,
+                          .part = Part::link,
+                          .scope = Scope::device,
+                          .figures = {{"lost_transfers", static_cast<double>(count)}}});
+    if (common || named) std::erase_if(lost, own);
+  }
+  if (lost.empty()) return;
+  findings.push_back(
+      {.kind = "lost_transfers",
+       .severity = std::ssize(lost) >= link_threshold::kLeastLosses ? Severity::fail : Severity::warn,
+       .text = fmt::format("{} through {} stopped for seconds, the first between {} and {}, and no one port "
+                           "explains it. Look at the switches between them.",
+                           base::counted(lost.size(), "transfer"), usual_name(ports), lost[0].source,
+                           lost[0].target),
+       .device = usual_name(ports),
+       .part = Part::network,
+       .scope = Scope::rail,
+       .figures = {{"lost_transfers", static_cast<double>(lost.size())}}});
+}
+
+/// A port that goes down changes its state, counts that, falls silent and is slow. It has one fault.
+void keep_the_flap_alone(std::vector<record::Finding>& findings) {
+  std::map<std::pair<std::string, std::string>, const record::Finding*> flaps;
+  for (const record::Finding& finding : findings) {
+    if (finding.kind == "link_flapped") flaps.try_emplace({finding.hosts.at(0), finding.device}, &finding);
+  }
+  std::vector<record::Finding> kept;
+  for (const record::Finding& finding : findings) {
+    record::Finding own = finding;
+    const bool of_port = finding.scope == Scope::device && finding.part == Part::link;
+    std::erase_if(own.hosts, [&](const std::string& host) {
+      const auto flap = flaps.find({host, finding.device});
+      return of_port && flap != flaps.end() && flap->second != &finding && finding.kind != "miscabled";
+    });
+    if (!own.hosts.empty() || finding.hosts.empty()) kept.push_back(std::move(own));
+  }
+  findings = std::move(kept);
+}
+
 }  // namespace
 
 void add_link_health(const record::RunRecord& record, std::vector<record::Finding>& findings) {
   const auto rails = rows_by_rail<RailPortRow>(record, "ports");
   auto dead = rows_by_rail<DeadPathRow>(record, "dead_paths");
-  for (const auto& [rail, ports] : rails) {
-    add_ports_down(ports, findings);
-    add_low_line_rates(ports, findings);
-    std::map<std::string, std::int64_t> silences;
-    for (const DeadPathRow& path : dead[rail]) {
-      ++silences[path.source];
-      ++silences[path.target];
-    }
-    std::set<std::string> heard;
-    for (const RailPortRow& port : ports) {
-      if (port.partners_asked > silences[port.host]) heard.insert(port.host);
-    }
-    add_unreachable(dead[rail], heard, ports.front().nic, Severity::warn, findings);
-  }
-  add_unused_ports(record, findings);
+  auto lost = rows_by_rail<LostTransferRow>(record, "lost");
+  add_port_states(record, findings);
+  add_gpudirect_faults(record, findings);
+  for (const auto& [rail, ports] : rails) add_dead_paths(ports, dead[rail], findings);
   add_changes_of_state(record, findings);
   add_counters(record, findings);
+  for (const auto& [rail, ports] : rails) add_losses(ports, lost[rail], findings);
+  keep_the_flap_alone(findings);
+  add_pci_addresses(record, findings);
 }
 
 std::vector<std::string> unconfirmed_hosts(const record::ProbeRecord& probe) {
   std::vector<std::string> hosts;
+  if (record::number_of(probe.parameters, "needs_counters") == 0) return hosts;
   for (const auto& use : record::from_table<PortUseRow>(probe.table("ports"))) {
     const auto counted = [](std::int64_t by_port, std::int64_t by_probe) {
       return static_cast<double>(by_port) >= link_threshold::kConfirmed * static_cast<double>(by_probe);

@@ -49,6 +49,16 @@ inline constexpr double kOfLineRate = 0.7;
 inline constexpr double kConfirmed = 0.9;
 inline constexpr double kCongested = 2;
 
+/// A link's least latency is high at this many times the typical one, and so many seconds above it. More hops
+/// add a few microseconds, and the kernel and NCCL add far more than verbs does.
+inline constexpr double kHighLatency = 3;
+inline constexpr double kLatencyExcessOfVerbs = 10e-6;
+inline constexpr double kLatencyExcess = 1e-3;
+/// So many transfers that were given up are no accident.
+inline constexpr int kLeastLosses = 3;
+/// NCCL is slow under this share of the rail's rate in verbs, as is GPU memory against the host's.
+inline constexpr double kOfVerbs = 0.7;
+
 inline record::Attributes all() {
   const auto count = [](auto number) { return static_cast<std::int64_t>(number); };
   return {{"link_least_partners", count(kLeastPartners)},
@@ -69,6 +79,11 @@ inline record::Attributes all() {
           {"on_leaf_most_flattered", kMostFlattered},
           {"of_line_rate", kOfLineRate},
           {"confirmed", kConfirmed},
+          {"high_latency", kHighLatency},
+          {"latency_excess_of_verbs_seconds", kLatencyExcessOfVerbs},
+          {"latency_excess_seconds", kLatencyExcess},
+          {"least_losses", count(kLeastLosses)},
+          {"of_verbs", kOfVerbs},
           {"congested", kCongested}};
 }
 

@@ -29,7 +29,8 @@ std::vector<PairRateRow> pair_rates(const std::vector<TransferRow>& transfers, c
   return pairs;
 }
 
-Fabric fabric_of(const std::vector<TransferRow>& transfers, const std::map<std::string, std::string>& nics) {
+Fabric fabric_of(const std::vector<TransferRow>& transfers, const std::map<std::string, std::string>& nics,
+                 bool by_verbs) {
   std::set<std::string> hosts;
   for (const TransferRow& row : transfers) {
     hosts.insert(row.source);
@@ -40,6 +41,7 @@ Fabric fabric_of(const std::vector<TransferRow>& transfers, const std::map<std::
   for (const std::string& host : hosts)
     nodes.push_back({.host = host, .nic = nics.contains(host) ? nics.at(host) : ""});
   Fabric fabric(std::move(nodes), {});
+  fabric.by_verbs = by_verbs;
   for (const bool alone : {false, true}) {
     // Retests must not raise the standard for the hosts that had none.
     const bool sets_standard = fabric.pairs().empty();
@@ -52,6 +54,8 @@ Fabric fabric_of(const std::vector<TransferRow>& transfers, const std::map<std::
                         .transfers = kTransfersInRow,
                         .peak_bytes_per_s = bytes / row.least_seconds,
                         .alone = alone});
+      fabric.add_latency(fabric.place_of(row.source), fabric.place_of(row.target), row.least_latency_seconds,
+                         alone ? kTransfersInRow : 0);
     }
     if (sets_standard) fabric.settle();
   }
@@ -80,12 +84,13 @@ std::vector<LinkRateRow> link_rates(const Fabric& fabric, std::int64_t rail) {
   return rows;
 }
 
-std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<TransferRow>& transfers) {
+std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<TransferRow>& transfers,
+                                                              bool by_verbs) {
   const std::vector<PairRateRow> pairs = pair_rates(transfers, "", 0);
-  const Fabric fabric = fabric_of(transfers, {});
+  const Fabric fabric = fabric_of(transfers, {}, by_verbs);
   std::map<std::string, std::pair<double, std::string>> suspects;  // with the rate to the partner
   for (const record::Finding& finding : locate_faults(fabric)) {
-    if (finding.kind == "slow_link") suspects[finding.hosts.front()];
+    if (finding.kind == "slow_link" || finding.kind == "high_latency") suspects[finding.hosts.front()];
   }
   for (const PairRateRow& pair : pairs) {
     const auto suspect = suspects.find(pair.source);

@@ -14,13 +14,15 @@ std::vector<PairRateRow> pair_rates(const std::vector<TransferRow>& transfers, c
 
 /// Settled, and with the usual rules. `transfers` are of one rail and one kind of memory. `nics` gives each
 /// host's port.
-Fabric fabric_of(const std::vector<TransferRow>& transfers, const std::map<std::string, std::string>& nics);
+Fabric fabric_of(const std::vector<TransferRow>& transfers, const std::map<std::string, std::string>& nics,
+                 bool by_verbs = false);
 
 LinkRateRow link_rate(const Fabric& fabric, std::size_t node, std::size_t way, std::int64_t rail);
 /// Of all that were timed: sending, then receiving.
 std::vector<LinkRateRow> link_rates(const Fabric& fabric, std::int64_t rail);
 
 /// Each host that looks slow, the slowest first, with the best of its partners that do not.
-std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<TransferRow>& transfers);
+std::vector<std::pair<std::string, std::string>> plan_retests(const std::vector<TransferRow>& transfers,
+                                                              bool by_verbs = false);
 
 }  // namespace stallmap::links

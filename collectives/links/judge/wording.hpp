@@ -11,6 +11,7 @@ inline std::string through(const std::string& nic) {
 }
 
 inline std::string from_memory(const std::string& memory) {
+  if (memory == link_word::kGpuDirect) return " by GPUDirect RDMA";
   return memory.empty() ? "" : memory == link_word::kGpu ? " from GPU memory" : " from host memory";
 }
 

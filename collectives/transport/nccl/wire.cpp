@@ -10,7 +10,7 @@ class NcclWire final : public Wire {
   NcclWire(world::World& world, Buffers buffers, std::unique_ptr<nccl::Clique> clique)
       : world_(&world), buffers_(std::move(buffers)), clique_(std::move(clique)) {}
 
-  void meet(int place) override { partner_ = place; }
+  void meet(int place, const Meeting& /*meeting*/) override { partner_ = place; }
 
   // The first call to each partner connects to it, and blocks.
   void send(base::Bytes size) override {

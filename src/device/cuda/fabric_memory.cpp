@@ -7,6 +7,7 @@
 #include <bit>
 #include <stdexcept>
 
+#include "device/cuda/driver_call.hpp"
 #include "record/packing.hpp"
 
 namespace stallmap::device::cuda {
@@ -21,18 +22,10 @@ struct Refusal : std::runtime_error {
 
 template <class Function>
 Function* entry_point(const char* name) {
-  void* address = nullptr;
-  cudaDriverEntryPointQueryResult found = cudaDriverEntryPointSymbolNotFound;
-#if CUDART_VERSION >= 12050
-  // Asking for a fixed version keeps the signatures that this file was written for.
-  const cudaError_t code = cudaGetDriverEntryPointByVersion(name, &address, 12040, cudaEnableDefault, &found);
-#else
-  const cudaError_t code = cudaGetDriverEntryPoint(name, &address, cudaEnableDefault, &found);
-#endif
-  static_cast<void>(cudaGetLastError());
-  if (code != cudaSuccess || found != cudaDriverEntryPointSuccess || address == nullptr)
+  auto* const function = driver_call<Function>(name, 12040);
+  if (function == nullptr)
     throw Refusal(fmt::format("the driver has no {}; fabric handles need driver 550 or later", name));
-  return reinterpret_cast<Function*>(address);
+  return function;
 }
 
 #define STALLMAP_DRIVER_CALL(name) entry_point<decltype(name)>(#name)

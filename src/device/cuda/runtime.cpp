@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "device/cuda/driver_call.hpp"
 #include "device/cuda/release.hpp"
 
 namespace stallmap::device::cuda {
@@ -129,6 +130,16 @@ void DeviceMemory::write(base::Bytes offset, std::span<const std::byte> from) {
 
 void DeviceMemory::read(base::Bytes offset, std::span<std::byte> into) const {
   copy_and_finish(into.data(), as<std::byte>() + offset, into.size(), cudaMemcpyDeviceToHost);
+}
+
+int DeviceMemory::export_dma_buf() const {
+  auto* const export_range =
+      driver_call<decltype(cuMemGetHandleForAddressRange)>("cuMemGetHandleForAddressRange", 12000);
+  int file = -1;
+  return export_range != nullptr && export_range(&file, reinterpret_cast<CUdeviceptr>(data_), size_,
+                                                 CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0) == CUDA_SUCCESS
+             ? file
+             : -1;
 }
 
 std::shared_ptr<base::AlignedBuffer> allocate_pinned(base::Bytes size) {

@@ -63,6 +63,7 @@ class DeviceMemory final : public Memory {
   [[nodiscard]] base::Bytes size() const { return size_; }
   void write(base::Bytes offset, std::span<const std::byte> from) override;
   void read(base::Bytes offset, std::span<std::byte> into) const override;
+  [[nodiscard]] int export_dma_buf() const override;
 
  private:
   void* data_ = nullptr;

@@ -39,7 +39,7 @@ class Majorities {
 class Plan {
  public:
   Plan(const Signoff& signoff, const std::vector<CableRow>& cables)
-      : models_(signoff.models), leaves_(site::leaves_of(*signoff.record)) {
+      : models_(signoff.models), leaves_(site::leaf_switches_of(*signoff.record)) {
     for (const CableRow& cable : cables) {
       for (const std::string& name : planned_for(cable)) planned_.insert(name);
       names_[cable.leaf_guid] = cable.leaf;

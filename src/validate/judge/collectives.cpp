@@ -6,6 +6,7 @@
 #include "base/collective.hpp"
 #include "base/text.hpp"
 #include "collectives/links/links.hpp"
+#include "collectives/transport/judge.hpp"
 #include "record/outliers.hpp"
 #include "record/record.hpp"
 #include "site/site.hpp"
@@ -20,23 +21,27 @@ using record::Scope;
 using record::Severity;
 
 void check_against_rails(Signoff& signoff, const GroupTimeRow& row) {
+  std::vector<links::RailRate> rails;
   double line = 0;
-  for (const auto& port :
-       record::stored_rows<links::RailPortRow>(*signoff.record, links::link_word::kRails, "ports"))
-    line += port.rdma == 1 ? std::fmax(port.line_bytes_per_s, 0) / static_cast<double>(row.nodes) : 0;
+  for (const auto& rail : record::rows_of<links::RailRateRow>(signoff.diagnosis, "rails")) {
+    if (rail.path != links::link_word::kVerbs && rail.path != "nccl") continue;
+    rails.push_back(
+        {.nic = rail.nic, .memory = rail.memory, .bytes_per_s = rail.host_bytes_per_s, .rdma = true});
+    if (rail.memory != links::link_word::kGpuDirect) line += std::fmax(rail.host_bytes_per_s, 0);
+  }
   const double bus = base::bus_factor(base::Collective::all_reduce, static_cast<std::size_t>(row.ranks)) *
                      static_cast<double>(row.bytes) / row.seconds;
   if (bus < threshold::kOfRails * line)
-    signoff.add(
-        "collective",
-        {.kind = "below_line_rate",
-         .severity = Severity::warn,
-         .text = fmt::format("The all-reduce has a bus bandwidth of {} GB/s, and a node's rails could carry "
-                             "{}; stallmap collective shows which transports NCCL takes.",
-                             base::format_number(bus / 1e9), base::format_number(line / 1e9)),
-         .part = Part::network,
-         .scope = Scope::job,
-         .figures = {{"busbw_bytes_per_s", bus}, {"line_bytes_per_s", line}}});
+    signoff.add("collective", {.kind = "below_line_rate",
+                               .severity = Severity::warn,
+                               .text = fmt::format(
+                                   "The all-reduce has a bus bandwidth of {} GB/s, and a node's rails carried "
+                                   "{} in their own tests. {}",
+                                   base::format_number(bus / 1e9), base::format_number(line / 1e9),
+                                   links::why_nccl_is_slow(rails, signoff.diagnosis)),
+                               .part = Part::network,
+                               .scope = Scope::job,
+                               .figures = {{"busbw_bytes_per_s", bus}, {"line_bytes_per_s", line}}});
 }
 
 }  // namespace
@@ -55,8 +60,20 @@ void check_collectives(Signoff& signoff) {
       signoff.note("collective", "", name(collective, leaf->first),
                    signoff.why_missing(validate_probe::kCollectives));
   }
+  transport::add_transports(*signoff.record, record::number_of(signoff.record->settings, "rdma_rails") != 1,
+                            signoff.diagnosis);
   const bool explained =
       std::ranges::count(signoff.diagnosis.findings, Severity::fail, &record::Finding::severity) > 0;
+  const record::ProbeRecord* probe = signoff.record->find_probe(validate_probe::kCollectives);
+  const bool given_up = probe != nullptr && record::number_of(probe->parameters, "given_up") == 1;
+  if (given_up && !explained)
+    signoff.add(
+        "collective",
+        {.kind = "not_tested",
+         .severity = Severity::warn,
+         .text = "A collective did not end, and was given up. MPI may be using an interface that is down.",
+         .part = Part::measurement,
+         .scope = Scope::job});
   std::vector<record::LikeParts<std::string>::Reading> times;
   for (const GroupTimeRow& row : rows) {
     const std::set<std::string> own = row.leaf.empty() ? std::set<std::string>{} : models[row.leaf];
@@ -68,9 +85,10 @@ void check_collectives(Signoff& signoff) {
   const record::LikeParts<std::string> groups(record::Measure::cost, times);
   for (const GroupTimeRow& row : rows) {
     signoff.note("collective", "", name(row.collective, row.leaf),
-                 std::isnan(row.seconds) ? "it would cross a dead path"
-                 : row.ranks == 1        ? "the group has one rank"
-                                         : "");
+                 std::isnan(row.seconds)
+                     ? given_up ? "a collective did not end, and was given up" : "it would cross a dead path"
+                 : row.ranks == 1 ? "the group has one rank"
+                                  : "");
     if (const double ratio = groups.of(name(row.collective, row.leaf)).ratio;
         ratio < threshold::kSlowGroup && !explained && row.ranks > 1)
       signoff.add(
@@ -84,7 +102,7 @@ void check_collectives(Signoff& signoff) {
            .scope = Scope::leaf,
            .figures = {{"of_typical_ratio", ratio}}});
     if (row.leaf.empty() && row.nodes > 1 && row.collective == "all_reduce" && !explained &&
-        record::text_of(signoff.record->settings, "device") == "cuda")
+        record::text_of(signoff.record->settings, "device") != "emulated")
       check_against_rails(signoff, row);
   }
   signoff.diagnosis.tables["collectives"] = record::to_table(rows);

@@ -29,18 +29,18 @@ Fabric::Crossing crossing_of(const Fabric& fabric, const std::vector<const FlowR
 
 std::vector<FabricNode> fabric_nodes(const record::RunRecord& record,
                                      const std::vector<links::RailPortRow>& ports) {
-  std::map<std::string, std::string> leaves = site::leaves_of(record);
+  std::map<std::string, std::string> leaves = site::leaf_switches_of(record);
   std::map<std::string, std::string> models = record::models_of(record);
   const std::vector<std::string> listed = base::expand_hosts(record::text_of(record.settings, "changed"));
   const std::set<std::string> changed(listed.begin(), listed.end());
   std::vector<FabricNode> nodes;
+  nodes.reserve(ports.size());
   for (const links::RailPortRow& port : ports) {
-    if (port.host_rank >= 0)
-      nodes.push_back({.host = port.host,
-                       .nic = port.nic,
-                       .model = models[port.host],
-                       .leaf = leaves[port.host],
-                       .changed = changed.contains(port.host)});
+    nodes.push_back({.host = port.host,
+                     .nic = port.nic,
+                     .model = models[port.host],
+                     .leaf = leaves[port.host],
+                     .changed = changed.contains(port.host)});
   }
   return nodes;
 }
@@ -57,9 +57,16 @@ links::Rules link_rules(const compare::Losses& losses) {
 void add_flows(Fabric& fabric, std::span<const FlowRow> round) {
   using Length = links::Timing::Length;
   std::map<std::array<std::size_t, 2>, std::vector<const FlowRow*>> by_leaves;
+  const bool any_lost =
+      std::ranges::any_of(round, [](const FlowRow& flow) { return std::isnan(flow.seconds); });
   for (const FlowRow& flow : round) {
     const std::string& why = flow.purpose;
-    if (why == purpose::kSizing || why == purpose::kLoad) continue;
+    fabric.add_latency(fabric.place_of(flow.source), fabric.place_of(flow.target), flow.latency_seconds,
+                       why == purpose::kLatency ? 1 : 0);
+    if (why == purpose::kSizing || why == purpose::kLoad || why == purpose::kLatency) continue;
+    // The others of its round then had more than their share of an uplink, or less of a load.
+    const bool shares = why.starts_with(purpose::kUplink) || why.starts_with("leaf");
+    if (std::isnan(flow.seconds) || (shares && any_lost)) continue;
     const links::Timing timing{.source = fabric.place_of(flow.source),
                                .target = fabric.place_of(flow.target),
                                .bytes_per_s = static_cast<double>(flow.bytes) / flow.seconds,

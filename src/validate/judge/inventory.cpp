@@ -4,6 +4,7 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "collectives/links/links.hpp"
 #include "record/inventory_rows.hpp"
 #include "validate/judge/signoff.hpp"
 #include "validate/judge/thresholds.hpp"
@@ -136,6 +137,13 @@ void check_inventory(Signoff& signoff) {
   std::map<std::string, std::map<std::string, std::string>> facts;
   for (const record::FactRow& fact : record::facts_of(*signoff.record))
     facts[fact.host][fact.name] = fact.value;
+  // With a card missing, a name can stand for another card than it does on the like nodes.
+  for (const auto& port :
+       record::stored_rows<links::RailPortRow>(*signoff.record, links::link_word::kRails, "ports")) {
+    if (port.state == "absent" && port.rdma == 1)
+      std::erase_if(facts[port.host],
+                    [](const auto& fact) { return fact.first.find(' ') != std::string::npos; });
+  }
   std::map<std::string, Hosts> fleets;
   for (const auto& [host, model] : signoff.models) {
     fleets[model].push_back(host);

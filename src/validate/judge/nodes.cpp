@@ -33,7 +33,7 @@ void check_cpus(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
       ranks_at[{host, row.work_per_cpu_s}].push_back(static_cast<int>(row.rank));
   }
   for (const auto& entry : signoff.models)
-    signoff.note("cpu", entry.first, "", signoff.why_missing(name::kCpu));
+    signoff.miss("cpu", entry.first, "", signoff.why_missing(name::kCpu));
   const LikeHosts hosts(record::Measure::rate, rates);
   for (const auto& [host, standing] : hosts.all()) {
     signoff.note("cpu", host, "", standing.judged() ? "" : kNoLikeNode);
@@ -75,9 +75,10 @@ void check_storage(Signoff& signoff) {
     }
     cached = cached || row.cached_fraction > threshold::kMostCached;
   }
+  const bool asked = !record::text_of(signoff.record->settings, "data").empty();
   for (const auto& entry : signoff.models)
     signoff.note("storage", entry.first, "",
-                 cached ? "the page cache served the reads" : signoff.why_missing(name::kStorage));
+                 cached ? "the page cache served the reads" : signoff.why_missing(name::kStorage), asked);
   if (cached) return;
   const LikeHosts hosts(record::Measure::rate, together);
   for (const auto& [host, standing] : hosts.all()) {
@@ -87,7 +88,7 @@ void check_storage(Signoff& signoff) {
     const double alone = ratio_alone(signoff, retests, host);
     if (alone >= 1 - signoff.losses.storage) continue;
     const bool retested = !std::isnan(alone);
-    if (!retested) signoff.note("storage", host, "", "it looks slow, and was not retested alone");
+    if (!retested) signoff.miss("storage", host, "", "it looks slow, and was not retested alone");
     std::map<std::string, double> figures{{"of_typical_ratio", standing.ratio}};
     if (retested) figures["alone_ratio"] = alone;
     signoff.add(
@@ -115,13 +116,33 @@ void adopt(Signoff& signoff, const char* part, const char* first_probe, const re
                                      : signoff.why_missing(first_probe);
   std::map<std::string, int> alike;
   for (const record::RankRow& rank : ranks) ++alike[rank.gpu_name];
-  for (const record::RankRow& rank : ranks)
+  for (const record::RankRow& rank : ranks) {
     signoff.note(
         part, rank.host, rank.gpu_uuid,
         why.empty() && alike[rank.gpu_name] < 2 ? "it works, but has no like GPU to be compared with" : why);
+    if (!why.empty() && !rank.gpu_uuid.empty()) signoff.miss(part, rank.host, rank.gpu_uuid, why);
+  }
   for (const record::Finding& finding : found.findings) signoff.add(part, finding);
   if (found.tables.contains(table)) signoff.diagnosis.tables[table] = found.tables.at(table);
   signoff.diagnosis.thresholds.insert(found.thresholds.begin(), found.thresholds.end());
+}
+
+void check_unused_gpus(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
+  std::map<std::string, long> present;
+  for (const record::FactRow& fact : record::facts_of(*signoff.record)) {
+    if (fact.name == "gpus" || fact.name == "visible_gpus")
+      present[fact.host] = std::max(present[fact.host], std::strtol(fact.value.c_str(), nullptr, 10));
+  }
+  std::map<std::string, std::set<std::string>> used;
+  for (const record::RankRow& rank : ranks) {
+    if (!rank.gpu_uuid.empty()) used[rank.host].insert(rank.gpu_uuid);
+  }
+  for (const auto& [host, count] : present) {
+    if (std::ssize(used[host]) < count)
+      signoff.miss("gpu", host, "",
+                   fmt::format("the job used {} of its {}; ask for all, and start a rank for each",
+                               used[host].size(), base::counted(static_cast<std::size_t>(count), "GPU")));
+  }
 }
 
 void check_heat(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
@@ -173,6 +194,7 @@ void check_nodes(Signoff& signoff) {
   check_storage(signoff);
   adopt(signoff, "gpu", gpu::gpu_probe::kHardware, gpu::diagnose_gpu(*signoff.record), "results", ranks);
   adopt(signoff, "peer", peer::peer_probe::kPaths, peer::diagnose_peer(*signoff.record), "copies", ranks);
+  check_unused_gpus(signoff, ranks);
   check_heat(signoff, ranks);
 }
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/host_list.hpp"
+#include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "compare/compare.hpp"
 #include "record/gpu_health.hpp"
@@ -20,29 +21,6 @@ namespace {
 
 using record::Severity;
 
-constexpr std::array kParts{"inventory", "cpu",     "gpu",    "peer",      "storage",
-                            "link",      "cabling", "uplink", "collective"};
-
-/// A path between two GPUs of one node is that node's fault.
-bool is_pair(const record::Finding& finding) {
-  return finding.scope == record::Scope::pair && finding.hosts.size() == 2;
-}
-
-/// The kind of part whose rate fell.
-const char* fallen_part(record::Part part) {
-  using record::Part;
-  static const std::map<Part, const char*> parts{
-      {Part::cpu, "cpu"},   {Part::gpu, "gpu"},       {Part::gpu_link, "peer"},     {Part::storage, "storage"},
-      {Part::link, "link"}, {Part::uplink, "uplink"}, {Part::network, "collective"}};
-  return parts.contains(part) ? parts.at(part) : "inventory";
-}
-
-/// A name from a file must stay one word in a shell.
-std::string for_shell(std::string text) {
-  std::erase(text, '\'');
-  return "'" + text + "'";
-}
-
 std::vector<CoverageRow> coverage_of(const std::vector<PartRow>& parts) {
   std::vector<CoverageRow> rows;
   for (const PartRow& part : parts) {
@@ -56,35 +34,28 @@ std::vector<CoverageRow> coverage_of(const std::vector<PartRow>& parts) {
   return rows;
 }
 
-/// Neither end of a bad path is known to be at fault, so neither is drained.
-std::vector<ActionRow> actions_for(const std::vector<record::Finding>& findings) {
-  std::map<std::string, std::vector<std::string>> by_kind;
-  std::set<std::string> drained;
-  for (const record::Finding& finding : findings) {
-    if (finding.severity != Severity::fail || is_pair(finding)) continue;
-    for (const std::string& host : finding.hosts) {
-      if (drained.insert(host).second) by_kind[finding.kind].push_back(host);
-    }
-  }
-  std::vector<ActionRow> actions;
-  actions.reserve(by_kind.size());
-  for (const auto& [kind, hosts] : by_kind)
-    actions.push_back(
-        {.command = fmt::format("scontrol update NodeName={} State=DRAIN Reason={}",
-                                for_shell(base::host_list(hosts)), for_shell("stallmap: " + kind))});
-  return actions;
+/// Such as " Links carry 48.1 GB/s, and the slowest 47.6 GB/s."
+std::string rates_sentence(const record::Diagnosis& diagnosis) {
+  std::vector<double> rates;
+  for (const auto& link : record::rows_of<links::LinkRateRow>(diagnosis, "links"))
+    rates.push_back(link.bytes_per_s);
+  return rates.empty()
+             ? ""
+             : fmt::format(" Links carry {}, and the slowest {}.", base::format_rate(base::low_median(rates)),
+                           base::format_rate(base::percentile(rates, 0)));
 }
 
-std::string pass_sentence(std::size_t nodes, const std::vector<record::Finding>& findings,
+std::string pass_sentence(std::size_t nodes, const record::Diagnosis& diagnosis,
                           const std::vector<CoverageRow>& coverage) {
   std::vector<std::string> untested;
   for (const CoverageRow& row : coverage) {
     if (row.not_tested > 0) untested.push_back((row.passed > 0 ? "some of " : "") + row.part);
   }
-  const auto warnings =
-      static_cast<std::size_t>(std::ranges::count(findings, Severity::warn, &record::Finding::severity));
-  return fmt::format("PASS: no part that was tested failed on {}{}.{}", base::counted(nodes, "node"),
+  const auto warnings = static_cast<std::size_t>(
+      std::ranges::count(diagnosis.findings, Severity::warn, &record::Finding::severity));
+  return fmt::format("PASS: no part that was tested failed on {}{}.{}{}", base::counted(nodes, "node"),
                      warnings > 0 ? ", with " + base::counted(warnings, "warning") : "",
+                     rates_sentence(diagnosis),
                      untested.empty() ? "" : " Not tested: " + base::join(untested, ", ") + ".");
 }
 
@@ -98,7 +69,9 @@ Signoff::Signoff(const record::RunRecord& run)
 }
 
 void Signoff::note(const char* part, const std::string& host, const std::string& device,
-                   const std::string& why_untested) {
+                   const std::string& why_untested, bool needed) {
+  missed_.erase({part, host, device});
+  if (needed) missed_.insert({part, host, device});
   PartRow& row = parts_[{part, host, device}];
   if (row.status != "fail")
     row = {.part = part,
@@ -108,9 +81,44 @@ void Signoff::note(const char* part, const std::string& host, const std::string&
            .reason = why_untested};
 }
 
+std::optional<record::Finding> Signoff::incompleteness() const {
+  const std::vector<std::string> waived = base::split(record::text_of(record->settings, "waived"), ',');
+  std::vector<std::string> kinds;
+  std::vector<std::string> sentences;
+  double count = 0;
+  for (const char* kind : kParts) {
+    std::vector<const PartRow*> rows;
+    std::set<std::string> hosts;
+    for (const auto& key : missed_) {
+      if (key[0] != kind || parts_.at(key).status != "not_tested" || std::ranges::count(waived, kind) > 0)
+        continue;
+      rows.push_back(&parts_.at(key));
+      if (!key[1].empty()) hosts.insert(key[1]);
+    }
+    if (rows.empty()) continue;
+    count += static_cast<double>(rows.size());
+    kinds.emplace_back(kind);
+    sentences.push_back(fmt::format("{}{} ({}{}{})", kind,
+                                    hosts.empty() ? "" : " on " + base::host_list({hosts.begin(), hosts.end()}),
+                                    rows[0]->device, rows[0]->device.empty() ? "" : ": ", rows[0]->reason));
+  }
+  if (kinds.empty()) return std::nullopt;
+  return record::Finding{
+      .kind = "incomplete",
+      .severity = Severity::fail,
+      .text = fmt::format("Not all the hardware was tested: {}. To sign off without that, add --waive {}.",
+                          base::join(sentences, "; "), base::join(kinds, ",")),
+      .part = record::Part::measurement,
+      .scope = record::Scope::job,
+      .figures = {{"untested_parts", count}}};
+}
+
 void Signoff::add(const char* part, record::Finding finding) {
   const bool whole_kind = finding.hosts.empty() && finding.switch_name.empty();
-  const std::string& device = finding.hosts.empty() && !whole_kind ? finding.switch_name : finding.device;
+  const std::string device = !finding.hosts.empty() || whole_kind ? finding.device
+                             : finding.part == record::Part::uplink && !finding.device.empty()
+                                 ? finding.switch_name + " " + finding.device
+                                 : finding.switch_name;
   const auto fail = [&](const std::string& host, bool any_host) {
     std::vector<PartRow*> own;
     for (auto entry = parts_.lower_bound({part, host, ""});
@@ -177,6 +185,11 @@ void Signoff::conclude() {
   const auto failures =
       static_cast<std::size_t>(std::ranges::count(findings, Severity::fail, &record::Finding::severity));
   totals.exclude = base::host_list(hosts_to_exclude());
+  std::optional<record::Finding> gap =
+      record->status == record::run_status::kComplete ? incompleteness() : std::nullopt;
+  // A fault often leaves other parts untested, and it comes first.
+  if (gap && failures > 0) gap->severity = Severity::warn;
+  if (gap) findings.insert(findings.begin() + static_cast<std::ptrdiff_t>(failures), *gap);
   if (failures > 0) {
     totals.result = "fail";
     diagnosis.headline = fmt::format(
@@ -185,36 +198,19 @@ void Signoff::conclude() {
   } else if (record->status != record::run_status::kComplete) {
     totals.result = "incomplete";
     diagnosis.headline = "INCOMPLETE: the job did not finish, so nothing is signed off.";
+  } else if (gap) {
+    totals.result = "incomplete";
+    diagnosis.headline = "INCOMPLETE: " + gap->text;
   } else {
     totals.result = "pass";
-    diagnosis.headline = pass_sentence(models.size(), findings, coverage);
+    diagnosis.headline = pass_sentence(models.size(), diagnosis, coverage);
   }
   diagnosis.tables.insert({{"signoff", record::to_table(std::vector{totals})},
                            {"coverage", record::to_table(coverage)},
                            {"parts", record::to_table(parts)},
-                           {"actions", record::to_table(actions_for(findings))}});
+                           {"actions", record::to_table(actions_for(
+                                           findings, record::text_of(record->settings, "results_file")))}});
   diagnosis.single_rows.insert("signoff");
-}
-
-void check_baseline(Signoff& signoff) {
-  if (signoff.record->find_probe(compare::kBaselineProbe) == nullptr) return;
-  const compare::Comparable old = compare::Comparable::stored(*signoff.record, compare::kBaselineProbe);
-  record::Figures figures;
-  add_figures(*signoff.record, signoff.diagnosis, figures);
-  const compare::Comparable now = compare::comparable_of(*signoff.record, signoff.diagnosis, figures);
-  record::Diagnosis compared;
-  compared.findings = signoff.diagnosis.findings;
-  const std::size_t known = compared.findings.size();
-  compare::compare_rates(old, now, signoff.losses, compared);
-  const std::size_t rates_end = compared.findings.size();
-  compare::compare_facts(old, now, compared.findings);
-  signoff.diagnosis.tables["changes"] = compared.tables["changes"];
-  signoff.diagnosis.thresholds.merge(compared.thresholds);
-  for (std::size_t at = known; at < compared.findings.size(); ++at) {
-    const record::Finding& finding = compared.findings[at];
-    // Of the facts, only a moved cable fails.
-    signoff.add(at < rates_end ? fallen_part(finding.part) : "cabling", finding);
-  }
 }
 
 }  // namespace stallmap::validate

@@ -13,9 +13,13 @@ class Signoff {
  public:
   explicit Signoff(const record::RunRecord& run);
 
-  /// A part has passed unless a finding fails it, or `why_untested` says something.
+  /// A part has passed unless a finding fails it, or `why_untested` says something. One that is `needed` is
+  /// hardware that should have been tested: unless its kind is waived, nothing is signed off without it.
   void note(const char* part, const std::string& host, const std::string& device,
-            const std::string& why_untested = "");
+            const std::string& why_untested = "", bool needed = false);
+  void miss(const char* part, const std::string& host, const std::string& device, const std::string& why) {
+    note(part, host, device, why, true);
+  }
   /// If it is a failure, it fails the parts of that kind that it names.
   void add(const char* part, record::Finding finding);
   /// Why a probe has no results.
@@ -32,7 +36,11 @@ class Signoff {
  private:
   [[nodiscard]] std::vector<std::string> hosts_to_exclude() const;
 
+  /// Nothing if no part was missed.
+  [[nodiscard]] std::optional<record::Finding> incompleteness() const;
+
   std::map<std::array<std::string, 3>, PartRow> parts_;
+  std::set<std::array<std::string, 3>> missed_;
 };
 
 // The checks, each in a file of its own.
@@ -41,7 +49,18 @@ void check_nodes(Signoff& signoff);
 void check_fabric(Signoff& signoff);
 void check_cabling(Signoff& signoff);
 void check_collectives(Signoff& signoff);
+/// Says which ports to look at for each slow uplink.
+void locate_uplinks(Signoff& signoff);
 /// After the others, so that it repeats none of their findings.
 void check_baseline(Signoff& signoff);
+
+/// Commands that drain the hosts at fault, with the part, its figure and the results file as the reason.
+std::vector<ActionRow> actions_for(const std::vector<record::Finding>& findings,
+                                   const std::string& results_file);
+
+/// A path between two GPUs of one node is that node's fault.
+inline bool is_pair(const record::Finding& finding) {
+  return finding.scope == record::Scope::pair && finding.hosts.size() == 2;
+}
 
 }  // namespace stallmap::validate

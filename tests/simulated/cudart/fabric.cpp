@@ -206,6 +206,21 @@ CUresult unmap(CUdeviceptr address, std::size_t size) {
   });
 }
 
+/// The file is no real dma-buf, so a NIC refuses it, and takes the memory by its address.
+CUresult export_range(void* handle, CUdeviceptr address, std::size_t size, CUmemRangeHandleType type,
+                      unsigned long long flags) {
+  return driver([&](Fabric&) {
+    const auto page = static_cast<std::size_t>(::getpagesize());
+    const auto found = find_allocation(pointer(address));
+    expect(found && found->kind == Allocation::Kind::device &&
+               pointer(address) + size <= found->base + found->size,
+           "the range is not within one cudaMalloc");
+    expect(address % page == 0 && size % page == 0, "a dma-buf's range must be whole pages");
+    expect(type == CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD && flags == 0, "only a plain dma-buf is simulated");
+    *static_cast<int*>(handle) = ::fcntl(found.value().file, F_DUPFD_CLOEXEC, 0);
+  });
+}
+
 /// The template's argument holds each stand-in to the header's signature.
 template <class Function>
 void* as(Function* function) {
@@ -218,6 +233,7 @@ void* entry_point(std::string_view symbol) {
       {"cuDeviceGet", as<decltype(cuDeviceGet)>(device_get)},
       {"cuDeviceGetAttribute", as<decltype(cuDeviceGetAttribute)>(attribute)},
       {"cuMemGetAllocationGranularity", as<decltype(cuMemGetAllocationGranularity)>(granularity)},
+      {"cuMemGetHandleForAddressRange", as<decltype(cuMemGetHandleForAddressRange)>(export_range)},
       {"cuMemCreate", as<decltype(cuMemCreate)>(create)},
       {"cuMemExportToShareableHandle", as<decltype(cuMemExportToShareableHandle)>(export_handle)},
       {"cuMemImportFromShareableHandle", as<decltype(cuMemImportFromShareableHandle)>(import_handle)},

@@ -55,6 +55,7 @@ class SignoffTest : public testing::Test {
   std::vector<std::string> outcome() {
     record::RunRecord record;
     record.status = record::run_status::kComplete;
+    record.settings["waived"] = waived;
     record.nodes = record::to_table(nodes);
     record.ranks = record::to_table(ranks);
     record.probe("cpu").tables["ranks"] = record::to_table(cpus);
@@ -72,8 +73,27 @@ class SignoffTest : public testing::Test {
   std::vector<site::LeafRow> leaves;
   std::vector<record::FactRow> facts;
   std::vector<site::CableRow> cables;
+  std::string waived = "gpu,link";
   std::string exclude;
 };
+
+TEST_F(SignoffTest, HardwareThatWasNotTestedIsNoPassUnlessAllOfItIsWaived) {
+  for (const char* part : {"", "gpu", "link"}) {
+    waived = part;
+    EXPECT_THAT(outcome(), ElementsAre("fail incomplete ")) << part;
+    EXPECT_EQ(exclude, "");
+  }
+}
+
+TEST_F(SignoffTest, SlurmsBlocksSayNothingOfWhereACableBelongs) {
+  for (std::size_t node = 0; node < nodes.size(); ++node)
+    nodes[node].switch_path = fmt::format("{}.n{}", node < 3 || node == 4 ? "a" : "b", node);
+  leaves.clear();
+  for (record::NodeRow& node : nodes) node.switch_pattern = "block.node";
+  EXPECT_THAT(outcome(), IsEmpty());
+  for (record::NodeRow& node : nodes) node.switch_pattern = "switch.node";
+  EXPECT_THAT(outcome(), testing::Contains("fail miscabled n4"));
+}
 
 TEST_F(SignoffTest, AnotherModelIsNoFault) {
   EXPECT_THAT(outcome(), IsEmpty());

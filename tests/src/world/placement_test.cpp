@@ -68,10 +68,11 @@ TEST(Machine, ListsRdmaPortsAndRealInterfaces) {
   sys.write("class/net/eth0/speed", "1000\n");
   sys.write("class/net/br0/bridge/stp_state", "0\n");
   sys.write("class/net/lo/type", "772\n");
-  EXPECT_THAT(
-      list_ports(sys.path(), "leaf3"),
-      ElementsAre(FieldsAre("", "mlx5_0", 1, "InfiniBand", "0c42:a103:0065:1234", "ACTIVE", 50e9, 0, "leaf3"),
-                  FieldsAre("", "eth0", 1, "Ethernet", "02:00:00:00:00:01", "up", 125e6, 0, "")));
+  EXPECT_THAT(list_ports(sys.path(), "leaf3"),
+              ElementsAre(FieldsAre("", "mlx5_0", 1, "InfiniBand", "0c42:a103:0065:1234", "ACTIVE", 50e9, 0,
+                                    "leaf3", "", "", "", -1, 0),
+                          FieldsAre("", "eth0", 1, "Ethernet", "02:00:00:00:00:01", "up", 125e6, 0, "", "", "",
+                                    "", -1, 0)));
 
   sys.write("class/infiniband/mlx5_1/ports/1/state", "1: DOWN\n");
   const auto ports = list_ports(sys.path(), "leaf3");
@@ -84,6 +85,7 @@ TEST(Machine, ListsRdmaPortsAndRealInterfaces) {
 TEST(Machine, FindsTheLeafUnlessItIsAmbiguous) {
   EXPECT_EQ(leaf_switch("spine.leaf3.gpu017", "switch.switch.node"), "leaf3");
   EXPECT_EQ(leaf_switch("gpu017", "node"), "");
+  EXPECT_EQ(leaf_switch("nvl3.gpu017", "block.node"), "");
   EXPECT_EQ(leaf_switch("leaf3.gpu017.example", "switch.node"), "");
 }
 

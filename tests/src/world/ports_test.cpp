@@ -42,6 +42,26 @@ TEST(Ports, EthernetHasTheNodesTcpRetransmissions) {
   EXPECT_EQ(read_traffic(port_named("eth1", "up"), root.path()).sent, -1);
 }
 
+TEST(Ports, ABondHasTheRateAndTheCountersOfItsMembersAndAManagementDeviceIsNoPort) {
+  const test::TempFolder root;
+  for (const std::string device : {"mlx5_bond_0", "smi0"}) {
+    for (const auto& [name, text] : {std::pair("state", "4: ACTIVE"),
+                                     {"link_layer", "Ethernet"},
+                                     {"rate", "200 Gb/sec (4X HDR)"},
+                                     {"gid_attrs/ndevs/0", "bond0"}})
+      root.write("sys/class/infiniband/" + device + "/ports/1/" + name, text);
+  }
+  root.write("sys/class/net/bond0/bonding/slaves", "eth0 eth1\n");
+  for (const std::string member : {"eth0", "eth1"}) {
+    root.write("sys/class/net/" + member + "/operstate", "up");
+    root.write("sys/class/net/" + member + "/carrier_changes", "3");
+  }
+  const std::vector<record::PortRow> ports = list_ports(root.path() + "/sys", "");
+  ASSERT_EQ(ports.size(), 1);
+  EXPECT_EQ(ports[0].bytes_per_s, 50e9);
+  EXPECT_THAT(read_trouble_counters(ports[0], root.path()), ElementsAre(Pair("carrier_changes", 6)));
+}
+
 TEST(Ports, ACounterThatWasResetSaysNothing) {
   const Traffic rise = Traffic{5, 900}.since({700, 100});
   EXPECT_EQ(std::pair(rise.sent, rise.received), std::pair(std::int64_t{-1}, std::int64_t{800}));
