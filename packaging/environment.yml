@@ -21,6 +21,7 @@ dependencies:
   - zlib
   - zstd
   - liburing
+  - rdma-core
   # For the analysis package
   - python >=3.9
   - pip

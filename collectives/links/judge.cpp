@@ -33,6 +33,7 @@ struct Tables {
   std::vector<LinkRateRow> links;
   std::vector<LoadImpactRow> loaded;
   std::vector<RailRate> typical_rates;
+  std::vector<RailRate> detours;  ///< what NCCL reached where it went round the port
 };
 
 /// A probe that was cut off has no counts, and so confirms nothing.
@@ -85,6 +86,10 @@ void add_pass(const record::RunRecord& record, const record::ProbeRecord& probe,
   fabric.memory = memory;
   if (!transfers.empty()) rail.host_bytes_per_s = fabric.typical(0);
 
+  if (memory == word::kGpu && transfers.empty() && !unconfirmed.empty() && probe.table("transfers").rows() > 0)
+    tables.detours.push_back({.nic = rail.nic,
+                              .memory = memory,
+                              .bytes_per_s = fabric_of(confirmed_transfers(probe, {}), nics).typical(0)});
   const auto problems = problems_on(record, rail.rail, memory);
   std::string gap = problems.empty() ? rail.reason : problems.begin()->second;
   if (!unconfirmed.empty())
@@ -228,7 +233,8 @@ record::Diagnosis diagnose_links(const record::RunRecord& record) {
   add_link_health(record, findings);
   // A rail that is pinned to an Ethernet port has sockets on purpose.
   transport::add_transports(record, record::number_of(record.settings, "rdma_rails") != 1, diagnosis);
-  add_slow_gpu_paths(tables.typical_rates, diagnosis);
+  tables.detours.insert(tables.detours.end(), tables.typical_rates.begin(), tables.typical_rates.end());
+  add_slow_gpu_paths(tables.detours, diagnosis);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const auto& one, const auto& other) { return one.severity > other.severity; });
   diagnosis.headline = headline(record, tables, findings);

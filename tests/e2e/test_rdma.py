@@ -40,7 +40,7 @@ def test_a_slow_port_and_a_dead_one_are_named_with_one_rank_for_two_ports(make_m
     assert drain.endswith(f"see {Path('r.h5').resolve()}'")
     assert set(tables("r.h5")["probes/rails/opened"].how) == {"GID 1"}
     assert summary("report", "r.h5")["findings"] == result["findings"]
-    assert not undocumented("r.h5", "validate.md")
+    assert not undocumented("r.h5", "validate.md", "links.md", "gpu.md")
 
 
 @pytest.mark.long
@@ -116,10 +116,11 @@ def test_gpu_memory_goes_through_verbs_and_a_slow_nccl_is_explained(make_machine
     assert [(rail["memory"], rail["path"], rail["status"]) for rail in result["rails"]] == [
         ("host", "verbs", "tested"),
         ("gpudirect", "verbs", "tested"),
-        ("gpu", "nccl", "tested"),
+        ("gpu", "nccl", "not_tested"),
     ], result["printed"]
     assert "NCCL used TCP sockets" in findings(result, "slow_in_nccl")[0]["text"]
     assert set(tables("r.h5")["probes/rails/opened"].how) == {"GID 1", "GID 1, peer memory"}
-    machines.fabric.limit_link(0, 1000, rail=0)
+    for node in range(3):
+        machines.fabric.limit_link(node, 1000, rail=0)
     signed = validate(machines, "--waive=gpu,peer", "--time=60s", before=[WITH_GPUS, 1])
     assert {row["part"]: row["passed"] for row in signed["coverage"]}["gpudirect"] == 3, signed["printed"]

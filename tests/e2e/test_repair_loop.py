@@ -43,6 +43,6 @@ def test_a_node_is_drained_retested_in_a_reservation_and_resumed(make_cluster):
     )
     administer("scontrol update NodeName=node5 State=RESUME")
     assert launch(slurm.command("srun", "--immediate=2", "--nodelist=node5", "true")).returncode != 0
-    assert sign_off("mended.h5", "--reservation=retest", "--nodes=3", "--nodelist=node[3-5]") == 0
+    assert sign_off("mended.h5", "--reservation=retest", "--nodes=3") == 0
     administer("scontrol delete ReservationName=retest")
     assert launch(slurm.command("srun", "--nodelist=node5", "true")).returncode == 0

@@ -31,6 +31,7 @@ class Stallmap(CMakePackage, CudaPackage):  # type: ignore[misc]
     depends_on("libpng@1.6:")
     depends_on("zstd@1.4:")
     depends_on("liburing@2:")
+    depends_on("rdma-core@28:")
     depends_on("cuda@12:", when="+cuda")
     depends_on("nccl", when="+cuda")
 
