@@ -17,6 +17,10 @@ bool is_confusable(const LinkPass& pass) {
   return std::ranges::count(pass.ports, 1, &RailPortRow::confusable) > 0;
 }
 
+bool is_unheard(const Reach& reach) {
+  return std::ranges::all_of(reach.answers, [](const auto& entry) { return entry.second == 0; });
+}
+
 /// Collective. Such addresses cross no router.
 bool has_link_local_paths(world::World& world, const LinkPass& pass) {
   std::string own;
@@ -122,11 +126,8 @@ void RailSet::check_plain_rail(LinkPass& pass) {
       pass.path != "tcp" || pass.ports.size() * static_cast<std::size_t>(rails_) <= world::kMostNeighbours;
   ask_for_echoes(*world_, pass,
                  few ? pass.rounds : transport::sparse_rounds(static_cast<int>(pass.ports.size())));
-  // If the job's own messages get through and no echo came at all, a firewall stops UDP.
-  const bool carries_the_job =
-      only_port || world_->broadcast(world_->paths().control_nic) == pass.ports.front().nic;
-  if (carries_the_job &&
-      std::ranges::all_of(pass.reach.answers, [](const auto& entry) { return entry.second == 0; })) {
+  // If MPI works on the only port and no echo came at all, a firewall stops UDP.
+  if (only_port && is_unheard(pass.reach)) {
     pass.reach.silent.clear();
     pass.reach.left_out.clear();
   }
@@ -202,6 +203,11 @@ std::vector<LinkPass*> RailSet::open(const std::string& memory) {
       pass.wire =
           transport::connect_tcp_wire(*world_, pass.group, buffers_for(pass), takes_part ? pass.own().nic : "",
                                       takes_part ? pass.own_address() : world::Endpoint{});
+    if (pass.path == "tcp" && !pass.reach.silent.empty() && is_unheard(pass.reach)) {
+      // A firewall may stop UDP alone.
+      pass.reach = {.avoided = pass.reach.avoided};
+      greet_partners(*world_, pass);
+    }
     opened.push_back(&pass);
   }
   store();

@@ -1,16 +1,14 @@
 #include "world/reachability.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <map>
 #include <utility>
 
 #include "base/text.hpp"
 #include "record/packing.hpp"
+#include "world/control_network.hpp"
 #include "world/datagram.hpp"
 #include "world/notice_board.hpp"
-#include "world/tags.hpp"
 #include "world/world.hpp"
 
 namespace stallmap::world {
@@ -20,9 +18,6 @@ using namespace std::chrono_literals;
 
 /// An address that ARP missed is asked for again after a second.
 constexpr base::Seconds kPatience = 1600ms;
-
-/// For a connection to be made, on nodes that may be busy.
-constexpr base::Seconds kTrialTime = 3s;
 
 class EchoCheck {
  public:
@@ -34,14 +29,14 @@ class EchoCheck {
     for (const std::string& packed :
          share(record::pack_text(world_->host()) +
                (world_->is_root()
-                    ? record::pack_text(new_token()) + record::pack_text(base::join(outward_names(), " "))
+                    ? record::pack_text(new_token()) + record::pack_text(base::join(outward_names(own_), " "))
                     : ""))) {
       record::Unpacker fields(packed);
       found_.hosts.emplace_back(fields.take_text());
       leaders_.try_emplace(found_.hosts.back(), found_.hosts.size() - 1);
       if (fields.empty()) continue;
       token = fields.take_text();
-      roots_nics_ = fields.take_text();
+      offers_.roots_nics = base::split(fields.take_text(), ' ');
     }
     if (leaders_.size() == 1) return found_;
     line_ = std::make_unique<ControlLine>(token, world_->rank());
@@ -50,7 +45,7 @@ class EchoCheck {
          share(record::pack_text(Contact::pack(world_->host(), line_->endpoint(), own_)) +
                record::pack_text(open_sockets(token)))) {
       record::Unpacker fields(packed);
-      contacts_.emplace_back(fields.take_text());
+      offers_.contacts.emplace_back(fields.take_text());
       addresses.emplace_back(fields.take_text());
     }
     choose_partners(addresses);
@@ -71,11 +66,9 @@ class EchoCheck {
       report += record::pack_text(nic) + record::pack(own.silent.size() < own.asked) + record::pack_text(ranks);
     }
     conclude(share(report));
-    if (find_control_network()) {
-      messenger.send_through(std::move(line_));
-    } else {
-      mark_dead([](const std::string& /*nic*/) { return true; });
-    }
+    find_control_network(*world_, *line_, offers_, found_,
+                         [this](const std::string& value) { return share(value); });
+    if (!found_.control_nic.empty()) messenger.send_through(std::move(line_));
     return found_;
   }
 
@@ -201,71 +194,13 @@ class EchoCheck {
     }
   }
 
-  void mark_dead(const std::function<bool(const std::string& nic)>& carries_messages) {
-    found_.dead.clear();
-    for (const record::SilentPairRow& pair : found_.silent) {
-      if (carries_messages(pair.nic))
-        found_.dead.insert({{pair.source, pair.target}, {pair.target, pair.source}});
-    }
-  }
-
-  /// Whether this rank hears its neighbours in the tree, on each node's address of that place.
-  bool try_line(std::size_t place) {
-    std::vector<Endpoint> peers;
-    for (const std::string& packed : contacts_) {
-      const Contact contact = Contact::unpack(packed, world_->host(), own_);
-      peers.push_back(contact.endpoints.empty()
-                          ? Endpoint{}
-                          : contact.endpoints[std::min(place, contact.endpoints.size() - 1)]);
-    }
-    line_->set_peers(std::move(peers));
-    const Route route =
-        found_.dead.empty() ? Route::balanced(world_->rank(), world_->size()) : found_.route(world_->rank());
-    std::set<int> awaited(route.children.begin(), route.children.end());
-    if (route.parent >= 0) awaited.insert(route.parent);
-    for (const int rank : awaited) line_->send(rank, tag::kTrial, record::pack(place));
-    const base::TimePoint end = base::now() + std::min(kTrialTime, world_->timeout() / 2);
-    const auto works = [&] { return awaited.empty() && line_->flushed(); };
-    world_->wait("a TCP connection", WaitOn::peers, [&] {
-      const std::optional<Message> heard = line_->receive(tag::kTrial);
-      if (heard && heard->body == record::pack(place)) awaited.erase(heard->source);
-      return base::Poll{.done = works() || base::now() > end, .advanced = heard.has_value(), .slack = 0.125};
-    });
-    rlimit files{};
-    ::getrlimit(RLIMIT_NOFILE, &files);
-    return works() && (!world_->is_root() || files.rlim_cur > 2 * contacts_.size() + 256);
-  }
-
-  [[nodiscard]] std::vector<std::string> outward_names() const {
-    std::vector<std::string> names;
-    for (const Interface& nic : own_) {
-      if (!nic.internal) names.push_back(nic.name);
-    }
-    return names;
-  }
-
-  bool find_control_network() {
-    const std::vector<std::string> names = outward_names();
-    // Every rank must mark the same pairs, so rank 0's names stand for all.
-    const std::vector<std::string> roots = base::split(roots_nics_, ' ');
-    for (std::size_t place = 0; place < std::min<std::size_t>(roots.size(), Contact::kMostAddresses); ++place) {
-      mark_dead([&](const std::string& nic) { return nic == roots[place]; });
-      const std::vector<std::string> outcomes = share(try_line(place) && !names.empty() ? "yes" : "");
-      if (std::ranges::count(outcomes, "") > 0) continue;
-      found_.control_nic = names[std::min(place, names.size() - 1)];
-      return true;
-    }
-    return false;
-  }
-
   World* world_;
   std::unique_ptr<NoticeBoard> board_;
   Reachability found_;
   std::map<std::string, std::size_t> leaders_;  ///< each host's first rank, which asks and answers for it
   std::vector<Interface> own_ = list_interfaces();
-  std::string roots_nics_;
   std::map<std::string, Asker> interfaces_;
-  std::vector<std::string> contacts_;  ///< by rank, packed
+  LineOffers offers_;
   std::unique_ptr<ControlLine> line_;
 };
 

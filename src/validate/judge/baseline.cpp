@@ -87,6 +87,11 @@ void check_lost_ports(Signoff& signoff, const compare::Comparable& old) {
     for (const std::string& host : hosts) {
       if (history.is_lost(host, nic) && !named.contains(host)) lost.push_back(host);
     }
+    // No firewall explains the silence of a rail that has carried data.
+    for (record::Finding& finding : signoff.diagnosis.findings) {
+      if (finding.kind == "unreachable" && finding.scope == record::Scope::rail && finding.device == nic)
+        finding.severity = record::Severity::fail;
+    }
     if (lost.empty()) continue;
     const bool everywhere = lost.size() > 1 && lost.size() == signoff.models.size();
     const std::string address = history.address(lost[0], nic);
