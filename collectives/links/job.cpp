@@ -119,10 +119,17 @@ std::string LinksJob::begin() {
     store_choice(plan, settings);
     problem = fit_into_memory();
   });
+  if (std::string unknown = unknown_nic(); !unknown.empty()) return unknown;
   if (placement_.nodes < 2)
     return "links needs two nodes or more (srun --nodes=N); within one node, use stallmap peer";
   if (request_.loaded && std::cmp_less(placement_.nodes, kLeastLoadedNodes))
     return "--loaded needs four nodes or more: two that measure and two that load";
+  return rail_count_ == 0
+             ? "no two nodes have an RDMA port, or an Ethernet port with an IPv4 address, that is up"
+             : problem;
+}
+
+std::string LinksJob::unknown_nic() const {
   for (const std::string& name : request_.nics) {
     if (std::none_of(ports_.begin(), ports_.end(), [&](const auto& port) {
           return std::ranges::any_of(base::split(port.nic, '+'), [&](const std::string& own) {
@@ -130,13 +137,11 @@ std::string LinksJob::begin() {
           });
         }))
       return fmt::format(
-          "--nics: no two nodes have a port {} that is up. Name a port that can do RDMA as ibstat does, such "
+          "--nics: {} port {} that is up. Name a port that can do RDMA as ibstat does, such "
           "as mlx5_0; any other needs an IPv4 address",
-          name);
+          placement_.nodes > 1 ? "no two nodes have a" : "the node has no", name);
   }
-  return rail_count_ == 0
-             ? "no two nodes have an RDMA port, or an Ethernet port with an IPv4 address, that is up"
-             : problem;
+  return "";
 }
 
 std::string LinksJob::fit_into_memory() {

@@ -33,6 +33,8 @@ class LinksJob final : public session::Job {
 
   /// Returns why the job cannot run, or nothing.
   std::string begin();
+  /// After begin(). A message if --nics names a port that is not there.
+  [[nodiscard]] std::string unknown_nic() const;
   /// After begin(). Stores the rails.
   RailSet& rails();
   /// Before the process's first call to NCCL.

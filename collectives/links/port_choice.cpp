@@ -52,6 +52,8 @@ class Chooser {
              });
     };
     const auto count = std::ranges::count_if(choice.ports, listed);
+    if (!names.empty() && count == 0)
+      choice.reasons.emplace_back("NCCL_IB_HCA is ignored, since it leaves none of them");
     if (names.empty() || count == 0) return false;
     keep(listed, "not in NCCL_IB_HCA");
     return !inverted && (exact || names.size() > 1 || count == 1);
@@ -66,7 +68,7 @@ class Chooser {
     by_gpus_ =
         2 * served > std::ssize(node_->gpus) &&
         keep_if_any_is_up([&](const Nic* nic) { return gpus_beside(nic) > 0; }, "on no GPU's PCIe switch");
-    keep_the_commonest_fabric();
+    keep_the_main_fabric();
     keep([&](const Nic* nic) { return is_up(nic->port) || nic->addressed || is_needed(nic, any_up); },
          "down, and not shown to be in use");
   }
@@ -112,15 +114,15 @@ class Chooser {
            }) < gpus_beside(nic);
   }
 
-  void keep_the_commonest_fabric() {
-    // By kind: how many ports are up, and their best rate. InfiniBand wins a tie with Ethernet.
-    std::map<decltype(fabric_kind({})), std::tuple<int, bool, double>> kinds;
+  void keep_the_main_fabric() {
+    // By kind: what its ports can carry together, and how many they are. InfiniBand wins a tie with Ethernet.
+    std::map<decltype(fabric_kind({})), std::tuple<double, int, bool>> kinds;
     for (const Nic* nic : choice.ports) {
       if (!is_up(nic->port)) continue;
-      auto& [count, infiniband, rate] = kinds[fabric_kind(nic->port)];
+      auto& [capacity, count, infiniband] = kinds[fabric_kind(nic->port)];
+      capacity += std::fmax(nic->port.bytes_per_s, 0);
       ++count;
       infiniband = nic->port.link_layer == "InfiniBand";
-      rate = std::fmax(rate, nic->port.bytes_per_s);
     }
     if (kinds.empty()) return;
     const auto best = std::ranges::max_element(kinds, {}, [](const auto& entry) { return entry.second; });
@@ -128,16 +130,18 @@ class Chooser {
     const Test usual = [&](const Nic* nic) {
       if (!is_up(nic->port)) return false;
       const auto& own = kinds.at(fabric_kind(nic->port));
-      // Under the usual subnet manager, one port at another rate has a fault, and is on no other fabric.
+      // Under the usual subnet manager, one slow port or several at half the rate have a fault, and are on no
+      // other fabric.
+      const bool degraded = std::get<1>(own) == 1 || 2 * nic->port.bytes_per_s >= std::get<2>(best->first);
       return own == best->second ||
-             (nic->port.sm_lid > 0 && nic->port.sm_lid == std::get<1>(best->first) && std::get<0>(own) == 1);
+             (nic->port.sm_lid > 0 && nic->port.sm_lid == std::get<1>(best->first) && degraded);
     };
     keep(
         [&](const Nic* nic) {
           return !is_up(nic->port) || usual(nic) ||
                  (nic->port.link_layer == std::get<0>(best->first) && is_needed(nic, usual));
         },
-        "on another fabric than most, by link layer, subnet manager or rate");
+        "on another fabric than the main one, by link layer, subnet manager or rate");
   }
 
   const NodeNics* node_;

@@ -63,7 +63,7 @@ bool RailSet::applies(const std::string& memory, const RailPortRow& port) const 
   return memory == link_word::kGpu || port.fabric.empty() || setup_.gpu == nullptr;
 }
 
-std::string RailSet::plan(LinkPass& pass, std::int64_t rail) {
+std::string RailSet::seat(LinkPass& pass, std::int64_t rail) {
   const bool by_nccl = pass.memory == link_word::kGpu;
   const LinkPass* first = first_on(rail);
   std::map<int, RailPortRow> by_rank;
@@ -90,6 +90,13 @@ std::string RailSet::plan(LinkPass& pass, std::int64_t rail) {
     pass.ports.push_back(port);
   }
   pass.group = transport::Group(pass.drivers, world_->rank());
+  return "";
+}
+
+std::string RailSet::plan(LinkPass& pass, std::int64_t rail) {
+  if (std::string problem = seat(pass, rail); !problem.empty()) return problem;
+  const bool by_nccl = pass.memory == link_word::kGpu;
+  const LinkPass* first = first_on(rail);
   pass.rounds = setup_.rounds(static_cast<int>(pass.drivers.size()));
   pass.link_local = !by_nccl && is_confusable(pass) && has_link_local_paths(*world_, pass);
   // Partners agree by messages of their own, whatever carries the data.

@@ -41,6 +41,8 @@ class RailSet {
  private:
   /// Why the rail cannot be tested from that memory; empty if `pass` is now planned.
   std::string plan(LinkPass& pass, std::int64_t rail);
+  /// The same, for finding the nodes that take part.
+  std::string seat(LinkPass& pass, std::int64_t rail);
   void check_plain_rail(LinkPass& pass);
   void connect_verbs(LinkPass& pass);
   void connect_nccl(const std::vector<LinkPass*>& passes);

@@ -16,6 +16,7 @@ constexpr int kMostRounds = 25;
 constexpr transport::Meeting kGreeting{transport::Meeting::Connections::one, 1500ms};
 /// A host that fails with so many that others hear is cut off.
 constexpr int kTriesToCutOff = 2;
+constexpr std::size_t kMostSilentRounds = 7;
 
 void leave_out_the_unheard(Reach& reach) {
   for (const auto& [one, other] : reach.silent) {
@@ -201,10 +202,14 @@ void ask_for_echoes(world::World& world, LinkPass& pass, const std::vector<int>&
 void greet_partners(world::World& world, LinkPass& pass) {
   Survey survey(world, pass);
   const std::vector<int> rounds = transport::spread_rounds(static_cast<int>(pass.ports.size()));
-  // Of an odd number, each round leaves one out.
-  for (std::size_t turn = 0; turn < std::min(rounds.size(), 2 + pass.ports.size() % 2); ++turn)
+  // Of an odd number, each round leaves one out. Where many are dead, it takes longer to find two that are not.
+  const auto anyone_heard = [&] {
+    return std::ranges::any_of(pass.reach.answers, [](const auto& entry) { return entry.second > 0; });
+  };
+  for (std::size_t turn = 0;
+       turn < std::min(rounds.size(), anyone_heard() ? 2 + pass.ports.size() % 2 : kMostSilentRounds); ++turn)
     survey.greet(pairs_in(pass, rounds[turn]));
-  survey.settle();
+  anyone_heard() || pass.ports.size() == 2 ? survey.settle() : leave_out_the_unheard(pass.reach);
 }
 
 void settle_doubts(world::World& world, LinkPass& pass, const std::vector<HostPair>& lost) {

@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <cstring>
+#include <filesystem>
 #include <tuple>
 
 #include "base/files.hpp"
@@ -19,11 +20,12 @@ std::optional<int> site_number(const char* variable) {
 }
 
 std::optional<int> choose_gid(const VerbsPort& port, const std::string& root) {
-  const std::string folder = fmt::format("{}/sys/class/infiniband/{}/ports/{}/", root, port.device, port.port);
+  const std::filesystem::path folder =
+      fmt::format("{}/sys/class/infiniband/{}/ports/{}/", root, port.device, port.port);
   const std::optional<int> sites = site_number("NCCL_IB_GID_INDEX");
   std::optional<std::tuple<bool, bool, bool, bool, int>> best;
-  for (const std::string& name : base::names_in(folder + "gids")) {
-    const std::string gid = base::read_kernel_file(folder + "gids/" + name);
+  for (const std::string& name : base::names_in(folder / "gids")) {
+    const std::string gid = base::read_kernel_file(folder / "gids" / name);
     if (gid.find_first_not_of("0:") == std::string::npos || gid == "fe80:0000:0000:0000:0000:0000:0000:0000")
       continue;
     const int index = std::stoi(name);
@@ -33,7 +35,7 @@ std::optional<int> choose_gid(const VerbsPort& port, const std::string& root) {
                                                    std::memcmp(&address.s6_addr[8], &port.link_local, 8) == 0
                                              : sites == index;
     const std::tuple rank(!wanted, gid.starts_with("fe80"),
-                          base::read_kernel_file(folder + "gid_attrs/types/" + name) != "RoCE v2",
+                          base::read_kernel_file(folder / "gid_attrs/types" / name) != "RoCE v2",
                           !gid.starts_with("0000:0000:0000:0000:0000:ffff"), index);
     if (!best || rank < *best) best = rank;
   }

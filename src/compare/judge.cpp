@@ -168,6 +168,18 @@ record::Finding finding_for(const Outcome& outcome, bool drift) {
       .figures = {{"loss_fraction", drift ? outcome.drift : outcome.loss()}, {"noise_fraction", change.band}}};
 }
 
+record::Finding fall_of_rail(const Outcome& outcome, bool drift) {
+  record::Finding finding = finding_for(outcome, drift);
+  finding.kind = drift ? "drift" : "fleet_fell";
+  finding.text = fmt::format(
+      "The link rate{} has {} by {} on every node. Look at what they share, or at all but one of them.",
+      finding.device.empty() ? "" : " of " + finding.device, drift ? "drifted down" : "fallen",
+      base::format_percent(finding.figures.at("loss_fraction")));
+  finding.hosts.clear();
+  finding.scope = Scope::rail;
+  return finding;
+}
+
 /// `outcomes` are of one kind of rate.
 void add_falls(const std::vector<Outcome>& outcomes, bool drift, std::vector<record::Finding>& findings) {
   std::map<std::pair<std::string, std::string>, const Outcome*> worst;
@@ -203,7 +215,21 @@ void add_falls(const std::vector<Outcome>& outcomes, bool drift, std::vector<rec
          .figures = {{"loss_fraction", loss}, {"fallen_parts", fallen}, {"compared_parts", compared}}});
     return;
   }
-  for (const auto& entry : worst) findings.push_back(finding_for(*entry.second, drift));
+  // A link is timed with a partner, so where all of a rail fell, nothing says whose is at fault.
+  std::map<std::string, std::array<std::size_t, 2>> rails;  // compared, and fallen
+  for (const auto& part : kind == "link" ? parts : decltype(parts){}) {
+    ++rails[part.second][0];
+    rails[part.second][1] += worst.contains(part) ? 1U : 0U;
+  }
+  std::erase_if(rails, [](const auto& rail) { return rail.second[0] < 2 || rail.second[1] < rail.second[0]; });
+  std::set<std::string> told;
+  for (const auto& [part, outcome] : worst) {
+    if (!rails.contains(part.second)) {
+      findings.push_back(finding_for(*outcome, drift));
+    } else if (told.insert(part.second).second) {
+      findings.push_back(fall_of_rail(*outcome, drift));
+    }
+  }
 }
 
 record::Finding rise_of(const Outcome& outcome) {

@@ -10,9 +10,10 @@ namespace stallmap::validate {
 namespace {
 
 /// A leaf's nodes meet each other, so that no uplink is in the way. Leaves of one or two nodes are pooled.
-std::vector<std::vector<std::size_t>> circles_of(const Fabric& fabric) {
+std::vector<std::vector<std::size_t>> circles_of(const Fabric& fabric, bool untouched_only) {
   std::vector<std::vector<std::size_t>> circles(1);
-  for (const auto& leaf : fabric.leaves) {
+  for (std::vector<std::size_t> leaf : fabric.leaves) {
+    std::erase_if(leaf, [&](std::size_t node) { return untouched_only && fabric.nodes[node].changed; });
     std::vector<std::size_t>& circle = leaf.size() < 3 ? circles[0] : circles.emplace_back();
     circle.insert(circle.end(), leaf.begin(), leaf.end());
   }
@@ -20,13 +21,14 @@ std::vector<std::vector<std::size_t>> circles_of(const Fabric& fabric) {
   return circles;
 }
 
-std::vector<Flow> host_round(const RailTester& tester, std::size_t turn, const char* why) {
+std::vector<Flow> host_round(const RailTester& tester, std::size_t turn, const char* why,
+                             bool untouched_only = false) {
   Round round = tester.round();
-  for (const auto& circle : circles_of(*tester.fabric)) {
+  for (const auto& circle : circles_of(*tester.fabric, untouched_only)) {
     const auto size = static_cast<int>(circle.size());
     if (size < 2) continue;
-    // In a large circle, whose leaves may be unknown, neighbours in the list come first.
-    const int number = size > 8 && turn < 2 ? -1 - static_cast<int>(turn)
+    // Neighbours in the list come first. They share a leaf that may be unknown, and often a fault.
+    const int number = size > 4 && turn < 2 ? -1 - static_cast<int>(turn)
                                             : static_cast<int>(turn) % transport::round_count(size);
     for (int place = 0; place < size; ++place) {
       const int other = transport::partner_in(number, place, size);
@@ -141,13 +143,13 @@ void screen_hosts(RailTester& tester) {
     growth = RailTester::kSeconds / base::percentile(seconds, 0.3);
     tester.bytes *= std::clamp(growth, 1.0, 8.0);
   }
-  for (std::size_t turn = 0; turn < 3; ++turn) {
-    std::vector<Flow> flows = host_round(tester, turn, purpose::kHost);
-    for (int way = 0; way < 2; ++way) {
-      tester.run(flows);
-      for (Flow& flow : flows) std::swap(flow.source, flow.target);
-    }
-  }
+  for (std::size_t turn = 0; turn < 3; ++turn) tester.run_both_ways(host_round(tester, turn, purpose::kHost));
+  // Those that set the standard must meet each other, or a fault of the touched nodes would lower it.
+  for (std::size_t turn = 0; turn < 3 && std::ranges::any_of(tester.fabric->nodes, &FabricNode::changed);
+       ++turn)
+    tester.run_both_ways(host_round(tester, turn, purpose::kHost, true));
+  tester.fabric->settle();
+  seek_faster_hosts(tester);
   tester.fabric->settle();
   // On busy nodes the first guess is short, and short flows are the least exact.
   std::vector<double> rates;

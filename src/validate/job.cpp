@@ -66,7 +66,7 @@ std::string ValidateJob::begin() {
     });
   });
   restore_settings();
-  return placement_.nodes == 1 ? "the job has one node" : problem;
+  return placement_.nodes == 1 && links_.unknown_nic().empty() ? "the job has one node" : problem;
 }
 
 std::vector<record::Finding> ValidateJob::dry_run() {

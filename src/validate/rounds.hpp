@@ -48,6 +48,11 @@ struct RailTester {
     add_flows(*fabric, rows);
     return rows;
   }
+  void run_both_ways(std::vector<Flow> flows) const {
+    run(flows);
+    for (Flow& flow : flows) std::swap(flow.source, flow.target);
+    run(flows);
+  }
   /// `bytes`, unless a link on the way is known to be far slower.
   [[nodiscard]] double bytes_for(std::size_t source, std::size_t target) const {
     const double known = std::min(fabric->sides[source][kSends].best, fabric->sides[target][kReceives].best);
@@ -63,6 +68,9 @@ struct RailTester {
 
 /// Sets `bytes`, and times each host's link with a few partners on its own leaf.
 void screen_hosts(RailTester& tester);
+/// Where many are slow, most sound nodes have had only slow partners. So those that beat the usual rate meet
+/// the rest, for as long as that finds more.
+void seek_faster_hosts(const RailTester& tester);
 /// Retests those that look slow against known good partners: first side by side, then `alone`.
 void retest_hosts(const RailTester& tester, bool alone);
 void retest_latencies(const RailTester& tester);

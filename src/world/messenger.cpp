@@ -70,7 +70,7 @@ std::optional<Message> Messenger::receive(int tag) {
 
 std::optional<Message> Messenger::receive_direct(int tag) {
   if (line_) {
-    mpi().probe(tag);  // what the probes have sent through MPI may still need a push
+    static_cast<void>(mpi().probe(tag));  // what the probes have sent through MPI may still need a push
     return line_->receive(tag);
   }
   // A probe that finds nothing goes on to drive progress, so only a second one sees what that brought in.

@@ -43,7 +43,9 @@ def main():
         for node in (0, 1):
             for rail in (0, 1):
                 machines.delay(node, rail, DELAY)
-        compare("Latency, ms", "latency_seconds", lambda rail: perftest.write_latency(machines, 0, 1, rail), 1e3)
+        compare(
+            "Latency, ms", "latency_seconds", lambda rail: perftest.write_latency(machines, 0, 1, rail), 1e3
+        )
 
 
 if __name__ == "__main__":

@@ -84,11 +84,15 @@ class Fabric:
         for device in (f"dev up0-{leaf}", f"dev down0-{leaf}"):
             lines.append(f"qdisc replace {device} root handle 1: htb default 1")
             for way in range(count):
-                lines.append(f"class add {device} parent 1: classid 1:{way + 1} htb rate {mbit}mbit burst 16k cburst 16k")
+                lines.append(
+                    f"class add {device} parent 1: classid 1:{way + 1} htb rate {mbit}mbit burst 16k cburst 16k"
+                )
             mask = 2 * (count - 1)  # the kernel gives out odd ports or even ones
             for source, target in itertools.product(range(count), repeat=2):
                 ports = f"match ip sport {2 * source} {mask:#x} match ip dport {2 * target} {mask:#x}"
-                lines.append(f"filter add {device} parent 1: protocol ip u32 {ports} flowid 1:{(source ^ target) + 1}")
+                lines.append(
+                    f"filter add {device} parent 1: protocol ip u32 {ports} flowid 1:{(source ^ target) + 1}"
+                )
         self._sandbox.shell(f"tc -batch {self._sandbox.write(f'hash{leaf}', chr(10).join(lines) + chr(10))}")
 
     def join_rails(self, one, other):

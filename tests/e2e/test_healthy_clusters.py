@@ -57,7 +57,10 @@ def test_a_full_table_of_neighbours_makes_no_path_dead(make_machines):
     # Each node has two neighbours on each of four networks, and the head. Its table holds fewer.
     machines = make_machines(3, rails=3, link_mbit=40)
     for node in range(3):
-        limits = (f"echo {size} > /proc/sys/net/ipv4/neigh/default/gc_thresh{level}" for level, size in enumerate((1, 4, 7), 1))
+        limits = (
+            f"echo {size} > /proc/sys/net/ipv4/neigh/default/gc_thresh{level}"
+            for level, size in enumerate((1, 4, 7), 1)
+        )
         machines.shell(node, "; ".join(["for rail in 0 1 2; do rdma link delete rxe$rail; done", *limits]))
     result = validate(machines, "--nics=eth1")
     assert machines.shell(0, "dmesg | grep -c 'neighbor table overflow'") != "0\n"
@@ -98,13 +101,19 @@ def test_a_slow_uplink_fails_no_other_leaf_or_rail_and_its_ports_are_named(make_
     assert validate(cluster, *words, output="before.h5")["exit"] == 0
     cluster.fabric.limit_uplink(leaf, 60, rail)
     hosts = [
-        f'Ca\t1 "H-a{node}"\t# "node{node} nic"\n[1]({cluster.fabric.guid(node, rail)}) "S-c{node // 3}"[{node + 1}] # "leaf{node // 3}" 4xNDR\n'
+        f'Ca\t1 "H-a{node}"\t# "node{node} nic"\n'
+        f'[1]({cluster.fabric.guid(node, rail)}) "S-c{node // 3}"[{node + 1}] # "leaf{node // 3}" 4xNDR\n'
         for node in range(8)
     ]
-    trunks = '[31] "S-d0"[1] # "spine" lid 9 4xNDR\n[32] "S-d0"[2] # "spine" lid 9 1xNDR\n[33] "S-d0"[3] # "spine" lid 9 4xNDR\n'
+    trunks = "".join(
+        f'[{30 + port}] "S-d0"[{port}] # "spine" lid 9 {lanes}xNDR\n'
+        for port, lanes in ((1, 4), (2, 1), (3, 4))
+    )
     Path("dump").write_text("".join([f'Switch\t64 "S-c{leaf}"\t# "leaf{leaf}"\n{trunks}\n', *hosts]))
     result = validate(cluster, *words, "--baseline=before.h5", "--cabling=dump")
-    assert [(f["kind"], f["switch"], f["device"]) for f in failures(result)] == [("slow_uplink", f"leaf{leaf}", f"eth{rail}")]
+    assert [(f["kind"], f["switch"], f["device"]) for f in failures(result)] == [
+        ("slow_uplink", f"leaf{leaf}", f"eth{rail}")
+    ]
     assert [part["device"] for part in result["parts"] if part["status"] == "fail"] == [f"leaf{leaf} eth{rail}"]
     assert f"ports of leaf{leaf}: 32 (to port 2 of spine) at 1xNDR; 31 " in failures(result)[0]["text"]
 

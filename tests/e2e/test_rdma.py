@@ -29,7 +29,10 @@ def test_a_slow_port_and_a_dead_one_are_named_with_one_rank_for_two_ports(make_m
     result = validate(machines, before=["env", "UCX_NET_DEVICES=eth0"])
     assert (result["exit"], result["status"]) == (1, "complete"), result["printed"]
     assert result["ports_under_test"] == ["rxe0:1", "rxe1:1"]
-    assert kinds(result) == [("slow_link", ["node1"], "rxe0:1", "send"), ("unreachable", ["node0"], "rxe1:1", None)]
+    assert kinds(result) == [
+        ("slow_link", ["node1"], "rxe0:1", "send"),
+        ("unreachable", ["node0"], "rxe1:1", None),
+    ]
     assert ports_named(result) == {("node1", machines.pci_address(0)), ("node0", machines.pci_address(1))}
     assert [(rail["path"], rail["bytes_per_s"]) for rail in result["rails"]] == [
         ("verbs", pytest.approx(4.9e6, rel=0.25))
@@ -51,11 +54,17 @@ def test_a_rail_that_is_down_fails_on_the_changed_nodes_or_against_a_baseline(ma
     assert "Links carry 0.004" in sound["text"]
     for node in (1, 2):
         machines.unplug(node, 1)
-    assert kinds(validate(machines, "--changed", "node[1-2]")) == [("unreachable", ["node1", "node2"], "rxe1:1", None)]
+    assert kinds(validate(machines, "--changed", "node[1-2]")) == [
+        ("unreachable", ["node1", "node2"], "rxe1:1", None)
+    ]
     machines.unplug(0, 1)
     assert kinds(validate(machines, "--baseline", "before.h5")) == [("rail_down", [], "rxe1:1", None)]
     unknown = validate(machines, output="gap.h5")
-    assert (unknown["exit"], unknown["signoff"]["result"], unknown["signoff"]["exclude"]) == (1, "incomplete", None)
+    assert (unknown["exit"], unknown["signoff"]["result"], unknown["signoff"]["exclude"]) == (
+        1,
+        "incomplete",
+        None,
+    )
     refused = launch(machines.mpirun(PROGRAM, "validate", "--baseline", "gap.h5"))
     assert refused.returncode == 2
     assert "cannot be a baseline" in errors(refused)[0]
@@ -83,6 +92,19 @@ def test_a_cable_that_is_pulled_during_the_soak_is_named_and_the_job_goes_on(mak
 
 
 @pytest.mark.long
+def test_half_of_a_rail_can_be_dead_and_a_card_that_most_lack_is_no_pass(make_machines):
+    machines = make_machines(4, rails=2, link_mbit=40)
+    for node in (2, 3):
+        machines.black_hole(node, 1)
+    assert kinds(validate(machines)) == [("unreachable", ["node2", "node3"], "rxe1:1", None)]
+    machines.mend()
+    for node in (1, 2, 3):
+        machines.remove_card(node, 0)
+    machines.mpi_extras = {"btl_tcp_if_include": "eth0"}
+    assert validate(machines)["signoff"]["result"] == "incomplete"
+
+
+@pytest.mark.long
 def test_links_judges_latency(make_machines):
     machines = make_machines(3, rails=2, link_mbit=40)
     machines.delay(2, 0, 0.01)
@@ -101,7 +123,10 @@ def test_ports_that_verbs_cannot_open_leave_it_incomplete_unless_waived(make_mac
     machines.shell(2, "mount -t tmpfs none /dev/infiniband")
     result = validate(machines)
     assert (result["exit"], result["signoff"]["result"], result["actions"]) == (1, "incomplete", [])
-    assert "/dev/infiniband" in {part["host"]: part["reason"] for part in result["parts"] if part["part"] == "link"}["node2"]
+    assert (
+        "/dev/infiniband"
+        in {part["host"]: part["reason"] for part in result["parts"] if part["part"] == "link"}["node2"]
+    )
     assert validate(machines, "--waive", "link")["exit"] == 0
 
 

@@ -31,10 +31,14 @@ def test_a_node_is_drained_retested_in_a_reservation_and_resumed(make_cluster):
     assert sign_off("after.h5", "--nodes=6") == 1
     result = summary("report", "after.h5")
     assert result["status"] == "complete"
-    assert [(f["hosts"], f["device"]) for f in result["findings"] if f["severity"] == "fail"] == [(["node5"], "eth1")]
+    assert [(f["hosts"], f["device"]) for f in result["findings"] if f["severity"] == "fail"] == [
+        (["node5"], "eth1")
+    ]
     (drain,) = result["actions"]
     administer(drain["command"])
-    assert state() == f"drained stallmap: unreachable eth1 port down or missing; see {Path('after.h5').resolve()}"
+    assert (
+        state() == f"drained stallmap: unreachable eth1 port down or missing; see {Path('after.h5').resolve()}"
+    )
 
     cluster.sandbox.shell("ip link set port1-5 up")
     administer(

@@ -14,7 +14,11 @@ class Sysfs:
     def _device(self, switch, **files):
         """With no `switch`, it has a root port to itself."""
         bus = next(self._buses)
-        above = f"0000:00:{bus % 32:02x}.{bus // 32}" if switch is None else f"0000:01:{switch:02x}.0/0000:02:{switch:02x}.0"
+        above = (
+            f"0000:00:{bus % 32:02x}.{bus // 32}"
+            if switch is None
+            else f"0000:01:{switch:02x}.0/0000:02:{switch:02x}.0"
+        )
         folder = self.root / "cards/pci0000:00" / above / f"0000:{bus:02x}:00.0"
         self._write(folder, files)
         (self.root / "bus/pci/devices" / folder.name).symlink_to(folder)
@@ -29,7 +33,9 @@ class Sysfs:
     def gpu(self, switch):
         return self._device(switch, vendor="0x10de", **{"class": "0x030200"}).name
 
-    def port(self, name, switch=None, *, gbit=400, sm_lid=1, layer="InfiniBand", state="4: ACTIVE", virtual=False):
+    def port(
+        self, name, switch=None, *, gbit=400, sm_lid=1, layer="InfiniBand", state="4: ACTIVE", virtual=False
+    ):
         card = self._device(switch, vendor="0x15b3", **{"class": "0x020700"})
         device = self.root / "class/infiniband" / name
         facts = {"state": state, "link_layer": layer, "rate": f"{gbit} Gb/sec", "sm_lid": hex(sm_lid)}
@@ -41,7 +47,9 @@ class Sysfs:
 
     def mount(self, cluster, node):
         for name in ("class", "bus"):
-            subprocess.run(cluster.on_node(node, "mount", "--bind", self.root / name, f"/sys/{name}"), check=True)
+            subprocess.run(
+                cluster.on_node(node, "mount", "--bind", self.root / name, f"/sys/{name}"), check=True
+            )
 
 
 def h100(tree, *, with_gpus=True):

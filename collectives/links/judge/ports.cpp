@@ -16,6 +16,15 @@ using record::Part;
 using record::Scope;
 using record::Severity;
 
+std::string down_sentence(const std::string& nic, const std::string& state, const std::string& address,
+                          const std::vector<std::string>& hosts, std::size_t up) {
+  const std::string what = state != "absent" ? nic + " is down on"
+                           : address.empty() ? nic + " is down or absent on"
+                                             : "The card of " + nic + " is missing from";
+  return fmt::format("{} {}, and up on {}.", what, base::host_list(hosts),
+                     up == 0 ? "no node" : base::counted(up, "other node"));
+}
+
 /// `rail` has the ports of like nodes.
 void add_ports_down(const std::vector<RailPortRow>& rail, const std::set<std::string>& changed,
                     std::vector<record::Finding>& findings) {
@@ -36,19 +45,12 @@ void add_ports_down(const std::vector<RailPortRow>& rail, const std::set<std::st
   const bool certain = usual && (2 * absent < rail.size() || only_changed || rail.front().rdma == 1);
   for (const auto& [port, hosts] : down) {
     const auto& [nic, state, address] = port;
-    const std::string where = base::host_list(hosts);
-    const std::string others = base::counted(up, "other node");
     findings.push_back(
         {.kind = usual ? "unreachable" : "rail_incomplete",
          .severity = certain            ? Severity::fail
                      : usual || up == 0 ? Severity::warn
                                         : Severity::info,
-         .text = state != "absent"
-                     ? fmt::format("{} is down on {}, and up on {}.", nic, where, up == 0 ? "no node" : others)
-                 : address.empty()
-                     ? fmt::format("{} is down or absent on {}, and up on {}.", nic, where, others)
-                     : fmt::format("The card of {} is missing from {}, and up on {}.", usual_name(rail), where,
-                                   others),
+         .text = down_sentence(state == "absent" ? usual_name(rail) : nic, state, address, hosts, up),
          .hosts = usual ? hosts : std::vector<std::string>{},
          .device = nic,
          .part = Part::link,

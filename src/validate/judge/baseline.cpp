@@ -68,6 +68,23 @@ class PortHistory {
   std::map<std::string, std::size_t> counts_;
 };
 
+void add_lost_port(Signoff& signoff, const std::string& nic, const std::string& address,
+                   const std::vector<std::string>& lost) {
+  const bool everywhere = lost.size() > 1 && lost.size() == signoff.models.size();
+  signoff.add("link",
+              {.kind = everywhere ? "rail_down" : "unreachable",
+               .severity = record::Severity::fail,
+               .text = fmt::format("{}{} carried data in the baseline, and is now down or missing on {}.", nic,
+                                   address.empty() ? "" : " at " + address,
+                                   everywhere ? "every node, so look at its switch" : base::host_list(lost)),
+               .hosts = everywhere ? std::vector<std::string>{} : lost,
+               .device = nic,
+               .part = everywhere ? record::Part::network : record::Part::link,
+               .scope = everywhere ? record::Scope::rail : record::Scope::device,
+               .figures = {{"down_nodes", static_cast<double>(lost.size())}},
+               .pci_address = address});
+}
+
 void check_lost_ports(Signoff& signoff, const compare::Comparable& old) {
   PortHistory history(*signoff.record, old);
   std::map<std::string, std::set<std::string>> had;  // the hosts, by port
@@ -93,20 +110,7 @@ void check_lost_ports(Signoff& signoff, const compare::Comparable& old) {
         finding.severity = record::Severity::fail;
     }
     if (lost.empty()) continue;
-    const bool everywhere = lost.size() > 1 && lost.size() == signoff.models.size();
-    const std::string address = history.address(lost[0], nic);
-    signoff.add("link",
-                {.kind = everywhere ? "rail_down" : "unreachable",
-                 .severity = record::Severity::fail,
-                 .text = fmt::format("{}{} carried data in the baseline, and is now down or missing on {}.",
-                                     nic, address.empty() ? "" : " at " + address,
-                                     everywhere ? "every node, so look at its switch" : base::host_list(lost)),
-                 .hosts = everywhere ? std::vector<std::string>{} : lost,
-                 .device = nic,
-                 .part = everywhere ? record::Part::network : record::Part::link,
-                 .scope = everywhere ? record::Scope::rail : record::Scope::device,
-                 .figures = {{"down_nodes", static_cast<double>(lost.size())}},
-                 .pci_address = address});
+    add_lost_port(signoff, nic, history.address(lost[0], nic), lost);
   }
 }
 

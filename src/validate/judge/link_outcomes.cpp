@@ -70,27 +70,39 @@ void LinkOutcomes::note_as_untested(const std::vector<links::RailPortRow>& ports
   if (memory != links::link_word::kGpuDirect) pairs_ += static_cast<double>(ports.size() * (ports.size() - 1));
   const record::ProbeRecord* skipped = record_->find_probe(links::link_probe(memory, ports[0].rail));
   const auto problems = links::problems_on(*record_, ports[0].rail, memory);
-  const auto present =
-      std::ranges::count_if(ports, [](const links::RailPortRow& port) { return port.state != "absent"; });
+  const bool any_dead = links::rows_by_rail<links::DeadPathRow>(*record_, "dead_paths").contains(ports[0].rail);
+  // A node of another model may lack a card by design, and plain ports differ even among like nodes.
+  std::set<std::string> equipped;
+  for (const links::RailPortRow& port : ports) {
+    if (port.state != "absent" && port.rdma == 1) equipped.insert(signoff_->models[port.host]);
+  }
   for (const links::RailPortRow& port : ports) {
     const bool up = record::is_up(port.state);
     if (!up && memory == links::link_word::kGpuDirect) continue;
-    const std::string why = !up ? port.state == "absent" ? "the node lacks the port" : "the port is down"
-                            : problems.contains(port.host) ? problems.at(port.host)
-                            : skipped != nullptr           ? skipped->reason
-                            : port.driver(memory) < 0
-                                ? "no rank has the GPU that is nearest to it, so start a rank for each GPU"
-                                : signoff_->why_missing(flow_probe(port.rail, memory));
-    // A card that only one node has leads nowhere in this job.
-    signoff_->note(part_for(memory), port.host, port.nic, why, port.state != "absent" && present > 1);
+    const auto why = [&]() -> std::string {
+      if (!up) return port.state == "absent" ? "the node lacks the port" : "the port is down";
+      if (problems.contains(port.host)) return problems.at(port.host);
+      if (skipped != nullptr) return skipped->reason;
+      if (port.driver(memory) < 0)
+        return "no rank has the GPU that is nearest to it, so start a rank for each GPU";
+      return any_dead ? "no other node answered on it" : signoff_->why_missing(flow_probe(port.rail, memory));
+    };
+    signoff_->note(part_for(memory), port.host, port.nic, why(),
+                   port.state != "absent" || equipped.contains(signoff_->models[port.host]));
   }
 }
 
-/// With too few like nodes, an RDMA port still needs some standard: another rail, a baseline or its stated
-/// rate.
+/// With too few like nodes, an RDMA port still needs some standard: a baseline, or its stated rate.
 bool LinkOutcomes::has_a_standard(const Fabric& fabric, std::size_t node,
                                   const links::RailPortRow& port) const {
-  return port.rdma != 1 || rail_count_ > 1 || record_->find_probe(compare::kBaselineProbe) != nullptr ||
+  const auto in_baseline = [&] {
+    return std::ranges::any_of(
+        record::stored_rows<record::MetricRow>(*record_, compare::kBaselineProbe, "metrics"),
+        [&](const record::MetricRow& row) {
+          return row.kind == "link" && row.host == port.host && row.device == port.nic;
+        });
+  };
+  return port.rdma != 1 || in_baseline() ||
          std::min(fabric.sides[node][kSends].best, fabric.sides[node][kReceives].best) >=
              links::link_threshold::kOfLineRate * port.line_bytes_per_s;
 }

@@ -8,8 +8,7 @@ namespace stallmap::validate {
 /// Which links and uplinks were tested, why the others were not, and the rates that were seen.
 class LinkOutcomes {
  public:
-  LinkOutcomes(Signoff& signoff, std::size_t rails)
-      : signoff_(&signoff), record_(signoff.record), rail_count_(rails) {}
+  explicit LinkOutcomes(Signoff& signoff) : signoff_(&signoff), record_(signoff.record) {}
 
   void add_no_rails(const std::string& why);
   /// RDMA ports in a job that fell back on Ethernet.
@@ -32,7 +31,6 @@ class LinkOutcomes {
 
   Signoff* signoff_;
   const record::RunRecord* record_;
-  std::size_t rail_count_;
   std::vector<links::RailRate> rates_;
   std::vector<links::RailRateRow> rail_rows_;
   std::vector<links::LinkRateRow> links_;

@@ -106,8 +106,34 @@ class FabricCheck {
       }
       fabric.settle();
       add_cycle(fabric, cycle, begin == flows.end());
-      if (begin == flows.end()) outcomes_.describe(fabric, ports, memory, path);
+      if (begin != flows.end()) continue;
+      outcomes_.describe(fabric, ports, memory, path);
+      add_fast_minority(fabric);
     }
+  }
+
+  /// Most nodes set the standard, and so cannot fail against it.
+  void add_fast_minority(const Fabric& fabric) {
+    std::vector<std::string> hosts;
+    double least = INFINITY;
+    for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
+      const double ratio = std::min(fabric.ratio(node, kSends), fabric.ratio(node, kReceives));
+      if (!(ratio * (1 - fabric.rules.path_loss) > 1)) continue;
+      hosts.push_back(fabric.nodes[node].host);
+      least = std::min(least, ratio);
+    }
+    if (hosts.size() < 2) return;
+    findings_.push_back(
+        {.kind = "most_links_slow",
+         .severity = Severity::warn,
+         .text =
+             fmt::format("{} reach {:.1f} times the usual rate through {}, so most nodes may share a fault. "
+                         "Name those in --changed to have them judged against the others.",
+                         base::host_list(hosts), least, fabric.usual_nic()),
+         .device = fabric.usual_nic(),
+         .part = Part::network,
+         .scope = Scope::rail,
+         .figures = {{"of_typical_ratio", least}}});
   }
 
   /// A fault is told once, from the first cycle that had it.
@@ -182,7 +208,7 @@ class FabricCheck {
   const record::RunRecord* record_;
   std::map<std::int64_t, std::vector<links::RailPortRow>> rails_ =
       links::rows_by_rail<links::RailPortRow>(*record_, "ports");
-  LinkOutcomes outcomes_{*signoff_, rails_.size()};
+  LinkOutcomes outcomes_{*signoff_};
   std::vector<Finding> findings_;
 };
 

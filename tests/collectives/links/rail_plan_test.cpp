@@ -78,6 +78,18 @@ TEST(RailPlan, InfiniBandWinsATieAndRailsMayBeFabricsOfTheirOwn) {
   EXPECT_THAT(describe({{"a", {{0}}, nics}}), ElementsAre("0 a mlx5_1:1 ACTIVE", "1 a mlx5_2:1 ACTIVE"));
 }
 
+TEST(RailPlan, TheMainFabricCarriesMostAndKeepsItsDegradedPorts) {
+  std::vector<NodeNics::Nic> nics;
+  for (const auto& [name, gbit] :
+       {std::pair("a", 25), {"b", 25}, {"c", 25}, {"d", 400}, {"e", 400}, {"f", 200}, {"g", 200}}) {
+    record::PortRow& port = nics.emplace_back(nic(name, "ACTIVE")).port;
+    std::tie(port.bytes_per_s, port.link_layer, port.sm_lid) =
+        std::tuple(gbit * 125e6, gbit > 25 ? "InfiniBand" : "Ethernet", gbit > 25 ? 1 : -1);
+  }
+  EXPECT_THAT(describe({{"n", {{0}}, nics}}),
+              ElementsAre("0 n d:1 ACTIVE", "1 n e:1 ACTIVE", "2 n f:1 ACTIVE", "3 n g:1 ACTIVE"));
+}
+
 TEST(RailPlan, APortThatIsDownOrSlowOnOneNodeStaysUnderTest) {
   std::vector sound{nic("mlx5_0", "ACTIVE", "1a"), nic("mlx5_1", "ACTIVE", "2a"),
                     nic("mlx5_2", "ACTIVE", "3a")};

@@ -162,6 +162,20 @@ TEST(RailTest, UntouchedNodesSetTheStandardForATouchedMajority) {
   EXPECT_EQ(model.failures(false).size(), 8);
 }
 
+TEST(RailTest, HalfTheNodesOfALeafCanBeSlowInBothDirections) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Model model(8, 8, 8, seed);
+    std::vector<std::size_t> order{0, 1, 2, 3, 4, 5, 6, 7};
+    if (seed > 1) std::shuffle(order.begin(), order.end(), model.random);
+    // More than half are found only where they are known to have been touched.
+    const std::size_t slow = seed % 2 == 0 ? 4 : 6;
+    for (const std::size_t node : std::span(order).last(slow))
+      std::tie(model.nodes[node].changed, model.links[node]) =
+          std::pair(slow > 4, std::array{kLink / 2, kLink / 2});
+    EXPECT_EQ(model.failures(true).size(), slow) << seed;
+  }
+}
+
 TEST(RailTest, FourThousandNodesOnEightRailsTakeNoMoreRoundsThanAFewDozen) {
   const auto rounds_for = [](std::size_t count, unsigned rail) {
     Model model(count, 32, 8, rail);

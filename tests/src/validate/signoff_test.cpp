@@ -166,6 +166,21 @@ TEST(Compare, TellsOneHostFromTheFleetAndBothFromNoise) {
   EXPECT_THAT(compared({{}}, {100}), ElementsAre("warn not_comparable "));
 }
 
+TEST(Compare, ARailThatFellOnEveryNodeBlamesNone) {
+  const auto run = [](double second_rail) {
+    compare::Comparable both = run_with({100, 100, 100, 100});
+    for (record::MetricRow row : run_with({100, 100, 100, 100}).metrics) {
+      std::tie(row.device, row.value) = std::pair("other", second_rail);
+      both.metrics.push_back(row);
+    }
+    return both;
+  };
+  record::Diagnosis diagnosis;
+  compare::compare_rates(run(100), run(50), {}, diagnosis);
+  ASSERT_THAT(told(diagnosis.findings), ElementsAre("fail fleet_fell "));
+  EXPECT_EQ(diagnosis.findings[0].device, "other");
+}
+
 TEST(Compare, NamesWhatWasSwappedMovedOrChanged) {
   const compare::Comparable old{{},
                                 {{.host = "a", .name = "node", .value = ""},
