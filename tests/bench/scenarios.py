@@ -44,7 +44,6 @@ class Scenario:
     gradient: int = 64 << 10
     ranks_per_node: int = 1
     gpus: bool = False
-    machines: bool = False  # emulated ones, which have netem
     options: list = field(default_factory=list)
     faults: list = field(default_factory=list)  # (name, value, nodes)
 
@@ -79,7 +78,6 @@ class Scenario:
             ("network", "link"): lambda rate: 2 * rate,
             ("network", "send"): lambda rate: 2 * rate,
             ("network", "receive"): lambda rate: 2 * rate,
-            ("network", "delay"): lambda seconds: seconds / 2,
             ("cpu", "cpu"): lambda cpus: 2 * cpus,
             ("cpu", "bind"): lambda _: "0,1",
         }
@@ -250,14 +248,3 @@ def scenario(seed, prep_seconds):
     getattr(builder, kind)()
     builder._s.kind = kind
     return builder._s
-
-
-def delayed_network(seed):
-    """A small gradient, and a delay on every link. Emulated CPUs are slow, so the steps are long and light."""
-    chance = random.Random(seed)
-    s = Scenario("network_latency", chance.randint(2, 3), chance.uniform(0.2, 0.3), machines=True)
-    s.data, s.batch, s.gradient, s.options = "tiny", 2, 4096, ["--overlap", "off", "--prep", "none"]
-    # A ring takes two hops for each other node.
-    s.plant("delay", chance.uniform(0.3, 1.5) * s.step / (2 * (s.nodes - 1)))
-    s.blame("network", what="latency")
-    return s

@@ -15,12 +15,11 @@ from pathlib import Path
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "support")]
 
 from cluster import faults
-from cluster.machines import Machines
 from cluster.nodes import Cluster
 from cluster.storage import Storage
 from gpus import WITH_GPUS
 from program import PROGRAM, launch, summary
-from scenarios import delayed_network, scenario, write_data
+from scenarios import scenario, write_data
 
 LEAST_COST = 0.15
 COLUMNS = ["Scenario", "Runs", "Right", "Innocent host named", "Explained"]
@@ -29,16 +28,14 @@ COLUMNS += ["What-if error, median", "90th percentile", "Truth in range", "Range
 
 def measure(case, data, output, time, doubled=False):
     planted, step = case.setup(doubled)
-    with (Machines if case.machines else Cluster)(case.nodes, nodes_per_leaf=4) as cluster:
-        storage = None if case.machines else Storage(cluster, data / case.data)
-        if case.machines:
-            cluster.mpi_extras = {"btl_tcp_if_include": cluster.interface(0)}
+    with Cluster(case.nodes, nodes_per_leaf=4) as cluster:
+        storage = Storage(cluster, data / case.data)
         for fault in planted:
             faults.plant(cluster, storage, fault)
         program = [WITH_GPUS, 1, PROGRAM, "run"] if case.gpus else [PROGRAM, "run", "--device", "emulated"]
         words = [
             "--data",
-            storage.path if storage else data / case.data,
+            storage.path,
             "--batch-size",
             case.batch,
             "--step-time",
@@ -158,14 +155,13 @@ def main():
     parser.add_argument("--time", default="10s", help="of each run")
     parser.add_argument("--kinds", nargs="*", help="only those whose names begin so")
     parser.add_argument("--stored", action="store_true", help="score what is there, and run nothing")
-    parser.add_argument("--delays", action="store_true", help="network latency alone; FOLDER must be in /tmp")
     options = parser.parse_args()
     folder = options.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     cost = prep_seconds(folder)
     by_kind, mild = defaultdict(list), []
     for seed in range(options.first_seed, options.first_seed + options.count):
-        case = delayed_network(seed) if options.delays else scenario(seed, cost)
+        case = scenario(seed, cost)
         files = [
             folder / f"{seed}-{options.time}{suffix}.h5"
             for suffix in ([""] if case.kind.startswith("healthy") else ["", "-doubled"])
