@@ -7,12 +7,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+
 #include "base/units.hpp"
 #include "record/schema.hpp"
 
@@ -24,16 +27,24 @@ constexpr const char* kWord = "--trial-read";
 constexpr const char* kImage = "<end of image>";
 constexpr const char* kMessage = "<end of message>";
 
-bool& is_served() {
-  static bool served = false;
-  return served;
+/// The words that start this program again; none if it serves no trials.
+std::vector<std::string>& own_command() {
+  static std::vector<std::string> command;
+  return command;
 }
 
 }  // namespace
 
 void serve_trial_reads(const std::vector<std::string>& words) {
-  is_served() = words.size() != 3 || words[1] != kWord;
-  if (is_served()) return;
+  if (words.size() != 3 || words[1] != kWord) {
+    // If ld.so was told to start the program, then /proc/self/exe is ld.so, and its own words come first.
+    std::vector<std::string>& command = own_command();
+    std::ifstream line("/proc/self/cmdline");
+    for (std::string word; std::getline(line, word, '\0');) command.push_back(word);
+    command.resize(std::max(command.size(), words.size()) - words.size() + 1);
+    command.front() = "/proc/self/exe";
+    return;
+  }
   ::prctl(PR_SET_DUMPABLE, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The answer is an image or a message, and then a mark that says which, and that it is whole.
@@ -54,7 +65,7 @@ void serve_trial_reads(const std::vector<std::string>& words) {
 }
 
 std::optional<RunRecord> trial_read(const std::string& path) {
-  if (!is_served()) return std::nullopt;
+  if (own_command().empty()) return std::nullopt;
   std::array<int, 2> ends{-1, -1};
   int error = ::pipe2(ends.data(), O_CLOEXEC) == 0 ? 0 : errno;
   const base::FileDescriptor hears(ends[0]);
@@ -63,8 +74,10 @@ std::optional<RunRecord> trial_read(const std::string& path) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, speaks.get(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  std::array<std::string, 3> words{"/proc/self/exe", kWord, path};
-  const std::array<char*, 4> pointers{words[0].data(), words[1].data(), words[2].data(), nullptr};
+  std::vector<std::string> words = own_command();
+  words.insert(words.end(), {kWord, path});
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   pid_t child = -1;
   if (error == 0) error = ::posix_spawn(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -81,8 +94,11 @@ std::optional<RunRecord> trial_read(const std::string& path) {
   };
   if (takes(kImage)) return decode(std::move(answer));
   if (takes(kMessage)) throw base::UsageError(answer);
+  if (WIFEXITED(status))
+    throw base::UsageError("the process that reads " + path + " ended with status " +
+                           std::to_string(WEXITSTATUS(status)));
   throw base::UsageError(path +
-                         (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
+                         (WTERMSIG(status) == SIGKILL
                               ? " is damaged, or too large for this machine's memory: its reader was killed"
                               : " is damaged: HDF5 crashes or hangs on it"));
 }
