@@ -65,7 +65,8 @@ def test_a_full_table_of_neighbours_makes_no_path_dead(make_machines):
     result = validate(machines, "--nics=eth1")
     assert machines.shell(0, "dmesg | grep -c 'neighbor table overflow'") != "0\n"
     assert len(tables("r.h5")["probes/reach/silent"]) == 0
-    assert result["exit"] == 0, result["printed"]
+    # MPI's own connections can fail in a full table, and its launcher then gives a status of its own.
+    assert (result["signoff"]["result"], result["signoff"]["exclude"]) == ("pass", None), result["printed"]
 
 
 @pytest.mark.alone

@@ -239,7 +239,7 @@ def test_nightly_check_builds_its_baseline_and_signoff_soaks(slurm, submit):
     # These links have no limit, so their rates are the CPU's, and vary.
     words = [
         "--time",
-        "12s" if SANITIZED else "6s",
+        "18s" if SANITIZED else "10s",
         *(f"--{name}-loss=95%" for name in ("fail", "warn", "path", "uplink", "cpu")),
     ]
     submit("signoff.sbatch", *words, "--soak", "2s", sbatch=["--nodes=3"]).expect(0)
