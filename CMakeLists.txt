@@ -23,11 +23,12 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/arrow.cmake)
 include(cmake/cuda.cmake)
 include(cmake/modules.cmake)
 include(cmake/parts.cmake)
 
-# A module may use the modules of lower layers, and a feature also those that it names with USES.
+# A module may use the modules of lower layers, and those that it names with USES.
 stallmap_module(src/base              LAYER 0 LIBRARIES fmt::fmt ICU::uc Threads::Threads ${CMAKE_DL_LIBS})
 stallmap_module(src/record            LAYER 1 LIBRARIES HDF5::HDF5)
 stallmap_module(src/output            LAYER 2 LIBRARIES nlohmann_json::nlohmann_json)
@@ -38,8 +39,10 @@ stallmap_module(src/device            LAYER 2 BACKEND cuda cuda/nvml)
 stallmap_module(src/session           LAYER 3)
 stallmap_module(collectives/transport LAYER 4 HOT mpi_*.cpp ring.cpp step_traffic.cpp tcp_wire.cpp
   BACKEND nccl verbs)
-stallmap_module(io/data               LAYER 4 HOT *.cpp BACKEND uring LIBRARIES Boost::boost)
-stallmap_module(src/stages            LAYER 4 HOT *.cpp LIBRARIES JPEG::JPEG PNG::PNG PkgConfig::zstd)
+stallmap_module(io/data               LAYER 4 FOLDERS formats formats/hdf5 s3
+  HOT formats/*.cpp *engine.cpp cold_file.cpp file_window.cpp read_*.cpp sample_stream.cpp shuffle.cpp unpacker.cpp
+  BACKEND uring s3/curl formats/libzip LIBRARIES Boost::boost PkgConfig::zstd ZLIB::ZLIB)
+stallmap_module(src/stages            LAYER 4 HOT *.cpp USES data LIBRARIES JPEG::JPEG PNG::PNG PkgConfig::zstd)
 stallmap_module(src/workload          LAYER 5 LIBRARIES ZLIB::ZLIB)
 stallmap_module(src/health            LAYER 5)
 stallmap_module(src/hang              LAYER 5 LIBRARIES stallmap_needs_rapidjson)

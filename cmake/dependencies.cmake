@@ -38,15 +38,6 @@ else()
   set(YAML_CPP_TARGET yaml-cpp) # its name before 0.8
 endif()
 
-pkg_check_modules(liburing IMPORTED_TARGET liburing>=2.0)
-set(STALLMAP_HAS_uring ${liburing_FOUND})
-if(liburing_FOUND)
-  add_library(stallmap_needs_uring INTERFACE)
-  target_link_libraries(stallmap_needs_uring INTERFACE PkgConfig::liburing)
-else()
-  message(WARNING "liburing was not found, so stallmap will lack io -a URING and run --read-engine uring")
-endif()
-
 # Only its header is needed: the copy that MPI has loaded is the one to call.
 pkg_check_modules(pmix QUIET pmix>=3)
 find_path(PMIX_INCLUDE_DIR pmix.h HINTS ${pmix_INCLUDE_DIRS} ${pmix_INCLUDEDIR} ${MPI_CXX_INCLUDE_DIRS} ${pmix_PREFIX}/include)
@@ -62,3 +53,19 @@ if(VERBS_INCLUDE_DIR)
 else()
   message(WARNING "infiniband/verbs.h (rdma-core) was not found, so validate and links cannot test RDMA ports")
 endif()
+
+# For a back end that is built where pkg-config finds its libraries.
+macro(stallmap_library_backend name lack)
+  pkg_check_modules(${name} IMPORTED_TARGET ${ARGN})
+  set(STALLMAP_HAS_${name} ${${name}_FOUND})
+  if(${name}_FOUND)
+    add_library(stallmap_needs_${name} INTERFACE)
+    target_link_libraries(stallmap_needs_${name} INTERFACE PkgConfig::${name})
+  else()
+    message(WARNING "${ARGN} was not found, so stallmap will lack ${lack}")
+  endif()
+endmacro()
+
+stallmap_library_backend(uring "io -a URING and run --read-engine uring" liburing>=2.0)
+stallmap_library_backend(curl "object stores" libcurl>=7.61 libcrypto)
+stallmap_library_backend(libzip "npz files" libzip>=1.5)

@@ -7,6 +7,7 @@ list(TRANSFORM STALLMAP_PARTS PREPEND stallmap_part_ OUTPUT_VARIABLE parts)
 set_target_properties(${parts} PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${parts} DESTINATION ${part_install_folder})
 stallmap_install_cudart(${part_install_folder})
+install(PROGRAMS ${arrow_libraries} DESTINATION ${part_install_folder})
 
 # A build host that cannot run the program goes without the man page.
 add_custom_command(TARGET stallmap POST_BUILD VERBATIM

@@ -1,5 +1,5 @@
-# The program is linked to neither MPI nor CUDA. What is, lies in parts, which src/base/part.cpp loads at run time:
-# one for each MPI ABI, and one for CUDA. The program finds them through its RUNPATH.
+# The program is not linked to MPI, CUDA or Arrow. What is, lies in parts, which src/base/part.cpp loads at run time:
+# one for each MPI ABI, one for CUDA and one for Arrow. The program finds them through its RUNPATH.
 set(part_build_folder ${PROJECT_BINARY_DIR}/parts)
 set(part_install_folder ${CMAKE_INSTALL_LIBDIR}/stallmap)
 file(RELATIVE_PATH parts_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/stallmap)
@@ -26,6 +26,14 @@ foreach(abi IN LISTS STALLMAP_MPI_ABIS)
   target_link_libraries(stallmap_part_${abi} PRIVATE stallmap_needs_${abi})
 endforeach()
 
+if(STALLMAP_HAS_arrow)
+  stallmap_part(arrow)
+  file(GLOB arrow_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/io/data/formats/arrow/*.cpp)
+  target_sources(stallmap_part_arrow PRIVATE ${arrow_sources})
+  target_link_libraries(stallmap_part_arrow PRIVATE stallmap_needs_arrow)
+  target_compile_options(stallmap_part_arrow PRIVATE $<$<CONFIG:Release>:-O2>)
+endif()
+
 # stallmap_module() puts these back ends of every module into the CUDA part. NVML needs no CUDA, so it is not here.
 set(cuda_part_backends cuda nccl cufile)
 set(gpu_library_folder "")
@@ -47,6 +55,9 @@ function(stallmap_connect_parts program)
   foreach(abi IN LISTS STALLMAP_MPI_ABIS)
     add_dependencies(stallmap_world stallmap_part_${abi})
   endforeach()
+  if(STALLMAP_HAS_arrow)
+    add_dependencies(${program} stallmap_part_arrow)
+  endif()
   if(NOT STALLMAP_HAS_cuda)
     return()
   endif()

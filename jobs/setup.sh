@@ -14,6 +14,7 @@ build_packages=(
   build-essential:c++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libopenmpi-dev:mpicc openmpi-bin:mpirun
   libhdf5-dev libboost-program-options-dev libhwloc-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev
   libibverbs-dev libicu-dev libjpeg-dev libpng-dev liburing-dev libzstd-dev rapidjson-dev zlib1g-dev
+  libcurl4-openssl-dev libssl-dev libzip-dev python3-pip
 )
 test_build_packages=(libgtest-dev libgmock-dev libmpich-dev)
 test_run_packages=(python3-h5py python3-pytest python3-pil python3-pandas python3-venv iproute2:ip git:git
@@ -99,6 +100,16 @@ install_gpu_headers() {
   find "$folder/packages" \( -name nvml.h -o -name cufile.h \) -exec cp {} "$folder/include" \; 2>/dev/null || true
 }
 
+# Debian has no Arrow. Its makers' package on PyPI holds the libraries and the headers.
+install_arrow() {
+  local folder=$STALLMAP_BUILD/arrow
+  if [[ -d $folder/pyarrow || ${STALLMAP_CMAKE_FLAGS:-} == *STALLMAP_ARROW=* ]]; then return; fi
+  if pkg-config --exists "parquet >= 21" 2>/dev/null; then return; fi
+  say "installing Arrow into $folder"
+  timeout 300 python3 -m pip install --quiet --no-deps --no-compile --disable-pip-version-check --only-binary :all: \
+    --target "$folder" "pyarrow>=21" >&2 || say "cannot get it, so Parquet and Arrow files will be refused"
+}
+
 # configure [CMAKE_FLAG...]
 configure() {
   local flags
@@ -122,6 +133,7 @@ install_build_needs() {
   install_gpu_headers &
   fetching=$!
   install_missing "${build_packages[@]}" "$@"
+  install_arrow
   wait "$fetching"
 }
 
@@ -177,6 +189,8 @@ environment() {
 
 install_pytorch() { environment pytorch "python=3.12 pytorch-cpu torchvision" "torch torchvision"; }
 
+install_object_store() { environment object-store seaweedfs ""; }
+
 # unpack_guest_kernel FOLDER: leaves Debian's kernel there, and its modules numbered in the order of loading.
 unpack_guest_kernel() (
   mkdir -p "$1/package" "$1/modules" && cd "$1/package" || exit
@@ -216,6 +230,7 @@ install_other_environments() {
   environment pytorch-oldest "python=3.9 pytorch-cpu=2.0.0 numpy<2" "torch==2.0.0 numpy<2"
   environment pytorch-newest "" "torch lightning transformers accelerate"
   environment apptainer apptainer ""
+  "$STALLMAP_BUILD/pytorch/bin/python" -m pip install --quiet --disable-pip-version-check boto3 pyarrow >&2 || true
 }
 
 # prepare_tests [PACKAGE...]: installs and builds all that the tests need, and sets test_python.
@@ -230,6 +245,7 @@ prepare_tests() {
     install_test_environment "$@" && status=0 || status=$?
     install_machines
     install_pytorch
+    install_object_store
     exit "$status"
   ) &
   installing=$!

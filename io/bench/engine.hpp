@@ -9,6 +9,7 @@
 #include "base/workers.hpp"
 #include "io/bench/file_layout.hpp"
 #include "io/bench/tally.hpp"
+#include "io/data/s3/new_object.hpp"
 
 namespace stallmap::bench {
 
@@ -19,6 +20,7 @@ struct Task {
   int owner = 0;
   bool writes = false;
   bool checks = false;
+  std::shared_ptr<data::NewObject> object{};  ///< that it writes, in an object store
 
   /// Throws an error that names the file, the offset and the likely cause. `code` is errno, or 0 at the file's
   /// end.
@@ -68,6 +70,7 @@ class Engine : base::Immovable {
   virtual void close() = 0;
   /// Once it is closed: the way that the data took.
   [[nodiscard]] virtual std::string path_taken() const = 0;
+  virtual data::RequestCounts take_requests() { return {}; }
 };
 
 // Each sets up its buffers, and touches no file yet.
@@ -78,6 +81,9 @@ std::unique_ptr<Engine> make_uring_engine(const Task& task);
 std::unique_ptr<Engine> make_mpi_engine(const Task& task);
 /// On the calling thread's GPU.
 std::unique_ptr<Engine> make_cufile_engine(const Task& task);
+
+/// A transfer is one request.
+std::unique_ptr<Engine> make_s3_engine(const Task& task);
 
 /// For engines: the buffers of a task's transfers, which hold its pattern, and the check of what was read.
 class TransferBuffers {

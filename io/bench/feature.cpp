@@ -13,7 +13,7 @@ namespace stallmap::bench {
 namespace {
 
 constexpr std::int64_t kMany = 1'000'000'000;
-constexpr std::array kApis{"posix", "uring", "mpiio", "cufile"};
+constexpr std::array kApis{"posix", "uring", "mpiio", "cufile", "s3"};
 
 /// How often a flag was given.
 int count_of(const options::Settings& settings, const char* name) {
@@ -77,6 +77,31 @@ void check_together(const BenchRequest& request) {
             "-a MPIIO takes neither --threads nor --posix.odirect");
 }
 
+void check_for_store(const BenchRequest& request, int ranks) {
+  const auto refuse_if = [](bool wrong, const std::string& message) {
+    if (wrong) throw base::UsageError(message);
+  };
+  for (const std::string& path :
+       request.file_per_rank ? base::split(request.path, '@') : std::vector{request.path}) {
+    refuse_if(data::in_object_store(path) != (request.api == Api::s3),
+              "-a S3 and -o s3://BUCKET/NAME go only with each other");
+    if (request.api != Api::s3) return;
+    refuse_if(data::ObjectPath(path).key.empty() || path.ends_with('/'),
+              "-o names the object, as s3://BUCKET/NAME, and not its folder");
+  }
+  refuse_if(request.direct || !request.cold,
+            "an object store has no page cache, so leave out --posix.odirect and --cache");
+  if (!request.write) return;
+  const std::uint64_t parts = request.block / request.transfer * request.segments;
+  refuse_if(ranks > 1 && !request.file_per_rank, "each rank must write an object of its own; give -F");
+  refuse_if(request.use_existing || request.random_offsets > 0,
+            "an object is written afresh and in order, so leave out -E and -z");
+  refuse_if((parts > 1 && request.transfer < data::NewObject::kLeastPart) ||
+                request.transfer > data::NewObject::kLargestPart,
+            "an object store takes parts of 5M to 5G; give such a -t, or the same size as -b");
+  refuse_if(parts > data::NewObject::kMostParts, "an object has at most 10,000 parts; give a larger -t");
+}
+
 BenchRequest read_request(const options::Settings& settings) {
   const auto on = [&](const char* name) { return settings.flag(name).value_or(false); };
   const auto number = [&](const char* name, std::int64_t least, std::int64_t usual, std::int64_t most = kMany) {
@@ -92,6 +117,12 @@ BenchRequest read_request(const options::Settings& settings) {
   request.write = !any || on("write");
   request.read = !any || on("read") || request.check_read;
   request.path = settings.text("test-file").value_or(request.path);
+  data::check_location(request.path);
+  if (data::in_object_store(request.path) && !settings.has("api")) request.api = Api::s3;
+  if (request.api == Api::s3) {
+    request.block = settings.size("block-size").value_or(8 * data::kObjectPart);
+    request.transfer = std::min(data::kObjectPart, request.block);
+  }
   request.block_given = settings.has("block-size");
   request.transfer_given = settings.has("transfer-size");
   request.block = settings.size("block-size").value_or(request.block);
@@ -139,12 +170,13 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
         fmt::format("-N {0} cannot be honoured; every rank takes part, so start {0}", *tasks));
   BenchRequest request = read_request(settings);
   check_together(request);
+  check_for_store(request, session.world().size());
   if (request.signature == 0)
     request.signature =
         static_cast<std::uint32_t>(session.world().max(static_cast<double>(std::time(nullptr) % INT32_MAX)));
   record::Attributes& stored = session.record().settings;
   stored.insert(
-      {{"api", std::array{"POSIX", "URING", "MPIIO", "CUFILE"}.at(static_cast<std::size_t>(request.api))},
+      {{"api", std::array{"POSIX", "URING", "MPIIO", "CUFILE", "S3"}.at(static_cast<std::size_t>(request.api))},
        {"path", request.path},
        {"write", record::whole(request.write)},
        {"read", record::whole(request.read)},
@@ -175,12 +207,13 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 session::Feature feature() {
   const options::OptionGroup ior{
       "The flags of IOR",
-      {{"api", "NAME", "POSIX (the default), URING, MPIIO, or CUFILE for GPUDirect Storage", 'a'},
+      {{"api", "NAME", "POSIX (the default), URING, MPIIO, S3, or CUFILE for GPUDirect Storage", 'a'},
        {"write", "", "Write the file. With neither -w nor -r, it does both", 'w'},
        {"read", "", "Read the file. Without -b, a file that exists is read whole", 'r'},
-       {"test-file", "PATH", "The file (default testFile). With -F, several can be joined by @", 'o'},
-       {"block-size", "SIZE", "Contiguous bytes for each rank in a segment (default 1M)", 'b'},
-       {"transfer-size", "SIZE", "Bytes in one call (default 256K)", 't'},
+       {"test-file", "PATH",
+        "The file (default testFile), or s3://BUCKET/NAME. With -F, several can be joined by @", 'o'},
+       {"block-size", "SIZE", "Contiguous bytes for each rank in a segment (default 1M; 64M on S3)", 'b'},
+       {"transfer-size", "SIZE", "Bytes in one call (default 256K; 8M on S3)", 't'},
        {"segments", "N", "Segments (default 1)", 's'},
        {"file-per-rank", "", "A file for each rank", 'F'},
        {"folder-per-rank", "", "With -F, a folder for each rank too", 'u'},

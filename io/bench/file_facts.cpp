@@ -10,6 +10,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "io/data/cache_proof.hpp"
+#include "io/data/s3/bucket.hpp"
+#include "io/data/s3/location.hpp"
 
 namespace stallmap::bench {
 namespace {
@@ -42,6 +44,12 @@ void read_lustre_layout(const std::string& bytes, TestFileRow& row) {
 }  // namespace
 
 FileSize size_of(const std::string& path) {
+  if (data::in_object_store(path)) {
+    const data::ObjectPath object(path);
+    const auto [bytes, problem] = data::Bucket(object.bucket).size(object.key);
+    if (!problem.empty()) throw base::UsageError(fmt::format("cannot read {}: {}", path, problem));
+    return {bytes};
+  }
   const base::FileDescriptor file(path, O_RDONLY | O_NONBLOCK);
   struct stat status {};
   if (!file.valid() || ::fstat(file.get(), &status) != 0)
@@ -55,6 +63,7 @@ FileSize size_of(const std::string& path) {
 }
 
 TestFileRow describe_file(const std::string& path) {
+  if (data::in_object_store(path)) return {.rank = 0, .path = path, .file_system = "s3"};
   TestFileRow row{.rank = 0, .path = path, .file_system = data::file_system_of(path).name};
   if (struct stat status{}; ::stat(path.c_str(), &status) == 0) row.block_bytes = status.st_blksize;
   if (row.file_system == "lustre") read_lustre_layout(attribute(path, "lustre.lov"), row);

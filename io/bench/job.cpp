@@ -76,7 +76,7 @@ std::vector<record::Finding> BenchJob::dry_run() {
   try {
     if (request_.write) {
       on_file(*world_, file_name(request_, world_->rank()), [request = request_](const std::string& path) {
-        OwnFile(request, path).check();
+        own_target(request, path)->check();
         return true;
       });
     } else {
@@ -106,7 +106,7 @@ void BenchJob::begin() {
   settings["memory_bytes_per_rank"] =
       static_cast<double>(request_.transfer) * request_.threads * request_.queue_depth;
   settings["scratch_bytes_per_node"] =
-      request_.write
+      request_.write && request_.api != Api::s3
           ? static_cast<double>(request_.block * request_.segments) * static_cast<double>(placement_.node.ranks)
           : 0;
 }
@@ -123,7 +123,7 @@ void BenchJob::check_memory() {
 void BenchJob::check_files_to_write() {
   if (!request_.file_per_rank && !world_->is_root()) return;
   const std::string path = file_name(request_, world_->rank());
-  own_ = std::make_shared<OwnFile>(request_, path);
+  own_ = own_target(request_, path);
   // Other nodes' files may be on disks of their own, so only this node's are counted.
   const base::Bytes needed =
       request_.block * request_.segments *
@@ -134,6 +134,7 @@ void BenchJob::check_files_to_write() {
            files = static_cast<base::Bytes>(request_.file_per_rank ? placement_.node.ranks : 1)](
               const std::string& file) {
             own->check();
+            if (own->object()) return true;
             std::error_code error;
             const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
             const std::uintmax_t free =
@@ -190,14 +191,16 @@ std::optional<base::Seconds> BenchJob::time_for_phase() {
 void BenchJob::write(int iteration) {
   session_->measure(name::kWrite, "writing", [&] {
     Task task{request_, file_name(request_, world_->rank()), world_->rank(), true};
+    if (own_) task.object = own_->object();
     if (own_)
       on_file(*world_, task.path, [own = own_](const std::string&) {
         own->create();
         return true;
       });
     world_->barrier();
-    const bool seen =
-        on_file(*world_, task.path, [](const std::string& path) { return ::access(path.c_str(), F_OK) == 0; });
+    const bool seen = task.object || on_file(*world_, task.path, [](const std::string& path) {
+                        return ::access(path.c_str(), F_OK) == 0;
+                      });
     if (!seen)
       throw base::UsageError(fmt::format(
           "it does not see {}, which rank 0 made; use a file system that the nodes share, or -F", task.path));
@@ -239,6 +242,7 @@ std::pair<Task, std::uint64_t> BenchJob::prepare_read(int iteration) {
       request_.write ? written_.at(static_cast<std::size_t>(owner))
                      : std::min(stored_transfers_,
                                 request_.stonewall ? extent.transfers_within(size.bytes) : extent.transfers());
+  if (request_.api == Api::s3) return {task, transfers};
   if (request_.cold) {
     // Its writer's node must flush it too, or the reads would wait for that.
     for (const std::string& path : {file_name(request_, world_->rank()), task.path}) {
@@ -284,6 +288,7 @@ void BenchJob::read(int iteration) {
     result.row.cached_fraction = data::cached_fraction(
         {system, result.row.path == "direct", static_cast<base::Bytes>(stored),
          std::isnan(counted) ? std::nullopt : std::optional(static_cast<base::Bytes>(counted))});
+    if (request_.api == Api::s3) result.row.cached_fraction = 0;
     store(name::kRead, iteration, std::move(result));
     return session::Result{};
   });

@@ -41,7 +41,7 @@ class BenchJob final : public session::Job {
   std::uint64_t stored_transfers_ = UINT64_MAX;  ///< by the stonewall status file
   int phases_left_ = 0;
   std::unique_ptr<device::Device> gpu_;
-  std::shared_ptr<OwnFile> own_;
+  std::shared_ptr<OwnTarget> own_;
   std::vector<std::uint64_t> written_;  ///< each rank's transfers in the last write
   std::map<std::string, Tally> tallies_;
 };

@@ -111,7 +111,7 @@ void add_method_findings(const record::RunRecord& record, const AccessRates& rat
 std::string sentence(const AccessRates& rates, const std::string& access) {
   const AccessSummaryRow& summary = rates.summary;
   const std::string cached =
-      access == name::kWrite ? ""
+      access == name::kWrite || summary.path == "s3" ? ""
       : std::isnan(summary.cached_fraction)
           ? ", with the cache's share unproven"
           : fmt::format(", {} of it from the page cache", base::format_percent(summary.cached_fraction));
@@ -141,6 +141,12 @@ record::Diagnosis diagnose_io(const record::RunRecord& record) {
     sentences.push_back(sentence(rates, access));
     add_node_findings(rates, access, diagnosis.findings);
     add_method_findings(record, rates, access, diagnosis.findings);
+    data::RequestCounts requests;
+    for (const PhaseRow& row : rates.ranks) requests.add(row);
+    std::ranges::copy(access == name::kWrite
+                          ? data::retry_findings(requests, "write to")
+                          : data::read_findings(requests, static_cast<double>(rates.summary.bytes)),
+                      std::back_inserter(diagnosis.findings));
   }
   std::stable_sort(repetitions.begin(), repetitions.end(),
                    [](const auto& one, const auto& other) { return one.iteration < other.iteration; });

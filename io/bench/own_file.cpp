@@ -25,7 +25,29 @@ std::string fingerprint(const std::string& path) {
                      status.st_mtim.tv_nsec);
 }
 
+class OwnObject final : public OwnTarget {
+ public:
+  OwnObject(const data::ObjectPath& path, bool keep)
+      : object_(std::make_shared<data::NewObject>(std::make_shared<data::Bucket>(path.bucket), path.key)),
+        keep_(keep) {}
+  void check() const override { object_->check_free(); }
+  void create() override { object_->remove(); }
+  void finish() override {
+    if (!keep_) object_->remove();
+  }
+  [[nodiscard]] std::shared_ptr<data::NewObject> object() const override { return object_; }
+
+ private:
+  std::shared_ptr<data::NewObject> object_;
+  bool keep_;
+};
+
 }  // namespace
+
+std::shared_ptr<OwnTarget> own_target(const BenchRequest& request, const std::string& path) {
+  if (request.api == Api::s3) return std::make_shared<OwnObject>(data::ObjectPath(path), request.keep);
+  return std::make_shared<OwnFile>(request, path);
+}
 
 OwnFile::OwnFile(const BenchRequest& request, std::string path) : request_(request), path_(std::move(path)) {}
 

@@ -29,7 +29,8 @@ class Phase : base::Immovable {
       : world_(&world),
         task_(&task),
         shared_(std::make_shared<Shared>(task, Extent(task.request, task.owner, world.size()), transfers)) {
-    constexpr std::array kMakers{make_posix_engine, make_uring_engine, make_mpi_engine, make_cufile_engine};
+    constexpr std::array kMakers{make_posix_engine, make_uring_engine, make_mpi_engine, make_cufile_engine,
+                                 make_s3_engine};
     shared_->engine = kMakers.at(static_cast<std::size_t>(task.request.api))(task);
   }
   ~Phase() { shared_->cursor.stop(); }
@@ -109,6 +110,7 @@ PhaseResult run_phase(world::World& world, const Task& task, std::uint64_t trans
   row.rank = world.rank();
   row.operations = static_cast<std::int64_t>(cursor.handed_out());
   row.bytes = row.operations * static_cast<std::int64_t>(request.transfer);
+  row.add(phase.shared().engine->take_requests());
   row.path = phase.shared().engine->path_taken();
   for (Tally& tally : phase.shared().tallies) result.tally.merge(std::move(tally));
   world.patient_max(0);

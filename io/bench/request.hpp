@@ -7,7 +7,7 @@
 
 namespace stallmap::bench {
 
-enum class Api { posix, uring, mpiio, cufile };
+enum class Api { posix, uring, mpiio, cufile, s3 };
 
 /// What `io` was asked for. The defaults are IOR's.
 struct BenchRequest {

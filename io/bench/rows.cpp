@@ -15,7 +15,7 @@ std::vector<record::Field<TestFileRow>> TestFileRow::fields() {
 }
 
 std::vector<record::Field<PhaseRow>> PhaseRow::fields() {
-  return {
+  return data::with_request_fields<PhaseRow>({
       {"iteration", "", "The repetition", &PhaseRow::iteration},
       {"rank", "", "MPI rank", &PhaseRow::rank},
       {"operations", "count", "Transfers", &PhaseRow::operations},
@@ -32,8 +32,8 @@ std::vector<record::Field<PhaseRow>> PhaseRow::fields() {
       {"cached_fraction", "fraction", "Of the whole job's reads; NaN if that cannot be proven",
        &PhaseRow::cached_fraction},
       {"hole_fraction", "fraction", "Of the file that it read", &PhaseRow::hole_fraction},
-      {"path", "", "direct or buffered; under cuFile direct, compatibility or unknown", &PhaseRow::path},
-  };
+      {"path", "", "direct, buffered or s3; under cuFile direct, compatibility or unknown", &PhaseRow::path},
+  });
 }
 
 std::vector<record::Field<LatencyRow>> LatencyRow::fields() {

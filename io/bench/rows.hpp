@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/data/s3/request_counts.hpp"
 #include "record/table.hpp"
 
 namespace stallmap::bench {
@@ -27,7 +28,7 @@ struct TestFileRow : record::ByName {
   static std::vector<record::Field<TestFileRow>> fields();
 };
 
-struct PhaseRow : record::ByName {
+struct PhaseRow : data::RequestCounts {
   std::int64_t iteration = 0;
   std::int64_t rank = 0;
   std::int64_t operations = 0;

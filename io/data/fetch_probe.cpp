@@ -16,8 +16,10 @@ base::Workers::Body read_and_discard(const std::shared_ptr<RankFiles>& files,
       if (const base::TimePoint now = base::now(); now < next) {
         std::this_thread::sleep_for(std::min<base::Seconds>(next - now, std::chrono::milliseconds(20)));
         reader.add_pause(base::now() - now);
-      } else if (reader.next(stop)) {
-        next += interval;
+      } else if (const std::optional<Sample> sample = reader.next(stop)) {
+        next += interval * sample->count;
+        // Nobody will unpack it.
+        if (sample->bundle) files->unusable_in_a_row = 0;
       }
     }
   };

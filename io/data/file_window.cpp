@@ -5,9 +5,9 @@
 
 namespace stallmap::data {
 
-void FileWindow::open(std::string_view name) {
+void FileWindow::open(std::string_view name, base::Bytes first_read, const base::Workers::StopFlag& stop) {
   close();
-  file_ = reader_->open(name, cost_);
+  file_ = reader_->open(name, cost_, {.first_read = first_read, .stop = stop});
 }
 
 void FileWindow::close() {
@@ -22,19 +22,26 @@ std::string_view FileWindow::held(base::Bytes offset) const {
 }
 
 void FileWindow::read_on(base::Bytes offset, base::Bytes count, const base::Workers::StopFlag& stop) {
-  const base::Seconds before = cost_.whole_time;
+  // A smaller chunk would not shorten a store's time to the first byte.
+  const auto moving = [&] { return cost_.whole_time - cost_.idle_time; };
+  const base::Seconds before = moving();
   fill(offset, count, chunk_, stop);
   // Like the kernel's read-ahead, chunks grow. On slow storage they stay small, or they would hide it from a
   // short run.
-  const base::Seconds time = cost_.whole_time - before;
+  const base::Seconds time = moving() - before;
   if (time < std::chrono::milliseconds(100)) chunk_ = std::min(2 * chunk_, largest_chunk_);
   if (time > std::chrono::milliseconds(400)) chunk_ = std::max(chunk_ / 2, 64 * base::kKiB);
 }
 
 std::string_view FileWindow::range(base::Bytes offset, base::Bytes count, const base::Workers::StopFlag& stop) {
+  return piece(offset, count, false, stop).bytes;
+}
+
+Piece FileWindow::piece(base::Bytes offset, base::Bytes count, bool ahead,
+                        const base::Workers::StopFlag& stop) {
   count = std::min(count, size() - std::min(offset, size()));
-  if (held(offset).size() < count) fill(offset, count, 0, stop);
-  return held(offset).substr(0, count);
+  if (held(offset).size() < count) ahead ? read_on(offset, count, stop) : fill(offset, count, 0, stop);
+  return {held(offset).substr(0, count), buffer_};
 }
 
 void FileWindow::fill(base::Bytes offset, base::Bytes count, base::Bytes ahead,

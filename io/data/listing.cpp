@@ -149,8 +149,7 @@ void check_data_folder(const std::string& folder) {
   const auto refuse = [&](const std::string& problem) {
     throw base::UsageError(fmt::format("the data folder {} {}", folder, problem));
   };
-  if (folder.find("://") != std::string::npos)
-    refuse("is in an object store, and stallmap reads only file systems; give --data a folder");
+
   if (error == ENOENT)
     refuse("does not exist; check --data, and that its file system is mounted on every node");
   if (error == ENOTDIR) refuse("is a file; give --data the folder that holds the samples");

@@ -11,7 +11,8 @@ namespace stallmap::data {
 inline constexpr const char* kManifestName = ".stallmap-dataset";
 
 /// The file by which `stallmap dataset` marks a folder as its own. It describes the set, and gets a last line
-/// only once every file of the set is on storage.
+/// only once every file of the set is on storage. An object is never changed, so there that line is a second
+/// one.
 struct Manifest {
   std::string description;  ///< lines of "name = value"
   bool complete = false;
@@ -27,17 +28,13 @@ std::optional<Manifest> read_manifest(const Source& source);
 void refuse_unfinished_set(const Source& source);
 
 /// The right to write a set into a folder. Until finish(), the set is marked as not whole. All of it can block.
-class ManifestWriter {
+class ManifestWriter : base::Immovable {
  public:
-  /// Makes the folder if need be. Throws a UsageError if another job is writing there.
-  ManifestWriter(const std::string& folder, const std::string& description);
-  void finish();
-
- private:
-  void append(const std::string& text);
-
-  std::string path_;
-  base::FileDescriptor file_;
+  virtual ~ManifestWriter() = default;
+  virtual void finish() = 0;
 };
+
+/// Makes the folder if need be. Throws a UsageError if another job is writing there.
+std::unique_ptr<ManifestWriter> begin_manifest(const std::string& folder, const std::string& description);
 
 }  // namespace stallmap::data

@@ -40,7 +40,7 @@ class PosixReader final : public SourceReader {
         depth_(kind.read_depth),
         count_(std::move(count)) {}
 
-  std::unique_ptr<SourceFile> open(std::string_view name, ReadCost& cost) override {
+  std::unique_ptr<SourceFile> open(std::string_view name, ReadCost& cost, const Intent& /*intent*/) override {
     return std::make_unique<ColdFile>(source_->path(name), *method_, *engine_, depth_, cost);
   }
   std::optional<base::Bytes> delivered_bytes() override { return count_->lap(); }

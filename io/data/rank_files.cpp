@@ -17,7 +17,7 @@ RankFiles::Position RankFiles::next_position() {
       return position;
     }
   }
-  return {.file = order.next()};
+  return {.file = order.next(), .seed = ++next_seed_};
 }
 
 void RankFiles::park(Position position) {
@@ -25,13 +25,13 @@ void RankFiles::park(Position position) {
   parked_.push_back(position);
 }
 
-void RankFiles::skip(std::size_t file, const char* reason) {
-  skipped->add(reason, name(file));
+void RankFiles::skip(std::string_view file, const char* reason) {
+  skipped->add(reason, file);
   // A rank sees a random part of each epoch, so it can miss a lone sample for several epochs' worth of files.
   if (const std::size_t most = std::min<std::size_t>(64 * list->size(), 10'000); ++unusable_in_a_row >= most) {
     throw base::MeasurementError(fmt::format(
         "none of the last {} files read in {} could be a sample ({} is {}); is something changing them?", most,
-        source->location(), name(file), reason));
+        source->location(), file, reason));
   }
 }
 

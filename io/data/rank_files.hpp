@@ -25,6 +25,7 @@ struct RankFiles : base::Immovable {
   struct Position {
     std::size_t file = 0;
     std::uint64_t place = 0;  ///< see SampleCursor
+    std::uint64_t seed = 0;   ///< of the order within the file
   };
 
   RankFiles(std::shared_ptr<Source> where, std::shared_ptr<const FileList> names, Arrangement how,
@@ -33,7 +34,8 @@ struct RankFiles : base::Immovable {
         list(std::move(names)),
         arrangement(how),
         order(list->size(), dealing.rank, dealing.ranks, dealing.seed),
-        skipped(std::move(log)) {}
+        skipped(std::move(log)),
+        next_seed_(dealing.seed + (static_cast<std::uint64_t>(dealing.rank) << 32U)) {}
 
   [[nodiscard]] std::string_view name(std::size_t file) const { return (*list)[file]; }
   /// Completes the phrase "waiting for ...".
@@ -45,7 +47,7 @@ struct RankFiles : base::Immovable {
   void park(Position position);
   /// Notes why a file, or the rest of it, is of no use. Throws a MeasurementError once it meets nothing else,
   /// so that no caller loops for ever.
-  void skip(std::size_t file, const char* reason);
+  void skip(std::string_view file, const char* reason);
 
   std::shared_ptr<Source> source;
   std::shared_ptr<const FileList> list;
@@ -57,6 +59,7 @@ struct RankFiles : base::Immovable {
   std::atomic<std::size_t> unusable_in_a_row = 0;
 
  private:
+  std::atomic<std::uint64_t> next_seed_;
   std::mutex mutex_;
   std::deque<Position> parked_;
 };

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,15 +13,17 @@ namespace stallmap::data {
 
 struct FetchedSample : Sample {
   base::Seconds cpu{};
-  base::Seconds awaited{};  ///< how long its taker found the queue empty
+  base::Seconds awaited{};    ///< how long its taker found the queue empty
+  base::Seconds unpacking{};  ///< how long its taker unpacked, or waited for others who did
 };
 
 /// The bounded queue between the reading threads and the prep threads.
 class ReadAhead {
  public:
-  /// It holds up to `capacity` samples or 1 GiB, whichever comes first.
-  ReadAhead(std::shared_ptr<RankFiles> files, std::size_t capacity)
-      : files_(std::move(files)), capacity_(capacity) {}
+  /// It holds up to `capacity` samples or 1 GiB, whichever comes first. However many samples a bundle has,
+  /// there is room for one from each reader, and for one more than the `takers`.
+  ReadAhead(std::shared_ptr<RankFiles> files, std::size_t capacity, std::size_t takers = 1)
+      : files_(std::move(files)), capacity_(capacity), takers_(takers) {}
 
   /// The body of a reading thread.
   void fill(const base::Workers::StopFlag& stop);
@@ -31,13 +34,27 @@ class ReadAhead {
   [[nodiscard]] FetchRow reads(int rank) const { return ledger_.row(rank, *files_); }
 
  private:
+  struct Packed {
+    FetchedSample sample;
+    std::thread::id reader;
+    bool busy = false;
+  };
+
+  [[nodiscard]] bool has_room_for(const std::vector<FetchedSample>& run) const;
+  /// Unpacks a little of the first bundle that is free. There must be one.
+  void unpack(std::unique_lock<std::mutex>& lock);
+  [[nodiscard]] std::list<Packed>::iterator free_bundle();
+
   std::shared_ptr<RankFiles> files_;
   std::size_t capacity_;
+  std::size_t takers_;
   ReadLedger ledger_;
   std::mutex mutex_;
   std::condition_variable_any has_room_;
   std::condition_variable_any has_sample_;
   std::deque<FetchedSample> queue_;
+  std::list<Packed> packed_;
+  double packed_samples_ = 0;
   base::Bytes queued_bytes_ = 0;
 };
 

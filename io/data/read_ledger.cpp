@@ -7,7 +7,7 @@ namespace stallmap::data {
 std::optional<Sample> ReadLedger::Reader::next(const base::Workers::StopFlag& stop) {
   std::optional<Sample> sample = stream_.next(stop);
   if (sample) {
-    ++own_.files;
+    samples_ += sample->count;
     own_.file_bytes += static_cast<std::int64_t>(sample->stored_size);
   }
   return sample;
@@ -28,7 +28,8 @@ ReadLedger::Reader::~Reader() {
   total.cpu_wait_seconds = (total.threads > 1 ? total.cpu_wait_seconds : 0) + cpu_wait;
   total.cpu_seconds += watch_.cpu().count();
   total.paced_seconds += own_.paced_seconds;
-  total.files += own_.files;
+  total.files += std::llround(samples_);
+  total.add(cost.requests);
   total.file_bytes += own_.file_bytes;
   ledger_->cost_.bytes += cost.bytes;
   ledger_->cost_.stored_bytes += cost.stored_bytes;

@@ -27,6 +27,7 @@ class ReadLedger {
     base::Stopwatch watch_;
     base::Seconds cpu_wait_start_ = base::thread_cpu_wait();
     FetchRow own_;
+    double samples_ = 0;
   };
 
   /// Once the threads have returned.

@@ -3,7 +3,7 @@
 namespace stallmap::data {
 
 std::vector<record::Field<FetchRow>> FetchRow::fields() {
-  return {
+  return with_request_fields<FetchRow>({
       {"rank", "", "MPI rank", &FetchRow::rank},
       {"threads", "count", "Reading threads", &FetchRow::threads},
       {"seconds", "s", "Until the last thread had ended", &FetchRow::seconds},
@@ -12,7 +12,7 @@ std::vector<record::Field<FetchRow>> FetchRow::fields() {
       {"bytes", "bytes", "Bytes read; the end of the probe can cut a file short", &FetchRow::bytes},
       {"cpu_seconds", "s", "CPU time of the reading threads", &FetchRow::cpu_seconds},
       {"paced_seconds", "s", "How long a thread held back to spare shared storage", &FetchRow::paced_seconds},
-      {"method", "", "direct, evict, mixed, cached or memory", &FetchRow::method},
+      {"method", "", "direct, evict, mixed, cached, memory or s3", &FetchRow::method},
       {"kernel_bytes", "bytes", "Bytes read from storage, by the kernel's count; -1 if unknown",
        &FetchRow::kernel_bytes},
       {"cached_fraction", "fraction", "Share of the bytes that the page cache served; NaN if unprovable",
@@ -22,7 +22,7 @@ std::vector<record::Field<FetchRow>> FetchRow::fields() {
       {"cpu_wait_seconds", "s", "Time that the threads were ready and had no CPU; NaN if unknown",
        &FetchRow::cpu_wait_seconds},
       {"engine", "", "What made the reads, such as posix or uring", &FetchRow::engine},
-  };
+  });
 }
 
 }  // namespace stallmap::data

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "record/table.hpp"
+#include "io/data/s3/request_counts.hpp"
 
 namespace stallmap::data {
 
-struct FetchRow : record::ByName {
+struct FetchRow : RequestCounts {
   std::int64_t rank = 0;
   std::int64_t threads = 0;
   double seconds = 0;

@@ -23,9 +23,11 @@ bool sees_manifest(const std::string& folder);
 /// Hands a file's pieces to its argument until that returns false, and returns whether it got to the end.
 using FileMaker = std::function<bool(const std::function<bool(std::string_view)>&)>;
 
-/// The file gets its name only once it is on storage, and is left out of the page cache. Returns whether it
-/// finished. Throws a MeasurementError.
-bool write_set_file(const std::string& folder, const std::string& name, const FileMaker& make,
-                    std::atomic<std::uint64_t>& bytes, const base::Workers::StopFlag& stop);
+/// Returns whether it finished. Throws a MeasurementError.
+using SetWriter = std::function<bool(const std::string& name, const FileMaker& make,
+                                     std::atomic<std::uint64_t>& bytes, const base::Workers::StopFlag& stop)>;
+
+/// For one thread. A file gets its name only once it is on storage, and is left out of the page cache.
+SetWriter set_writer(const std::string& folder);
 
 }  // namespace stallmap::data

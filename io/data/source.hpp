@@ -10,6 +10,7 @@
 #include "base/workers.hpp"
 #include "io/data/engine.hpp"
 #include "io/data/file_list.hpp"
+#include "io/data/s3/request_counts.hpp"
 #include "record/skip_log.hpp"
 
 namespace stallmap::data {
@@ -48,6 +49,14 @@ struct ReadCost {
   base::Bytes direct_bytes = 0;
   base::Seconds open_time{};
   base::Seconds whole_time{};
+  base::Seconds idle_time{};  ///< the part of that before a store's first bytes
+  RequestCounts requests{};
+};
+
+/// What a reader may be told when it opens a file.
+struct Intent {
+  base::Bytes first_read = 0;  ///< from the file's start
+  base::Workers::StopFlag stop{};
 };
 
 /// How reads were made, and what a cache on this node had to do with them.
@@ -81,7 +90,7 @@ class SourceReader : base::Immovable {
  public:
   virtual ~SourceReader() = default;
   /// All that the file does is added to `cost`.
-  virtual std::unique_ptr<SourceFile> open(std::string_view name, ReadCost& cost) = 0;
+  virtual std::unique_ptr<SourceFile> open(std::string_view name, ReadCost& cost, const Intent& intent) = 0;
   /// Once it has done: what storage delivered, by a count other than our own. Only the sum over the readers
   /// that worked together need be right.
   virtual std::optional<base::Bytes> delivered_bytes() { return std::nullopt; }
@@ -110,6 +119,8 @@ class Source : base::Immovable {
   /// What holds the file, such as "lustre".
   [[nodiscard]] virtual std::string storage_of(std::string_view name) const = 0;
 
+  /// How much of a large file to read at first.
+  [[nodiscard]] virtual base::Bytes first_chunk() const { return 64 * base::kKiB; }
   /// For the reads that are measured, which keep clear of this node's caches as the options say.
   virtual std::unique_ptr<SourceReader> reader() = 0;
   /// From the sums of some readers' costs and delivered bytes. `name` is one of the files.
@@ -124,5 +135,6 @@ class Source : base::Immovable {
 std::unique_ptr<Source> open_source(const std::string& location, const ReadOptions& options = {});
 
 std::unique_ptr<Source> open_posix_source(const std::string& folder, const ReadOptions& options);
+std::unique_ptr<Source> open_s3_source(const std::string& location, const ReadOptions& options);
 
 }  // namespace stallmap::data

@@ -24,8 +24,11 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
        {"sample_bytes", record::whole(spec.sample_size)},
        {"data_bytes", std::round(static_cast<double>(spec.files) * spec.file_bytes())},
        {"memory_bytes_per_rank",
-        record::whole(3 * static_cast<base::Bytes>(threads) *
-                      (spec.sample_size + 2 * spec.size_deviation + 4 * base::kMiB))}});
+        record::whole(
+            3 * static_cast<base::Bytes>(threads) *
+            ((spec.sample_size + 2 * spec.size_deviation) *
+                 (spec.arrangement.format->written_in_memory ? spec.arrangement.samples_per_file : 1) +
+             4 * base::kMiB))}});
   return std::make_unique<DatasetJob>(session, std::move(request), threads);
 }
 

@@ -37,12 +37,13 @@ std::shared_ptr<DatasetJob::Tally> DatasetJob::go_through_files(bool write, doub
   base::Workers workers(threads_, [=, folder = request_.data, spec = request_.spec](
                                       int /*index*/, const base::Workers::StopFlag& stop) {
     const std::unique_ptr<data::Source> source = data::open_source(folder);
+    const data::SetWriter write_file = data::set_writer(folder);
     for (std::uint64_t file = 0; !stop && (file = tally->next++ * ranks + rank) < spec.files;) {
       const std::string name = spec.file_name(file);
       const auto make = [&](const auto& take) { return spec.make_file(file, take); };
       if (const auto size = source->size(name); size.problem.empty() && size.value >= spec.least_bytes(file)) {
         ++tally->kept;
-      } else if (write && data::write_set_file(folder, name, make, tally->bytes, stop)) {
+      } else if (write && write_file(name, make, tally->bytes, stop)) {
         ++tally->written;
       }
     }
@@ -75,6 +76,16 @@ std::shared_ptr<DatasetJob::Tally> DatasetJob::go_through_files(bool write, doub
 }
 
 double DatasetJob::count_missing() {
+  // A set that was begun as plain files, for want of the workload's own format, stays one.
+  workload::DataSpec plain = request_.spec;
+  plain.arrangement.format = &data::plain_files();
+  if (request_.format == nullptr && request_.spec.arrangement.shards() &&
+      ask_on_root(*world_, request_.data, [folder = request_.data, text = plain.description()] {
+        return data::read_manifest(*data::open_source(folder)).value_or(data::Manifest{}).description == text;
+      })) {
+    request_.spec = plain;
+    session_->record().settings["format"] = plain.arrangement.format->name;
+  }
   const bool begun =
       ask_on_root(*world_, request_.data, [folder = request_.data, text = request_.spec.description()] {
         return data::check_set_folder(folder, text);
@@ -100,7 +111,7 @@ void DatasetJob::run() {
     world_->on_root([&] {
       manifest_ = session::off_main_thread(*world_, "the data folder " + folder,
                                            [folder, text = request_.spec.description()](const auto& /*stop*/) {
-                                             return std::make_shared<data::ManifestWriter>(folder, text);
+                                             return std::shared_ptr(data::begin_manifest(folder, text));
                                            });
       return std::string();
     });

@@ -35,6 +35,10 @@ struct Ladder {
   /// By rank: the storage's own time for a byte. 0 where the reads were short of CPU.
   std::vector<double> read_seconds_per_byte;
   double open_share = NAN;  ///< of the slowest rank's reads, the time in opening files
+  /// Of the time of its requests to an object store: before the first byte, and in tries that failed. NaN for
+  /// files.
+  double first_byte_share = NAN;
+  double retry_share = NAN;
   /// The share of the reads that should have been cold and were not.
   double cached_share = NAN;
   double cached_cost = 0;  ///< the share of a cold read's wait that a cached one still has, as for its open

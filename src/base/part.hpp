@@ -4,8 +4,8 @@
 
 namespace stallmap::base {
 
-/// A piece of stallmap that is linked to MPI or to the CUDA runtime, and so is loaded only by the commands that
-/// need it. cmake/parts.cmake builds them. It stays loaded for good.
+/// A piece of stallmap that is linked to MPI, the CUDA runtime or Arrow, and so is loaded only by the commands
+/// that need it. cmake/parts.cmake builds them. It stays loaded for good.
 class Part {
  public:
   /// Whether this build has the part, be its file there or not.

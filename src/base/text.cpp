@@ -56,6 +56,19 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string without_login(std::string url) {
+  const std::size_t mark = url.find("://");
+  if (mark == std::string::npos) return url;
+  const std::size_t host = mark + 3;
+  if (const std::size_t query = url.find('?', host); url.find('=', query) != std::string::npos)
+    url.resize(query);
+  // A password can have a slash in it, and a path an @.
+  const std::size_t at = url.rfind('@');
+  const bool login =
+      at != std::string::npos && at >= host && url.find_first_of(":@", host) < url.find('/', host);
+  return login ? url.erase(host, at + 1 - host) : url;
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string joined;
   for (std::size_t i = 0; i < parts.size(); ++i) joined.append(i == 0 ? "" : separator).append(parts[i]);

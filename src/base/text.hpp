@@ -24,6 +24,9 @@ std::string shell_quoted(const std::string& text);
 /// The same, but only if it needs them.
 std::string shell_word(const std::string& text);
 
+/// A URL without the user, password and query that it may have. Other text stays as it is.
+std::string without_login(std::string url);
+
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string> closest_word(std::string_view word, const std::vector<std::string>& candidates);
 

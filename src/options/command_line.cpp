@@ -158,7 +158,7 @@ std::vector<Setting> settings_for(const Command& command, const std::vector<Comm
 std::string shell_line(const std::vector<std::string>& words) {
   std::vector<std::string> quoted;
   quoted.reserve(words.size());
-  for (const std::string& word : words) quoted.push_back(base::shell_word(word));
+  for (const std::string& word : words) quoted.push_back(base::shell_word(base::without_login(word)));
   return base::join(quoted, " ");
 }
 

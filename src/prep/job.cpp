@@ -66,7 +66,7 @@ void PrepJob::run() {
               shared));
         }
         return session::Result{shared->stage.name,
-                               {{"held_samples", std::ssize(shared->held)}},
+                               {{"held_samples", std::ssize(shared->held.samples)}},
                                {{"ranks", record::to_table(rows)}}};
       });
   workload::store_data_set(*session_, data);

@@ -2,6 +2,7 @@
 
 #include <hdf5.h>
 
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
@@ -27,6 +28,9 @@ class Handle {
  private:
   hid_t id_;
 };
+
+/// Held around HDF5's calls while other threads may make some, since few builds of it allow that.
+std::mutex& hdf5_mutex();
 
 /// A file that lives in memory, so that a full disk or a crash cannot leave half of one.
 Handle create_in_memory();

@@ -15,6 +15,11 @@ void check_hdf5(long long status, const char* call) {
   throw std::runtime_error(reason.empty() ? std::string(call) + " failed" : reason);
 }
 
+std::mutex& hdf5_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
 Handle::Handle(hid_t id, const char* call) : id_(id) {
   check_hdf5(id, call);
 }

@@ -115,6 +115,7 @@ void check_is_hdf5(const std::string& path) {
 }  // namespace
 
 std::string encode(const RunRecord& record, const Diagnosis* diagnosis) {
+  const std::lock_guard lock(hdf5_mutex());
   const Handle file = create_in_memory();
   write_attributes(file, {{"format", kFormat},
                           {"schema_version", kSchemaVersion},

@@ -18,6 +18,7 @@ struct Batcher::Ring {
     const std::unique_ptr<stages::Stage> stage =
         setup->stage.make(setup->seed + static_cast<std::uint64_t>(thread));
     base::CpuLaps cpu;
+    stages::HeldReader held(setup->held, next_held);
     std::vector<data::FetchedSample> taken;
     // Every thread must find work in the ring.
     const std::size_t longest_run = base::divide_up(batch_size, static_cast<std::size_t>(setup->threads));
@@ -31,7 +32,7 @@ struct Batcher::Ring {
       lock.unlock();
       const base::TimePoint began = base::now();
       record::StepCosts costs;
-      if (!fill(*stage, place, count, taken, stop, costs)) return;
+      if (!fill(*stage, held, place, count, taken, stop, costs)) return;
       const double fitting = data::kLongestRun / (base::now() - began) * static_cast<double>(count);
       run = std::min(static_cast<std::size_t>(std::clamp(fitting, 1.0, 2.0 * static_cast<double>(run))),
                      longest_run);
@@ -44,8 +45,9 @@ struct Batcher::Ring {
   }
 
   /// Whether it filled the `count` tensors from `place` on. A sample that cannot be used still costs its time.
-  bool fill(stages::Stage& stage, std::size_t place, std::size_t count, std::vector<data::FetchedSample>& taken,
-            const base::Workers::StopFlag& stop, record::StepCosts& costs) {
+  bool fill(stages::Stage& stage, stages::HeldReader& held, std::size_t place, std::size_t count,
+            std::vector<data::FetchedSample>& taken, const base::Workers::StopFlag& stop,
+            record::StepCosts& costs) {
     std::size_t flawed = 0;
     const auto prepare = [&](const auto& sample) {
       const stages::Flaw flaw = stage.prepare(sample, setup->tensor(place));
@@ -60,12 +62,13 @@ struct Batcher::Ring {
       if (stop || (files && !files->take(count, taken, stop))) return false;
       const base::TimePoint began = base::now();
       if (!files) {
-        const stages::HeldSample& sample = setup->held[next_held++ % setup->held.size()];
-        costs.batch_bytes += static_cast<double>(sample.bytes.size());
+        const data::Sample& sample = held.next();
+        costs.batch_bytes += static_cast<double>(sample.stored_size);
         prepare(sample);
       }
       for (const data::FetchedSample& sample : taken) {
         costs.starved_seconds += sample.awaited.count();
+        costs.prep_seconds += sample.unpacking.count();
         costs.fetch_seconds += sample.read_time.count();
         costs.fetch_cpu_seconds += sample.cpu.count();
         costs.batch_bytes += static_cast<double>(sample.stored_size);

@@ -1,7 +1,7 @@
 #include "run/checkpoints.hpp"
 
-#include "io/data/cache_proof.hpp"
 #include "io/data/scratch_folder.hpp"
+#include "io/data/source.hpp"
 #include "session/sampling.hpp"
 
 namespace stallmap::run {
@@ -28,9 +28,9 @@ Checkpoints::Checkpoints(world::World& world, const workload::CheckpointRequest&
     every_ *=
         std::max<std::int64_t>(static_cast<std::int64_t>(samples_in_epoch / batch_size) / world.size(), 1);
   if (own_bytes_ == 0) return;
-  folder_ = session::off_main_thread(
+  place_ = session::off_main_thread(
       world, "the checkpoint folder " + path_,
-      [path = path_](const auto& /*stop*/) { return std::make_shared<data::CheckpointFolder>(path); });
+      [path = path_](const auto& /*stop*/) { return std::shared_ptr(data::open_checkpoint_place(path)); });
 }
 
 bool Checkpoints::after_step() {
@@ -43,47 +43,68 @@ void Checkpoints::make_sure_of_one() {
   if (rows_.empty()) write(false);
 }
 
-void Checkpoints::write(bool between_steps) {
+Checkpoints::Moved Checkpoints::together(const char* what, base::Seconds limit, const Work& work) {
   struct Shared {
     std::atomic<std::uint64_t> progress = 0;
-    data::Written written;
+    Moved moved;
   };
   const auto shared = std::make_shared<Shared>();
   world_->barrier();
-  if (own_bytes_ > 0) {
-    session::timed_off_main_thread(
-        *world_, "a checkpoint write in " + path_, 1,
-        [shared, path = path_, size = own_bytes_, share = 1.0 / writers_, limit = limit_](int /*index*/,
-                                                                                          const auto& stop) {
-          shared->written = data::write_checkpoint(path, size, share, limit, shared->progress, stop);
-        },
-        [&] { return shared->progress.load(); });
-  }
+  if (own_bytes_ == 0) return {};
+  session::timed_off_main_thread(
+      *world_, what + path_, 1,
+      [shared, work, limit, place = place_](int /*index*/, const auto& stop) {
+        shared->moved = work(*place, {.limit = limit, .progress = &shared->progress, .stop = stop});
+      },
+      [&] { return shared->progress.load(); });
+  return shared->moved;
+}
+
+void Checkpoints::restore(base::Seconds limit) {
+  const Moved read = together("a checkpoint's restore from ", limit, [](auto& place, const auto& pass) {
+    const Moved moved = place.restore(pass);
+    place.discard();
+    return moved;
+  });
+  RestoreRow& row = restores_.emplace_back(RestoreRow{.rank = world_->rank(),
+                                                      .bytes = record::whole(own_bytes_),
+                                                      .read_bytes = record::whole(read.bytes),
+                                                      .seconds = read.time.count(),
+                                                      .cached_fraction = read.cached_fraction});
+  row.add(read.requests);
+}
+
+void Checkpoints::write(bool between_steps) {
+  const Moved written = together("a checkpoint write in ", limit_,
+                                 [size = own_bytes_, share = 1.0 / writers_](auto& place, const auto& pass) {
+                                   return place.write(size, share, pass);
+                                 });
   // Its length is known, so it need last only until the queues are full.
   const base::Seconds paused = std::min(pause_, limit_);
   session::pause(*world_, paused);
-  const double seconds = shared->written.time.count();
+  const double seconds = written.time.count();
   const double pause = world_->max(seconds);
   // A rank's memory must not grow with the run.
   if (rows_.size() < 1000) {
     rows_.push_back({.rank = world_->rank(),
                      .checkpoint = std::ssize(rows_),
                      .bytes = static_cast<std::int64_t>(own_bytes_),
-                     .written_bytes = static_cast<std::int64_t>(shared->written.bytes),
+                     .written_bytes = static_cast<std::int64_t>(written.bytes),
                      .seconds = seconds,
                      .pause_seconds = pause + paused.count(),
                      .between_steps = between_steps ? 1 : 0});
+    rows_.back().add(written.requests);
   }
 }
 
 session::Result Checkpoints::result() const {
   return {"write",
           {{"folder", path_},
-           {"file_system", data::file_system_of(path_).name},
+           {"file_system", data::open_source(path_)->storage_of("")},
            {"in_scratch", std::int64_t{in_scratch_ ? 1 : 0}},
            {"every_steps", every_},
            {"further_seconds", pause_.count()}},
-          {{"writes", record::to_table(rows_)}}};
+          {{"writes", record::to_table(rows_)}, {"restores", record::to_table(restores_)}}};
 }
 
 }  // namespace stallmap::run

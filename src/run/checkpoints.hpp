@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "io/data/checkpoint_file.hpp"
+#include "io/data/checkpoint.hpp"
 #include "run/rows.hpp"
 #include "session/probe.hpp"
 #include "workload/request.hpp"
@@ -23,16 +23,23 @@ class Checkpoints {
   bool after_step();
   /// Collective. Writes one now, if the steps were too few for any.
   void make_sure_of_one();
+  /// Collective. Every writer reads its part of the last one back, for about `limit` at most, and removes it.
+  void restore(base::Seconds limit);
   [[nodiscard]] std::int64_t every_steps() const { return every_; }
   [[nodiscard]] session::Result result() const;
 
  private:
+  using Moved = data::CheckpointPlace::Moved;
+  using Work = std::function<Moved(data::CheckpointPlace&, const data::CheckpointPlace::Pass&)>;
+
   void write(bool between_steps);
+  /// Collective. Only the writers do the work.
+  Moved together(const char* what, base::Seconds limit, const Work& work);
 
   world::World* world_;
   std::string path_;
   bool in_scratch_;
-  std::shared_ptr<data::CheckpointFolder> folder_;
+  std::shared_ptr<data::CheckpointPlace> place_;
   base::Bytes own_bytes_;
   base::Seconds pause_;
   int writers_;
@@ -40,6 +47,7 @@ class Checkpoints {
   std::int64_t steps_ = 0;
   base::Seconds limit_{};
   std::vector<CheckpointRow> rows_;
+  std::vector<RestoreRow> restores_;
 };
 
 }  // namespace stallmap::run

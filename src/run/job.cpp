@@ -51,7 +51,7 @@ std::vector<record::Finding> RunJob::dry_run() {
   std::string problem;
   const workload::DataSet data = workload::dry_run_data_set(*session_, request_, problem);
   const stages::StageKind stage = workload::open_stage(*session_, request_, data);
-  base::Bytes tensor_size = workload::expected_tensor_size(request_, stage, data.samples.mean_size);
+  base::Bytes tensor_size = workload::expected_tensor_size(request_, stage, data.samples.payload_size);
   if (problem.empty()) {
     if (!data.synthetic) problem = try_samples(data, stage, tensor_size);
     workload::store_data_set(*session_, data);
@@ -102,7 +102,7 @@ void RunJob::begin() {
 }
 
 Sizes RunJob::size_for(const workload::DataSet& data, base::Bytes tensor_size) {
-  const Sizes sizes(request_, tensor_size, data.samples.mean_size, placement_.rank.cpu_allowance);
+  const Sizes sizes(request_, tensor_size, data.samples, placement_.rank.cpu_allowance);
   record::Attributes& settings = session_->record().settings;
   settings["prep_threads"] = std::int64_t{sizes.prep_threads};
   settings["tensor_bytes"] = static_cast<std::int64_t>(tensor_size);
@@ -151,8 +151,8 @@ std::string RunJob::try_samples(const workload::DataSet& data, const stages::Sta
       const workload::Preview preview = workload::preview_alone(
           *world_, request_, data, stage, workload::part_of_time(*world_, request_, 0.01));
       tensor_size = preview.tensor_size;
-      const StageTimes stages = estimate(
-          preview, Sizes(request_, tensor_size, data.samples.mean_size, placement_.rank.cpu_allowance));
+      const StageTimes stages =
+          estimate(preview, Sizes(request_, tensor_size, data.samples, placement_.rank.cpu_allowance));
       if (request_.time) check_time_for_stages(*request_.time, session_->elapsed(), stages);
       session_->record().settings["time_seconds"] = request_.time.value_or(default_time(stages)).count();
     }
@@ -184,7 +184,8 @@ LoaderPlan RunJob::plan_loader(const workload::DataSet& data) {
   settings["epoch_steps"] = record::whole(plan.epoch_steps);
   const double files =
       static_cast<double>(request_.spec.sample_size) / static_cast<double>(data.samples.mean_size);
-  if (request_.sample_size_is_known && !data.synthetic && files > workload::threshold::kUnlikeSamples)
+  if (request_.sample_size_is_known && !data.synthetic && data.samples.arrangement.format->as_stored() &&
+      files > workload::threshold::kUnlikeSamples)
     settings["reads_per_sample"] = plan.reads_per_sample = files;
   return plan;
 }

@@ -4,6 +4,7 @@
 
 #include "attribution/judge/thresholds.hpp"
 #include "io/data/fetch_probe.hpp"
+#include "io/data/s3/location.hpp"
 #include "run/batcher.hpp"
 #include "session/device_choice.hpp"
 
@@ -99,7 +100,7 @@ void Ladder::run_trials() {
     attempt(name::kMoreReaders, "more read threads", [&](base::Seconds time) {
       return trials_.more_readers(time, stages_.fetch / request_->batch_size);
     });
-    if (reads_block_ && training_->files->arrangement.whole_files() &&
+    if (reads_block_ && !data::in_object_store(request_->data) && training_->files->arrangement.whole_files() &&
         request_->reading.method != data::ReadMethod::cached && nodes_ <= kMostNodesFlatOut)
       attempt(name::kCachedReads, "reads of cached files",
               [&](base::Seconds time) { return trials_.cached_reads(time); });
@@ -192,10 +193,12 @@ void Ladder::pipeline_with_checkpoints(const session::Budget& budget) {
   checkpoints.set_limit(limit);
 
   session_->measure(name::kPipeline, "measuring the whole pipeline", [&] {
-    return whole_pipeline(budget.part(expected < 2 ? 1 - limit / budget.target : 1), sizes_->read_ahead_files);
+    return whole_pipeline(budget.part(1 - (expected < 2 ? 1.25 : 0.25) * limit / budget.target),
+                          sizes_->read_ahead_files);
   });
   session_->measure(name::kCheckpoint, "measuring a checkpoint", [&] {
     checkpoints.make_sure_of_one();
+    checkpoints.restore(limit / 4);
     return checkpoints.result();
   });
 }
@@ -248,7 +251,7 @@ session::Result Ladder::prep_alone(const session::Budget& budget) {
   stages_.prep =
       base::Seconds(world_->max(row.seconds / static_cast<double>(row.samples))) * request_->batch_size;
   return {training_->prep->stage.name,
-          {{"held_samples", std::ssize(training_->prep->held)}},
+          {{"held_samples", std::ssize(training_->prep->held.samples)}},
           {{"ranks", record::to_table(std::vector{row})}}};
 }
 
@@ -266,8 +269,12 @@ session::Result Ladder::fetch_alone(const session::Budget& budget) {
       world_->max(row.cpu_seconds + row.cpu_wait_seconds > attribution::threshold::kMainPart * row.read_seconds
                       ? 0
                       : 1) > 0;
-  stages_.fetch = base::Seconds(world_->max(row.seconds / std::max(static_cast<double>(row.files), 1.0))) *
-                  request_->batch_size;
+  // The probe can end before a large bundle is whole.
+  const data::Arrangement& stored = training_->files->arrangement;
+  const double samples = stored.format->bundles
+                             ? static_cast<double>(row.bytes) / static_cast<double>(stored.sample_bytes)
+                             : static_cast<double>(row.files);
+  stages_.fetch = base::Seconds(world_->max(row.seconds / std::max(samples, 1.0))) * request_->batch_size;
   return {
       "pread", {{"pace_samples_per_s", pace.value_or(NAN)}}, {{"ranks", record::to_table(std::vector{row})}}};
 }
@@ -289,7 +296,8 @@ session::Result Ladder::with_prep(const session::Budget& budget, const std::shar
 session::Result Ladder::whole_pipeline(const session::Budget& budget, std::size_t read_ahead_files) {
   if (request_->loop) return with_workers(budget);
   // The queues start empty on every rank at once, since full ones would flatter a short run.
-  const auto files = std::make_shared<data::ReadAhead>(training_->files, read_ahead_files);
+  const auto files =
+      std::make_shared<data::ReadAhead>(training_->files, read_ahead_files, sizes_->prep_threads);
   base::Workers readers(request_->read_threads,
                         [files](int /*index*/, const auto& stop) { files->fill(stop); });
   session::Result result = with_prep(budget, files, &readers);

@@ -50,7 +50,7 @@ std::vector<record::Field<WatchedRow>> WatchedRow::fields() {
 }
 
 std::vector<record::Field<CheckpointRow>> CheckpointRow::fields() {
-  return {
+  return data::with_request_fields<CheckpointRow>({
       {"rank", "", "MPI rank", &CheckpointRow::rank},
       {"checkpoint", "", "Its number, from 0", &CheckpointRow::checkpoint},
       {"bytes", "bytes", "The rank's part of it", &CheckpointRow::bytes},
@@ -59,7 +59,19 @@ std::vector<record::Field<CheckpointRow>> CheckpointRow::fields() {
       {"seconds", "s", "To write and flush those", &CheckpointRow::seconds},
       {"pause_seconds", "s", "Until the last rank had finished", &CheckpointRow::pause_seconds},
       {"between_steps", "boolean", "Whether steps followed it", &CheckpointRow::between_steps},
-  };
+  });
+}
+
+std::vector<record::Field<RestoreRow>> RestoreRow::fields() {
+  return data::with_request_fields<RestoreRow>({
+      {"rank", "", "MPI rank", &RestoreRow::rank},
+      {"bytes", "bytes", "The rank's part of it", &RestoreRow::bytes},
+      {"read_bytes", "bytes", "How much of that had been written, and was read before the time ran out",
+       &RestoreRow::read_bytes},
+      {"seconds", "s", "To read those", &RestoreRow::seconds},
+      {"cached_fraction", "fraction", "Share of them that this node's cache served; NaN if unprovable",
+       &RestoreRow::cached_fraction},
+  });
 }
 
 std::vector<record::Field<CheckpointCostRow>> CheckpointCostRow::fields() {
@@ -71,6 +83,9 @@ std::vector<record::Field<CheckpointCostRow>> CheckpointCostRow::fields() {
       {"bytes_per_s", "bytes/s", "The rate at which it was written", &CheckpointCostRow::bytes_per_s},
       {"extrapolated", "boolean", "Whether only a part was written, and the pause is scaled up from that",
        &CheckpointCostRow::extrapolated},
+      {"restore_seconds", "s", "Until every writer has read its part back",
+       &CheckpointCostRow::restore_seconds},
+      {"restore_bytes_per_s", "bytes/s", "The rate of that", &CheckpointCostRow::restore_bytes_per_s},
   };
 }
 

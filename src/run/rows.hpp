@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "io/data/s3/request_counts.hpp"
 #include "record/step_rows.hpp"
 #include "record/table.hpp"
 
@@ -78,7 +79,7 @@ struct WatchedRow : record::ByName {
   static std::vector<record::Field<WatchedRow>> fields();
 };
 
-struct CheckpointRow : record::ByName {
+struct CheckpointRow : data::RequestCounts {
   std::int64_t rank = 0;
   std::int64_t checkpoint = 0;
   std::int64_t bytes = 0;
@@ -91,6 +92,17 @@ struct CheckpointRow : record::ByName {
   static std::vector<record::Field<CheckpointRow>> fields();
 };
 
+struct RestoreRow : data::RequestCounts {
+  std::int64_t rank = 0;
+  std::int64_t bytes = 0;
+  std::int64_t read_bytes = 0;
+  double seconds = 0;
+  double cached_fraction = NAN;
+
+  static constexpr const char* kDescription = "Each rank's part in reading the last checkpoint back";
+  static std::vector<record::Field<RestoreRow>> fields();
+};
+
 struct CheckpointCostRow : record::ByName {
   std::int64_t bytes = 0;
   double every_steps = NAN;
@@ -98,6 +110,8 @@ struct CheckpointCostRow : record::ByName {
   double share = NAN;
   double bytes_per_s = NAN;
   std::int64_t extrapolated = 0;
+  double restore_seconds = NAN;
+  double restore_bytes_per_s = NAN;
 
   static constexpr const char* kDescription = "What checkpoints cost the job";
   static std::vector<record::Field<CheckpointCostRow>> fields();

@@ -7,7 +7,8 @@
 
 namespace stallmap::run {
 
-Sizes::Sizes(const workload::Request& request, base::Bytes tensor_size, base::Bytes mean_file_size, double cpus)
+Sizes::Sizes(const workload::Request& request, base::Bytes tensor_size, const workload::Samples& samples,
+             double cpus)
     : prep_threads(workload::prep_threads_for(request, cpus)),
       ring_batches(request.loop
                        ? LoaderPlan{static_cast<std::size_t>(request.loop->workers), request.prefetch}.slots()
@@ -15,14 +16,16 @@ Sizes::Sizes(const workload::Request& request, base::Bytes tensor_size, base::By
       read_ahead_files(request.prefetch * std::max(request.batch_size, static_cast<std::size_t>(prep_threads))),
       tensor(tensor_size),
       batch(tensor * request.batch_size) {
-  const auto file = static_cast<double>(mean_file_size);
+  const auto file = static_cast<double>(std::max(samples.mean_size, samples.payload_size));
+  // Each reader has a bundle in hand and one in the queue, and each prep thread unpacks one.
+  const double bundles = (2.0 * request.read_threads + prep_threads) * static_cast<double>(samples.bundle_size);
   // Each worker collates into memory of its own.
   const double queued =
       request.loop ? prep_threads * static_cast<double>(batch)
                    : std::min(static_cast<double>(read_ahead_files) * file, static_cast<double>(base::kGiB));
   const double held = std::min(256 * file, 128.0 * base::kMiB + file);
   host_memory = static_cast<double>(ring_batches) * static_cast<double>(batch) + queued + held +
-                (request.read_threads + prep_threads) * file;
+                std::max(bundles, (request.read_threads + prep_threads) * file);
 }
 
 base::Seconds size_work(world::World& world, Training& training, const workload::Request& request) {

@@ -6,13 +6,15 @@
 #include "io/data/rank_files.hpp"
 #include "run/step_runner.hpp"
 #include "workload/request.hpp"
+#include "workload/sample_choice.hpp"
 
 namespace stallmap::run {
 
 /// The sizes of one rank's pipeline.
 struct Sizes {
   /// `cpus` is the rank's allowance.
-  Sizes(const workload::Request& request, base::Bytes tensor_size, base::Bytes mean_file_size, double cpus);
+  Sizes(const workload::Request& request, base::Bytes tensor_size, const workload::Samples& samples,
+        double cpus);
 
   int prep_threads;
   std::size_t ring_batches;

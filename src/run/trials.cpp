@@ -7,6 +7,7 @@
 #include "attribution/judge/thresholds.hpp"
 #include "base/files.hpp"
 #include "io/data/fetch_probe.hpp"
+#include "io/data/s3/location.hpp"
 #include "record/packing.hpp"
 #include "session/sampling.hpp"
 #include "world/machine.hpp"
@@ -110,7 +111,7 @@ session::Result Trials::more_readers(base::Seconds time, base::Seconds file_time
 std::shared_ptr<data::RankFiles> Trials::warm_files(base::Seconds time) {
   constexpr std::size_t kMostFiles = 64;
   const std::shared_ptr<data::RankFiles>& all = training_->files;
-  if (!all->arrangement.whole_files()) return nullptr;
+  if (!all->arrangement.whole_files() || data::in_object_store(request_->data)) return nullptr;
   return session::off_main_thread(
       *world_, all->a_read(), [all, time, engine = request_->reading.engine](const auto& stop) {
         const auto among = [&](const std::shared_ptr<const data::FileList>& list) {

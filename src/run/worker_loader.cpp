@@ -75,35 +75,29 @@ class WorkerLoader::Worker {
   }
 
  private:
-  std::optional<data::Sample> read_file() {
+  /// Unpacking is left out of the costs, and so counts as prep.
+  std::optional<data::Sample> read_file(record::StepCosts& costs) {
     cached_due_ += shared_->plan.cached_share;
     const bool cached = cached_due_ >= 0.5;
     cached_due_ -= cached ? 1 : 0;
-    if (cached && !warm_) {
-      const stages::HeldSample& held = shared_->setup->held[next_held_++ % shared_->setup->held.size()];
-      return data::Sample{.name = held.name,
-                          .memory = {},
-                          .bytes = held.bytes,
-                          .stored_size = held.bytes.size(),
-                          .more_images = {held.more_images.begin(), held.more_images.end()}};
-    }
+    if (cached && !warm_) return held_.next();
     while (!*stop_) {
-      if (std::optional<data::Sample> sample = cached ? warm_.value().next(*stop_) : cold_.next(*stop_))
-        return sample;
+      if (std::optional<data::Sample> sample = unpacker_.next()) return sample;
+      const base::Stopwatch watch;
+      if (auto read = cached ? warm_.value().next(*stop_) : cold_.next(*stop_)) unpacker_.add(std::move(*read));
+      costs.fetch_seconds += watch.wall().count();
+      costs.fetch_cpu_seconds += watch.cpu().count();
     }
     return std::nullopt;
   }
 
   /// A sample may be several files, of which one is prepared.
   std::optional<data::Sample> read_sample(record::StepCosts& costs) {
-    const base::Stopwatch watch;
     std::optional<data::Sample> sample;
     for (reads_due_ += shared_->plan.reads_per_sample; reads_due_ >= 0.5 && !*stop_; --reads_due_) {
-      sample = read_file();
+      sample = read_file(costs);
       if (sample) costs.batch_bytes += static_cast<double>(sample->stored_size);
     }
-    costs.fetch_seconds += watch.wall().count();
-    costs.fetch_cpu_seconds += watch.cpu().count();
     return *stop_ ? std::nullopt : sample;
   }
 
@@ -129,7 +123,9 @@ class WorkerLoader::Worker {
   std::unique_ptr<stages::Stage> stage_;
   double cached_due_ = 0;
   double reads_due_ = 0;
-  std::size_t next_held_ = 0;
+  std::atomic<std::size_t> next_held_ = 0;
+  stages::HeldReader held_{shared_->setup->held, next_held_};
+  data::Unpacker unpacker_{shared_->files.get()};
   std::mutex sleeper_;
   std::condition_variable_any never_;
 };

@@ -16,12 +16,13 @@ PrepRow prepare_until(const base::Workers::StopFlag& stop, const PrepSetup& setu
   // Each thread goes round its part of the batches, so that its writes miss the cache as the pipeline's do.
   const std::size_t places =
       setup.tensors->size() / setup.tensor_size / static_cast<std::size_t>(setup.threads);
+  HeldReader held(setup.held, next_sample);
   PrepRow row;
   std::size_t late_tries = 0;
   const base::Seconds waited = base::thread_cpu_wait();
   const base::Stopwatch watch;
   do {
-    const HeldSample& sample = setup.held[next_sample++ % setup.held.size()];
+    const data::Sample& sample = held.next();
     const std::size_t place = thread * places + static_cast<std::size_t>(row.samples) % places;
     if (const Flaw flaw = stage->prepare(sample, setup.tensor(place)); flaw != Flaw::none) {
       setup.skipped->add(name_of(flaw), sample.name);
@@ -29,7 +30,7 @@ PrepRow prepare_until(const base::Workers::StopFlag& stop, const PrepSetup& setu
       ++row.samples;
       row.bytes += std::ssize(sample.bytes);
     }
-  } while (!stop || (row.samples == 0 && ++late_tries < 4 * setup.held.size()));
+  } while (!stop || (row.samples == 0 && ++late_tries < 4 * setup.held.samples.size()));
   row.seconds = watch.wall().count();
   row.cpu_seconds = (watch.cpu() + stage->take_outside_cpu()).count();
   row.cpu_wait_seconds = (base::thread_cpu_wait() - waited + stage->take_outside_cpu_wait()).count();
@@ -46,20 +47,20 @@ void skip_flawed(const PrepSetup& setup, Flaw flaw, std::string_view name, std::
                                  " samples in a row could not be decoded; has the data changed?");
 }
 
-StageKind open_stage(world::World& world, const std::string& name, const std::string& python) {
+StageKind open_stage(world::World& world, const std::string& name, const std::string& python, bool pickled) {
   // A worker's time-out must come before the job's, which knows nothing of its traceback.
-  return stage_kind(
-      name, {python, 0.7 * world.timeout(), [&](double pace) { return 1 / world.low_median(1 / pace); }});
+  return stage_kind(name, {python, 0.7 * world.timeout(),
+                           [&](double pace) { return 1 / world.low_median(1 / pace); }, pickled});
 }
 
 void get_ready(world::World& world, const PrepSetup& setup) {
-  session::off_main_thread(
-      world, "the prep workers to start",
-      [stage = setup.stage, threads = setup.threads,
-       sample = setup.held.empty() ? HeldSample{} : setup.held.front()](const auto& /*stop*/) {
-        stage.reserve(threads, sample.bytes);
-        return true;
-      });
+  session::off_main_thread(world, "the prep workers to start",
+                           [stage = setup.stage, threads = setup.threads,
+                            sample = setup.held.samples.empty() ? data::Sample{} : setup.held.samples.front()](
+                               const auto& /*stop*/) {
+                             stage.reserve(threads, sample.bytes);
+                             return true;
+                           });
 }
 
 PrepRow measure_prep(world::World& world, base::Seconds duration,

@@ -6,17 +6,12 @@
 
 #include "base/aligned_buffer.hpp"
 #include "record/skip_log.hpp"
+#include "stages/held.hpp"
 #include "stages/rows.hpp"
 #include "stages/stage.hpp"
 #include "world/world.hpp"
 
 namespace stallmap::stages {
-
-struct HeldSample {
-  std::string name;
-  std::vector<std::byte> bytes;
-  std::vector<std::string> more_images{};
-};
 
 /// What prep threads need. They share it.
 struct PrepSetup {
@@ -25,7 +20,7 @@ struct PrepSetup {
   int threads = 1;
   std::uint64_t seed = 0;
   /// The same on every rank, so that ranks differ only by their hardware. At least one is usable.
-  std::vector<HeldSample> held{};
+  Held held{};
   /// Room for the tensors of a few batches, and for at least one for each thread.
   std::shared_ptr<base::AlignedBuffer> tensors{};
   std::shared_ptr<record::SkipLog> skipped{};
@@ -39,7 +34,7 @@ struct PrepSetup {
 void skip_flawed(const PrepSetup& setup, Flaw flaw, std::string_view name, std::size_t in_a_row);
 
 /// Collective. stage_kind(), with a fixed cost sized on the median rank so that a slow CPU shows.
-StageKind open_stage(world::World& world, const std::string& name, const std::string& python);
+StageKind open_stage(world::World& world, const std::string& name, const std::string& python, bool pickled);
 
 /// Starts what the setup's threads need, so that it is in no measured time.
 void get_ready(world::World& world, const PrepSetup& setup);

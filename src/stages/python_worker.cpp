@@ -106,7 +106,7 @@ PythonWorker::PythonWorker(const std::string& module, const std::string& functio
   check(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0, "set up");
   const base::FileDescriptor its_lifeline(ends[0]);
   lifeline_.emplace(ends[1]);
-  pid_ = spawn({options.python, "-c", kScript, module, function},
+  pid_ = spawn({options.python, "-c", kScript, module, function, options.pickled ? "pickled" : "bytes"},
                {output_.get(), output_.get(), its_socket.get(), shared_.get(), its_lifeline.get()});
   tree_ = ProcessTree(pid_);
 }

@@ -58,6 +58,7 @@ struct StageOptions {
   base::Seconds timeout = std::chrono::seconds(60);  ///< for one call into Python
   /// Turns this machine's pace into the one by which cost:TIME sizes its work.
   std::function<double(double)> agree_on_pace = [](double own) { return own; };
+  bool pickled = false;  ///< whether the samples for Python are whole ones, from data::Pickler
 };
 
 /// Throws a UsageError that lists the stages. It starts no process.

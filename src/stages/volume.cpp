@@ -1,26 +1,22 @@
-#include <fmt/format.h>
-
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <optional>
 #include <random>
 
 #include "base/noise.hpp"
-#include "record/packing.hpp"
+#include "io/data/formats/arrays.hpp"
 #include "stages/stage.hpp"
 #include "stages/synthetic_sample.hpp"
 
 namespace stallmap::stages {
 namespace {
 
-constexpr std::string_view kNumpyMagic = "\x93NUMPY";
 using Extents = std::array<std::size_t, 3>;
 
 /// The last three axes of an array.
 struct Volume {
-  std::string_view type = "f4";
+  std::string type = "f4";
   Extents extents{1, 1, 1};
   std::string_view values;
 };
@@ -29,39 +25,24 @@ std::size_t side_of(std::size_t elements) {
   return static_cast<std::size_t>(std::cbrt(static_cast<double>(elements) + 0.5));
 }
 
-std::string_view after(std::string_view text, std::string_view mark) {
-  const std::size_t at = text.find(mark);
-  return at == std::string_view::npos ? std::string_view() : text.substr(at + mark.size());
-}
-
-/// `file` begins behind the magic word.
 std::optional<Volume> numpy_volume(std::string_view file) {
-  if (file.size() < 6) return std::nullopt;
-  record::Unpacker fields(file.substr(2));
-  const bool first_version = file[0] == 1;
-  const std::size_t length = first_version ? fields.take<std::uint16_t>() : fields.take<std::uint32_t>();
-  file.remove_prefix(first_version ? 4 : 6);
-  const std::string_view header = file.substr(0, length);
-  const std::string_view type = after(after(header, "'descr':"), "'");
-  if (!type.starts_with('<') && !type.starts_with('|')) return std::nullopt;
-  Volume volume{type.substr(1, type.find('\'') - 1), {1, 1, 1}, file.substr(header.size())};
-  std::string_view shape = after(after(header, "'shape':"), "(");
-  for (shape = shape.substr(0, shape.find(')')); !shape.empty(); shape = after(shape, ", ")) {
-    std::size_t extent = 0;
-    std::from_chars(shape.data(), shape.data() + shape.size(), extent);
+  const auto header = data::NpyHeader::parse(file);
+  if (!header || header->array.type.empty() || header->array.type.starts_with('>')) return std::nullopt;
+  Volume volume{header->array.type.substr(1), {1, 1, 1}, file.substr(header->size)};
+  for (const std::uint64_t extent : header->array.shape) {
     if (extent == 0) return std::nullopt;
     if (extent > 1) volume.extents = {volume.extents[1], volume.extents[2], extent};
   }
-  if (header.find("'fortran_order': True") != std::string_view::npos)
-    std::swap(volume.extents[0], volume.extents[2]);
+  if (header->fortran) std::swap(volume.extents[0], volume.extents[2]);
   return volume;
 }
 
 /// A NumPy array, also as the first member of an uncompressed .npz; or else a cube of raw floats.
 std::optional<Volume> volume_in(std::string_view file) {
   const bool zipped = file.starts_with("PK\x03\x04");
-  const std::size_t magic = file.substr(0, zipped ? 512 : kNumpyMagic.size()).find(kNumpyMagic);
-  if (magic != std::string_view::npos) return numpy_volume(file.substr(magic + kNumpyMagic.size()));
+  constexpr std::string_view kMagic = data::NpyHeader::kMagic;
+  const std::size_t magic = file.substr(0, zipped ? 512 : kMagic.size()).find(kMagic);
+  if (magic != std::string_view::npos) return numpy_volume(file.substr(magic));
   const std::size_t side = side_of(file.size() / sizeof(float));
   if (zipped || side == 0 || file.starts_with("\x89HDF") || file.starts_with("\x1f\x8b")) return std::nullopt;
   return Volume{"f4", {side, side, side}, file};
@@ -137,10 +118,7 @@ std::string synthetic_volume(std::uint64_t seed, base::Bytes size) {
   const std::size_t floats = std::max(size, kHeader + sizeof(float)) / sizeof(float) - kHeader / sizeof(float);
   const std::size_t side = side_of(floats);
   const std::size_t depth = floats / side / side;
-  std::string file =
-      std::string(kNumpyMagic) + '\1' + '\0' + record::pack(std::uint16_t{kHeader - 10}) +
-      fmt::format("{:117}\n", fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}, {}), }}",
-                                          depth, side, side));
+  std::string file = data::NpyHeader::write("<f4", data::Shape{depth, side, side});
   file.resize(kHeader + depth * side * side * sizeof(float));
   base::Noise noise(seed);
   noise.fill(std::span(file).subspan(kHeader));

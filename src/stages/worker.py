@@ -1,13 +1,16 @@
-"""A prep worker: python3 -c THIS MODULE FUNCTION. stallmap starts one for each prep thread.
+"""A prep worker: python3 -c THIS MODULE FUNCTION pickled|bytes. stallmap starts one for each prep thread.
 
 A request is a sample's size, sent over the socket; its bytes are in the shared file. The reply is a status,
 the size of the result, which replaces the sample in that file, and the microseconds of CPU of its children.
 """
 
+from __future__ import annotations
+
 import faulthandler
 import fcntl
 import importlib
 import os
+import pickle
 import resource
 import select
 import shutil
@@ -22,7 +25,32 @@ SOCKET, SHARED, LIFELINE = 3, 4, 5
 DONE, REJECTED, RAISED = range(3)
 
 
-def load(module: str, name: str) -> Callable[[bytes], Any]:
+class Sample(bytes):
+    """The largest image of a sample, or else its largest part. The whole is in `fields` for a tar, with
+    WebDataset's keys, and in `record` for a TFRecord."""
+
+    fields: dict[str, Any]
+    record: bytes
+
+
+def tar_sample(payload: bytes, members: list[Any]) -> Sample:
+    sample = Sample(payload)
+    sample.fields = {}
+    for path, content in zip(members[::2], members[1::2]):
+        folder, _, name = os.fsdecode(path).rpartition("/")
+        stem, _, suffix = name.partition(".")
+        sample.fields["__key__"] = f"{folder}/{stem}".lstrip("/")
+        sample.fields[suffix.lower()] = payload if content is None else content
+    return sample
+
+
+def record_sample(record: bytes, start: int, size: int) -> Sample:
+    sample = Sample(memoryview(record)[start : start + size])
+    sample.record = record
+    return sample
+
+
+def load(module: str, name: str) -> Callable[[Any], Any]:
     if module.endswith(".py"):
         folder, file = os.path.split(os.path.abspath(module))
         sys.path.insert(0, folder)
@@ -32,7 +60,7 @@ def load(module: str, name: str) -> Callable[[bytes], Any]:
         found = getattr(found, part)
     if not callable(found):
         raise TypeError(f"{name} is a {type(found).__name__}, not a function")
-    function: Callable[[bytes], Any] = found
+    function: Callable[[Any], Any] = found
     return function
 
 
@@ -105,14 +133,15 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR2)
     for descriptor in (SOCKET, SHARED, LIFELINE):
         os.set_inheritable(descriptor, False)
-    module, name = sys.argv[1:]
+    module, name, form = sys.argv[1:]
     del sys.argv[1:]
     try:
         leave_nothing()
         function = load(module, name)
         reply(DONE)
         while request := os.read(SOCKET, 8):
-            result = function(os.pread(SHARED, struct.unpack("Q", request)[0], 0))
+            sample = os.pread(SHARED, struct.unpack("Q", request)[0], 0)
+            result = function(pickle.loads(sample) if form == "pickled" else sample)
             reply(REJECTED if result is None else DONE, result)
     except BaseException as error:
         frames = error.__traceback__.tb_next if error.__traceback__ else None

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "io/data/manifest.hpp"
+#include "io/data/s3/bucket.hpp"
+#include "io/data/s3/location.hpp"
 #include "record/packing.hpp"
 #include "session/sampling.hpp"
 #include "stages/synthetic_sample.hpp"
@@ -12,25 +14,32 @@
 namespace stallmap::workload {
 namespace {
 
-/// What rank 0 found in the data folder.
-struct Listed : record::ByName {
-  std::int64_t complete = 0;
-  std::int64_t mean_size = 0;
-  std::int64_t format = 0;
-  std::int64_t samples_per_file = 0;
-  std::string prep;
-  std::string names;
+/// What rank 0 found in the data folder, for the other ranks.
+std::string pack_listing(const Samples& samples, bool complete) {
+  data::Arrangement arrangement = samples.arrangement;
+  const auto format =
+      std::ranges::find(data::formats(), std::exchange(arrangement.format, nullptr)) - data::formats().begin();
+  return record::pack(arrangement) + record::pack(format) +
+         record::pack(std::array{samples.mean_size, samples.payload_size, samples.bundle_size,
+                                 samples.file_size, samples.in_shards}) +
+         record::pack(std::array{complete, samples.counted, samples.guess.largest}) +
+         record::pack_text(samples.prep) + record::pack_text(samples.guess.premise) +
+         record::pack_text(samples.guess.cure) + record::pack_text(samples.files->joined());
+}
 
-  static constexpr const char* kDescription = "The samples of a data set";
-  static std::vector<record::Field<Listed>> fields() {
-    return {{"complete", "", "Whether the list is the whole tree", &Listed::complete},
-            {"mean_size", "bytes", "Of a sample", &Listed::mean_size},
-            {"format", "", "Its place among the formats", &Listed::format},
-            {"samples_per_file", "count", "Samples in a file", &Listed::samples_per_file},
-            {"prep", "", "The prep stage", &Listed::prep},
-            {"names", "", "The files, as FileList joins them", &Listed::names}};
-  }
-};
+void unpack_listing(std::string_view bytes, DataSet& data) {
+  record::Unpacker parts(bytes);
+  Samples& samples = data.samples;
+  samples.arrangement = parts.take<data::Arrangement>();
+  samples.arrangement.format = data::formats()[parts.take<std::size_t>()];
+  for (std::uint64_t* number : {&samples.mean_size, &samples.payload_size, &samples.bundle_size,
+                                &samples.file_size, &samples.in_shards})
+    *number = parts.take<std::uint64_t>();
+  for (bool* flag : {&data.complete, &samples.counted, &samples.guess.largest}) *flag = parts.take<bool>();
+  for (std::string* text : {&samples.prep, &samples.guess.premise, &samples.guess.cure})
+    *text = parts.take_text();
+  samples.files = std::make_shared<data::FileList>(std::string(parts.take_text()));
+}
 
 struct NodeFolder : record::ByName {
   std::string host;
@@ -59,8 +68,13 @@ std::uint64_t number_in(const data::Manifest& manifest, const char* name) {
 
 /// A set that stallmap wrote says how its files are cut, and what they hold.
 Request as_written(Request request, const data::Manifest& manifest) {
+  const auto format = std::ranges::find(data::formats(), manifest.value("format"), &data::Format::name);
+  if (format == data::formats().end()) return request;
+  if (request.format == nullptr) request.format = *format;
   request.spec.arrangement = {
-      .samples_per_file = manifest.value("format") == "files" ? number_in(manifest, "samples-per-file") : 1};
+      .samples_per_file = *format == &data::plain_files() ? number_in(manifest, "samples-per-file") : 1,
+      .axis = data::Axis::rows,
+      .sequence_bytes = number_in(manifest, "sample-size")};
   if (request.prep.empty() && manifest.value("content") == stages::suffix_for(stages::Content::zstd))
     request.prep = "zstd";
   if (request.prep.empty() && manifest.value("content") == stages::suffix_for(stages::Content::volume))
@@ -68,8 +82,8 @@ Request as_written(Request request, const data::Manifest& manifest) {
   return request;
 }
 
-Listed list_samples(const Request& request, base::Seconds time, record::SkipLog& skipped,
-                    const base::Workers::StopFlag& stop) {
+std::string list_samples(const Request& request, base::Seconds time, record::SkipLog& skipped,
+                         const base::Workers::StopFlag& stop) {
   const base::TimePoint end = base::now() + time;
   const std::shared_ptr<data::Source> source = data::open_source(request.data, request.reading);
   // DLIO keeps its evaluation files beside those for training.
@@ -79,12 +93,15 @@ Listed list_samples(const Request& request, base::Seconds time, record::SkipLog&
       request.seed, skipped);
   if (listing.files.empty()) refuse_empty(request.data, skipped);
   const std::optional<data::Manifest> manifest = data::read_manifest(*source);
-  Samples samples =
-      choose_samples(source, listing.files, manifest ? as_written(request, *manifest) : request, skipped);
+  Samples samples = choose_samples(
+      source, listing.files, manifest ? as_written(request, *manifest) : request, skipped,
+      std::clamp<base::Seconds>(end - base::now(), std::chrono::milliseconds(50), std::chrono::seconds(10)));
   if (manifest) {
     samples.arrangement.samples_per_file = number_in(*manifest, "samples-per-file");
-    if (manifest->value("content") == "bin" && manifest->value("sample-size-stdev") == "0" &&
-        samples.mean_size < number_in(*manifest, "sample-size"))
+    samples.in_shards = 0;
+    samples.counted = true;
+    if (samples.arrangement.format->as_stored() && manifest->value("content") == "bin" &&
+        manifest->value("sample-size-stdev") == "0" && samples.mean_size < number_in(*manifest, "sample-size"))
       throw base::UsageError(fmt::format(
           "files of the data set in {} have been cut short; run the same stallmap dataset command again",
           request.data));
@@ -94,12 +111,7 @@ Listed list_samples(const Request& request, base::Seconds time, record::SkipLog&
           "the data set in {} has only {} of its {} files; run the same stallmap dataset command again",
           request.data, samples.files->size(), written));
   }
-  return {.complete = record::whole(listing.complete),
-          .mean_size = record::whole(samples.mean_size),
-          .format = std::ranges::find(data::formats(), samples.arrangement.format) - data::formats().begin(),
-          .samples_per_file = record::whole(samples.arrangement.samples_per_file),
-          .prep = samples.prep,
-          .names = samples.files->joined()};
+  return pack_listing(samples, listing.complete);
 }
 
 void check_folder(world::World& world, const std::string& folder) {
@@ -114,17 +126,11 @@ DataSet share_listing(world::World& world, const Request& request, base::Seconds
   DataSet data;
   data.folder = request.data;
   const auto list = [=, skipped = data.skipped](const auto& stop) {
-    return record::pack_rows(std::vector{list_samples(request, time, *skipped, stop)});
+    return list_samples(request, time, *skipped, stop);
   };
-  Listed listed = std::move(record::unpack_rows<Listed>(world.on_root([&] {
-                              return session::off_main_thread(world, "the listing of " + request.data, list);
-                            })).at(0));
-  data.complete = listed.complete != 0;
-  data.samples = {.files = std::make_shared<data::FileList>(std::move(listed.names)),
-                  .arrangement = {.format = data::formats()[static_cast<std::size_t>(listed.format)],
-                                  .samples_per_file = static_cast<std::uint64_t>(listed.samples_per_file)},
-                  .prep = listed.prep,
-                  .mean_size = static_cast<base::Bytes>(listed.mean_size)};
+  unpack_listing(
+      world.on_root([&] { return session::off_main_thread(world, "the listing of " + request.data, list); }),
+      data);
   return data;
 }
 
@@ -166,8 +172,11 @@ DataSet describe_scratch_set(const Request& request) {
   data.samples.prep = !request.prep.empty()                    ? request.prep
                       : spec.content == stages::Content::image ? "image"
                                                                : "none";
-  data.samples.mean_size = spec.sample_size;
-  data.samples.arrangement = spec.arrangement;
+  data.samples.mean_size = data.samples.payload_size = spec.sample_size;
+  data.samples.arrangement = {.format = spec.arrangement.format,
+                              .samples_per_file = spec.arrangement.samples_per_file,
+                              .axis = data::Axis::rows,
+                              .sequence_bytes = spec.sample_size};
   const auto files = std::make_shared<data::FileList>();
   for (std::size_t file = 0; file < spec.files; ++file) files->add(spec.file_name(file));
   data.samples.files = files;
@@ -194,8 +203,25 @@ DataSet write_scratch_set(world::World& world, const Request& request, const wor
     }
   }
   data.samples.mean_size = static_cast<base::Bytes>(world.max(static_cast<double>(total))) / spec.samples();
+  if (spec.arrangement.format->as_stored()) data.samples.payload_size = data.samples.mean_size;
   data.folder = folder_of_node(world, scratch);
   return data;
+}
+
+/// Completes the arrangement, and records what the samples are.
+void settle(DataSet& data, bool sizes_known, record::Attributes& settings) {
+  Samples& samples = data.samples;
+  samples.arrangement.sample_bytes = std::max<base::Bytes>(samples.mean_size, 1);
+  samples.arrangement.pickled = samples.arrangement.shards() && samples.prep.starts_with("python:");
+  settings["prep"] = samples.prep;
+  if (!sizes_known) return;
+  settings["sample_bytes"] = record::whole(samples.mean_size);
+  if (!samples.arrangement.format->as_stored())
+    settings["unpacked_sample_bytes"] = record::whole(samples.payload_size);
+  if (samples.guess.premise.empty()) return;
+  settings.insert({{"sample_guess", samples.guess.premise},
+                   {"sample_guess_cure", samples.guess.cure},
+                   {"sample_guess_is_largest", record::whole(samples.guess.largest)}});
 }
 
 }  // namespace
@@ -217,8 +243,7 @@ DataSet obtain_data_set(session::Session& session, const Request& request, const
       data = share_listing(world, request, part_of_time(world, request, 0.1));
     });
   }
-  session.record().settings["prep"] = data.samples.prep;
-  session.record().settings["sample_bytes"] = static_cast<std::int64_t>(data.samples.mean_size);
+  settle(data, true, session.record().settings);
   return data;
 }
 
@@ -230,9 +255,7 @@ DataSet dry_run_data_set(session::Session& session, const Request& request, std:
       request.data.empty() ? static_cast<std::int64_t>(scratch.samples() * scratch.sample_size) : 0;
   if (!request.data.empty())
     problem = try_data_set(session.world(), request, part_of_time(session.world(), request, 0.1), data);
-  settings["prep"] = data.samples.prep;
-  if (problem.empty() || request.spec_given)
-    settings["sample_bytes"] = static_cast<std::int64_t>(data.samples.mean_size);
+  settle(data, problem.empty() || request.spec_given, settings);
   return data;
 }
 
@@ -244,6 +267,8 @@ std::shared_ptr<data::RankFiles> open_rank_files(const world::World& world, cons
   // A chunk that outlasted the queue would be a stall of our own making.
   files->largest_chunk = std::clamp(request.prefetch * request.batch_size * data.samples.mean_size,
                                     256 * base::kKiB, 4 * base::kMiB);
+  // But each request to a store has its latency.
+  if (data::in_object_store(data.folder)) files->largest_chunk = data::kObjectPart;
   return files;
 }
 
@@ -257,6 +282,8 @@ void store_data_set(session::Session& session, const DataSet& data) {
     // The files that are there count, and not those that the workload describes.
     record::Attributes& settings = session.record().settings;
     settings["format"] = data.samples.arrangement.format->name;
+    settings["samples"] = record::whole(data.samples.count());
+    settings["samples_counted"] = record::whole(data.samples.counted && data.complete);
     settings["files"] = record::whole(data.samples.files->size());
     settings["samples_per_file"] = record::whole(data.samples.arrangement.samples_per_file);
   }
@@ -268,6 +295,8 @@ void store_data_set(session::Session& session, const DataSet& data) {
                               {"format", data.samples.arrangement.format->name},
                               {"files", record::whole(data.samples.files->size())},
                               {"samples", record::whole(data.samples.count())},
+                              {"counted", record::whole(data.samples.counted)},
+                              {"bytes", record::whole(data.samples.file_size * data.samples.files->size())},
                               {"complete", record::whole(data.complete)},
                               {"synthetic", record::whole(data.synthetic)}},
                              {{"skipped", record::to_table(merged.totals())}}});

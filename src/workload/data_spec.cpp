@@ -24,6 +24,14 @@ base::Bytes size_of(const DataSpec& spec, std::uint64_t sample) {
       std::ceil(mean + std::clamp(normal * static_cast<double>(spec.size_deviation), -most, most)));
 }
 
+/// The parts of a plain file are equal, and so are the rows of an array.
+base::Bytes size_in_file(const DataSpec& spec, std::uint64_t sample) {
+  const data::Arrangement& arrangement = spec.arrangement;
+  if (arrangement.format == &data::tokens_format()) return spec.sample_size;
+  const bool equal = !arrangement.shards() || arrangement.format->holds == data::Format::Holds::arrays;
+  return size_of(spec, equal ? sample - sample % arrangement.samples_per_file : sample);
+}
+
 }  // namespace
 
 double DataSpec::file_bytes() const {
@@ -35,8 +43,10 @@ base::Bytes DataSpec::least_bytes(std::uint64_t file) const {
   const std::uint64_t first = file * arrangement.samples_per_file;
   base::Bytes bytes = 0;
   for (std::uint64_t sample = first; sample < first + arrangement.samples_per_file; ++sample)
-    bytes += size_of(*this, arrangement.shards() ? sample : first);
-  return content == stages::Content::bytes ? bytes : 1 + std::min(bytes / 2, 32 * base::kMiB);
+    bytes += size_in_file(*this, sample);
+  return content == stages::Content::bytes && !arrangement.format->bundles
+             ? bytes
+             : 1 + std::min(bytes / (arrangement.format->bundles ? 4 : 2), 32 * base::kMiB);
 }
 
 std::string DataSpec::file_name(std::uint64_t file) const {
@@ -48,12 +58,10 @@ std::string DataSpec::file_name(std::uint64_t file) const {
 
 bool DataSpec::make_file(std::uint64_t file, const std::function<bool(std::string_view)>& write) const {
   const std::uint64_t first = file * arrangement.samples_per_file;
-  const std::unique_ptr<data::SampleWriter> writer = arrangement.format->writer();
+  const std::unique_ptr<data::SampleWriter> writer = arrangement.format->writer(arrangement.samples_per_file);
   std::string pending;
   for (std::uint64_t sample = first; sample < first + arrangement.samples_per_file; ++sample) {
-    // The parts of a plain file are equal.
-    std::string bytes =
-        stages::synthetic_sample(content, sample, size_of(*this, arrangement.shards() ? sample : first));
+    std::string bytes = stages::synthetic_sample(content, sample, size_in_file(*this, sample));
     bytes = writer->add(fmt::format("{:012}.{}", sample, stages::suffix_for(content)), std::move(bytes));
     if (pending.empty()) {
       pending = std::move(bytes);
@@ -87,6 +95,17 @@ DataSpec DataSpec::excerpt() const {
 void DataSpec::check() const {
   if (sample_size >= data::kLargestSample - base::kMiB)
     throw base::UsageError("--sample-size must be under 1023M, since a sample is held whole in memory");
+  const data::Format& format = *arrangement.format;
+  // One whose library is missing is refused now.
+  format.writer(1);
+  if (format.written_in_memory && file_bytes() >= data::kLargestSample - base::kMiB)
+    throw base::UsageError(
+        fmt::format("a file of {} is made in memory, so it must be under 1023M; give fewer --samples-per-file",
+                    format.name));
+  if (format.holds != data::Format::Holds::files && content != stages::Content::bytes)
+    throw base::UsageError(fmt::format(
+        "--format {} cannot hold the files that this --prep reads; give --format tar, or another --prep",
+        format.name));
   const bool varies = content == stages::Content::image || content == stages::Content::zstd;
   if (varies && !arrangement.shards() && arrangement.samples_per_file > 1)
     throw base::UsageError(

@@ -172,13 +172,30 @@ class Importer {
     return seconds ? std::optional(fmt::format("{:.3f}us", *seconds * 1e6)) : std::nullopt;
   }
 
+  bool in_bucket() {
+    return base::lower_case(file_.text({"storage.storage_type"}).value_or(options::Setting{}).value) == "s3";
+  }
+  std::string below_root(const std::string& folder) {
+    std::string root = file_.text({"storage.storage_root"}).value_or(options::Setting{}).value;
+    if (in_bucket() && root.find("://") == std::string::npos) root.insert(0, "s3://");
+    const bool whole = folder.find("://") != std::string::npos || (folder.starts_with('/') && !in_bucket());
+    if (whole || root.empty()) return base::without_login(folder);
+    return base::without_login(root + (root.ends_with('/') || folder.starts_with('/') ? "" : "/") + folder);
+  }
+
+  /// Empty if there is none. DLIO's csv and synthetic samples are not parsed.
+  std::string own_format(const std::string& format) {
+    if (format == "mmap_indexed_binary" || format == "indexed_binary") return "tokens";
+    const std::set<std::string> same{"tfrecord", "npz", "npy", "hdf5", "parquet"};
+    if (!same.contains(format)) return "";
+    if (format != "tfrecord") return format;
+    const auto packing = file_.text({"dataset.compression"});
+    return packing && base::lower_case(packing->value) == "gzip" ? "tfrecord.gz" : format;
+  }
+
   void data() {
     if (auto folder = file_.text({"dataset.data_folder"})) {
-      const std::string root = file_.text({"storage.storage_root"}).value_or(options::Setting{}).value;
-      const bool relative = !folder->value.starts_with('/') && folder->value.find("://") == std::string::npos;
-      result_.settings.push_back({"data",
-                                  without_login((relative && !root.empty() ? root + "/" : "") + folder->value),
-                                  folder->origin});
+      result_.settings.push_back({"data", below_root(folder->value), folder->origin});
     }
     whole_or("files", {"dataset.num_files_train"}, "8");
     whole_or("samples-per-file", {"dataset.num_samples_per_file"}, "1");
@@ -192,8 +209,10 @@ class Importer {
     const bool pictures = format == "jpeg" || format == "png";
     if (!given) {
       assume("format", format, "tfrecord, DLIO's default");
-    } else if (format == "tfrecord" || pictures) {
-      result_.settings.push_back({"format", pictures ? "files" : format, given->origin});
+    } else if (pictures) {
+      result_.settings.push_back({"format", "files", given->origin});
+    } else if (const std::string own = own_format(format); !own.empty()) {
+      result_.settings.push_back({"format", own, given->origin});
     } else {
       assume("format", "files", fmt::format("{} files are read whole as plain bytes, and not parsed", format));
     }
@@ -203,14 +222,6 @@ class Importer {
       assume("prep", pictures ? "image" : "none",
              pictures ? "image, since the samples are pictures" : "none, since the file has no prep cost");
     }
-  }
-
-  static std::string without_login(std::string url) {
-    const std::size_t host = url.find("://");
-    if (host == std::string::npos) return url;
-    url = url.substr(0, url.find('?'));
-    const std::size_t at = url.rfind('@');
-    return at == std::string::npos || at < host ? url : url.erase(host + 3, at - host - 2);
   }
 
   void steps(bool only_checkpoints) {
@@ -268,7 +279,9 @@ class Importer {
            path_});
     }
     if (const auto folder = file_.text({"checkpoint.checkpoint_folder"}))
-      result_.settings.push_back({"checkpoint-dir", without_login(folder->value), folder->origin});
+      result_.settings.push_back({"checkpoint-dir",
+                                  in_bucket() ? below_root(folder->value) : base::without_login(folder->value),
+                                  folder->origin});
     if (alone) return set("checkpoint-every", "1");
     if (whole("checkpoint-every", {"checkpoint.steps_between_checkpoints"})) return;
     if (const auto epochs = file_.number({"checkpoint.epochs_between_checkpoints"}))

@@ -23,7 +23,8 @@ std::string workload_yaml(const options::Settings& resolved, const record::Attri
   };
   found("files", "files");
   found("samples-per-file", "samples_per_file");
-  if (!stored.contains("reads_per_sample")) found("sample-size", "sample_bytes");
+  if (!stored.contains("reads_per_sample"))
+    found("sample-size", stored.contains("unpacked_sample_bytes") ? "unpacked_sample_bytes" : "sample_bytes");
   for (const char* name : {"format", "prep"}) {
     if (stored.contains(name)) settings.add({{name, record::text_of(stored, name), ""}});
   }

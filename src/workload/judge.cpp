@@ -50,12 +50,41 @@ std::pair<double, double> sample_sizes(const record::RunRecord& record) {
               std::fmax(record::number_of(record.settings, "reads_per_sample"), 1)};
 }
 
+void add_guess(const record::RunRecord& record, record::Diagnosis& diagnosis) {
+  const std::string premise = record::text_of(record.settings, "sample_guess");
+  if (premise.empty()) return;
+  // Smaller samples would only be easier to fetch and to prepare.
+  bool decides = record::number_of(record.settings, "sample_guess_is_largest") != 1;
+  if (diagnosis.verdict && diagnosis.verdict->limit.limiter) {
+    std::vector<record::Limit> limits = diagnosis.verdict->also;
+    limits.push_back(diagnosis.verdict->limit);
+    for (const record::Limit& limit : limits)
+      decides = decides || limit.limiter == record::Resource::storage || limit.limiter == record::Resource::cpu;
+    if (decides) diagnosis.verdict->text.insert(0, fmt::format("If {}, which is a guess: ", premise));
+  } else if (!diagnosis.headline.empty()) {
+    decides = true;
+    diagnosis.headline.insert(0, fmt::format("If {}, which is a guess: ", premise));
+  }
+  diagnosis.findings.push_back(
+      {.kind = "guessed_samples",
+       .severity = decides ? Severity::warn : Severity::info,
+       .text = std::string(base::trim(fmt::format("It is a guess that {}. {}", premise,
+                                                  record::text_of(record.settings, "sample_guess_cure")))),
+       .part = Part::data,
+       .scope = Scope::job});
+}
+
 }  // namespace
 
 bool samples_are_unlike(const record::RunRecord& record) {
   const auto [declared, found] = sample_sizes(record);
-  return found > threshold::kUnlikeSamples * declared + threshold::kSampleOverheadBytes ||
-         found < declared / threshold::kUnlikeSamples;
+  const auto unlike = [stated = declared](double size) {
+    return size > threshold::kUnlikeSamples * stated + threshold::kSampleOverheadBytes ||
+           size < stated / threshold::kUnlikeSamples;
+  };
+  return unlike(found) && unlike(record::number_of(record.settings, "unpacked_sample_bytes") > 0
+                                     ? record::number_of(record.settings, "unpacked_sample_bytes")
+                                     : found);
 }
 
 void add_workload_findings(const record::RunRecord& record, record::Diagnosis& diagnosis) {
@@ -78,6 +107,7 @@ void add_sample_findings(const record::RunRecord& record, record::Diagnosis& dia
   diagnosis.thresholds.merge(threshold::all());
   std::vector<Finding>& findings = diagnosis.findings;
 
+  add_guess(record, diagnosis);
   if (samples_are_unlike(record)) {
     const auto [declared, found] = sample_sizes(record);
     findings.push_back(

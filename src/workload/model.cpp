@@ -159,7 +159,8 @@ options::OptionGroup model_options() {
 
 void derive_from_model(options::Settings& settings, int ranks, record::Attributes& stored) {
   for (const options::Option& option : model_options().options) {
-    if (!settings.has("parameters") && settings.has(option.name) && option.name != "bubble")
+    if (!settings.has("parameters") && settings.has(option.name) && option.name != "bubble" &&
+        option.name != "sequence-length")
       throw base::UsageError(settings.all().at(option.name).origin + " needs --parameters");
   }
   if (!settings.has("parameters")) return;

@@ -81,8 +81,9 @@ options::OptionGroup workload_options() {
         "resnet50-jpeg (the default), resnet50, unet3d, cosmoflow, llm, ensemble, a YAML file of these "
         "options, or one of DLIO or MLPerf Storage. Options that are given override it"},
        {"data", "DIR",
-        "The folder of samples, to which only dataset writes (default: synthetic ones in a scratch folder)", 0,
-        true},
+        "The folder of samples, or s3://BUCKET/PREFIX, to which only dataset writes (default: synthetic ones "
+        "in a scratch folder)",
+        0, true},
        {"batch-size", "N", "Samples in a batch, on each rank (default 64)"},
        {"step-time", "DURATION",
         "The GPU's compute for one batch, without any stall (default 36ms for 64 samples, scaled with the "
@@ -103,28 +104,30 @@ options::OptionGroup workload_options() {
 }
 
 options::OptionGroup workload_detail_options() {
-  return {
-      "More of the workload",
-      {{"format", base::join(data::names_of(data::formats()), "|"),
-        "How samples are stored (default: as the files are, and files for new ones)"},
-       {"files", "N", "Files in a synthetic set (default 10000)"},
-       {"samples-per-file", "N",
-        "In a synthetic set; plain files that are read are cut into so many (default 1)"},
-       {"sample-size", "SIZE", "The mean stored size of a synthetic sample (default 110K)"},
-       {"sample-size-stdev", "SIZE", "Its standard deviation (default 0)"},
-       {"tensor-size", "SIZE", "What a prepared sample takes in a batch (default: what the stage gives)"},
-       {"collectives", "OP:SIZE[:GROUP[:on|off[:COUNT]]]",
-        "A step's collectives, in place of the gradient's all-reduce. GROUP is all, node, rail, N or "
-        "every-N[-of-M]; "
-        "on|off is overlap",
-        0, false, true},
-       {"checkpoint-size", "SIZE", "Write checkpoints of this size; 0 for none"},
-       {"checkpoint-pause", "DURATION", "What a checkpoint takes beside its write, or in place of one"},
-       {"checkpoint-every", "N|Nepochs", "Steps, or epochs, from one to the next (default 1epochs)"},
-       {"checkpoint-by", "all|first|each",
-        "All ranks share one (the default), the first writes it, or each writes its own"},
-       {"checkpoint-dir", "DIR", "Where they are written; nothing is left there (default: the scratch disk)"},
-       {"least-utilisation", "FRACTION", "The accelerator utilisation that MLPerf Storage would ask for"}}};
+  return {"More of the workload",
+          {{"format", "NAME",
+            "How samples are stored: " + base::join(data::names_of(data::formats()), ", ") +
+                " (default: as the files are, and files for new ones)"},
+           {"files", "N", "Files in a synthetic set (default 10000)"},
+           {"samples-per-file", "N",
+            "In a synthetic set; plain files that are read are cut into so many (default 1)"},
+           {"sample-size", "SIZE", "The mean stored size of a synthetic sample (default 110K)"},
+           {"sample-size-stdev", "SIZE", "Its standard deviation (default 0)"},
+           {"tensor-size", "SIZE", "What a prepared sample takes in a batch (default: what the stage gives)"},
+           {"collectives", "OP:SIZE[:GROUP[:on|off[:COUNT]]]",
+            "A step's collectives, in place of the gradient's all-reduce. GROUP is all, node, rail, N or "
+            "every-N[-of-M]; "
+            "on|off is overlap",
+            0, false, true},
+           {"checkpoint-size", "SIZE", "Write checkpoints of this size; 0 for none"},
+           {"checkpoint-pause", "DURATION", "What a checkpoint takes beside its write, or in place of one"},
+           {"checkpoint-every", "N|Nepochs", "Steps, or epochs, from one to the next (default 1epochs)"},
+           {"checkpoint-by", "all|first|each",
+            "All ranks share one (the default), the first writes it, or each writes its own"},
+           {"checkpoint-dir", "DIR",
+            "Where they are written and read back, or s3://BUCKET/PREFIX; nothing is left there (default: the "
+            "scratch disk)"},
+           {"least-utilisation", "FRACTION", "The accelerator utilisation that MLPerf Storage would ask for"}}};
 }
 
 std::vector<std::string> workload_option_names() {

@@ -10,7 +10,7 @@ namespace stallmap::workload {
 
 /// A first look at the samples: some to hold in memory, and rough costs to plan the run's time with.
 struct Preview {
-  std::vector<stages::HeldSample> held;
+  stages::Held held;
   base::Seconds read_time{};  ///< of one sample, on one thread
   base::Seconds prep_time{};
   base::Bytes tensor_size = 0;

@@ -27,6 +27,7 @@ prep: none
 least-utilisation: 0.9
 )";
   const std::string unet3d = R"(
+format: npz
 files: 168
 sample-size: 146600628
 sample-size-stdev: 68341808

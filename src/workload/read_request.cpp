@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "base/text.hpp"
+#include "io/data/s3/location.hpp"
 #include "session/job_settings.hpp"
 #include "workload/options.hpp"
 #include "workload/profiles.hpp"
@@ -16,6 +17,7 @@ void read_data(const options::Settings& settings, Request& request, record::Attr
     return static_cast<std::uint64_t>(settings.integer(name, 1, 1'000'000'000).value_or(otherwise));
   };
   request.data = settings.text("data").value_or("");
+  data::check_location(request.data);
   DataSpec& spec = request.spec;
   spec.arrangement = {
       .format = data::formats()[settings.choice("format", data::names_of(data::formats())).value_or(0)],
@@ -24,12 +26,18 @@ void read_data(const options::Settings& settings, Request& request, record::Attr
   spec.sample_size = settings.size("sample-size").value_or(spec.sample_size);
   spec.size_deviation = settings.parsed("sample-size-stdev", base::parse_size).value_or(0);
   request.spec_given = settings.has("sample-size");
+  spec.arrangement.sequence_bytes = request.spec_given ? spec.sample_size : 0;
+  spec.arrangement.sequence_tokens = count("sequence-length", 0);
   // The user's function most likely expects what the default workload has.
   const bool cut = !spec.arrangement.shards() && spec.arrangement.samples_per_file > 1;
   const bool open = request.prep.empty() || request.prep.starts_with("python:");
   spec.content = !open                       ? stages::content_for(request.prep)
                  : request.spec_given || cut ? stages::Content::bytes
                                              : stages::Content::image;
+  // Rows of numbers and lines of text are no pictures, and a volume is any array.
+  if (spec.arrangement.format->holds != data::Format::Holds::files &&
+      (open || spec.content == stages::Content::volume))
+    spec.content = stages::Content::bytes;
   request.tensor_size = settings.size("tensor-size");
   if (request.tensor_size > 8 * base::kGiB) throw base::UsageError("--tensor-size must be 8G at most");
   if (request.spec_given) stored["workload_sample_bytes"] = record::whole(spec.sample_size);
@@ -94,8 +102,7 @@ std::optional<CheckpointRequest> read_checkpoint(const options::Settings& settin
                   })
           .value_or(std::pair(1, true));
   const std::string folder = settings.text("checkpoint-dir").value_or("");
-  if (folder.find("://") != std::string::npos)
-    throw base::UsageError("checkpoints cannot go to an object store; give --checkpoint-dir a folder");
+  data::check_location(folder);
   stored.insert({{"checkpoint_bytes", record::whole(size.value_or(0))},
                  {in_epochs ? "checkpoint_every_epochs" : "checkpoint_every_steps", every},
                  {"checkpoint_by", writers[by]},
@@ -138,6 +145,15 @@ Request read_request(session::Session& session, const options::Settings& given, 
   if (given.has("format")) request.format = request.spec.arrangement.format;
   // A count that is typed is meant for the files that are there, whatever the workload's are.
   if (given.has("samples-per-file") && !given.has("format") && !request.data.empty() && use == DataUse::read)
+    request.spec.arrangement.format = &data::plain_files();
+  const bool one_in_file = given.has("samples-per-file") && request.spec.arrangement.samples_per_file == 1;
+  request.spec.arrangement.axis = one_in_file           ? data::Axis::whole
+                                  : given.has("format") ? data::Axis::rows
+                                                        : data::Axis::unknown;
+  // A workload's own format gives way to a prep stage that reads other files.
+  if (!given.has("format") && given.has("prep") &&
+      request.spec.arrangement.format->holds != data::Format::Holds::files &&
+      request.spec.content != stages::Content::bytes)
     request.spec.arrangement.format = &data::plain_files();
   read_step(settings, request, stored);
   request.checkpoint = read_checkpoint(settings, stored);

@@ -22,15 +22,20 @@ constexpr std::array kImageSuffixes{"jpg", "jpeg", "jpe", "jfif", "png"};
 constexpr std::array kNoteSuffixes{"txt",  "md",  "rst",  "json", "xml",    "csv",  "tsv",
                                    "yaml", "yml", "cls",  "ini",  "log",    "py",   "sh",
                                    "md5",  "idx", "html", "toml", "sha256", "index"};
-constexpr std::array kNoteNames{"readme", "license", "licence", "copying", "thumbs.db"};
+constexpr std::array kNoteNames{"readme",    "license",  "licence",   "copying",
+                                "thumbs.db", "_success", "_metadata", "_common_metadata"};
+/// Kinds of file that hold one picture, sound, film, scan or structure.
+constexpr std::array kSingleSuffixes{"webp", "gif", "bmp",  "tif", "tiff", "avif", "heic", "jxl",
+                                     "jp2",  "exr", "ppm",  "pgm", "wav",  "flac", "mp3",  "ogg",
+                                     "opus", "m4a", "mp4",  "mkv", "webm", "avi",  "mov",  "nii",
+                                     "dcm",  "mha", "nrrd", "ply", "pcd",  "pdb",  "cif",  "pdf"};
 
 std::string lower_name(std::string_view path) {
   return base::lower_case(path.substr(path.rfind('/') + 1));
 }
 
-std::string suffix_of(const std::string& name) {
-  const std::size_t dot = name.rfind('.');
-  return dot == std::string::npos ? "" : name.substr(dot + 1);
+bool among(const auto& list, const std::string& word) {
+  return std::find(list.begin(), list.end(), word) != list.end();
 }
 
 using BySuffix = std::map<std::string, std::vector<std::size_t>>;
@@ -70,9 +75,6 @@ void mark_sidecars(const data::Source& source, const data::FileList& listed, con
 std::vector<Kind> classify(const data::Source& source, const data::FileList& listed) {
   constexpr std::size_t kOpenedForSuffix = 8;
   constexpr std::size_t kMostOpened = 256;
-  const auto among = [](const auto& list, const std::string& word) {
-    return std::find(list.begin(), list.end(), word) != list.end();
-  };
   std::vector<Kind> kinds(listed.size(), Kind::other);
   BySuffix unknown;
   for (std::size_t file = 0; file < listed.size(); ++file) {
@@ -167,13 +169,69 @@ std::uint64_t samples_per_file(const Request& request, const Amount& all) {
   const double parts = all.bytes / static_cast<double>(all.files * request.spec.sample_size);
   if (request.sample_size_is_known && parts >= 2) return static_cast<std::uint64_t>(parts);
   // A workload of shards says nothing of how plain files are cut.
-  return request.spec.arrangement.shards() ? 1 : request.spec.arrangement.samples_per_file;
+  const data::Arrangement& stated = request.spec.arrangement;
+  return stated.format->holds == data::Format::Holds::files && stated.shards() ? 1 : stated.samples_per_file;
+}
+
+/// For files that are taken for one sample each.
+Guess guess_for(const Samples& samples, const Request& request, const Guess& of_arrays) {
+  const double of_stated =
+      static_cast<double>(samples.mean_size) / static_cast<double>(request.spec.sample_size);
+  if (request.format != nullptr || request.spec.arrangement.axis == data::Axis::whole ||
+      stages::content_for(samples.prep) != stages::Content::bytes || (request.spec_given && of_stated < 2))
+    return {};
+  if (!of_arrays.premise.empty()) return of_arrays;
+  std::string_view name = (*samples.files)[samples.files->size() / 2];
+  if (name.ends_with(".gz")) name.remove_suffix(3);
+  if (among(kSingleSuffixes, suffix_of(name))) return {};
+  return {"each file is one sample",
+          fmt::format(
+              "stallmap does not know what {} holds. Say how many samples a file has with --samples-per-file.",
+              base::printable((*samples.files)[samples.files->size() / 2])),
+          true};
+}
+
+std::optional<Samples> shards_of(const std::shared_ptr<data::Source>& source, const data::FileList& listed,
+                                 const std::vector<Kind>& kinds, Kind main, const Request& request) {
+  const bool text =
+      main == Kind::note || (request.format != nullptr && request.format->holds == data::Format::Holds::text);
+  if (main == Kind::image && request.format == nullptr) return std::nullopt;
+  std::vector<std::size_t> candidates;
+  for (std::size_t file = 0; file < kinds.size(); ++file) {
+    if (text && kinds[file] == Kind::note ? suffix_of(listed[file]) == "json" : kinds[file] == Kind::other)
+      candidates.push_back(file);
+  }
+  return choose_shards(source, data::formats(), listed, candidates, request);
+}
+
+/// A file that is one array is a plain one. So is one that the user's function opens itself.
+bool are_plain(const Samples& shards, const Request& request) {
+  if (shards.arrangement.axis != data::Axis::whole || request.format != nullptr) return false;
+  return shards.arrangement.format == &data::npy_format() || request.prep.starts_with("python:");
+}
+
+void skip_others(const data::FileList& listed, const std::vector<Kind>& kinds, const data::FileList& shards,
+                 record::SkipLog& skipped) {
+  for (std::size_t file = 0, shard = 0; file < listed.size(); ++file) {
+    if (shard < shards.size() && shards[shard] == listed[file]) {
+      ++shard;
+    } else {
+      skipped.add(kinds[file] == Kind::other ? record::skip_reason::kUnlike : record::skip_reason::kLabels,
+                  listed[file]);
+    }
+  }
 }
 
 }  // namespace
 
+std::string suffix_of(std::string_view path) {
+  const std::string name = lower_name(path);
+  const std::size_t dot = name.rfind('.');
+  return dot == std::string::npos ? "" : name.substr(dot + 1);
+}
+
 Samples choose_samples(const std::shared_ptr<data::Source>& source, const data::FileList& listed,
-                       const Request& request, record::SkipLog& skipped) {
+                       const Request& request, record::SkipLog& skipped, base::Seconds time) {
   const std::string& folder = source->location();
   const std::string& prep = request.prep;
   const std::vector<Kind> kinds = classify(*source, listed);
@@ -181,14 +239,14 @@ Samples choose_samples(const std::shared_ptr<data::Source>& source, const data::
   const Amount images = amount(Kind::image);
   const Kind main = main_kind(images, amount(Kind::note), amount(Kind::other));
 
-  if (main == Kind::other || request.format != nullptr) {
-    std::vector<std::size_t> others;
-    for (std::size_t file = 0; file < kinds.size(); ++file) {
-      if (kinds[file] == Kind::other) others.push_back(file);
-    }
-    if (std::optional<Samples> shards =
-            choose_shards(source, data::formats(), listed, others, request, skipped))
-      return std::move(*shards);
+  std::optional<Samples> shards = shards_of(source, listed, kinds, main, request);
+  if (shards && !are_plain(*shards, request)) {
+    skip_others(listed, kinds, *shards->files, skipped);
+    measure_shards(source, *shards, time);
+    const bool as_stated = request.spec_given && shards->payload_size < 2 * request.spec.sample_size &&
+                           2 * shards->payload_size > request.spec.sample_size;
+    if (as_stated) shards->guess = {};
+    return std::move(*shards);
   }
 
   Samples samples;
@@ -214,6 +272,10 @@ Samples choose_samples(const std::shared_ptr<data::Source>& source, const data::
   samples.files = files;
   if (wanted != Kind::image) samples.arrangement.samples_per_file = samples_per_file(request, amount(wanted));
   samples.mean_size = mean_size(*source, *files, samples.arrangement.samples_per_file);
+  samples.payload_size = samples.mean_size;
+  samples.file_size = samples.mean_size * samples.arrangement.samples_per_file;
+  if (wanted != Kind::image && samples.arrangement.whole_files())
+    samples.guess = guess_for(samples, request, shards ? shards->guess : Guess{});
   return samples;
 }
 

@@ -1,10 +1,9 @@
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -14,138 +13,130 @@
 namespace stallmap::workload {
 namespace {
 
-/// The start of what gzip or zlib has packed; empty if neither has.
-std::string inflated_start(std::string packed) {
-  constexpr int kEitherHeader = 15 + 32;
-  std::string start(data::Glance::kStart, '\0');
-  z_stream stream{};
-  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_in = static_cast<uInt>(packed.size());
-  stream.next_out = reinterpret_cast<Bytef*>(start.data());
-  stream.avail_out = static_cast<uInt>(start.size());
-  if (inflateInit2(&stream, kEitherHeader) != Z_OK) return "";
-  inflate(&stream, Z_SYNC_FLUSH);
-  inflateEnd(&stream);
-  start.resize(start.size() - stream.avail_out);
-  return start;
-}
+constexpr std::size_t kMostGlances = 16;
 
-bool is_compressed_shard(data::Glance file, std::span<const data::Format* const> formats) {
+using Formats = std::span<const data::Format* const>;
+
+/// Of a file that no format has recognised.
+bool is_packed_shard(const data::Glance& file) {
   const std::string name = base::lower_case(file.name);
-  const bool named = name.find(".tar") != std::string::npos || name.find(".tfrec") != std::string::npos ||
-                     name.ends_with(".tgz") || name.find("-of-0") != std::string::npos;
+  const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+  const bool named = has(".tar") || has(".tfrec") || has(".jsonl") || has("-of-0") || name.ends_with(".tgz");
   constexpr std::array kPacked{"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ",
                                "BZh",      "\x04\x22\x4d\x18", "PK\x03\x04"};
-  if ((named || name.ends_with(".zip")) &&
-      std::ranges::any_of(kPacked, [&](const char* mark) { return file.start.starts_with(mark); }))
-    return true;
-  const std::string start = inflated_start(std::string(file.start));
-  file.start = start;
-  return !start.empty() && std::ranges::any_of(formats, [&](const data::Format* format) {
-    return format != &data::plain_files() && format->recognises(file);
-  });
+  return (named || name.ends_with(".zip")) &&
+         std::ranges::any_of(kPacked, [&](const char* mark) { return file.start.starts_with(mark); });
 }
 
+const data::Format* format_of(const data::Glance& file, Formats formats, const data::Format* wanted) {
+  // Tokens have no mark, and lines of JSON can have any name.
+  if (wanted == &data::tokens_format() || (wanted == &data::jsonl_format() && file.start.starts_with('{')))
+    return wanted;
+  if (wanted != nullptr && wanted->recognises(file)) return wanted;
+  const auto known =
+      std::ranges::find_if(formats, [&](const data::Format* one) { return one->recognises(file); });
+  return known != formats.end() ? *known : &data::plain_files();
+}
+
+struct Tally {
+  double bytes = 0;
+  int files = 0;
+  std::size_t largest = 0;  ///< its place in the listing
+  base::Bytes largest_size = 0;
+  std::set<std::string> suffixes;
+};
+
 /// Null if they are plain files.
-const data::Format* shard_format(const data::Source& source, std::span<const data::Format* const> formats,
-                                 const data::FileList& listed, const std::vector<std::size_t>& candidates) {
+const data::Format* shard_format(const data::Source& source, Formats formats, const data::FileList& listed,
+                                 const std::vector<std::size_t>& candidates, const data::Format* wanted,
+                                 Tally& found) {
   const data::Format* plain = &data::plain_files();
-  std::map<const data::Format*, double> bytes;
-  std::map<const data::Format*, int> files;
-  std::string compressed;
-  for (std::size_t i = 0; i < std::min<std::size_t>(candidates.size(), 16); ++i) {
-    const std::string_view name = listed[candidates[data::shuffled(i, candidates.size(), 0)]];
-    const std::string start = source.peek(name, 0, data::Glance::kStart).value;
-    if (start.empty()) continue;
-    const data::Glance file{.source = &source, .name = name, .size = source.size(name).value, .start = start};
-    const auto known =
-        std::ranges::find_if(formats, [&](const data::Format* one) { return one->recognises(file); });
-    const data::Format* format = known != formats.end() ? *known : plain;
-    bytes[format] += static_cast<double>(file.size);
-    ++files[format];
-    if (format == plain && is_compressed_shard(file, formats)) compressed = name;
+  std::map<const data::Format*, Tally> tallies;
+  std::string packed;
+  for (std::size_t i = 0; i < std::min(candidates.size(), kMostGlances); ++i) {
+    const std::size_t place = candidates[data::shuffled(i, candidates.size(), 0)];
+    const data::Glance file = data::Glance::at(source, listed[place]);
+    if (file.start.empty()) continue;
+    const data::Format* format = format_of(file, formats, wanted);
+    Tally& tally = tallies[format];
+    tally.bytes += static_cast<double>(file.size);
+    ++tally.files;
+    tally.suffixes.insert(suffix_of(file.name));
+    if (file.size > tally.largest_size)
+      std::tie(tally.largest, tally.largest_size) = std::pair(place, file.size);
+    if (format == plain && is_packed_shard(file)) packed = file.name;
   }
-  if (files.size() == 1 && !compressed.empty() && files.contains(plain)) {
+  if (tallies.size() == 1 && !packed.empty()) {
     throw base::UsageError(
-        fmt::format("{} is a compressed shard, whose samples stallmap cannot tell apart; give --format "
+        fmt::format("{} is a compressed shard, and stallmap unpacks only tar, TFRecord and JSONL under gzip or "
+                    "zstd; give --format "
                     "files, with --samples-per-file if you know it",
-                    source.path(compressed)));
+                    source.path(packed)));
   }
+  const Tally others = tallies[plain];
+  tallies.erase(plain);
+  if (tallies.empty()) return nullptr;
+  const auto& [format, tally] = *std::ranges::max_element(
+      tallies, {}, [&](const auto& entry) { return std::pair(entry.first == wanted, entry.second.bytes); });
+  found = tally;
   // The archive that plain files came from does not make them shards, nor does an index beside each shard
   // unmake them.
-  for (const data::Format* format : formats) {
-    if (3 * files[format] >= files[plain] && bytes[format] > 2 * bytes[plain]) return format;
+  return format == wanted || (3 * tally.files >= others.files && tally.bytes > 2 * others.bytes) ? format
+                                                                                                 : nullptr;
+}
+
+/// Leaves out the files of another kind that lie among the shards, as far as their suffixes tell.
+std::shared_ptr<data::FileList> shards_among(const data::Source& source, const data::FileList& listed,
+                                             const std::vector<std::size_t>& candidates, Formats formats,
+                                             const data::Format* format, const Tally& seen) {
+  std::map<std::string, bool> fits;
+  for (const std::string& suffix : seen.suffixes) fits[suffix] = true;
+  auto files = std::make_shared<data::FileList>();
+  for (const std::size_t file : candidates) {
+    const auto [entry, is_new] = fits.emplace(suffix_of(listed[file]), true);
+    if (is_new && fits.size() <= seen.suffixes.size() + kMostGlances)
+      entry->second = format_of(data::Glance::at(source, listed[file]), formats,
+                                format == &data::tokens_format() ? nullptr : format) == format;
+    if (entry->second) files->add(listed[file]);
   }
-  return nullptr;
+  return files;
+}
+
+data::Division division_of(const std::shared_ptr<data::Source>& source, std::string_view name,
+                           const data::Arrangement& arrangement) {
+  const auto one = std::make_shared<data::FileList>();
+  one->add(name);
+  data::SampleStream stream(std::make_shared<data::RankFiles>(source, one, arrangement, data::Dealing{},
+                                                              std::make_shared<record::SkipLog>()));
+  data::SampleCursor& cursor = stream.look_at(0);
+  cursor.count({});
+  return cursor.division();
 }
 
 }  // namespace
 
-std::optional<Samples> choose_shards(const std::shared_ptr<data::Source>& source,
-                                     std::span<const data::Format* const> formats, const data::FileList& listed,
-                                     const std::vector<std::size_t>& candidates, const Request& request,
-                                     record::SkipLog& skipped) {
+std::optional<Samples> choose_shards(const std::shared_ptr<data::Source>& source, Formats formats,
+                                     const data::FileList& listed, const std::vector<std::size_t>& candidates,
+                                     const Request& request) {
   if (request.format == &data::plain_files()) return std::nullopt;
-  const data::Format* format = shard_format(*source, formats, listed, candidates);
+  Tally seen;
+  const data::Format* format = shard_format(*source, formats, listed, candidates, request.format, seen);
   if (request.format != nullptr && request.format != format)
     throw base::UsageError(fmt::format("the data folder {} holds no {} shards; leave out --format",
                                        source->location(), request.format->name));
   if (format == nullptr) return std::nullopt;
 
-  const auto files = std::make_shared<data::FileList>();
-  for (std::size_t file = 0; file < listed.size(); ++file) {
-    if (std::binary_search(candidates.begin(), candidates.end(), file)) {
-      files->add(listed[file]);
-    } else {
-      skipped.add(record::skip_reason::kLabels, listed[file]);
-    }
+  Samples shards{.files = shards_among(*source, listed, candidates, formats, format, seen),
+                 .arrangement = request.spec.arrangement,
+                 .prep = request.prep};
+  data::Arrangement& arrangement = shards.arrangement;
+  arrangement.format = format;
+  if (format->holds == data::Format::Holds::arrays) {
+    const data::Division division = division_of(source, listed[seen.largest], arrangement);
+    arrangement.axis = division.axis;
+    shards.guess = {division.guess, division.cure, division.axis == data::Axis::whole};
   }
-  const auto flaws = std::make_shared<record::SkipLog>();
-  const auto tried = std::make_shared<data::RankFiles>(source, files, data::Arrangement{.format = format},
-                                                       data::Dealing{}, flaws);
-  tried->largest_chunk = 256 * base::kKiB;
-  data::SampleStream stream(tried);
-  double samples = 0;
-  double images = 0;
-  double bytes = 0;
-  double stated_samples = 0;
-  double file_bytes = 0;  // of the shards that do not state their samples
-  double shards = 0;
-  for (std::size_t i = 0; i < std::min<std::size_t>(files->size(), 16) &&
-                          (samples == 0 || stream.cost().whole_time < std::chrono::milliseconds(300));
-       ++i) {
-    const std::size_t file = data::shuffled(i, files->size(), 0);
-    stream.open(file);
-    const double before = samples;
-    for (const base::Bytes limit = stream.cost().bytes + base::kMiB;
-         stream.in_a_file() && stream.cost().bytes < limit;) {
-      const std::optional<data::Sample> sample = stream.next({});
-      if (!sample) break;
-      ++samples;
-      images += stages::looks_like_image(sample->bytes) ? 1 : 0;
-      bytes += static_cast<double>(sample->stored_size);
-    }
-    if (samples == before) continue;
-    ++shards;
-    if (const std::optional<std::uint64_t> stated = stream.samples_in_file()) {
-      stated_samples += static_cast<double>(*stated);
-    } else {
-      file_bytes += static_cast<double>(source->size((*files)[file]).value);
-    }
-  }
-  if (samples == 0) {
-    const record::SkippedRow flaw = flaws->totals().at(0);
-    throw base::UsageError(fmt::format("the shards tried in {} hold no samples ({} is {})", source->location(),
-                                       flaw.example, flaw.reason));
-  }
-  const auto per_file = static_cast<std::uint64_t>(
-      std::max(std::round((stated_samples + file_bytes / (bytes / samples)) / shards), 1.0));
-  return Samples{.files = files,
-                 .arrangement = {.format = format, .samples_per_file = per_file},
-                 .prep = !request.prep.empty()  ? request.prep
-                         : images > samples / 2 ? "image"
-                                                : "none",
-                 .mean_size = static_cast<base::Bytes>(bytes / samples)};
+  return shards;
 }
 
 }  // namespace stallmap::workload

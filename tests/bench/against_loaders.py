@@ -20,13 +20,13 @@ from program import command, launch, summary
 ONE_CORE = {"preexec_fn": lambda: os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})}
 
 
-def against_pillow(runs):
+def against_pillow(runs, photographs):
     summary("dataset", "--files", 64, "--data", "grainy")
     summary("dataset", "--files", 16, "--sample-size", "1500K", "--prep", "image", "--data", "large")
     write_photos(Path("smooth"))
     print("| JPEGs | Pillow, samples/s | `image` | `image-fast` | `python:` |\n|---|---|---|---|---|")
-    for folder in ("grainy", "smooth", "large"):
-        files = [path.read_bytes() for path in Path(folder).rglob("*.jpg")]
+    for folder in ("grainy", "smooth", "large", *photographs):
+        files = [path.read_bytes() for path in Path(folder).rglob("*") if path.suffix in (".jpg", ".JPEG")]
         turns = []
         for _ in range(runs):
             theirs = pillow_loader.rate(files, 1)
@@ -102,12 +102,13 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("parts", nargs="+", choices=("pillow", "dlio", "listing"))
     parser.add_argument("--dlio", default="dlio_benchmark", help="its program")
+    parser.add_argument("--photographs", nargs="*", default=[], type=os.path.abspath, help="more folders")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         os.chdir(folder)
         if "pillow" in options.parts:
-            against_pillow(options.runs)
+            against_pillow(options.runs, options.photographs)
         if "dlio" in options.parts:
             against_dlio(options.dlio, options.runs)
         if "listing" in options.parts:

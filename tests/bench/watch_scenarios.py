@@ -8,6 +8,8 @@ import random
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from photos import picture
 from pytorch import TRAIN
 
@@ -28,6 +30,14 @@ def write_data(folder):
     return sum(path.stat().st_size for path in paths) / len(paths)
 
 
+def write_parquet(folder):
+    """Of the photographs there. A row group is a batch, so that a short job reads many."""
+    paths = sorted(folder.rglob("*.jpg"))
+    for shard in range(8):
+        rows = pa.table({"image": [{"bytes": path.read_bytes(), "path": path.name} for path in paths[shard::8]]})
+        pq.write_table(rows, folder / f"{shard}.parquet", row_group_size=BATCH, write_statistics=False)
+
+
 @dataclass
 class Setup:
     options: dict = field(default_factory=dict)  # of the job; a value may be (value, rank)
@@ -44,6 +54,15 @@ class Setup:
         return [
             f"{name}={value}" + ("" if node is None else f"@{node}")
             for (name, node), value in self.faults.items()
+            if not name.startswith("store-")
+        ]
+
+    def front_of(self, node):
+        """The options of the node's way to the object store. None if the job uses no store."""
+        return [
+            f"--{name.removeprefix('store-')}={value}"
+            for (name, where), value in self.faults.items()
+            if name.startswith("store-") and where in (None, node)
         ]
 
 
@@ -271,6 +290,49 @@ class DelayBuilder(Builder):
 
     def healthy_with_a_short_delay(self):
         self._faults["delay", None] = self._hop(0.02 * self._step)
+
+
+class StoreBuilder(Builder):
+    """The photographs are in Parquet files, or in an object store that boto3 reads."""
+
+    def _parquet(self):
+        self._options["parquet"] = True
+        self._faults["disk", None] = 8 * self._demand
+
+    def parquet_on_a_slow_disk(self):
+        self._parquet()
+        self.slow_disk()
+
+    def parquet_on_slow_disks(self):
+        self._parquet()
+        self.slow_disks()
+
+    def parquet_with_a_slow_transform(self):
+        self._parquet()
+        self.slow_transform()
+
+    def s3_latency(self):
+        self._s.nodes, delay = 2, self._per_sample(2)
+        self._fault("store-latency", None, delay, delay / 2)
+        self._blame("storage")
+
+    def s3_bandwidth_on_one_node(self):
+        self._s.nodes, rate = self._chance.randint(2, 3), self._demand / self._severity
+        self._faults["store-latency", None] = 0
+        self._fault("store-bandwidth", node := self._node(), rate, 2 * rate)
+        self._blame("storage", node)
+
+    def too_few_workers_for_s3(self):
+        self._s.nodes, self._options["workers"] = self._chance.randint(1, 2), 1
+        self._faults["store-latency", None] = self._per_sample(1)
+        self._blame("storage", remedy="num_workers")
+
+    def healthy_on_parquet(self):
+        self._parquet()
+
+    def healthy_on_s3(self):
+        self._s.nodes = 2
+        self._faults["store-latency", None] = self._per_sample(2, self._chance.uniform(0.2, 0.5))
 
 
 def scenario(seed, file_bytes, family=Builder):

@@ -13,8 +13,9 @@ import statistics
 import sys
 import tempfile
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "support")]
@@ -24,9 +25,10 @@ import traceml_peer
 from cluster import faults
 from cluster.nodes import Cluster
 from cluster.storage import Storage
+from object_store import ObjectStore
 from program import PROGRAM, finish, start, summary, wait_for
 from pytorch import PYTHON, use_own_links
-from watch_scenarios import Builder, DelayBuilder, scenario, write_data
+from watch_scenarios import Builder, DelayBuilder, StoreBuilder, scenario, write_data, write_parquet
 
 COLUMNS = ["Scenario", "Runs", "Right", "Innocent host named", "Rate's error, median"]
 COLUMNS += ["What-if error, median", "90th percentile", "Truth in range", "TraceML right"]
@@ -35,9 +37,19 @@ COLUMNS += ["What-if error, median", "90th percentile", "Truth in range", "Trace
 @contextmanager
 def planted(case, setup, data):
     """Gives the cluster, the job's words, a folder, and what to call once the job has been started."""
-    with Cluster(case.nodes) as cluster, tempfile.TemporaryDirectory() as name:
+    with Cluster(case.nodes) as cluster, tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder, storage = Path(name), Storage(cluster, data)
         use_own_links(cluster)
+        place = storage.path
+        if setup.front_of(0):
+            store = stack.enter_context(ObjectStore())
+            for path in data.rglob("*.jpg"):
+                store.put(f"photos/{path.name}", path.read_bytes())
+            place = "s3://data/photos"
+            for node in range(case.nodes):
+                front = store.front(*setup.front_of(node), inside=partial(cluster.on_node, node))
+                for variable in (store.environment() | {"AWS_ENDPOINT_URL": stack.enter_context(front)}).items():
+                    cluster.set_environment(node, "export {}={}".format(*variable))
         quotas = [fault for fault in setup.planted() if fault.startswith("cpu=")]
         for fault in setup.planted():
             faults.plant(cluster, storage, f"cpu=2@{fault.partition('@')[2]}" if fault in quotas else fault)
@@ -48,7 +60,7 @@ def planted(case, setup, data):
             for fault in quotas:
                 faults.plant(cluster, storage, fault)
 
-        words = [*setup.words(), "--data", storage.path, "--result", folder / "rate"]
+        words = [*setup.words(), "--data", place, "--result", folder / "rate"]
         yield cluster, words, folder, tighten
 
 
@@ -153,17 +165,21 @@ def main():
     parser.add_argument("--kinds", nargs="*", help="only those whose names begin so")
     parser.add_argument("--parallel", action="store_true", help="pipelines, tensor groups and experts")
     parser.add_argument("--delays", action="store_true", help="network latency, by netem")
+    parser.add_argument("--stores", action="store_true", help="Parquet files, and an object store")
     parser.add_argument("--traceml", type=Path, help="its program, to run it on the same faults")
     parser.add_argument("--stored", action="store_true", help="score what is there, and run nothing")
     options = parser.parse_args()
     folder = options.folder.resolve()
     file_bytes = write_data(folder / "data")
+    if options.stores:
+        write_parquet(folder / "data")
+    family = StoreBuilder if options.stores else DelayBuilder if options.delays else Builder
     by_kind = defaultdict(list)
     for seed in range(options.first_seed, options.first_seed + options.count):
         if options.parallel:
             case = parallel_scenarios.scenario(seed, file_bytes)
         else:
-            case = scenario(seed, file_bytes, DelayBuilder if options.delays else Builder)
+            case = scenario(seed, file_bytes, family)
         if options.kinds and not case.kind.startswith(tuple(options.kinds)):
             continue
         if score := score_of(case, folder / str(seed), folder / "data", options):

@@ -14,7 +14,7 @@
 #include "health/kernel_log.hpp"
 #include "import/readers.hpp"
 #include "import/traces/rank_trace.hpp"
-#include "io/data/streamed.hpp"
+#include "io/data/formats/streamed.hpp"
 #include "options/settings_file.hpp"
 #include "options/text_file.hpp"
 #include "site/readers.hpp"
@@ -98,14 +98,14 @@ void shard(const std::string& bytes) {
     require(found.kind != data::Parsed::Kind::needs_more, "a whole file needs no more");
     if (found.kind == data::Parsed::Kind::end) return;
     if (found.kind != data::Parsed::Kind::sample) throw base::UsageError("damaged");
-    require(found.size > 0 && found.size <= rest.size() && found.payload.size() <= found.size,
+    require(found.size > 0 && found.size <= rest.size() && found.payload.bytes.size() <= found.size,
             "a sample lies within its file");
     rest.remove_prefix(found.size);
   }
 }
 
 std::string labelled_picture(const data::Format& format) {
-  const std::unique_ptr<data::SampleWriter> writer = format.writer();
+  const std::unique_ptr<data::SampleWriter> writer = format.writer(2);
   std::string file = writer->add("a.jpg", "picture");
   file += writer->add("a.cls", "");
   return file + writer->finish();

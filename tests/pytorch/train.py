@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 from common import RANK, RANKS, WARM_UP, Work, of_rank
+from stored import Objects, Rows
 from torchvision import datasets, transforms
 
 LAYERS = 4
@@ -25,6 +26,8 @@ def arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--data", required=True)
+    add("--client", choices=("boto3", "arrow"), default="boto3", help="for data at s3://")
+    add("--parquet", action="store_true", help="the folder's Parquet files have the samples")
     add("--meet", help="a file for the rendezvous")
     add("--result", help="where rank 0 writes the job's rate; FILE.ready appears before the first step")
     add("--steps", type=int, default=60)
@@ -76,12 +79,16 @@ class Model(torch.nn.Module):
         return values.sum()
 
 
-class Photos(datasets.ImageFolder):
+class Photos(torch.utils.data.Dataset):
     def __init__(self, options):
         steps = [transforms.RandomResizedCrop(16), transforms.RandomHorizontalFlip(), transforms.ToTensor()]
-        super().__init__(options.data, transforms.Compose(steps))
-        self.options = options
-        self.samples = self.samples[RANK::RANKS]
+        self.transform, self.options = transforms.Compose(steps), options
+        if options.data.startswith("s3://"):
+            objects = Objects(options.data, options.client)
+            self.samples, self.load = objects.keys, objects.load
+        elif not options.parquet:
+            folder = datasets.ImageFolder(options.data)
+            self.samples, self.load = [path for path, _ in folder.samples], folder.loader
         # Each epoch has as many as is asked for, from the few files that there are.
         self.count = options.batch * min(options.epoch_steps, options.steps + 100)
 
@@ -89,12 +96,16 @@ class Photos(datasets.ImageFolder):
         return self.count
 
     def __getitem__(self, index):
-        index %= len(self.samples)
+        own = self.samples[RANK::RANKS]
+        name = own[index % len(own)]
         if self.options.cold:
-            descriptor = os.open(self.samples[index][0], os.O_RDONLY)
+            descriptor = os.open(name, os.O_RDONLY)
             os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
             os.close(descriptor)
-        image, _ = super().__getitem__(index)
+        return self.prepare(self.load(name))
+
+    def prepare(self, picture):
+        image = self.transform(picture)
         burn(self.options.transform)
         if self.options.sleep:
             time.sleep(self.options.sleep)
@@ -165,7 +176,7 @@ def main():
         else {}
     )
     loader = torch.utils.data.DataLoader(
-        photos,
+        Rows(options.data, photos.prepare) if options.parquet else photos,
         options.batch,
         num_workers=options.workers,
         collate_fn=photos.collate,

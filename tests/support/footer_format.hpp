@@ -47,12 +47,14 @@ class FooterCursor final : public data::SampleCursor {
     ++taken_;
     return {.kind = Kind::sample,
             .size = entry.size,
-            .payload = bytes,
+            .payload = {bytes},
             .memory = file_->memory(),
             .last = taken_ == index_.size()};
   }
   [[nodiscard]] std::uint64_t place() const override { return taken_; }
-  [[nodiscard]] std::optional<std::uint64_t> samples() const override { return index_.size(); }
+  std::optional<std::uint64_t> count(const base::Workers::StopFlag& /*stop*/) override {
+    return index_.empty() && !read_index() ? 0 : index_.size();
+  }
 
  private:
   bool read_index() {
@@ -80,8 +82,12 @@ inline constexpr data::Format kFooterFormat{
           return file.size >= kFooterSize && file.source->peek(file.name, file.size - kFooterSize, kFooterSize)
                                                  .value.ends_with(kFooterMark);
         },
-    .open = [](data::FileWindow& file, std::uint64_t place, std::uint64_t /*samples_per_file*/)
-        -> std::unique_ptr<data::SampleCursor> { return std::make_unique<FooterCursor>(file, place); },
-    .writer = []() -> std::unique_ptr<data::SampleWriter> { return std::make_unique<FooterWriter>(); }};
+    .open = [](data::FileWindow& file, const data::Opening& opening) -> std::unique_ptr<data::SampleCursor> {
+      return std::make_unique<FooterCursor>(file, opening.place);
+    },
+    .writer = [](std::uint64_t) -> std::unique_ptr<data::SampleWriter> {
+      return std::make_unique<FooterWriter>();
+    },
+    .states_count = true};
 
 }  // namespace stallmap::test

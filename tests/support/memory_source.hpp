@@ -74,7 +74,8 @@ class MemorySource final : public data::Source {
   class Reader final : public data::SourceReader {
    public:
     explicit Reader(MemorySource& source) : source_(&source) {}
-    std::unique_ptr<data::SourceFile> open(std::string_view name, data::ReadCost& cost) override {
+    std::unique_ptr<data::SourceFile> open(std::string_view name, data::ReadCost& cost,
+                                           const data::Intent& /*intent*/) override {
       return std::make_unique<File>(*source_, source_->content(name), cost);
     }
 

@@ -17,10 +17,12 @@ inline std::shared_ptr<stages::PrepSetup> make_prep_setup(const std::string& sta
   setup->stage = stages::stage_kind(stage);
   setup->tensor_size = std::max<base::Bytes>(setup->stage.tensor_size, 64);
   setup->threads = threads;
-  for (const std::string& sample : samples) {
-    const auto bytes = std::as_bytes(std::span(sample));
-    setup->held.push_back({std::to_string(setup->held.size()), {bytes.begin(), bytes.end()}});
-  }
+  const auto names = std::make_shared<data::FileList>();
+  while (names->size() < samples.size()) names->add(std::to_string(names->size()));
+  setup->held.names = names;
+  for (std::size_t i = 0; i < samples.size(); ++i)
+    setup->held.add(
+        {.name = (*names)[i], .bytes = std::as_bytes(std::span(samples[i])), .stored_size = samples[i].size()});
   setup->tensors = std::make_shared<base::AlignedBuffer>(tensors * setup->tensor_size);
   setup->skipped = std::make_shared<record::SkipLog>();
   return setup;

@@ -34,7 +34,7 @@ inline std::shared_ptr<data::RankFiles> rank_files(const TempFolder& folder,
 
 /// A whole file of those samples.
 inline std::string file_of(const data::Format& format, const std::vector<std::string>& samples) {
-  const std::unique_ptr<data::SampleWriter> writer = format.writer();
+  const std::unique_ptr<data::SampleWriter> writer = format.writer(samples.size());
   std::string file;
   for (const std::string& sample : samples) file += writer->add(std::to_string(file.size()) + ".bin", sample);
   return file + writer->finish();

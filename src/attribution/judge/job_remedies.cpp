@@ -6,6 +6,7 @@
 #include "attribution/judge/job_hosts.hpp"
 #include "attribution/judge/limits.hpp"
 #include "attribution/judge/pipeline.hpp"
+#include "attribution/judge/store_limit.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
@@ -68,9 +69,16 @@ class JobAdviser {
            used < threshold::kCrowdedOut * timeline.ranks[worst_place()].cpu_allowance;
   }
 
+  [[nodiscard]] std::optional<StoreLimit> object_store() const {
+    const std::optional<Ladder>& ladder = evidence_->ladder;
+    if (limiter() != Resource::storage || !ladder || std::isnan(ladder->first_byte_share)) return std::nullopt;
+    return store_limit(*ladder);
+  }
+
   [[nodiscard]] std::string property() const {
     const JobStep& mean = worst_->mean;
     const double part = threshold::kMainPart * mean.delays()[limiter()];
+    if (const auto store = object_store()) return store->property;
     if (limiter() == Resource::storage) return worst_->open_share > threshold::kMainPart ? "metadata" : "";
     if (limiter() == Resource::loader) return mean.restart_other > part ? "restarts" : "";
     if (limiter() == Resource::cpu)
@@ -321,6 +329,9 @@ class JobAdviser {
     const bool free_is_enough = std::ranges::any_of(diagnosis_->remedies, [&](const Remedy& remedy) {
       return remedy.samples_per_s >= threshold::kFreeIsEnough * doubled.samples_per_s;
     });
+    const std::optional<StoreLimit> store = object_store();
+    if (store && !store->advice.empty())
+      diagnosis_->remedies.push_back({.cost = "free", .text = store->advice});
     const bool tested_links = evidence_->ladder && evidence_->ladder->trials.tested_links;
     if (limiter() == Resource::network && evidence_->timeline.nodes.size() > 1 && !tested_links) {
       diagnosis_->remedies.push_back(
@@ -344,8 +355,9 @@ class JobAdviser {
       return;
     }
     if (free_is_enough || doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) return;
-    const char* what =
-        limiter() == Resource::cpu         ? "twice the CPU for each rank, or make the transform twice as cheap"
+    const std::string what =
+        store                              ? store->purchase
+        : limiter() == Resource::cpu       ? "twice the CPU for each rank, or make the transform twice as cheap"
         : limiter() == Resource::network   ? "a network twice as fast"
         : verdict_->property == "metadata" ? "storage that opens files twice as fast, or pack them into shards"
                                            : "storage twice as fast, or copy the data to each node";

@@ -6,6 +6,7 @@
 #include "attribution/judge/hosts.hpp"
 #include "attribution/judge/limits.hpp"
 #include "attribution/judge/repair.hpp"
+#include "attribution/judge/store_limit.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 #include "base/text.hpp"
@@ -34,6 +35,7 @@ class Adviser {
            rate_of(rarer));
       return buy(Resource::storage, "storage with more write bandwidth");
     }
+    if (ladder_ != nullptr && !std::isnan(ladder_->first_byte_share)) return object_store();
     const double gain = trials_.more_readers.gain;
     if (!std::isnan(gain) && ladder_->open_share > threshold::kMainPart) {
       verdict_->property = "metadata";
@@ -139,6 +141,20 @@ class Adviser {
   }
 
  private:
+  void object_store() {
+    const StoreLimit limit = store_limit(*ladder_);
+    verdict_->property = limit.property;
+    if (const double gain = trials_.more_readers.gain; gain > threshold::kMoreThreadsGain) {
+      free(fmt::format("Keep more requests in flight: with {} read threads on each rank, F was {:.1f} times as "
+                       "high in a trial.",
+                       trials_.more_readers.threads, gain),
+           scaled(Resource::storage, gain));
+    }
+    prefetch();
+    if (!limit.advice.empty()) free(limit.advice, NAN);
+    buy(Resource::storage, limit.purchase);
+  }
+
   void repair(Resource resource, const std::vector<std::string>& hosts) {
     constexpr std::array kParts{"storage", "CPUs", "network link", "GPUs"};
     const std::string list = base::host_list(hosts);

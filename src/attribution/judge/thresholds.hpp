@@ -11,6 +11,10 @@ inline constexpr double kAlsoGain = 1.1;
 inline constexpr double kBindsTogether = 0.9;
 inline constexpr double kTieWeight = 0.05;
 inline constexpr double kMainPart = 0.5;
+/// An object store limits the rate of requests if failed tries take this share of their time,
+inline constexpr double kThrottled = 0.25;
+/// or if more of them gain nothing, and this share passes before the first byte.
+inline constexpr double kFirstByteBound = 0.8;
 inline constexpr double kMostCached = 0.5;
 inline constexpr double kMostUnexplained = 0.15;
 inline constexpr double kNotableUnseen = 0.02;
@@ -109,6 +113,8 @@ inline record::Attributes all() {
           {"binds_together", kBindsTogether},
           {"tie_weight", kTieWeight},
           {"main_part", kMainPart},
+          {"throttled", kThrottled},
+          {"first_byte_bound", kFirstByteBound},
           {"most_cached", kMostCached},
           {"most_unexplained", kMostUnexplained},
           {"notable_unseen", kNotableUnseen},

@@ -65,6 +65,10 @@ void add_reads(const RunEvidence& run, attribution::Ladder& ladder) {
   }
   const data::FetchRow& slowest = *std::ranges::max_element(run.fetch, {}, seconds_per_byte);
   ladder.open_share = slowest.open_seconds / slowest.read_seconds;
+  if (slowest.requests > 0) {
+    ladder.first_byte_share = slowest.first_byte_seconds / slowest.request_seconds;
+    ladder.retry_share = slowest.retry_seconds / (slowest.retry_seconds + slowest.request_seconds);
+  }
   if (!run.cached_reads.empty()) {
     const data::FetchRow& warm = run.cached_reads.at(static_cast<std::size_t>(slowest.rank));
     const auto blocked = [](const data::FetchRow& row) {
@@ -128,7 +132,10 @@ attribution::Ladder ladder_of(const RunEvidence& run) {
 
 /// Each epoch deals the files out anew, so a node's page cache must hold all of them.
 bool fits_in_memory(const RunEvidence& run) {
-  double bytes = run.samples() * run.sample_bytes;
+  if (run.read_method == "s3") return false;
+  double bytes = run.record->settings.contains("unpacked_sample_bytes")
+                     ? run.parameter(workload::kDataProbe, "bytes")
+                     : run.samples() * run.sample_bytes;
   // A scratch set stands for the workload's, which may be far larger.
   const record::Attributes& settings = run.record->settings;
   if (run.parameter(workload::kDataProbe, "synthetic") == 1)

@@ -9,6 +9,42 @@
 #include "run/judge/thresholds.hpp"
 
 namespace stallmap::run {
+namespace {
+
+void add_restore(const record::RunRecord& record, CheckpointCostRow& cost,
+                 std::vector<record::Finding>& findings) {
+  data::RequestCounts requests;
+  double bytes = 0;
+  bool part = false;
+  bool cached = false;
+  for (const RestoreRow& row : record::stored_rows<RestoreRow>(record, run_probe::kCheckpoint, "restores")) {
+    if (row.read_bytes <= 0) continue;
+    cost.restore_seconds = std::fmax(cost.restore_seconds, row.seconds * static_cast<double>(row.bytes) /
+                                                               static_cast<double>(row.read_bytes));
+    part = part || row.read_bytes < row.bytes;
+    cached = cached || !(row.cached_fraction <= run_threshold::kNotableCached);
+    bytes += static_cast<double>(row.read_bytes);
+    requests.add(row);
+  }
+  if (bytes == 0) return;
+  cost.restore_bytes_per_s = static_cast<double>(cost.bytes) / cost.restore_seconds;
+  findings.push_back(
+      {.kind = "checkpoint_restore",
+       .text = fmt::format("Restoring it takes {}{}, at {}/s, if each writer reads its own part.{}",
+                           base::format_duration(base::Seconds(cost.restore_seconds)),
+                           part ? " (scaled up from a part)" : "", base::format_size(cost.restore_bytes_per_s),
+                           cached ? " This node's cache may have served it." : ""),
+       .part = record::Part::storage,
+       .figures = {{"restore_seconds", cost.restore_seconds},
+                   {"restore_bytes_per_s", cost.restore_bytes_per_s}}});
+  std::ranges::copy(data::retry_findings(requests, "read a checkpoint from"), std::back_inserter(findings));
+  requests = {};
+  for (const CheckpointRow& row : record::stored_rows<CheckpointRow>(record, run_probe::kCheckpoint, "writes"))
+    requests.add(row);
+  std::ranges::copy(data::retry_findings(requests, "write a checkpoint to"), std::back_inserter(findings));
+}
+
+}  // namespace
 
 CheckpointEvidence::CheckpointEvidence(const record::RunRecord& record) {
   const auto rows = record::stored_rows<CheckpointRow>(record, run_probe::kCheckpoint, "writes");
@@ -72,6 +108,7 @@ void add_checkpoint_results(const record::RunRecord& record, const CheckpointEvi
                      {"pause_seconds", cost.pause_seconds},
                      {"every_steps", cost.every_steps},
                      {"step_fraction", cost.share}}});
+    add_restore(record, cost, diagnosis.findings);
     if (cost.bytes > 0 && record::number_of(parameters, "in_scratch") == 1) {
       diagnosis.findings.push_back(
           {.kind = "checkpoint_in_scratch",

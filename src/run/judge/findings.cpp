@@ -187,6 +187,15 @@ std::vector<Finding> method_findings(const RunEvidence& evidence) {
          .part = Part::measurement});
 
   add_cache_finding(evidence, findings);
+  data::RequestCounts requests;
+  double bytes = 0;
+  for (const auto* rows : {&evidence.fetch, &evidence.pipeline_reads}) {
+    for (const data::FetchRow& row : *rows) {
+      requests.add(row);
+      bytes += static_cast<double>(row.bytes);
+    }
+  }
+  std::ranges::copy(data::read_findings(requests, bytes), std::back_inserter(findings));
   if (evidence.network && evidence.nodes.size() == 1) {
     findings.push_back(
         {.kind = "single_node",

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/noise.hpp"
-#include "io/data/streamed.hpp"
+#include "io/data/formats/streamed.hpp"
 #include "support/rank_files.hpp"
 
 namespace stallmap::data {

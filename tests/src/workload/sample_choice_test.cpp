@@ -134,8 +134,8 @@ TEST_F(SampleChoiceTest, AFooterTellsTheFormatAndTheTrueCount) {
   const auto source = std::make_shared<test::MemorySource>(
       std::map<std::string, std::string, std::less<>>{{"0", test::file_of(test::kFooterFormat, written)}});
   const std::array formats{&data::tar_format(), &test::kFooterFormat};
-  const Samples samples =
-      choose_shards(source, formats, source->list({}, 0, skipped).files, {0}, Request{}, skipped).value();
+  Samples samples = choose_shards(source, formats, source->list({}, 0, skipped).files, {0}, Request{}).value();
+  measure_shards(source, samples, std::chrono::seconds(30));
   EXPECT_EQ(samples.arrangement.format, &test::kFooterFormat);
   EXPECT_EQ(samples.count(), 1000);
 }

@@ -1,4 +1,4 @@
-#include "io/data/streamed.hpp"
+#include "io/data/formats/streamed.hpp"
 
 #include <algorithm>
 
@@ -7,8 +7,8 @@ namespace {
 
 class StreamedCursor final : public SampleCursor {
  public:
-  StreamedCursor(FileWindow& file, base::Bytes offset, Parser parse)
-      : file_(&file), offset_(std::min(offset, file.size())), parse_(std::move(parse)) {}
+  StreamedCursor(FileWindow& file, base::Bytes offset, Syntax syntax)
+      : file_(&file), offset_(std::min(offset, file.size())), syntax_(std::move(syntax)) {}
 
   Parsed next(const base::Workers::StopFlag& stop) override {
     Parsed parsed = parse();
@@ -18,8 +18,15 @@ class StreamedCursor final : public SampleCursor {
       file_->read_on(offset_, parsed.size, stop);
     }
     if (parsed.kind != Parsed::Kind::sample) return parsed;
-    offset_ += parsed.size;
     parsed.memory = file_->memory();
+    if (syntax_.pickle != nullptr) {
+      Pickler whole;
+      syntax_.pickle(file_->held(offset_).substr(0, parsed.size), parsed.payload.bytes, whole);
+      const Piece pickled = whole.finish();
+      parsed.payload = {pickled.bytes};
+      parsed.memory = pickled.memory;
+    }
+    offset_ += parsed.size;
     parsed.ahead = file_->held(offset_).size();
     parsed.last = offset_ == file_->size();
     return parsed;
@@ -27,17 +34,17 @@ class StreamedCursor final : public SampleCursor {
   [[nodiscard]] std::uint64_t place() const override { return offset_; }
 
  private:
-  [[nodiscard]] Parsed parse() const { return parse_(file_->held(offset_), file_->size() - offset_); }
+  [[nodiscard]] Parsed parse() const { return syntax_.parse(file_->held(offset_), file_->size() - offset_); }
 
   FileWindow* file_;
   base::Bytes offset_;
-  Parser parse_;
+  Syntax syntax_;
 };
 
 }  // namespace
 
-std::unique_ptr<SampleCursor> open_streamed(FileWindow& file, base::Bytes offset, Parser parse) {
-  return std::make_unique<StreamedCursor>(file, offset, std::move(parse));
+std::unique_ptr<SampleCursor> open_streamed(FileWindow& file, const Opening& opening, const Syntax& syntax) {
+  return std::make_unique<StreamedCursor>(file, opening.place, syntax.as_wanted(opening));
 }
 
 }  // namespace stallmap::data

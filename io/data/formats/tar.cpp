@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "base/text.hpp"
-#include "io/data/streamed.hpp"
+#include "io/data/formats/streamed.hpp"
 
 namespace stallmap::data {
 namespace {
@@ -88,10 +88,6 @@ std::string key_of(const std::string& name) {
   return name.substr(0, name.find('.', name.rfind('/')));
 }
 
-bool is_image(std::string_view content) {
-  return content.starts_with("\xff\xd8\xff") || content.starts_with("\x89PNG");
-}
-
 bool looks_like_tar(std::string_view start) {
   return start.size() >= kBlock && number(start.substr(kSumAt, 8), 8) == checksum(start);
 }
@@ -111,6 +107,23 @@ std::string tar_member(std::string_view name, std::string_view content) {
   put(kSumAt + 7, " ");
   put(kBlock, content);
   return member;
+}
+
+void pickle_tar(std::string_view extent, std::string_view payload, Pickler& out) {
+  out.begin_call("__main__", "tar_sample");
+  out.bytes(payload);
+  out.begin_list();
+  for (base::Bytes at = 0; at < extent.size();) {
+    const Member member = member_at(extent, at, extent.size());
+    at = member.start + base::round_up(member.size, kBlock);
+    if (member.name.empty()) continue;
+    out.bytes(member.name);
+    // The payload is not sent twice.
+    extent.data() + member.start == payload.data() ? out.none()
+                                                   : out.bytes(extent.substr(member.start, member.size));
+  }
+  out.end_list();
+  out.end_call();
 }
 
 class TarWriter final : public SampleWriter {
@@ -137,12 +150,12 @@ Parsed parse_tar(std::string_view bytes, base::Bytes left) {
     found.size = end;
     if (member.name.empty()) continue;
     key = key_of(member.name);
-    const std::string_view content = bytes.substr(member.start, member.size);
-    const auto worth = [](std::string_view part) { return std::pair(is_image(part), part.size()); };
-    std::string_view lesser = content;
-    if (worth(content) > worth(found.payload)) std::swap(found.payload, lesser);
-    if (is_image(lesser)) found.more_images.push_back(lesser);
+    found.payload.offer(bytes.substr(member.start, member.size));
   }
+}
+
+Syntax tar_syntax() {
+  return {parse_tar, pickle_tar};
 }
 
 const Format& tar_format() {
@@ -150,9 +163,9 @@ const Format& tar_format() {
       .name = "tar",
       .framing = 768,
       .recognises = [](const Glance& file) { return looks_like_tar(file.start); },
-      .open = [](FileWindow& file, std::uint64_t place,
-                 std::uint64_t /*samples_per_file*/) { return open_streamed(file, place, parse_tar); },
-      .writer = []() -> std::unique_ptr<SampleWriter> { return std::make_unique<TarWriter>(); }};
+      .open = [](FileWindow& file,
+                 const Opening& opening) { return open_streamed(file, opening, tar_syntax()); },
+      .writer = [](std::uint64_t) -> std::unique_ptr<SampleWriter> { return std::make_unique<TarWriter>(); }};
   return kFormat;
 }
 

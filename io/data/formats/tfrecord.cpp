@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "io/data/streamed.hpp"
+#include "io/data/formats/streamed.hpp"
 #include "record/packing.hpp"
 
 namespace stallmap::data {
@@ -87,7 +87,17 @@ Parsed parse_tfrecord(std::string_view bytes, base::Bytes left) {
   // Example, Features, the map's entry, Feature, and its list.
   std::optional<std::string_view> value = record;
   for (int depth = 0; depth < 5 && value; ++depth) value = largest_field(*value);
-  return {Parsed::Kind::sample, size, value.value_or(record)};
+  return {Parsed::Kind::sample, size, {value.value_or(record)}};
+}
+
+Syntax tfrecord_syntax() {
+  return {parse_tfrecord, [](std::string_view extent, std::string_view payload, Pickler& out) {
+            out.begin_call("__main__", "record_sample");
+            out.bytes(extent.substr(kHeader, extent.size() - kHeader - kFooter));
+            out.integer(payload.data() - extent.data() - static_cast<std::ptrdiff_t>(kHeader));
+            out.natural(payload.size());
+            out.end_call();
+          }};
 }
 
 const Format& tfrecord_format() {
@@ -95,9 +105,11 @@ const Format& tfrecord_format() {
       .name = "tfrecord",
       .framing = 60,
       .recognises = [](const Glance& file) { return looks_like_tfrecord(file.start); },
-      .open = [](FileWindow& file, std::uint64_t place,
-                 std::uint64_t /*samples_per_file*/) { return open_streamed(file, place, parse_tfrecord); },
-      .writer = []() -> std::unique_ptr<SampleWriter> { return std::make_unique<TfRecordWriter>(); }};
+      .open = [](FileWindow& file,
+                 const Opening& opening) { return open_streamed(file, opening, tfrecord_syntax()); },
+      .writer = [](std::uint64_t) -> std::unique_ptr<SampleWriter> {
+        return std::make_unique<TfRecordWriter>();
+      }};
   return kFormat;
 }
 

@@ -1,0 +1,21 @@
+# Arrow reads and writes Parquet and its own files. Few distributions have it, so it may come from a pyarrow package,
+# which holds its libraries and its headers.
+set(STALLMAP_ARROW "" CACHE PATH "The folder of an installed pyarrow (default: the system's Arrow, or arrow/ in the build folder)")
+set(arrow_folder ${STALLMAP_ARROW})
+if(NOT arrow_folder)
+  set(arrow_folder ${PROJECT_BINARY_DIR}/arrow/pyarrow)
+  pkg_check_modules(parquet QUIET IMPORTED_TARGET parquet>=21)
+endif()
+file(GLOB arrow_libraries ${arrow_folder}/libparquet.so.???? ${arrow_folder}/libarrow.so.????)
+
+add_library(stallmap_needs_arrow INTERFACE)
+set(STALLMAP_HAS_arrow ON)
+if(arrow_libraries)
+  target_include_directories(stallmap_needs_arrow SYSTEM INTERFACE ${arrow_folder}/include)
+  target_link_libraries(stallmap_needs_arrow INTERFACE ${arrow_libraries})
+elseif(parquet_FOUND AND NOT STALLMAP_ARROW)
+  target_link_libraries(stallmap_needs_arrow INTERFACE PkgConfig::parquet)
+else()
+  set(STALLMAP_HAS_arrow OFF)
+  message(WARNING "Arrow 21 or later was not found, so stallmap will lack Parquet and Arrow files")
+endif()
