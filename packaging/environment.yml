@@ -21,6 +21,10 @@ dependencies:
   - zlib
   - zstd
   - liburing
+  - libcurl
+  - openssl
+  - libzip
+  - libparquet
   - rdma-core
   # For the analysis package
   - python >=3.9

@@ -44,7 +44,7 @@ class ObjectStore:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="store-", dir="/tmp")))
             self.socket, self.certificate = self.folder / "s3.sock", self.folder / "certificate.pem"
             log = stack.enter_context((self.folder / "log").open("w"))
-            server = stack.enter_context(serving(self._words(), stdout=log, stderr=log, cwd=self.folder))
+            server = stack.enter_context(serving(self._words(stack), stdout=log, stderr=log, cwd=self.folder))
             self.client = boto3.client(
                 "s3",
                 endpoint_url=self.endpoint,
@@ -61,7 +61,7 @@ class ObjectStore:
     def __exit__(self, *_):
         self._stack.close()
 
-    def _words(self):
+    def _words(self, stack):
         users = [(KEY, ["Admin", "Read", "Write", "List"]), (READER, ["Read", "List"])]
         identities = [
             {"name": key, "credentials": [{"accessKey": key, "secretKey": SECRET}], "actions": actions}
@@ -77,12 +77,15 @@ class ObjectStore:
         )
         names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
         ports = dict(zip([*names, "s3.port.https"], free_ports(len(names) + 1)))
+        for name, port in ports.items():
+            # It makes these wherever its other files are.
+            stack.callback(Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink, missing_ok=True)
         self.endpoint = f"http://127.0.0.1:{ports['s3.port']}"
         self.secure_endpoint = f"https://127.0.0.1:{ports['s3.port.https']}"
         settings = ports | {"ip": "127.0.0.1", "dir": self.folder, "s3.port.iceberg": 0}
         settings |= {"master.telemetry": "false", "master.peers": "none", "master.volumeSizeLimitMB": 1024}
         settings |= {"volume.max": 100, "volume.minFreeSpace": "10MiB", "s3.config": "users.json"}
-        settings |= {"s3.cert.file": self.certificate, "s3.key.file": "key.pem", "s3.localSocket": self.socket}
+        settings |= {"s3.cert.file": self.certificate, "s3.key.file": self.folder / "key.pem", "s3.localSocket": self.socket}
         settings |= {"filer.localSocket": self.folder / "filer.sock"}
         return [WEED, "server", "-s3", *(f"-{name}={value}" for name, value in settings.items())]
 
