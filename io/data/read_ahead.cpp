@@ -42,7 +42,8 @@ void ReadAhead::fill(const base::Workers::StopFlag& stop) {
 bool ReadAhead::has_room_for(const std::vector<FetchedSample>& run) const {
   if (queued_bytes_ >= kLargestSample) return false;
   if (run.empty() || !run.front().bundle) return queue_.size() + run.size() <= capacity_;
-  if (packed_samples_ + static_cast<double>(run.size()) * run.front().count <= static_cast<double>(capacity_))
+  if (packed_.empty() ||
+      packed_samples_ + static_cast<double>(run.size()) * run.front().count <= static_cast<double>(capacity_))
     return true;
   return run.front().count > 1 &&
          (packed_.size() <= takers_ ||

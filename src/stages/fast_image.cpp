@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "stages/for_each_cpu.hpp"
 #include "stages/stage.hpp"
 #include "stages/transforms.hpp"
 
@@ -12,18 +13,6 @@ namespace stallmap::stages {
 namespace {
 
 using Pixel = float __attribute__((vector_size(16)));
-
-// The loader picks a clone before ThreadSanitizer has started, which crashes it.
-#ifdef __has_feature
-#if __has_feature(thread_sanitizer)
-#define STALLMAP_NO_CLONES
-#endif
-#endif
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(STALLMAP_NO_CLONES)
-#define STALLMAP_FOR_EACH_CPU __attribute__((target_clones("avx2", "default")))
-#else
-#define STALLMAP_FOR_EACH_CPU
-#endif
 
 /// Adds `kTaps` rows, which lie `count` bytes apart, in 16 bits: the weights sum to 256.
 template <std::size_t kTaps, bool kFirst>
@@ -39,9 +28,9 @@ template <std::size_t kTaps, bool kFirst>
   }
 }
 
-STALLMAP_FOR_EACH_CPU void mix_rows(const std::uint8_t* in, std::size_t count,
-                                    std::span<const std::uint16_t> weights, std::uint16_t* __restrict sums,
-                                    float* __restrict out) {
+STALLMAP_FOR_EACH_CPU("avx2")
+void mix_rows(const std::uint8_t* in, std::size_t count, std::span<const std::uint16_t> weights,
+              std::uint16_t* __restrict sums, float* __restrict out) {
   std::size_t tap = weights.size() == 1 ? 1 : 2 + weights.size() % 2;
   if (tap == 1) add_rows<1, true>(in, count, weights.data(), sums);
   if (tap == 2) add_rows<2, true>(in, count, weights.data(), sums);

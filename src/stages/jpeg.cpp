@@ -11,6 +11,7 @@
 #include <jerror.h>  // after jpeglib.h, whose settings decide its numbering
 
 #include "base/immovable.hpp"
+#include "stages/huffman.hpp"
 #include "stages/image.hpp"
 
 // libjpeg reports errors by a call that must not return, and exceptions may not cross its C frames. So it
@@ -100,6 +101,9 @@ void decompress_region(jpeg_decompress_struct& codec, const Region& wanted, std:
   const JDIMENSION top = down(wanted.top);
   const JDIMENSION bottom = up(wanted.top + wanted.height, codec.output_height);
   jpeg_crop_scanline(&codec, &left, &width);  // widens it to whole blocks
+  thread_local const auto huffman = std::make_unique<HuffmanDecoder>();
+  huffman->take_over(codec, std::size_t{left} * codec.scale_denom,
+                     std::size_t{left + width} * codec.scale_denom);
   excerpt.width = width;
   excerpt.height = bottom - top;
   excerpt.pixels.resize(std::max(excerpt.pixels.size(), 4 * excerpt.width * excerpt.height));

@@ -184,19 +184,18 @@ class Importer {
   }
 
   /// Empty if there is none. DLIO's csv and synthetic samples are not parsed.
-  std::string own_format(const std::string& format) {
+  static std::string own_format(const std::string& format) {
     if (format == "mmap_indexed_binary" || format == "indexed_binary") return "tokens";
-    const std::set<std::string> same{"tfrecord", "npz", "npy", "hdf5", "parquet"};
-    if (!same.contains(format)) return "";
-    if (format != "tfrecord") return format;
-    const auto packing = file_.text({"dataset.compression"});
-    return packing && base::lower_case(packing->value) == "gzip" ? "tfrecord.gz" : format;
+    return std::set<std::string>{"tfrecord", "npz", "npy", "hdf5", "parquet"}.contains(format) ? format : "";
   }
 
   void data() {
     if (auto folder = file_.text({"dataset.data_folder"})) {
       result_.settings.push_back({"data", below_root(folder->value), folder->origin});
     }
+    if (file_.text({"storage.storage_options.endpoint_url"}))
+      result_.assumed["data"] =
+          "in the store that AWS_ENDPOINT_URL names, since keys go to no address from a workload file";
     whole_or("files", {"dataset.num_files_train"}, "8");
     whole_or("samples-per-file", {"dataset.num_samples_per_file"}, "1");
     if (!sample_from_shape())

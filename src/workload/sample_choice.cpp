@@ -206,8 +206,9 @@ std::optional<Samples> shards_of(const std::shared_ptr<data::Source>& source, co
 
 /// A file that is one array is a plain one. So is one that the user's function opens itself.
 bool are_plain(const Samples& shards, const Request& request) {
-  if (shards.arrangement.axis != data::Axis::whole || request.format != nullptr) return false;
-  return shards.arrangement.format == &data::npy_format() || request.prep.starts_with("python:");
+  if (shards.arrangement.axis != data::Axis::whole) return false;
+  return shards.arrangement.format == &data::npy_format() ||
+         (request.format == nullptr && request.prep.starts_with("python:"));
 }
 
 void skip_others(const data::FileList& listed, const std::vector<Kind>& kinds, const data::FileList& shards,

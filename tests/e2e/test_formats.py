@@ -142,3 +142,38 @@ def test_a_shard_that_is_cut_off_or_damaged_is_skipped_with_a_warning(kind):
     shard.with_name(f"damaged-{shard.name}").write_bytes(content)
     (skipped,) = findings(pipeline("set"), "skipped_files")
     assert skipped["severity"] == "warn" and "cut-" in skipped["text"]
+
+
+@pytest.mark.parametrize("name", ["npy", "npz"])
+def test_dlio_stacks_its_samples_along_the_last_axis(name):
+    Path("set/train").mkdir(parents=True)
+    values = numpy.zeros((32, 32, 16, 4), "u1")
+    numpy.save("set/train/0", values) if name == "npy" else numpy.savez("set/train/0", x=values, y=[0] * 4)
+    Path("w.yaml").write_text(f"dataset: {{format: {name}, num_samples_per_file: 4, record_length: 16384}}")
+    for words in ([], ["--format", name]):
+        result = found("set", "--workload", "w.yaml", *words)
+        assert result["workload"]["samples"] == 4 and not findings(result, "unlike_workload")
+
+
+def test_an_hdf5_dataset_that_cannot_be_opened_does_not_leave_the_labels_to_stand_for_it():
+    Path("set").mkdir()
+    with h5py.File("set/0.h5", "w") as file:
+        file["labels"], file["nowhere"] = numpy.zeros(8), h5py.SoftLink("/absent")
+        header = h5py.h5o.get_info(file.create_dataset("records", data=numpy.zeros((8, 99))).id).addr
+    assert found("set")["workload"]["samples"] == 8
+    with open("set/0.h5", "r+b") as file:
+        os.pwrite(file.fileno(), b"\x09", header)
+    assert "/records" in errors(stallmap("prep", "--data", "set"))[0]
+
+
+def test_a_file_with_thousands_of_datasets_has_a_sample_in_each():
+    Path("set").mkdir()
+    with h5py.File("set/0.h5", "w") as file:
+        for number in range(5000):
+            file[str(number)] = numpy.zeros(1024, "u1")
+    assert found("set")["workload"]["samples"] == 5000
+
+
+def test_samples_larger_than_a_piece_of_the_stream_pass_the_shortest_queue():
+    summary("dataset", "--format", "tar.zst", "--files", 2, "--samples-per-file", 9, "--sample-size", "430K", "--data", "set")
+    assert pipeline("set", "--batch-size", 1, "--prefetch", 1, "--prep-threads", 1)["samples_per_s"]["end_to_end"] > 0

@@ -206,3 +206,11 @@ def test_watch_charges_a_real_loaders_requests_to_storage(store, pictures, monke
         _, result = watched(python(), TRAIN, "--data", pictures, "--client", client, "--steps", 40)
     assert result["verdict"]["limiter"] == "storage"
     assert SECRET.encode() not in Path("w.h5").read_bytes()
+
+
+def test_a_bucket_with_versions_keeps_none_of_the_runs(store):
+    store.client.create_bucket(Bucket="versions")
+    store.client.put_bucket_versioning(Bucket="versions", VersioningConfiguration={"Status": "Enabled"})
+    summary("io", "-w", "-b", "1M", "-i", 2, "-o", "s3://versions/test")
+    left = store.client.list_object_versions(Bucket="versions")
+    assert not left.get("Versions") and not left.get("DeleteMarkers")

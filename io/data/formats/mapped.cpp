@@ -74,6 +74,10 @@ Rows npy_rows(FileWindow& file, const Opening& opening) {
     return {.division = {.axis = Axis::whole, .guess = "each file is one sample"},
             .flaw = Parsed::Kind::damaged};
   Rows rows{header->size, array, divide({&array, 1}, opening.arrangement, "npy")};
+  // DLIO stacks its samples along the last axis, and loads the whole file.
+  if (const std::uint64_t stated = opening.arrangement.samples_per_file;
+      stated > 1 && array.shape.size() > 1 && array.shape.back() == stated && array.rows() != stated)
+    rows.division = {Axis::whole};
   if (array.shape.size() < 2 || (array.shape.size() == 2 && array.shape[1] == 1))
     rows.flaw = Parsed::Kind::labels;
   return rows;

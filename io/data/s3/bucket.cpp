@@ -37,7 +37,7 @@ bool is_busy(const Exchange& exchange) {
 /// Of an object, where the rest of the bucket may be sound.
 std::string problem_of(const Exchange& exchange) {
   const std::string code = error_of(exchange);
-  if (exchange.answer.status == 404 && code != "NoSuchBucket") return "no such object";
+  if (exchange.answer.status == 404 && code != "NoSuchBucket") return Bucket::kAbsent;
   return exchange.answer.status == 403 && (code.empty() || code == "AccessDenied") ? "access denied" : "";
 }
 

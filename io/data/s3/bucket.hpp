@@ -23,6 +23,8 @@ class Bucket : base::Immovable {
     base::Seconds idle{};      ///< before the first byte
   };
 
+  static constexpr const char* kAbsent = "no such object";
+
   explicit Bucket(const std::string& name);
 
   /// Returns once each has an answer that is not worth another try, or `stop` is set.

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "io/data/s3/replies.hpp"
+#include "io/data/s3/listing.hpp"
 
 namespace stallmap::data {
 namespace {
@@ -35,11 +35,22 @@ void NewObject::refuse() const {
 }
 
 void NewObject::check_free() {
-  if (bucket_->size(key_).problem.empty()) refuse();
+  const std::string problem = bucket_->size(key_).problem;
+  if (problem.empty()) refuse();
+  if (problem == Bucket::kAbsent) return;
+  // Keys that may not read it may still list it.
+  if (const ObjectPage page = list_page(*bucket_, key_, 1);
+      !page.objects.empty() && page.objects[0].first == key_)
+    refuse();
 }
 
-bool NewObject::is_ours() {
-  return bucket_->demand({.method = "HEAD", .key = key_}, {403, 404}).headers[kMarkHeader] == mark_;
+std::optional<std::string> NewObject::own_version() {
+  Exchange::Answer answer = bucket_->demand({.method = "HEAD", .key = key_}, {403, 404});
+  if (answer.status == 403)
+    throw base::UsageError("these keys may not read " + bucket_->url(key_) +
+                           ", which this run wrote; remove it yourself");
+  return answer.headers[kMarkHeader] == mark_ ? std::optional(answer.headers["x-amz-version-id"])
+                                              : std::nullopt;
 }
 
 void NewObject::publish(Exchange exchange) {
@@ -47,11 +58,11 @@ void NewObject::publish(Exchange exchange) {
   check_free();
   published_ = true;
   exchange.headers["if-none-match"] = "*";
-  Exchange::Answer answer = bucket_->demand(exchange, {404, 412, 501});
+  Exchange::Answer answer = bucket_->demand(exchange, {400, 404, 412, 501});
   exchange.headers.erase("if-none-match");
-  if (answer.status == 501) answer = bucket_->demand(exchange, {404});
+  if (answer.status == 501 || answer.status == 400) answer = bucket_->demand(exchange, {404});
   // If an answer was lost, the next try finds its own work done.
-  if (answer.status / 100 == 2 || is_ours()) return;
+  if (answer.status / 100 == 2 || own_version()) return;
   if (answer.status == 412) refuse();
   exchange.answer = answer;
   bucket_->fail(exchange);
@@ -103,7 +114,13 @@ void NewObject::give_up() {
 
 void NewObject::remove() {
   give_up();
-  if (std::exchange(published_, false) && is_ours()) bucket_->demand({.method = "DELETE", .key = key_}, {404});
+  const std::optional<std::string> version = std::exchange(published_, false) ? own_version() : std::nullopt;
+  if (!version) return;
+  // A bucket with versions would otherwise keep the bytes.
+  if (version->empty() ||
+      bucket_->demand({.method = "DELETE", .key = key_, .query = {{"versionId", *version}}}, {403, 404})
+              .status == 403)
+    bucket_->demand({.method = "DELETE", .key = key_}, {404});
 }
 
 }  // namespace stallmap::data

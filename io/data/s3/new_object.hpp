@@ -35,7 +35,8 @@ class NewObject : base::Immovable {
   [[nodiscard]] const std::string& key() const { return key_; }
 
  private:
-  [[nodiscard]] bool is_ours();
+  /// Nothing unless the object has our mark. Empty if the bucket keeps no versions.
+  std::optional<std::string> own_version();
   /// Sends the request that gives the object its name.
   void publish(Exchange exchange);
   void give_up();

@@ -29,7 +29,7 @@ Whole read_whole(
   const std::unique_ptr<Source> source = open_source(path.parent_path(), options);
   const std::unique_ptr<SourceReader> reader = source->reader();
   ReadCost cost;
-  const std::unique_ptr<SourceFile> file = reader->open(path.filename().string(), cost);
+  const std::unique_ptr<SourceFile> file = reader->open(path.filename().string(), cost, {});
   once_open();
   const base::AlignedBuffer buffer(file->size());
   const base::Bytes count = file->read(0, file->size(), buffer.data(), stop);

@@ -70,7 +70,7 @@ TEST_P(Shards, KeepWhatPrecedesACutOrDamage) {
 TEST(Tar, MembersOfOneNameAreOneSampleAndTheImageIsItsPayload) {
   const test::TempFolder folder;
   const std::string image = "\xff\xd8\xff!";
-  const auto writer = tar_format().writer();
+  const auto writer = tar_format().writer(1);
   const std::string tar = writer->add("a.b/1.json", "a long caption") +
                           writer->add("a.b/._1.jpg", "from a Mac") + writer->add("a.b/1.jpg", image) +
                           writer->add("a.b/2.cls", "7") + writer->add("a.b/2.seg.npy", "array");
@@ -80,7 +80,7 @@ TEST(Tar, MembersOfOneNameAreOneSampleAndTheImageIsItsPayload) {
 
 TEST(TfRecord, HasTensorFlowsChecksum) {
   const auto looks_like_tfrecord = [](std::string_view start) {
-    return tfrecord_format().recognises({.name = "0", .start = start});
+    return tfrecord_format().recognises({.name = "0", .start = std::string(start)});
   };
   // An empty record, as TensorFlow writes it.
   EXPECT_TRUE(looks_like_tfrecord(std::string("\0\0\0\0\0\0\0\0\x29\x03\x98\x07", 12)));

@@ -94,13 +94,19 @@ class ArrowCursor final : public SampleCursor {
  private:
   base::Bytes start() {
     const Piece first = file_->piece(0, 128, false, {});
-    return first.bytes.starts_with(kArrowMagic)
-               ? std::min(first.bytes.find_first_not_of('\0', kArrowMagic.size()), first.bytes.size())
-               : 0;
+    if (!first.bytes.starts_with(kArrowMagic)) return 0;
+    // Some writers put no end mark before the footer, which its length and the magic word follow.
+    const Piece last = file_->piece(file_->size() - std::min<base::Bytes>(file_->size(), 10), 10, false, {});
+    if (std::uint32_t footer = 0; last.bytes.size() == 10 && last.bytes.ends_with(kArrowMagic)) {
+      std::memcpy(&footer, last.bytes.data(), sizeof footer);
+      footer_start_ = file_->size() - 10 - footer;
+    }
+    return std::min(first.bytes.find_first_not_of('\0', kArrowMagic.size()), first.bytes.size());
   }
 
   /// Without its body. A message is a mark, its header's length, the header and the body.
   Frame frame_at(base::Bytes offset, bool ahead) {
+    if (offset == footer_start_) return {Parsed::Kind::end};
     const Piece prefix = file_->piece(offset, 8, ahead, {});
     if (prefix.bytes.size() < 8) return {prefix.bytes.empty() ? Parsed::Kind::end : Parsed::Kind::cut_off};
     std::uint32_t length = 0;
@@ -130,6 +136,7 @@ class ArrowCursor final : public SampleCursor {
   std::uint64_t place_;
   bool pickled_;
   std::optional<base::Bytes> offset_;
+  std::optional<base::Bytes> footer_start_;
   std::vector<Frame> preamble_;  ///< the schema and the dictionaries
 };
 

@@ -30,6 +30,16 @@ std::string numpy_type(hid_t type) {
                      H5Tget_size(type));
 }
 
+/// For Hdf5Reader::locate(), under which nothing is written to the buffer.
+void ask_for_chunk(hid_t dataset, const Coordinates& corner, std::uint32_t& skipped_filters) {
+  std::size_t room = SIZE_MAX;
+#if H5_VERSION_GE(2, 0, 0)
+  H5Dread_chunk2(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, &room, &room);
+#else
+  H5Dread_chunk(dataset, H5P_DEFAULT, corner.data(), &skipped_filters, &room);
+#endif
+}
+
 Piece piece_of(std::string bytes) {
   const auto memory = std::make_shared<const std::string>(std::move(bytes));
   return {*memory, memory};
@@ -126,9 +136,7 @@ bool Hdf5Dataset::read_chunks(Hdf5Reader& reader, Ranges& file, bool whole, Stor
   for (std::size_t axis = corner.size(); axis > first_axis || (stored.chunks.empty() && !stored.sparse);) {
     Hdf5Reader::Range range;
     std::uint32_t skipped = 0;
-    const auto find = [&] {
-      range = reader.locate([&] { H5Dread_chunk(dataset_, H5P_DEFAULT, corner.data(), &skipped, &range); });
-    };
+    const auto find = [&] { range = reader.locate([&] { ask_for_chunk(dataset_, corner, skipped); }); };
     if (!reader.ask(find, stop) || range.size > kLargestSample) return false;
     Shape place(corner.begin(), corner.end());
     if (whole) place.insert(place.begin(), 0);

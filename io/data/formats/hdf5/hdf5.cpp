@@ -20,6 +20,7 @@ constexpr std::size_t kMostFields = 32;
 struct Contents {
   std::list<Hdf5Dataset> datasets;
   std::vector<std::string> members;  ///< of the largest group that has many
+  std::string unopened;
 
   /// For ask(). Names are relative to `top`.
   void gather(const record::Handle& file, const std::string& top) {
@@ -29,7 +30,12 @@ struct Contents {
     for (std::size_t next = 0; next < std::min(paths.size(), kMostVisited); ++next) {
       const std::string path = paths[next];
       const hid_t id = H5Oopen(file, path.empty() ? "/" : path.c_str(), H5P_DEFAULT);
-      if (id < 0) continue;  // a link that leads nowhere
+      if (H5L_info_t link{}; id < 0) {
+        // A link by name may lead nowhere.
+        if (H5Lget_info(file, path.c_str(), &link, H5P_DEFAULT) < 0 || link.type == H5L_TYPE_HARD)
+          unopened = path;
+        continue;
+      }
       record::Handle object(id, "H5Oopen");
       if (H5Iget_type(id) == H5I_DATASET) {
         datasets.emplace_back(std::move(object), path == top ? "data" : path.substr(top.size() + 1));
@@ -64,12 +70,13 @@ class Hdf5Cursor final : public SampleCursor {
     const bool in_members = !contents_.members.empty();
     if (in_members && !reader_.ask([&] { member_.gather(root_.value(), contents_.members[sample]); }, stop))
       return {Parsed::Kind::damaged};
+    if (!member_.unopened.empty()) return {Parsed::Kind::damaged};
     const bool by_row = !in_members && division_.axis == Axis::rows;
     std::vector<StoredRow> parts;
     for (Hdf5Dataset& dataset : (in_members ? member_ : contents_).datasets) {
       const Array& array = dataset.array();
       if (by_row && array.rows() != samples_) continue;
-      if (!dataset.problem().empty()) refuse(dataset);
+      if (!dataset.problem().empty()) refuse(array.name, dataset.problem());
       if ((by_row ? array.row_bytes() : array.bytes()) > kLargestSample) return {Parsed::Kind::too_large};
       auto part = dataset.read(reader_, *file_, by_row ? std::optional(sample) : std::nullopt, stop);
       if (!part) return {Parsed::Kind::damaged};
@@ -99,6 +106,9 @@ class Hdf5Cursor final : public SampleCursor {
       contents_.gather(*root_, "");
     };
     if (!reader_.ask(open, stop)) return false;
+    if (!contents_.unopened.empty())
+      refuse(contents_.unopened,
+             "is damaged, or was written by a newer HDF5 than this build's, which is " H5_PACKAGE_VERSION);
     looked_ = true;
     samples_ = contents_.members.size();
     if (opening_.arrangement.axis == Axis::whole && samples_ > 0) {
@@ -121,10 +131,10 @@ class Hdf5Cursor final : public SampleCursor {
     return true;
   }
 
-  [[noreturn]] void refuse(const Hdf5Dataset& dataset) const {
+  [[noreturn]] void refuse(const std::string& dataset, const std::string& problem) const {
     throw base::UsageError(fmt::format(
         "the dataset {} in {} {}; to read the files as plain bytes, give --format files and --samples-per-file",
-        base::printable(dataset.array().name), opening_.source->path(opening_.name), dataset.problem()));
+        base::printable(dataset), opening_.source->path(opening_.name), problem));
   }
 
   FileWindow* file_;

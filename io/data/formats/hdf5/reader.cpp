@@ -64,6 +64,15 @@ bool Hdf5Reader::copy(base::Bytes offset, base::Bytes size, void* into, bool val
     if (offset + there <= start + piece.bytes.size())
       return piece.bytes.copy(static_cast<char*>(into), there, offset - start), true;
   }
+  // The walk through a large group would start over for each of its pages, so there HDF5 does wait.
+  if (misses_ > 32 && !stop_) {
+    try {
+      if (file_->piece(offset, there, false, stop_).bytes.copy(static_cast<char*>(into), there) == there)
+        return true;
+    } catch (
+        const std::exception&) {  // NOLINT(bugprone-empty-catch): ask() meets it again, outside HDF5's frames
+    }
+  }
   if (!missing_) missing_ = {offset, there};
   return false;
 }
@@ -74,7 +83,8 @@ bool Hdf5Reader::ask(const std::function<void()>& calls, const base::Workers::St
     held_.clear();
     held_bytes_ = 0;
   }
-  while (true) {
+  stop_ = stop;
+  for (misses_ = 0;; ++misses_) {
     bool succeeded = true;
     try {
       const std::lock_guard lock(record::hdf5_mutex());

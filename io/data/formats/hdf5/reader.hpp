@@ -8,7 +8,7 @@
 
 namespace stallmap::data {
 
-/// HDF5's view of a file of any source. HDF5 serves one thread at a time, so it must never wait for storage: a
+/// HDF5's view of a file of any source. HDF5 serves one thread at a time, so it should not wait for storage: a
 /// call that needs bytes which are not at hand fails, and is made again once they have been read.
 class Hdf5Reader : base::Immovable {
  public:
@@ -37,6 +37,8 @@ class Hdf5Reader : base::Immovable {
   std::map<base::Bytes, Piece> held_;
   base::Bytes held_bytes_ = 0;
   std::optional<Range> missing_;
+  int misses_ = 0;  ///< in this ask()
+  base::Workers::StopFlag stop_;
   Range* located_ = nullptr;
 };
 

@@ -123,7 +123,7 @@ struct NpzLayout {
       division = {.axis = Axis::whole, .guess = "each file is one sample"};
     samples = division.axis == Axis::rows ? largest.rows() : 1;
     // DLIO stacks its samples along the last axis of x, and has a label for each in y.
-    if (arrays.size() == 2 && arrays[0].name == "x" && largest.shape.size() == 3 && largest.item > 0 &&
+    if (arrays.size() == 2 && arrays[0].name == "x" && largest.shape.size() > 1 && largest.item > 0 &&
         arrays[1].shape == Shape{largest.shape.back()} && largest.rows() != largest.shape.back()) {
       division = {Axis::whole};
       samples = largest.shape.back();

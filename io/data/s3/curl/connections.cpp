@@ -15,6 +15,8 @@ namespace {
 using Outcome = Exchange::Outcome;
 
 Outcome outcome_of(CURLcode code) {
+  // Before 7.62 it had a number of its own.
+  if (code == CURLE_SSL_CACERT) return Outcome::untrusted;
   switch (code) {
     case CURLE_OK:
       return Outcome::answered;
@@ -65,7 +67,8 @@ struct Slot : base::Immovable {
     set(CURLOPT_BUFFERSIZE, 256L << 10);
     set(CURLOPT_CONNECTTIMEOUT, 10L);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    set(CURLOPT_LOW_SPEED_TIME, 20L);
+    // A store may take minutes to join an upload's parts.
+    set(CURLOPT_LOW_SPEED_TIME, std::string_view(request.method) == "POST" ? 600L : 20L);
     set(CURLOPT_ERRORBUFFER, words.data());
     set(CURLOPT_HEADERFUNCTION, on_header);
     set(CURLOPT_HEADERDATA, this);
