@@ -105,9 +105,8 @@ options::OptionGroup workload_options() {
 
 options::OptionGroup workload_detail_options() {
   return {"More of the workload",
-          {{"format", "NAME",
-            "How samples are stored: " + base::join(data::names_of(data::formats()), ", ") +
-                " (default: as the files are, and files for new ones)"},
+          {{"format", base::join(data::names_of(data::formats()), "|"),
+            "How samples are stored (default: as the files are, and files for new ones)"},
            {"files", "N", "Files in a synthetic set (default 10000)"},
            {"samples-per-file", "N",
             "In a synthetic set; plain files that are read are cut into so many (default 1)"},

@@ -159,7 +159,7 @@ def test_labels_and_sidecars_are_no_samples():
 def test_a_compressed_shard_is_known_by_its_content():
     packed = gzip.compress(shard((f"{n}.jpg", picture(64)) for n in range(4)))
     result = dry_run("--data", folder("shards", {"a": packed, "b": packed}))
-    assert "compressed shard" in json.dumps(result["findings"])
+    assert [result["workload"][key] for key in ("format", "samples", "prep")] == ["tar.gz", 8, "image"]
 
 
 @pytest.mark.alone

@@ -110,7 +110,7 @@ def test_webdataset_shards_from_pythons_tar_are_decoded(photos):
     assert findings(result, "few_shards") or result["fetch"]["method"] == "memory"
     assert tables("r.h5")["probes/checkpoint/writes"].between_steps.tolist() == [0]
     os.mkdir("packed")
-    with tarfile.open("packed/0.tar.gz", "w:gz") as shard:
+    with tarfile.open("packed/0.tar.xz", "w:xz") as shard:
         shard.add(photos, "photos")
     assert "compressed shard" in errors(stallmap("run", "--data", "packed"))[0]
 

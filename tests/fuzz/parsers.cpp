@@ -15,6 +15,7 @@
 #include "import/readers.hpp"
 #include "import/traces/rank_trace.hpp"
 #include "io/data/formats/streamed.hpp"
+#include "io/data/s3/replies.hpp"
 #include "options/settings_file.hpp"
 #include "options/text_file.hpp"
 #include "site/readers.hpp"
@@ -244,6 +245,13 @@ const std::vector<Parser>& parsers() {
        [](const std::string& bytes) { site::parse_ibnetdiscover(text_of(bytes), "t"); }},
       {"tar", {labelled_picture(data::tar_format())}, shard<data::parse_tar>},
       {"tfrecord", {labelled_picture(data::tfrecord_format())}, shard<data::parse_tfrecord>},
+      {"jsonl", {"\xef\xbb\xbf{\"a\": 1}\r\n\n[2]"}, shard<data::parse_jsonl>},
+      {"object_page",
+       {"<ListBucketResult><EncodingType>url</EncodingType><Contents><Key>a%20b</Key><Size>3</Size></"
+        "Contents></ListBucketResult>"},
+       [](const std::string& bytes) {
+         if (!data::parse_page(bytes)) throw base::UsageError("no listing");
+       }},
       {"volume", {stages::synthetic_volume(1, 512)}, volume},
       {"cgroups",
        {"0::/job/step\n30 24 0:26 / /none rw - cgroup2 cgroup2 rw\n31 24 0:27 /job /none rw - cgroup cgroup "

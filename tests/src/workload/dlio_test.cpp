@@ -50,8 +50,8 @@ TEST(Dlio, ListsWhatItIgnoredAndAssumed) {
                  "w.yaml")
           .value();
   EXPECT_THAT(workload.ignored, ElementsAre("dataset.typo", "storage.storage_options.secret_access_key"));
-  EXPECT_THAT(workload.assumed, IsSupersetOf({Key("step-time"), Key("gradient-size"), Key("prep"),
-                                              Key("format"), Key("batch-size")}));
+  EXPECT_THAT(workload.assumed,
+              IsSupersetOf({Key("step-time"), Key("gradient-size"), Key("prep"), Key("batch-size")}));
   EXPECT_THAT(options_of("dataset: {data_folder: 's3://me:hush@bucket/a?key=hush'}"),
               Contains("data=s3://bucket/a"));
 }
