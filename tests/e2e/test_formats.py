@@ -177,3 +177,10 @@ def test_a_file_with_thousands_of_datasets_has_a_sample_in_each():
 def test_samples_larger_than_a_piece_of_the_stream_pass_the_shortest_queue():
     summary("dataset", "--format", "tar.zst", "--files", 2, "--samples-per-file", 9, "--sample-size", "430K", "--data", "set")
     assert pipeline("set", "--batch-size", 1, "--prefetch", 1, "--prep-threads", 1)["samples_per_s"]["end_to_end"] > 0
+
+
+@pytest.mark.parametrize("text", ['{"a": 1}\r{"a": 2}\r', '# notes\n{"a": 1}\n', '[\n{"a": 1}\n]\n'])
+def test_a_jsonl_file_that_is_not_lines_of_json_is_refused(text):
+    Path("set").mkdir()
+    Path("set/0.jsonl").write_bytes(text.encode())
+    assert "0.jsonl is damaged" in errors(stallmap("prep", "--data", "set"))[0]

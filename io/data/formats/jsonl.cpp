@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "io/data/formats/codec.hpp"
 #include "io/data/formats/streamed.hpp"
 
 namespace stallmap::data {
@@ -15,6 +16,7 @@ std::size_t start_of_line(std::string_view bytes) {
 
 bool looks_like_jsonl(const Glance& file) {
   const std::string name = base::lower_case(file.name.substr(file.name.rfind('/') + 1));
+  if (name.ends_with(".jsonl") && !codec_of(file.start)) return true;
   const std::size_t start = start_of_line(file.start);
   if (start == std::string::npos || (file.start[start] != '{' && file.start[start] != '[')) return false;
   if (name.find(".jsonl") != std::string::npos || name.find(".ndjson") != std::string::npos) return true;
@@ -48,6 +50,9 @@ Parsed parse_jsonl(std::string_view bytes, base::Bytes left) {
   line = line.substr(0, line.find_last_not_of(kBlank) + 1);
   if (!line.ends_with('}') && !line.ends_with(']'))
     return {end == std::string_view::npos ? Parsed::Kind::cut_off : Parsed::Kind::damaged};
+  // Lines that end with a carriage return alone would pass for one.
+  if (end == std::string_view::npos && line.find("}\r{") != std::string_view::npos)
+    return {Parsed::Kind::damaged};
   return {Parsed::Kind::sample, std::min(end, bytes.size() - 1) + 1, {line}};
 }
 
