@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Each format against its usual Python reader: the samples that both count, and their rates on one core.
 
-The files are cached, and neither side decodes a picture. Its Python needs datasets, webdataset, tfrecord, h5py and
-zstandard.
+The files are cached, and neither side decodes a picture. Its Python needs datasets, webdataset, tfrecord,
+h5py and zstandard.
 """
 
 import argparse
@@ -126,12 +126,17 @@ def main():
     options = parser.parse_args()
     os.chdir(options.folder)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print("| Format | Sample | Reader | Its count | Ours | Its samples/s | Ours, over that |\n" + "|---" * 7 + "|")
+    print(
+        "| Format | Sample | Reader | Its count | Ours | Its samples/s | Ours, over that |\n" + "|---" * 7 + "|"
+    )
     for name in options.formats:
         peer, reader, sizes = FORMATS[name]
         for size in sizes:
             theirs, ours, rate, ratio = compare(name, reader, size, options.runs)
-            print(f"| {name} | {size >> 10} KiB | {peer} | {theirs:,} | {ours:,} | {rate:,.0f} | {ratio:.2f} |", flush=True)
+            print(
+                f"| {name} | {size >> 10} KiB | {peer} | {theirs:,} | {ours:,} | {rate:,.0f} | {ratio:.2f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

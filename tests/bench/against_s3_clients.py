@@ -43,12 +43,19 @@ def by_crt(store, keys, _options):
     signing = s3.create_default_s3_signing_config(
         region="us-east-1", credential_provider=auth.AwsCredentialsProvider.new_static(KEY, SECRET)
     )
-    client = s3.S3Client(region="us-east-1", signing_config=signing, tls_mode=s3.S3RequestTlsMode.DISABLED, throughput_target_gbps=3)
+    client = s3.S3Client(
+        region="us-east-1",
+        signing_config=signing,
+        tls_mode=s3.S3RequestTlsMode.DISABLED,
+        throughput_target_gbps=3,
+    )
     host = [("host", store.endpoint.removeprefix("http://"))]
 
     def get(key):
         request = http.HttpRequest("GET", f"/data/{key}", http.HttpHeaders(host))
-        client.make_request(type=s3.S3RequestType.GET_OBJECT, request=request, recv_filepath=os.devnull).finished_future.result()
+        client.make_request(
+            type=s3.S3RequestType.GET_OBJECT, request=request, recv_filepath=os.devnull
+        ).finished_future.result()
 
     with ThreadPoolExecutor(IN_FLIGHT) as threads:
         return timed(lambda: list(threads.map(get, keys)))
@@ -57,13 +64,28 @@ def by_crt(store, keys, _options):
 def by_s5cmd(store, keys, options):
     words = [options.s5cmd, "--endpoint-url", store.endpoint, "--numworkers", str(IN_FLIGHT), "run"]
     lines = "".join(f"cat --concurrency 1 s3://data/{key}\n" for key in keys)
-    return timed(lambda: subprocess.run(words, input=lines, text=True, stdout=subprocess.DEVNULL, check=True), resource.RUSAGE_CHILDREN)
+    return timed(
+        lambda: subprocess.run(words, input=lines, text=True, stdout=subprocess.DEVNULL, check=True),
+        resource.RUSAGE_CHILDREN,
+    )
 
 
 def by_stallmap(name):
     """Bytes a second, and CPU seconds for each byte, of the fetch probe."""
     words = ["--data", f"s3://data/{name}", "--prep", "none", "--device", "emulated", "--step-time", "10ms"]
-    summary("run", *words, "--batch-size", 1, "--read-threads", IN_FLIGHT, "--time", "12s", "--output", "r.h5", "--force")
+    summary(
+        "run",
+        *words,
+        "--batch-size",
+        1,
+        "--read-threads",
+        IN_FLIGHT,
+        "--time",
+        "12s",
+        "--output",
+        "r.h5",
+        "--force",
+    )
     with h5py.File("r.h5") as file:
         read = {column: values[0] for column, values in file["probes/fetch/ranks"].items()}
     return read["bytes"] / read["seconds"], read["cpu_seconds"] / read["bytes"]
@@ -74,7 +96,11 @@ def main():
     parser.add_argument("--s5cmd", default="s5cmd", help="its program")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    print("| Objects | Client | MiB/s | CPU for an object, ms | Our rate, over its | Our CPU, over its |\n" + "|---" * 6 + "|")
+    print(
+        "| Objects | Client | MiB/s | CPU for an object, ms | Our rate, over its | Our CPU, over its |\n"
+        + "|---" * 6
+        + "|"
+    )
     with ObjectStore() as store, tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ |= store.environment() | {"AWS_REGION": "us-east-1"}
@@ -88,10 +114,16 @@ def main():
                 turns.setdefault("stallmap", []).append((*ours, 1, 1))
                 for peer, read in {"s5cmd": by_s5cmd, "AWS CRT": by_crt, "boto3": by_boto3}.items():
                     seconds, cpu = read(store, keys * passes, options)
-                    turns.setdefault(peer, []).append((total / seconds, cpu / total, ours[0] * seconds / total, ours[1] * total / cpu))
+                    turns.setdefault(peer, []).append(
+                        (total / seconds, cpu / total, ours[0] * seconds / total, ours[1] * total / cpu)
+                    )
             for client, figures in turns.items():
                 rate, cpu, of_rate, of_cpu = map(statistics.median, zip(*figures))
-                print(f"| {size >> 10:,} KiB | {client} | {rate / 2**20:,.0f} | {1000 * cpu * size:.2f} | {of_rate:.2f} | {of_cpu:.2f} |", flush=True)
+                print(
+                    f"| {size >> 10:,} KiB | {client} | {rate / 2**20:,.0f} | {1000 * cpu * size:.2f} "
+                    f"| {of_rate:.2f} | {of_cpu:.2f} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

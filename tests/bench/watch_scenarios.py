@@ -34,7 +34,9 @@ def write_parquet(folder):
     """Of the photographs there. A row group is a batch, so that a short job reads many."""
     paths = sorted(folder.rglob("*.jpg"))
     for shard in range(8):
-        rows = pa.table({"image": [{"bytes": path.read_bytes(), "path": path.name} for path in paths[shard::8]]})
+        rows = pa.table(
+            {"image": [{"bytes": path.read_bytes(), "path": path.name} for path in paths[shard::8]]}
+        )
         pq.write_table(rows, folder / f"{shard}.parquet", row_group_size=BATCH, write_statistics=False)
 
 

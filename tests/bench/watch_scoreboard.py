@@ -48,7 +48,9 @@ def planted(case, setup, data):
             place = "s3://data/photos"
             for node in range(case.nodes):
                 front = store.front(*setup.front_of(node), inside=partial(cluster.on_node, node))
-                for variable in (store.environment() | {"AWS_ENDPOINT_URL": stack.enter_context(front)}).items():
+                for variable in (
+                    store.environment() | {"AWS_ENDPOINT_URL": stack.enter_context(front)}
+                ).items():
                     cluster.set_environment(node, "export {}={}".format(*variable))
         quotas = [fault for fault in setup.planted() if fault.startswith("cpu=")]
         for fault in setup.planted():

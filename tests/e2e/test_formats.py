@@ -57,7 +57,19 @@ READERS = {
 
 @pytest.mark.parametrize("name", READERS)
 def test_the_formats_own_reader_opens_what_dataset_writes(name):
-    summary("dataset", "--format", name, "--files", 3, "--samples-per-file", 1100, "--sample-size", "2K", "--data", "set")
+    summary(
+        "dataset",
+        "--format",
+        name,
+        "--files",
+        3,
+        "--samples-per-file",
+        1100,
+        "--sample-size",
+        "2K",
+        "--data",
+        "set",
+    )
     samples = [sample for path in Path("set").glob("0*") for sample in READERS[name](path)]
     assert (len(set(samples)), set(map(len, samples))) == (3300, {2048})
     Path("set/.stallmap-dataset").unlink()
@@ -68,8 +80,12 @@ def test_the_formats_own_reader_opens_what_dataset_writes(name):
 def test_a_tfrecord_is_the_same_under_gzip_and_python_gets_the_record():
     for name in ("tfrecord", "tfrecord.gz"):
         summary("dataset", "--format", name, "--files", 1, "--samples-per-file", 9, "--data", name)
-    assert gzip.open("tfrecord.gz/00000000.tfrecord.gz").read() == Path("tfrecord/00000000.tfrecord").read_bytes()
-    Path("own.py").write_text("def f(s):\n    assert s[:2] == b'\\xff\\xd8' and s in s.record != s\n    return s\n")
+    assert (
+        gzip.open("tfrecord.gz/00000000.tfrecord.gz").read() == Path("tfrecord/00000000.tfrecord").read_bytes()
+    )
+    Path("own.py").write_text(
+        "def f(s):\n    assert s[:2] == b'\\xff\\xd8' and s in s.record != s\n    return s\n"
+    )
     summary("prep", "--data", "tfrecord.gz", "--prep", "python:own:f", "--time", "1s")
 
 
@@ -80,7 +96,9 @@ def test_rows_are_read_one_by_one_and_f_counts_what_that_takes():
     reads = table("probes/fetch/ranks", "r.h5")
     assert result["workload"]["samples"] == (4 << 20) // 3000 and not findings(result, "guessed_samples")
     assert (reads["bytes"] / reads["files"]).item() == pytest.approx(6000 + os.sysconf("SC_PAGESIZE"), rel=0.1)
-    assert result["samples_per_s"]["fetch"] == pytest.approx((reads["files"] / reads["seconds"]).item(), rel=0.1)
+    assert result["samples_per_s"]["fetch"] == pytest.approx(
+        (reads["files"] / reads["seconds"]).item(), rel=0.1
+    )
 
 
 def test_decompression_is_charged_to_prep_and_not_to_fetch():
@@ -90,13 +108,28 @@ def test_decompression_is_charged_to_prep_and_not_to_fetch():
         summary("dataset", "--format", name, *words)
         pipeline(name, "--output", "r.h5", "--force")
         prep, fetch = table("probes/prep/ranks", "r.h5"), table("probes/fetch/ranks", "r.h5")
-        costs[name] = (prep["cpu_seconds"] / prep["samples"]).item(), (fetch["cpu_seconds"] / fetch["files"]).item()
+        costs[name] = (
+            (prep["cpu_seconds"] / prep["samples"]).item(),
+            (fetch["cpu_seconds"] / fetch["files"]).item(),
+        )
     assert costs["jsonl.gz"][0] > 5 * costs["jsonl"][0] and costs["jsonl.gz"][0] > 3 * costs["jsonl.gz"][1]
 
 
 @pytest.mark.alone
 def test_a_healthy_job_on_parquet_is_told_to_buy_nothing():
-    summary("dataset", "--format", "parquet", "--files", 4, "--samples-per-file", 2000, "--sample-size", "8K", "--data", "set")
+    summary(
+        "dataset",
+        "--format",
+        "parquet",
+        "--files",
+        4,
+        "--samples-per-file",
+        2000,
+        "--sample-size",
+        "8K",
+        "--data",
+        "set",
+    )
     result = pipeline("set", "--batch-size", 32, "--step-time", "50ms", "--time", "5s")
     assert (result["verdict"]["limiter"], result["remedies"][0]["cost"]) == ("gpu", "none")
 
@@ -109,7 +142,10 @@ def test_a_guess_that_decides_the_verdict_comes_first():
     words = ["run", *LIGHT, "--data", "set", "--time", "3s", "--prep-threads", 1]
     limited, healthy = summary(*words, "--prep", "cost:30ms"), summary(*words)
     assert limited["verdict"]["text"].startswith("If each file is one sample, which is a guess: ")
-    assert [findings(result, "guessed_samples")[0]["severity"] for result in (limited, healthy)] == ["warn", "info"]
+    assert [findings(result, "guessed_samples")[0]["severity"] for result in (limited, healthy)] == [
+        "warn",
+        "info",
+    ]
     assert "guess" not in healthy["verdict"]["text"]
     assert not findings(found("set", "--samples-per-file", 1), "guessed_samples")
 
@@ -118,7 +154,9 @@ def test_an_array_of_unclear_shape_is_a_guess_that_the_user_can_settle():
     Path("set").mkdir()
     numpy.save("set/0.npy", numpy.zeros((100, 30, 30), "f4"))
     result = found("set")
-    assert result["workload"]["samples"] == 1 and "--format npy" in findings(result, "guessed_samples")[0]["text"]
+    assert (
+        result["workload"]["samples"] == 1 and "--format npy" in findings(result, "guessed_samples")[0]["text"]
+    )
     result = found("set", "--format", "npy")
     assert result["workload"]["samples"] == 100 and not findings(result, "guessed_samples")
 
@@ -130,7 +168,9 @@ def test_a_filter_that_cannot_be_undone_is_named():
     assert "(lzf)" in errors(stallmap("prep", "--data", "set"))[0]
 
 
-@pytest.mark.parametrize("kind", ["parquet text", "arrow file", "hdf5 gzip", "npy", "npz", "jsonl.zst", "tar.gz"])
+@pytest.mark.parametrize(
+    "kind", ["parquet text", "arrow file", "hdf5 gzip", "npy", "npz", "jsonl.zst", "tar.gz"]
+)
 def test_a_shard_that_is_cut_off_or_damaged_is_skipped_with_a_warning(kind):
     WRITERS[kind](Path("set"))
     shard = max(Path("set").iterdir(), key=lambda path: path.stat().st_size)
@@ -175,8 +215,23 @@ def test_a_file_with_thousands_of_datasets_has_a_sample_in_each():
 
 
 def test_samples_larger_than_a_piece_of_the_stream_pass_the_shortest_queue():
-    summary("dataset", "--format", "tar.zst", "--files", 2, "--samples-per-file", 9, "--sample-size", "430K", "--data", "set")
-    assert pipeline("set", "--batch-size", 1, "--prefetch", 1, "--prep-threads", 1)["samples_per_s"]["end_to_end"] > 0
+    summary(
+        "dataset",
+        "--format",
+        "tar.zst",
+        "--files",
+        2,
+        "--samples-per-file",
+        9,
+        "--sample-size",
+        "430K",
+        "--data",
+        "set",
+    )
+    assert (
+        pipeline("set", "--batch-size", 1, "--prefetch", 1, "--prep-threads", 1)["samples_per_s"]["end_to_end"]
+        > 0
+    )
 
 
 @pytest.mark.parametrize("text", ['{"a": 1}\r{"a": 2}\r', '# notes\n{"a": 1}\n', '[\n{"a": 1}\n]\n'])

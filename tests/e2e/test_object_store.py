@@ -9,7 +9,6 @@ import pytest
 from object_store import KEY, READER, SECRET, ObjectStore, free_ports
 from program import LIGHT, errors, findings, stallmap, summary
 from pytorch import TRAIN, python, table, watched
-
 from shards import WRITERS, checked_samples
 
 
@@ -42,7 +41,9 @@ def refusal(*words, status=2):
 
 
 def test_a_small_object_takes_one_request_on_a_kept_connection_and_no_secret_is_stored(pictures, photos):
-    done = stallmap("run", *LIGHT, "--data", pictures, "--time", "4s", "--output", "r.h5", "--json", "r.json", ranks=2)
+    done = stallmap(
+        "run", *LIGHT, "--data", pictures, "--time", "4s", "--output", "r.h5", "--json", "r.json", ranks=2
+    )
     assert done.returncode == 0, done.stderr
     result = summary("report", "r.h5")
     assert (result["workload"]["samples"], result["workload"]["prep"]) == (48, "image")
@@ -51,7 +52,7 @@ def test_a_small_object_takes_one_request_on_a_kept_connection_and_no_secret_is_
     assert (reads["file_bytes"] / reads["files"]).tolist() == pytest.approx([mean] * 2, rel=0.05)
     assert (reads["requests"] - reads["files"]).between(0, 8).all() and (reads["connections"] <= 8).all()
     assert findings(result, "store_requests") and not findings(result, "store_retries")
-    
+
     everything = Path("r.h5").read_bytes() + Path("r.json").read_bytes() + (done.stdout + done.stderr).encode()
     assert SECRET.encode() not in everything and KEY.encode() not in everything
 
@@ -80,7 +81,9 @@ def test_a_large_object_is_read_whole_in_parts(store):
     content = os.urandom(21 << 20)
     store.put("large/one.bin", content)
     Path("expected").write_bytes(content)
-    Path("same.py").write_text("def check(data):\n    assert data == open('expected', 'rb').read()\n    return b'x'\n")
+    Path("same.py").write_text(
+        "def check(data):\n    assert data == open('expected', 'rb').read()\n    return b'x'\n"
+    )
     summary("prep", "--data", "s3://data/large", "--prep", "python:same:check", "--time", "2s")
 
 
@@ -111,7 +114,9 @@ def test_each_wrong_setting_is_named(store, pictures, monkeypatch):
 
 
 @pytest.mark.parametrize("encoding, line_end", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
-def test_a_profile_gives_the_keys_the_address_and_the_certificate(store, pictures, monkeypatch, encoding, line_end):
+def test_a_profile_gives_the_keys_the_address_and_the_certificate(
+    store, pictures, monkeypatch, encoding, line_end
+):
     config = f"""[default]\nregion = x\n# a comment\n[profile  lab]\nregion=us-east-1\nservices = own
 ca_bundle = {store.certificate}\n\n[services own]\ns3 =\n  endpoint_url = {store.secure_endpoint}/\n"""
     Path("config").write_text(config, encoding, newline=line_end)
@@ -176,7 +181,9 @@ def test_a_checkpoint_is_restored_and_nothing_is_left(store, place):
     words = ["--checkpoint-size", "2M", "--checkpoint-every", 40, "--checkpoint-dir", place, "--output", "r.h5"]
     cost = summary("run", *LIGHT, *words, "--time", "5s", ranks=2)["checkpoint"]
     rows = table("probes/checkpoint/restores", "r.h5")
-    assert rows["read_bytes"].between(1, 1 << 20).all() and ((rows["requests"] > 0) == (place != "folder")).all()
+    assert (
+        rows["read_bytes"].between(1, 1 << 20).all() and ((rows["requests"] > 0) == (place != "folder")).all()
+    )
     assert cost["restore_seconds"] == pytest.approx((rows["seconds"] * (1 << 20) / rows["read_bytes"]).max())
     assert (store.keys("saved/"), store.uploads(), Path("folder").exists()) == (["saved/theirs"], [], False)
 

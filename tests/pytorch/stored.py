@@ -20,7 +20,10 @@ class Objects:
     def __init__(self, location, client):
         self._bucket, _, prefix = location.removeprefix("s3://").partition("/")
         self._kind, self._get, self._pid = client, None, None
-        self.keys = [entry["Key"] for entry in self._boto3().list_objects_v2(Bucket=self._bucket, Prefix=prefix)["Contents"]]
+        self.keys = [
+            entry["Key"]
+            for entry in self._boto3().list_objects_v2(Bucket=self._bucket, Prefix=prefix)["Contents"]
+        ]
 
     @staticmethod
     def _boto3():

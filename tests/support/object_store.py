@@ -22,7 +22,9 @@ FRONT = [sys.executable, ROOT / "tests/cluster/store_front.py"]
 
 def free_ports(count):
     with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
 
 
 @contextmanager
@@ -68,9 +70,9 @@ class ObjectStore:
             for key, actions in users
         ]
         (self.folder / "users.json").write_text(json.dumps({"identities": identities}))
+        request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=store -days 2 -keyout key.pem -addext"
         subprocess.run(
-            ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=store", "-days", "2"]
-            + ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", self.certificate],
+            ["openssl", *request.split(), "subjectAltName=IP:127.0.0.1", "-out", self.certificate],
             cwd=self.folder,
             check=True,
             capture_output=True,
@@ -79,13 +81,19 @@ class ObjectStore:
         ports = dict(zip([*names, "s3.port.https"], free_ports(len(names) + 1)))
         for name, port in ports.items():
             # It makes these wherever its other files are.
-            stack.callback(Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink, missing_ok=True)
+            stack.callback(
+                Path(f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{port}.sock").unlink, missing_ok=True
+            )
         self.endpoint = f"http://127.0.0.1:{ports['s3.port']}"
         self.secure_endpoint = f"https://127.0.0.1:{ports['s3.port.https']}"
         settings = ports | {"ip": "127.0.0.1", "dir": self.folder, "s3.port.iceberg": 0}
         settings |= {"master.telemetry": "false", "master.peers": "none", "master.volumeSizeLimitMB": 1024}
         settings |= {"volume.max": 100, "volume.minFreeSpace": "10MiB", "s3.config": "users.json"}
-        settings |= {"s3.cert.file": self.certificate, "s3.key.file": self.folder / "key.pem", "s3.localSocket": self.socket}
+        settings |= {
+            "s3.cert.file": self.certificate,
+            "s3.key.file": self.folder / "key.pem",
+            "s3.localSocket": self.socket,
+        }
         settings |= {"filer.localSocket": self.folder / "filer.sock"}
         return [WEED, "server", "-s3", *(f"-{name}={value}" for name, value in settings.items())]
 

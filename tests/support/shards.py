@@ -1,4 +1,4 @@
-"""Data sets as each format's own library writes them. A writer returns the samples as that library reads them."""
+"""Data sets as each format's own library writes them. A writer returns the samples that it reads."""
 
 import gzip
 import inspect
@@ -43,7 +43,7 @@ def canonical(sample):
 
 
 def checked_samples(data, expected, *words):
-    """Runs the pipeline with a function that raises unless a sample is one of those. Returns stallmap's count."""
+    """Runs prep with a function that raises unless a sample is one of those. Returns stallmap's count."""
     known = {canonical(sample): number for number, sample in enumerate(expected)}
     Path("known").write_bytes(pickle.dumps(known))
     Path("checker.py").write_text(CHECKER + inspect.getsource(canonical))
@@ -78,7 +78,9 @@ def writer(name, /, **options):
         def write(folder):
             folder.mkdir()
             (folder / "README.md").write_text("notes")
-            return [sample for shard in (0, 1) for sample in function(folder, shard, 40 + 23 * shard, **options)]
+            return [
+                sample for shard in (0, 1) for sample in function(folder, shard, 40 + 23 * shard, **options)
+            ]
 
         WRITERS[name] = write
         return function
@@ -146,7 +148,9 @@ def hdf5_of_images(folder, shard, count):
 def hdf5_of_groups(folder, shard, count):
     with h5py.File(folder / f"{shard}.h5", "w") as file:
         for row in range(count):
-            file.create_dataset(f"demo{row}/pose", data=CHANCE.random((5, 7)), chunks=(2, 4), compression="gzip")
+            file.create_dataset(
+                f"demo{row}/pose", data=CHANCE.random((5, 7)), chunks=(2, 4), compression="gzip"
+            )
             file[f"demo{row}/reward"] = row
         return [{name: values[()] for name, values in group.items()} for group in file.values()]
 
