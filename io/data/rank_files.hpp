@@ -57,6 +57,8 @@ struct RankFiles : base::Immovable {
   std::shared_ptr<BufferPool> pool = std::make_shared<BufferPool>();
   base::Bytes largest_chunk = 4 * base::kMiB;  ///< of a file with many samples
   std::atomic<std::size_t> unusable_in_a_row = 0;
+  std::atomic<std::uint64_t> unpacked_samples = 0;
+  std::atomic<base::Bytes> unpacked_from = 0;
 
  private:
   std::atomic<std::uint64_t> next_seed_;

@@ -7,6 +7,7 @@ namespace stallmap::data {
 std::optional<Sample> ReadLedger::Reader::next(const base::Workers::StopFlag& stop) {
   std::optional<Sample> sample = stream_.next(stop);
   if (sample) {
+    if (at_random_ && samples_ == 0) first_ = {watch_.wall(), sample->stored_size};
     samples_ += sample->count;
     own_.file_bytes += static_cast<std::int64_t>(sample->stored_size);
   }
@@ -14,7 +15,11 @@ std::optional<Sample> ReadLedger::Reader::next(const base::Workers::StopFlag& st
 }
 
 ReadLedger::Reader::~Reader() {
-  const base::Seconds wall = watch_.wall();
+  // A loader keeps such a file open for hours, so the first sample, which pays for opening it, is left out.
+  const bool without_first = at_random_ && samples_ > 2;
+  if (!without_first) first_ = {};
+  samples_ -= without_first ? 1 : 0;
+  const base::Seconds wall = watch_.wall() - first_.first;
   const std::optional<base::Bytes> delivered = stream_.delivered_bytes();
   const double cpu_wait = (base::thread_cpu_wait() - cpu_wait_start_).count();
   const std::lock_guard lock(ledger_->mutex_);
@@ -30,7 +35,8 @@ ReadLedger::Reader::~Reader() {
   total.paced_seconds += own_.paced_seconds;
   total.files += std::llround(samples_);
   total.add(cost.requests);
-  total.file_bytes += own_.file_bytes;
+  total.file_bytes += own_.file_bytes - static_cast<std::int64_t>(first_.second);
+  total.bytes += static_cast<std::int64_t>(cost.bytes - first_.second);
   ledger_->cost_.bytes += cost.bytes;
   ledger_->cost_.stored_bytes += cost.stored_bytes;
   ledger_->cost_.direct_bytes += cost.direct_bytes;
@@ -46,7 +52,10 @@ FetchRow ReadLedger::row(int rank, const RankFiles& files) const {
   const ReadProof proof = files.source->prove(files.name(0), cost_, delivered_);
   FetchRow row = total_;
   row.rank = rank;
-  row.bytes = static_cast<std::int64_t>(cost_.bytes);
+  // A compressed stream does not say how many samples it has, but what has been unpacked does.
+  if (!files.arrangement.format->states_count && files.unpacked_from > 0)
+    row.files = std::llround(static_cast<double>(row.file_bytes) * static_cast<double>(files.unpacked_samples) /
+                             static_cast<double>(files.unpacked_from));
   row.paced_seconds /= static_cast<double>(row.threads);
   row.method = proof.method;
   row.engine = proof.engine;

@@ -15,7 +15,9 @@ class ReadLedger {
   class Reader : base::Immovable {
    public:
     Reader(ReadLedger& ledger, std::shared_ptr<RankFiles> files)
-        : ledger_(&ledger), stream_(std::move(files)) {}
+        : ledger_(&ledger),
+          at_random_(files->arrangement.format->order == Format::Order::random),
+          stream_(std::move(files)) {}
     ~Reader();
     /// As SampleStream::next().
     std::optional<Sample> next(const base::Workers::StopFlag& stop);
@@ -23,6 +25,8 @@ class ReadLedger {
 
    private:
     ReadLedger* ledger_;
+    bool at_random_;
+    std::pair<base::Seconds, base::Bytes> first_{};
     SampleStream stream_;
     base::Stopwatch watch_;
     base::Seconds cpu_wait_start_ = base::thread_cpu_wait();

@@ -20,7 +20,11 @@ bool unpack_some(const Sample& packed, RankFiles* files, std::deque<Sample>& int
                     .read_time = packed.read_time * share,
                     .more_images = std::move(payload.more_images)});
   }
-  if (files != nullptr && !unpacked.samples.empty()) files->unusable_in_a_row = 0;
+  if (files != nullptr && !unpacked.samples.empty()) {
+    files->unusable_in_a_row = 0;
+    files->unpacked_samples += unpacked.samples.size();
+    files->unpacked_from += static_cast<base::Bytes>(unpacked.stored_bytes);
+  }
   if (files != nullptr && unpacked.flaw != nullptr) files->skip(packed.name, unpacked.flaw);
   return unpacked.last;
 }
@@ -31,7 +35,10 @@ void Unpacker::add(Sample sample) {
 
 std::optional<Sample> Unpacker::next() {
   while (ready_.empty() && packed_.bundle) {
+    const base::Stopwatch watch;
     if (unpack_some(packed_, files_, ready_)) packed_ = {};
+    spent_ = {spent_.wall + watch.wall(), spent_.cpu + watch.cpu(),
+              spent_.samples + static_cast<double>(ready_.size())};
   }
   if (ready_.empty()) return std::nullopt;
   Sample sample = std::move(ready_.front());

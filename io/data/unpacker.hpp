@@ -13,17 +13,26 @@ bool unpack_some(const Sample& packed, RankFiles* files, std::deque<Sample>& int
 /// For a thread that both reads and prepares: turns what its stream gives into single samples.
 class Unpacker {
  public:
+  struct Spent {
+    base::Seconds wall{};
+    base::Seconds cpu{};
+    double samples = 0;
+  };
+
   explicit Unpacker(RankFiles* files) : files_(files) {}
 
   /// Once next() has given nothing.
   void add(Sample sample);
   /// Nothing once it needs more.
   std::optional<Sample> next();
+  /// On unpacking.
+  [[nodiscard]] const Spent& spent() const { return spent_; }
 
  private:
   RankFiles* files_;
   Sample packed_{};
   std::deque<Sample> ready_;
+  Spent spent_;
 };
 
 }  // namespace stallmap::data

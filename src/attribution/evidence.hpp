@@ -39,6 +39,8 @@ struct Ladder {
   /// files.
   double first_byte_share = NAN;
   double retry_share = NAN;
+  double request_bytes = NAN;
+  bool reads_rows = false;  ///< at random, from large files
   /// The share of the reads that should have been cold and were not.
   double cached_share = NAN;
   double cached_cost = 0;  ///< the share of a cold read's wait that a cached one still has, as for its open

@@ -20,7 +20,18 @@ const data::Sample& HeldReader::next() {
     packed.bundle = bundle_ = packed.bundle->again(bundle_.get());
     unpacker_.add(std::move(packed));
   }
+  ++given_;
   return *sample_;
+}
+
+data::Unpacker::Spent HeldReader::correction() {
+  const data::Unpacker::Spent before = unpacker_.spent();
+  for (const base::TimePoint end = base::now() + std::chrono::seconds(2);
+       unpacker_.next() && base::now() < end;) {
+  }
+  const data::Unpacker::Spent& all = unpacker_.spent();
+  const double share = given_ / std::max(all.samples, 1.0);
+  return {all.wall * share - before.wall, all.cpu * share - before.cpu};
 }
 
 }  // namespace stallmap::stages

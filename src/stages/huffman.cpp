@@ -140,50 +140,6 @@ HuffmanDecoder::Symbol HuffmanDecoder::Table::find_long(std::uint64_t next) cons
   return symbol(kLongestCode + 1, 0);
 }
 
-void HuffmanDecoder::take_over(jpeg_decompress_struct& codec, std::size_t left, std::size_t right) {
-  if (codec.progressive_mode != FALSE || codec.arith_code != FALSE || codec.data_precision != 8 ||
-      codec.comps_in_scan != codec.num_components || codec.Se != DCTSIZE2 - 1)
-    return;
-  for (std::size_t table = 0; table < dc_.size(); ++table) dc_[table].source = ac_[table].source = nullptr;
-  for (const jpeg_component_info* part :
-       std::span(codec.cur_comp_info).first(static_cast<std::size_t>(codec.comps_in_scan))) {
-    const auto dc = static_cast<std::size_t>(part->dc_tbl_no);
-    const auto ac = static_cast<std::size_t>(part->ac_tbl_no);
-    if (dc_[dc].source == nullptr) dc_[dc].build(*codec.dc_huff_tbl_ptrs[dc], false);
-    if (ac_[ac].source == nullptr) ac_[ac].build(*codec.ac_huff_tbl_ptrs[ac], true);
-  }
-  const auto unit_width =
-      static_cast<std::size_t>(DCTSIZE * (codec.comps_in_scan == 1 ? 1 : codec.max_h_samp_factor));
-  first_column_ = left / unit_width;
-  end_column_ = base::divide_up(right, unit_width);
-  unit_ = 0;
-  rest_ = {reinterpret_cast<const char*>(codec.src->next_input_byte), codec.src->bytes_in_buffer};
-  begin_segment();
-  thread_local HuffmanDecoder* current =
-      nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): libjpeg passes none
-  current = this;
-  reinterpret_cast<EntropyCalls*>(codec.entropy)->decode_mcu = [](j_decompress_ptr its, JBLOCKROW* blocks) {
-    current->decode(*its, blocks);
-    return boolean{TRUE};
-  };
-}
-
-void HuffmanDecoder::begin_segment() {
-  segment_.clear();
-  while (!rest_.empty()) {
-    const std::size_t mark = std::min(rest_.find('\xff'), rest_.size());
-    segment_.append(rest_.substr(0, mark));
-    rest_.remove_prefix(std::min(rest_.find_first_not_of('\xff', mark), rest_.size()));
-    if (!rest_.starts_with('\0')) break;
-    segment_ += '\xff';
-    rest_.remove_prefix(1);
-  }
-  segment_bits_ = 8 * segment_.size();
-  segment_.append(kPadding, '\0');
-  at_ = 0;
-  last_dc_ = {};
-}
-
 STALLMAP_FOR_EACH_CPU("bmi2") void HuffmanDecoder::decode(jpeg_decompress_struct& codec, JBLOCKROW* blocks) {
   const bool restarts = codec.restart_interval != 0 && unit_ > 0 && unit_ % codec.restart_interval == 0;
   if (restarts && !rest_.empty() && (static_cast<unsigned char>(rest_.front()) & 0xf8U) == JPEG_RST0) {
@@ -210,6 +166,50 @@ STALLMAP_FOR_EACH_CPU("bmi2") void HuffmanDecoder::decode(jpeg_decompress_struct
   }
   at_ = 8 * static_cast<std::size_t>(bits.byte - segment_.data()) - bits.held;
   if (at_ > segment_bits_ && rest_.empty()) WARNMS(&codec, JWRN_JPEG_EOF);
+}
+
+void HuffmanDecoder::take_over(jpeg_decompress_struct& codec, std::size_t left, std::size_t right) {
+  if (codec.progressive_mode != FALSE || codec.arith_code != FALSE || codec.data_precision != 8 ||
+      codec.comps_in_scan != codec.num_components || codec.Se != DCTSIZE2 - 1)
+    return;
+  for (std::size_t table = 0; table < dc_.size(); ++table) dc_[table].source = ac_[table].source = nullptr;
+  for (const jpeg_component_info* part :
+       std::span(codec.cur_comp_info).first(static_cast<std::size_t>(codec.comps_in_scan))) {
+    const auto dc = static_cast<std::size_t>(part->dc_tbl_no);
+    const auto ac = static_cast<std::size_t>(part->ac_tbl_no);
+    if (dc_[dc].source == nullptr) dc_[dc].build(*codec.dc_huff_tbl_ptrs[dc], false);
+    if (ac_[ac].source == nullptr) ac_[ac].build(*codec.ac_huff_tbl_ptrs[ac], true);
+  }
+  const auto unit_width =
+      static_cast<std::size_t>(DCTSIZE * (codec.comps_in_scan == 1 ? 1 : codec.max_h_samp_factor));
+  first_column_ = left / unit_width;
+  end_column_ = base::divide_up(right, unit_width);
+  unit_ = 0;
+  rest_ = {reinterpret_cast<const char*>(codec.src->next_input_byte), codec.src->bytes_in_buffer};
+  begin_segment();
+  // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): libjpeg passes no state of ours
+  thread_local HuffmanDecoder* current = nullptr;
+  current = this;
+  reinterpret_cast<EntropyCalls*>(codec.entropy)->decode_mcu = [](j_decompress_ptr its, JBLOCKROW* blocks) {
+    current->decode(*its, blocks);
+    return boolean{TRUE};
+  };
+}
+
+void HuffmanDecoder::begin_segment() {
+  segment_.clear();
+  while (!rest_.empty()) {
+    const std::size_t mark = std::min(rest_.find('\xff'), rest_.size());
+    segment_.append(rest_.substr(0, mark));
+    rest_.remove_prefix(std::min(rest_.find_first_not_of('\xff', mark), rest_.size()));
+    if (!rest_.starts_with('\0')) break;
+    segment_ += '\xff';
+    rest_.remove_prefix(1);
+  }
+  segment_bits_ = 8 * segment_.size();
+  segment_.append(kPadding, '\0');
+  at_ = 0;
+  last_dc_ = {};
 }
 
 }  // namespace stallmap::stages

@@ -30,10 +30,15 @@ PrepRow prepare_until(const base::Workers::StopFlag& stop, const PrepSetup& setu
       ++row.samples;
       row.bytes += std::ssize(sample.bytes);
     }
-  } while (!stop || (row.samples == 0 && ++late_tries < 4 * setup.held.samples.size()));
+  } while (!stop || held.has_hardly_begun(watch.wall()) ||
+           (row.samples == 0 && ++late_tries < 4 * setup.held.samples.size()));
   row.seconds = watch.wall().count();
   row.cpu_seconds = (watch.cpu() + stage->take_outside_cpu()).count();
   row.cpu_wait_seconds = (base::thread_cpu_wait() - waited + stage->take_outside_cpu_wait()).count();
+  const data::Unpacker::Spent more = held.correction();
+  row.seconds += more.wall.count();
+  row.cpu_seconds += more.cpu.count();
+  row.cpu_wait_seconds = std::max(row.cpu_wait_seconds + (more.wall - more.cpu).count(), 0.0);
   return row;
 }
 

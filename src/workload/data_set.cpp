@@ -289,17 +289,20 @@ void store_data_set(session::Session& session, const DataSet& data) {
   }
   const std::string storage =
       data.folder.empty() ? "" : data::open_source(data.folder)->storage_of((*data.samples.files)[0]);
-  session.store(kDataProbe, {"files",
-                             {{"folder", data.folder},
-                              {"file_system", storage},
-                              {"format", data.samples.arrangement.format->name},
-                              {"files", record::whole(data.samples.files->size())},
-                              {"samples", record::whole(data.samples.count())},
-                              {"counted", record::whole(data.samples.counted)},
-                              {"bytes", record::whole(data.samples.file_size * data.samples.files->size())},
-                              {"complete", record::whole(data.complete)},
-                              {"synthetic", record::whole(data.synthetic)}},
-                             {{"skipped", record::to_table(merged.totals())}}});
+  session.store(
+      kDataProbe,
+      {"files",
+       {{"folder", data.folder},
+        {"file_system", storage},
+        {"format", data.samples.arrangement.format->name},
+        {"files", record::whole(data.samples.files->size())},
+        {"samples", record::whole(data.samples.count())},
+        {"at_random", record::whole(data.samples.arrangement.format->order == data::Format::Order::random)},
+        {"counted", record::whole(data.samples.counted)},
+        {"bytes", record::whole(data.samples.file_size * data.samples.files->size())},
+        {"complete", record::whole(data.complete)},
+        {"synthetic", record::whole(data.synthetic)}},
+       {{"skipped", record::to_table(merged.totals())}}});
 }
 
 }  // namespace stallmap::workload

@@ -19,12 +19,10 @@ class FirstSamples {
       : files_(files.get()), held_(&held), stream_(files), unpacker_(files_) {}
 
   [[nodiscard]] bool ended() const { return ended_; }
-  [[nodiscard]] base::Seconds unpacking() const { return unpacking_; }
+  [[nodiscard]] base::Seconds unpacking() const { return unpacker_.spent().wall; }
   std::optional<data::Sample> next(const base::Workers::StopFlag& stop) {
     while (!stop) {
-      const base::TimePoint began = base::now();
       std::optional<data::Sample> sample = unpacker_.next();
-      unpacking_ += base::now() - began;
       if (sample) return sample;
       const std::size_t count = files_->list->size();
       if ((ended_ = !stream_.in_a_file() && opened_ == count)) break;
@@ -53,7 +51,6 @@ class FirstSamples {
   data::Unpacker unpacker_;
   std::size_t opened_ = 0;
   bool ended_ = false;
-  base::Seconds unpacking_{};
 };
 
 /// Its tensor size is the mean of the stage's results, or 0.

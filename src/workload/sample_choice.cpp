@@ -201,6 +201,11 @@ std::optional<Samples> shards_of(const std::shared_ptr<data::Source>& source, co
     if (text && kinds[file] == Kind::note ? suffix_of(listed[file]) == "json" : kinds[file] == Kind::other)
       candidates.push_back(file);
   }
+  // Hugging Face's datasets keeps what it has derived from its shards beside them.
+  const auto derived = [&](std::size_t file) {
+    return lower_name(listed[file]).starts_with("cache-") && listed[file].ends_with(".arrow");
+  };
+  if (!std::ranges::all_of(candidates, derived)) std::erase_if(candidates, derived);
   return choose_shards(source, data::formats(), listed, candidates, request);
 }
 
@@ -246,7 +251,7 @@ Samples choose_samples(const std::shared_ptr<data::Source>& source, const data::
     measure_shards(source, *shards, time);
     const bool as_stated = request.spec_given && shards->payload_size < 2 * request.spec.sample_size &&
                            2 * shards->payload_size > request.spec.sample_size;
-    if (as_stated) shards->guess = {};
+    if (as_stated && shards->arrangement.format->holds == data::Format::Holds::arrays) shards->guess = {};
     return std::move(*shards);
   }
 

@@ -1,16 +1,28 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "io/data/unpacker.hpp"
 #include "workload/sample_choice.hpp"
 
 namespace stallmap::workload {
 namespace {
 
+/// Whether a row is short, and has the name of a picture, a sound or a film.
+bool names_a_file(std::span<const std::byte> bytes) {
+  if (bytes.size() > 2048) return false;
+  const std::string text = base::lower_case({reinterpret_cast<const char*>(bytes.data()), bytes.size()}) + '"';
+  constexpr std::array kEnds{".jpg\"", ".jpeg\"", ".png\"", ".webp\"", ".wav\"", ".flac\"", ".mp3\"", ".mp4\""};
+  return std::ranges::any_of(kEnds, [&](const char* end) { return text.find(end) != std::string::npos; });
+}
+
 struct Seen {
+  static constexpr double kLookedAt = 64;
+  double names = 0;  ///< among the first kLookedAt
   double samples = 0;
   double images = 0;
   double stored_bytes = 0;
@@ -25,6 +37,7 @@ struct Seen {
     for (const double before = samples; !stop && (samples == before || !enough());) {
       if (const std::optional<data::Sample> sample = unpacker.next()) {
         ++samples;
+        names += samples <= kLookedAt && names_a_file(sample->bytes) ? 1 : 0;
         images += stages::looks_like_image(sample->bytes) ? 1 : 0;
         stored_bytes += static_cast<double>(sample->stored_size);
         payload_bytes += static_cast<double>(sample->bytes.size());
@@ -100,10 +113,12 @@ void measure_shards(const std::shared_ptr<data::Source>& source, Samples& shards
     const std::size_t file = data::shuffled(i, shards.files->size(), 0);
     const Seen before = seen;
     stream.open(file);
-    seen.read(
-        stream, *tried,
-        [&] { return seen.stored_bytes > before.stored_bytes + base::kMiB || watch.wall() > 2 * kFirstLook; },
-        {});
+    seen.read(stream, *tried,
+              [&] {
+                return seen.stored_bytes > before.stored_bytes + base::kMiB ||
+                       watch.wall() > (seen.samples < 16 ? 6 : 2) * kFirstLook;
+              },
+              {});
     if (seen.samples == before.samples) continue;
     file_bytes += static_cast<double>(stream.file_size());
     ++looked_at;
@@ -139,6 +154,9 @@ void measure_shards(const std::shared_ptr<data::Source>& source, Samples& shards
           ? shards.mean_size
           : std::max<base::Bytes>(static_cast<base::Bytes>(seen.payload_bytes / seen.samples), 1);
   shards.bundle_size = seen.largest_bundle;
+  if (2 * seen.names > std::min(seen.samples, Seen::kLookedAt))
+    shards.guess = {"the job reads only these rows and not the files that they name",
+                    "If it reads those, give --data their folder."};
   if (shards.prep.empty()) shards.prep = seen.images > seen.samples / 2 ? "image" : "none";
 }
 

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import tarfile
+import time
 from pathlib import Path
 
 import h5py
@@ -239,3 +240,37 @@ def test_a_jsonl_file_that_is_not_lines_of_json_is_refused(text):
     Path("set").mkdir()
     Path("set/0.jsonl").write_bytes(text.encode())
     assert "0.jsonl is damaged" in errors(stallmap("prep", "--data", "set"))[0]
+
+
+def test_what_hugging_face_has_derived_from_its_shards_is_no_sample():
+    WRITERS["arrow stream"](Path("set"))
+    indices = pa.table({"indices": range(103)})
+    for name in ("a", "b"):
+        with pa.ipc.new_stream(f"set/cache-{name}.arrow", indices.schema) as file:
+            file.write_table(indices)
+    workload = found("set")["workload"]
+    assert (workload["samples"], workload["prep"]) == (103, "image")
+
+
+def test_rows_that_only_name_their_pictures_get_no_plain_all_clear():
+    Path("set").mkdir()
+    rows = pa.table({"image": [{"bytes": None, "path": f"/photos/{number}.JPEG"} for number in range(50)]})
+    pq.write_table(rows, "set/0.parquet")
+    assert stallmap("prep", "--data", "set", "--time", "1s").stdout.startswith(
+        "If the job reads only these rows"
+    )
+
+
+@pytest.mark.alone
+def test_a_short_probe_does_not_charge_a_whole_row_group_to_its_first_rows():
+    Path("set").mkdir()
+    values = numpy.random.default_rng(0).random((200, 40_000), "f4")
+    pq.write_table(
+        pa.table(list(values), names=list(map(str, range(200)))), "set/0.parquet", compression="gzip"
+    )
+    began = time.process_time()
+    pq.read_table("set/0.parquet", use_threads=False)
+    theirs = (time.process_time() - began) / 40_000
+    pipeline("set", "--output", "r.h5", "--prep-threads", 1)
+    prep = table("probes/prep/ranks", "r.h5")
+    assert theirs / 5 < (prep["cpu_seconds"] / prep["samples"]).item() < 5 * theirs

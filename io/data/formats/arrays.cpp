@@ -42,8 +42,9 @@ Division divide(std::span<const Array> arrays, const Arrangement& arrangement, c
            std::ranges::all_of(other.row_shape(), [](std::uint64_t extent) { return extent == 1; });
   });
   if (labelled || (main.rows() > 1 && main.rows() == arrangement.samples_per_file)) return {Axis::rows};
-  const std::string array = fmt::format("{} array{}", fmt::join(main.shape, " x "),
-                                        main.name.empty() ? "" : " " + base::printable(main.name));
+  const std::string array =
+      fmt::format("array{} of {} values", main.name.empty() ? "" : " " + base::printable(main.name),
+                  fmt::join(main.shape, " x "));
   if (looks_like_rows(main))
     return {Axis::rows, "each row of the " + array + " is one sample",
             "If each file is one, give --samples-per-file 1."};

@@ -68,6 +68,13 @@ class Unpacking : base::Immovable {
     end_ -= std::exchange(begin_, 0);
   }
 
+  [[nodiscard]] const char* flaw_of(Parsed::Kind kind) const {
+    if (kind == Parsed::Kind::needs_more)
+      return wanted_ > kLargestSample ? record::skip_reason::kTooLarge : nullptr;
+    if (kind == Parsed::Kind::end) return had_samples_ ? nullptr : flaw::kEmpty;
+    return kind == Parsed::Kind::cut_off ? flaw::kCutOff : flaw::kDamaged;
+  }
+
   void parse(Unpacked& result, bool at_end) {
     Pickler whole;
     const base::Bytes first = begin_;
@@ -76,11 +83,7 @@ class Unpacking : base::Immovable {
       Parsed parsed = syntax_.parse(bytes, at_end ? bytes.size() : UINT64_MAX / 2);
       wanted_ = parsed.kind == Parsed::Kind::needs_more ? parsed.size : 0;
       if (parsed.kind != Parsed::Kind::sample) {
-        result.flaw = wanted_ > kLargestSample               ? record::skip_reason::kTooLarge
-                      : parsed.kind == Parsed::Kind::cut_off ? flaw::kCutOff
-                      : parsed.kind == Parsed::Kind::damaged ? flaw::kDamaged
-                      : wanted_ == 0 && !had_samples_        ? flaw::kEmpty
-                                                             : nullptr;
+        result.flaw = flaw_of(parsed.kind);
         over = wanted_ == 0;
         break;
       }

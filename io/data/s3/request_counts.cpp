@@ -23,7 +23,7 @@ std::vector<record::Finding> retry_findings(const RequestCounts& counts, const c
   if (retries <= 0) return {};
   const double lost = counts.retry_seconds / (counts.retry_seconds + counts.request_seconds);
   return {{.kind = "store_retries",
-           .severity = record::Severity::warn,
+           .severity = lost < 0.01 ? record::Severity::info : record::Severity::warn,
            .text = fmt::format("Of {} tries to {} the object store, {} found it busy and {} lost the "
                                "connection. Trying again took {} of the time.",
                                counts.requests + retries, action, counts.busy_retries, counts.broken_retries,

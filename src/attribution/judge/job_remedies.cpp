@@ -332,6 +332,7 @@ class JobAdviser {
     const std::optional<StoreLimit> store = object_store();
     if (store && !store->advice.empty())
       diagnosis_->remedies.push_back({.cost = "free", .text = store->advice});
+    if (store && store->purchase.empty()) return;
     const bool tested_links = evidence_->ladder && evidence_->ladder->trials.tested_links;
     if (limiter() == Resource::network && evidence_->timeline.nodes.size() > 1 && !tested_links) {
       diagnosis_->remedies.push_back(

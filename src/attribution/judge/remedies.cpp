@@ -152,7 +152,7 @@ class Adviser {
     }
     prefetch();
     if (!limit.advice.empty()) free(limit.advice, NAN);
-    buy(Resource::storage, limit.purchase);
+    if (!limit.purchase.empty() || !verdict_->limit.hosts.empty()) buy(Resource::storage, limit.purchase);
   }
 
   void repair(Resource resource, const std::vector<std::string>& hosts) {

@@ -15,6 +15,8 @@ inline constexpr double kMainPart = 0.5;
 inline constexpr double kThrottled = 0.25;
 /// or if more of them gain nothing, and this share passes before the first byte.
 inline constexpr double kFirstByteBound = 0.8;
+/// Larger shards would not make larger requests than this much cheaper.
+inline constexpr double kSmallRequestBytes = 1 << 20;
 inline constexpr double kMostCached = 0.5;
 inline constexpr double kMostUnexplained = 0.15;
 inline constexpr double kNotableUnseen = 0.02;
@@ -114,6 +116,7 @@ inline record::Attributes all() {
           {"tie_weight", kTieWeight},
           {"main_part", kMainPart},
           {"throttled", kThrottled},
+          {"small_request_bytes", kSmallRequestBytes},
           {"first_byte_bound", kFirstByteBound},
           {"most_cached", kMostCached},
           {"most_unexplained", kMostUnexplained},

@@ -67,6 +67,8 @@ void add_reads(const RunEvidence& run, attribution::Ladder& ladder) {
   ladder.open_share = slowest.open_seconds / slowest.read_seconds;
   if (slowest.requests > 0) {
     ladder.first_byte_share = slowest.first_byte_seconds / slowest.request_seconds;
+    ladder.request_bytes = static_cast<double>(slowest.bytes) / static_cast<double>(slowest.requests);
+    ladder.reads_rows = run.parameter(workload::kDataProbe, "at_random") == 1;
     ladder.retry_share = slowest.retry_seconds / (slowest.retry_seconds + slowest.request_seconds);
   }
   if (!run.cached_reads.empty()) {

@@ -104,6 +104,8 @@ RunEvidence::RunEvidence(const record::RunRecord& run)
   double read = 0;
   double cached = 0;
   for (const auto* reads : {&fetch, &pipeline_reads}) {
+    // Only the pipeline unpacks what it reads.
+    if (run.settings.contains("unpacked_sample_bytes") && !reads->empty()) files = bytes = 0;
     for (const data::FetchRow& row : *reads) {
       files += static_cast<double>(row.files);
       bytes += static_cast<double>(row.file_bytes);

@@ -92,9 +92,9 @@ void add_cache_finding(const RunEvidence& evidence, std::vector<Finding>& findin
       files > shards && readers > shards) {
     findings.push_back(
         {.kind = "few_shards",
-         .text = fmt::format("{} readers shared {} files, so some read the same bytes at once, and a "
+         .text = fmt::format("{} readers shared {} file{}, so some read the same bytes at once, and a "
                              "cache in the storage itself may flatter F.",
-                             base::format_number(readers), base::format_number(shards)),
+                             base::format_number(readers), base::format_number(shards), shards == 1 ? "" : "s"),
          .part = Part::data,
          .figures = {{"readers", readers}, {"files", shards}}});
   }

@@ -47,8 +47,8 @@ struct Hdf5Reader::Driver : H5FD_t {
   }
   /// Only while open() runs, so that a link to another file leads nowhere.
   static Hdf5Reader*& opening() {
-    static Hdf5Reader* reader =
-        nullptr;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables): under the lock
+    // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): under the lock
+    static Hdf5Reader* reader = nullptr;
     return reader;
   }
 };
