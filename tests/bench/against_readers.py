@@ -111,11 +111,12 @@ def compare(name, reader, size, runs):
         Path(folder, ".stallmap-dataset").unlink()
         files = sorted(map(str, Path(folder).iterdir()))
         words = ["--prep", "none", "--step-time", "1us", "--read-threads", 1, "--read-method", "cached"]
-        words += ["--batch-size", 256 if size < 10_000 else 16, "--device", "emulated", "--time", "3s"]
+        words += ["--batch-size", 1024 if size < 10_000 else 64, "--device", "emulated", "--time", "3s"]
         their_pass(reader, files)
         turns = [(*their_pass(reader, files), summary("run", *shape, *words)) for _ in range(runs)]
+        count = summary("run", *shape, "--dry-run")["workload"]["samples"]
     ratio = statistics.median(ours["samples_per_s"]["end_to_end"] / rate for _, rate, ours in turns)
-    return turns[0][0], turns[0][2]["workload"]["samples"], statistics.median(turn[1] for turn in turns), ratio
+    return turns[0][0], count, statistics.median(turn[1] for turn in turns), ratio
 
 
 def main():

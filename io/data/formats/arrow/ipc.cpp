@@ -52,7 +52,7 @@ class ArrowCursor final : public SampleCursor {
   Parsed next(const base::Workers::StopFlag& stop) override {
     if (!offset_) offset_ = start();
     for (base::Bytes& offset = *offset_;;) {
-      Frame frame = frame_at(offset, offset >= place_);
+      Frame frame = frame_at(offset, ahead_ && offset >= place_);
       if (frame.kind != Parsed::Kind::sample) return {frame.kind};
       if (frame.rows >= 0 && offset < place_) {
         offset = place_;
@@ -60,7 +60,9 @@ class ArrowCursor final : public SampleCursor {
       }
       const base::Bytes size = frame.end - offset;
       if (size > kLargestSample) return {Parsed::Kind::large_group};
-      Piece body = file_->piece(frame.body_start, frame.end - frame.body_start, true, stop);
+      // What is read ahead of a large batch would only have to be moved to its buffer.
+      ahead_ = size < base::kMiB;
+      Piece body = file_->piece(frame.body_start, frame.end - frame.body_start, ahead_, stop);
       if (body.bytes.size() < frame.end - frame.body_start) return fell_short(stop);
       frame.body = buffer_of(std::move(body));
       offset = frame.end;
@@ -135,6 +137,7 @@ class ArrowCursor final : public SampleCursor {
   Ranges* file_;
   std::uint64_t place_;
   bool pickled_;
+  bool ahead_ = true;
   std::optional<base::Bytes> offset_;
   std::optional<base::Bytes> footer_start_;
   std::vector<Frame> preamble_;  ///< the schema and the dictionaries

@@ -3,8 +3,10 @@
 #include "io/data/formats/npz.hpp"
 
 #include <zip.h>
+#include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <exception>
 #include <functional>
@@ -60,6 +62,20 @@ class Archive : base::Immovable {
     if (char beyond = 0; member && to_end && zip_fread(member.get(), &beyond, 1) < 0) filled = 0;
     pass_on_error();
     return filled;
+  }
+
+  /// A member that is not compressed, where it lies in the file. Empty if it is compressed, or its sum is
+  /// wrong.
+  std::string_view in_place(zip_uint64_t entry) {
+    zip_stat_t facts;
+    std::array<char, 1> first{};
+    if (zip_stat_index(zip_.get(), entry, 0, &facts) != 0 || facts.comp_method != ZIP_CM_STORE ||
+        extract(entry, first, false) == 0)
+      return {};
+    const std::string_view bytes = read_(at_ - 1, facts.size);
+    return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) == facts.crc
+               ? bytes
+               : std::string_view();
   }
 
  private:
@@ -166,18 +182,20 @@ class NpzBundle final : public Bundle {
 
  private:
   bool extract() {
-    base::Bytes total = 0;
-    for (const NpyHeader& header : layout_->headers)
-      total += base::round_up(header.size + header.array.bytes(), 64);
-    memory_ = pool_->take(total);
+    memory_ = std::make_shared<std::vector<std::shared_ptr<const void>>>(1, file_.memory);
     Archive archive(file_.bytes.size(),
                     [&](base::Bytes offset, base::Bytes count) { return file_.bytes.substr(offset, count); });
-    char* into = reinterpret_cast<char*>(memory_->data());
     for (const NpyHeader& header : layout_->headers) {
       const base::Bytes size = header.size + header.array.bytes();
-      if (archive.extract(members_.size(), {into, size}, true) < size) return false;
-      members_.emplace_back(into, size);
-      into += base::round_up(size, 64);
+      std::string_view member = archive.in_place(members_.size());
+      if (member.size() < size) {
+        const auto buffer = pool_->take(size);
+        const std::span room(reinterpret_cast<char*>(buffer->data()), size);
+        if (archive.extract(members_.size(), room, true) < size) return false;
+        memory_->push_back(buffer);
+        member = {room.data(), size};
+      }
+      members_.push_back(member.substr(0, size));
     }
     return true;
   }
@@ -211,7 +229,7 @@ class NpzBundle final : public Bundle {
   std::shared_ptr<const NpzLayout> layout_;
   bool pickled_;
   std::shared_ptr<BufferPool> pool_;
-  std::shared_ptr<base::AlignedBuffer> memory_;
+  std::shared_ptr<std::vector<std::shared_ptr<const void>>> memory_;
   std::vector<std::string_view> members_;
   std::uint64_t taken_ = 0;
 };
