@@ -81,7 +81,7 @@ def by_stallmap(name):
         "--read-threads",
         IN_FLIGHT,
         "--time",
-        "12s",
+        "12s" if name == "small" else "30s",
         "--output",
         "r.h5",
         "--force",
@@ -91,32 +91,46 @@ def by_stallmap(name):
     return read["bytes"] / read["seconds"], read["cpu_seconds"] / read["bytes"]
 
 
+def by_io(store, size, objects, passes):
+    """The same, of `io`, on one object of all those bytes. Like the peers, it keeps none of them."""
+    if not store.keys("one"):
+        store.put("one", os.urandom(size * objects))
+    words = ["-r", "-o", "s3://data/one", "-t", size, "--threads", IN_FLIGHT, "-i", passes]
+    read = summary("io", *words, "--output", "r.h5", "--force")["read"]
+    with h5py.File("r.h5") as file:
+        return read["bytes_per_s"], file["probes/read/ranks/cpu_seconds"][:].sum() / read["bytes"]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--s5cmd", default="s5cmd", help="its program")
+    parser.add_argument("--sets", nargs="*", default=SETS)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     print(
-        "| Objects | Client | MiB/s | CPU for an object, ms | Our rate, over its | Our CPU, over its |\n"
+        "| Objects | Client | MiB/s | CPU for an object, ms | `run`, over its rate | Over its CPU |\n"
         + "|---" * 6
         + "|"
     )
     with ObjectStore() as store, tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ |= store.environment() | {"AWS_REGION": "us-east-1"}
-        for name, (size, objects, passes) in SETS.items():
+        for name in options.sets:
+            size, objects, passes = SETS[name]
             keys = [f"{name}/{number}.bin" for number in range(objects)]
             for key in keys:
                 store.put(key, os.urandom(size))
             total, turns = size * objects * passes, {}
             for _ in range(options.runs):
                 ours = by_stallmap(name)
-                turns.setdefault("stallmap", []).append((*ours, 1, 1))
+                costs = {"`run`": ours} | (
+                    {"`io`": by_io(store, size, objects, passes)} if name == "large" else {}
+                )
                 for peer, read in {"s5cmd": by_s5cmd, "AWS CRT": by_crt, "boto3": by_boto3}.items():
                     seconds, cpu = read(store, keys * passes, options)
-                    turns.setdefault(peer, []).append(
-                        (total / seconds, cpu / total, ours[0] * seconds / total, ours[1] * total / cpu)
-                    )
+                    costs[peer] = total / seconds, cpu / total
+                for client, (rate, cpu) in costs.items():
+                    turns.setdefault(client, []).append((rate, cpu, ours[0] / rate, ours[1] / cpu))
             for client, figures in turns.items():
                 rate, cpu, of_rate, of_cpu = map(statistics.median, zip(*figures))
                 print(

@@ -11,9 +11,6 @@
 namespace stallmap::data {
 namespace {
 
-/// As many as Connections has in flight. A pass begins with one, so that a slow store keeps to the time limit.
-constexpr base::Bytes kPartsAtOnce = 4;
-
 class CheckpointPrefix final : public CheckpointPlace {
  public:
   explicit CheckpointPrefix(const ObjectPath& path)
@@ -34,7 +31,7 @@ class CheckpointPrefix final : public CheckpointPlace {
   Moved write(base::Bytes size, double /*share*/, const Pass& pass) override {
     discard();
     const base::Bytes part = std::max(kObjectPart, base::divide_up(size, NewObject::kMostParts));
-    noise_.fill(room_for(std::min(size, kPartsAtOnce * part)));
+    noise_.fill(room_for(std::min(size, kRequestsAtOnce * part)));
     object_.bucket().take_counts();
     const base::Stopwatch watch;
     object_.begin();
@@ -74,11 +71,12 @@ class CheckpointPrefix final : public CheckpointPlace {
   void discard() override { object_.remove(); }
 
  private:
+  /// A pass begins with one part, so that a slow store keeps to the time limit.
   static base::Bytes next_count(base::Bytes done, base::Bytes part, base::Seconds spent, const Pass& pass) {
     const bool ample =
         done > 0 &&
-        spent * (1 + static_cast<double>(kPartsAtOnce * part) / static_cast<double>(done)) < pass.limit;
-    return ample ? kPartsAtOnce * part : part;
+        spent * (1 + static_cast<double>(kRequestsAtOnce * part) / static_cast<double>(done)) < pass.limit;
+    return ample ? kRequestsAtOnce * part : part;
   }
   std::span<char> room_for(base::Bytes count) {
     block_.resize(std::max(block_.size(), count));

@@ -38,11 +38,14 @@ struct Exchange {
   Answer answer{};
 };
 
+inline constexpr std::size_t kRequestsAtOnce = 4;
+
 /// Kept connections to one bucket. One thread at a time may use them.
 class Connections : base::Immovable {
  public:
   virtual ~Connections() = default;
-  /// Signs and tries each once, several at a time. After `stop`, the first goes on until its answer has begun.
+  /// Signs and tries each once, kRequestsAtOnce at a time. After `stop`, the first goes on until its answer has
+  /// begun.
   virtual void run(std::span<Exchange* const> exchanges, const base::Workers::StopFlag& stop) = 0;
 };
 

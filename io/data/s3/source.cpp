@@ -118,7 +118,8 @@ class S3File final : public SourceFile {
  private:
   Bucket::Read fetch(base::Bytes offset, std::span<std::byte> into, const base::Workers::StopFlag& stop) {
     const base::TimePoint began = base::now();
-    const auto [read, problem] = bucket_->read(key_, offset, into, kObjectPart, stop);
+    const auto [read, problem] = bucket_->read(
+        key_, offset, into, std::max(kObjectPart, base::divide_up(into.size(), kRequestsAtOnce)), stop);
     if (!problem.empty())
       throw base::MeasurementError(fmt::format("cannot read {}: {}", bucket_->url(key_), problem));
     cost_->whole_time += base::now() - began;

@@ -64,7 +64,7 @@ struct Slot : base::Immovable {
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     set(CURLOPT_PATH_AS_IS, 1L);
     set(CURLOPT_NOSIGNAL, 1L);
-    set(CURLOPT_BUFFERSIZE, 256L << 10);
+    set(CURLOPT_BUFFERSIZE, 512L << 10);
     set(CURLOPT_CONNECTTIMEOUT, 10L);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     // A store may take minutes to join an upload's parts.
@@ -183,7 +183,7 @@ class CurlConnections final : public Connections {
   Signer signer_;
   std::string certificates_;
   std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{nullptr, curl_multi_cleanup};
-  std::array<Slot, 4> slots_;
+  std::array<Slot, kRequestsAtOnce> slots_;
 };
 
 }  // namespace
