@@ -19,6 +19,8 @@ constexpr const char* kPurpose =
 std::string roff(std::string text) {
   boost::algorithm::replace_all(text, "\\", "\\e");
   boost::algorithm::replace_all(text, "-", "\\-");
+  // A long list of choices may break.
+  boost::algorithm::replace_all(text, "|", "|\\:");
   boost::algorithm::replace_all(text, "'", "\\(aq");
   return "\\&" + text;
 }

@@ -493,9 +493,11 @@ base::ExitStatus World::leave(base::ExitStatus status) {
   }
   // Launchers take an exit before the end of MPI for a failure, so a job that succeeded waits for it. Slurm's
   // PMI-2 does not, and MPICH over UCX now and then hangs there.
-  const bool must_end = Launch::detect().launcher != "srun" || base::environment_variable("PMIX_RANK");
-  state_->watchdog.set_limit(status == base::ExitStatus::ok && must_end ? std::max(timeout(), kLongestEnd)
-                                                                        : 2 * kAnswerTime);
+  // A small job under MPICH's own launcher therefore waits less, too.
+  const bool by_pmix = base::environment_variable("PMIX_RANK").has_value();
+  const bool must_end = Launch::detect().launcher != "srun" || by_pmix;
+  const base::Seconds longest = by_pmix || size() > 64 ? std::max(timeout(), kLongestEnd) : kLongestEnd / 4;
+  state_->watchdog.set_limit(status == base::ExitStatus::ok && must_end ? longest : 2 * kAnswerTime);
   state_->watchdog.spare_the_others(false);
   mpi().finalize();
   return status;

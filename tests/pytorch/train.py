@@ -88,6 +88,7 @@ class Photos(torch.utils.data.Dataset):
             self.samples, self.load = objects.keys, objects.load
         elif not options.parquet:
             folder = datasets.ImageFolder(options.data)
+            self.root = folder.root
             self.samples, self.load = [path for path, _ in folder.samples], folder.loader
         # Each epoch has as many as is asked for, from the few files that there are.
         self.count = options.batch * min(options.epoch_steps, options.steps + 100)
