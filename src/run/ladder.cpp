@@ -100,8 +100,9 @@ void Ladder::run_trials() {
     attempt(name::kMoreReaders, "more read threads", [&](base::Seconds time) {
       return trials_.more_readers(time, stages_.fetch / request_->batch_size);
     });
-    if (reads_block_ && !data::in_object_store(request_->data) && training_->files->arrangement.whole_files() &&
-        request_->reading.method != data::ReadMethod::cached && nodes_ <= kMostNodesFlatOut)
+    if (reads_block_ && world_->max(data::in_object_store(request_->data) ? 1 : 0) == 0 &&
+        training_->files->arrangement.whole_files() && request_->reading.method != data::ReadMethod::cached &&
+        nodes_ <= kMostNodesFlatOut)
       attempt(name::kCachedReads, "reads of cached files",
               [&](base::Seconds time) { return trials_.cached_reads(time); });
   }
