@@ -16,6 +16,7 @@
 #include "collectives/links/rows.hpp"
 #include "collectives/transport/judge.hpp"
 #include "record/inventory_rows.hpp"
+#include "record/lead.hpp"
 #include "record/record.hpp"
 
 namespace stallmap::links {
@@ -118,14 +119,14 @@ void add_pass(const record::RunRecord& record, const record::ProbeRecord& probe,
   if (const double rounds = record::number_of(probe.parameters, "rounds"),
       planned = record::number_of(probe.parameters, "rounds_planned");
       rounds < planned)
-    findings.push_back(
-        {.kind = "out_of_time",
-         .severity = Severity::warn,
-         .text = fmt::format("--time allowed {} only {} of its {} rounds.", title, rounds, planned),
-         .device = rail.nic,
-         .part = Part::measurement,
-         .scope = Scope::rail,
-         .figures = {{"rounds", rounds}, {"planned_rounds", planned}}});
+    findings.push_back({.kind = "out_of_time",
+                        .severity = Severity::warn,
+                        .text = fmt::format("--time ran out: {} had only {} of its {}.", title, rounds,
+                                            base::counted(planned, "round")),
+                        .device = rail.nic,
+                        .part = Part::measurement,
+                        .scope = Scope::rail,
+                        .figures = {{"rounds", rounds}, {"planned_rounds", planned}}});
   tables.rails.push_back(rail);
   tables.typical_rates.push_back({.nic = rail.nic,
                                   .memory = memory,
@@ -172,13 +173,7 @@ void add_load(const record::RunRecord& record, const std::string& memory, Tables
 
 std::string headline(const record::RunRecord& record, const Tables& tables,
                      const std::vector<record::Finding>& findings) {
-  const auto failures = std::count_if(findings.begin(), findings.end(),
-                                      [](const auto& finding) { return finding.severity == Severity::fail; });
-  if (failures > 0)
-    return findings.front().text +
-           (failures > 1 ? fmt::format(" See {} below.",
-                                       base::counted(static_cast<std::size_t>(failures - 1), "more failure"))
-                         : "");
+  if (std::string failure = record::failure_line(findings); !failure.empty()) return failure;
   if (tables.pairs.empty()) return "No link was tested.";
   const auto has = [&](std::initializer_list<std::string_view> kinds) {
     return std::any_of(findings.begin(), findings.end(), [&](const record::Finding& finding) {
@@ -193,7 +188,8 @@ std::string headline(const record::RunRecord& record, const Tables& tables,
     return fmt::format("No link failed among {}; see the warnings below.", scope);
   if (record.nodes.rows() == 2)
     return fmt::format(
-        "The two directions are within {} of each other between {}. It takes three to judge one host's link.",
+        "The two directions are within {} of each other between {}. Judging one host's link needs a third "
+        "node.",
         base::format_percent(1 - threshold::kFail), scope);
   return fmt::format("No host's link is slower than the others' among {}.", scope);
 }
@@ -216,13 +212,12 @@ record::Diagnosis diagnose_links(const record::RunRecord& record) {
   }
   if (record::number_of(record.settings, "loaded") == 1 &&
       std::none_of(tables.loaded.begin(), tables.loaded.end(), [](const auto& row) { return row.impact > 0; }))
-    findings.push_back(
-        {.kind = "not_tested",
-         .severity = Severity::warn,
-         .text =
-             "Nothing was measured under load: that takes time, and a rail with four nodes and no dead path.",
-         .part = Part::measurement,
-         .scope = Scope::job});
+    findings.push_back({.kind = "not_tested",
+                        .severity = Severity::warn,
+                        .text = "Nothing was measured under load: that needs enough --time, and four nodes "
+                                "that all reach each other on one port.",
+                        .part = Part::measurement,
+                        .scope = Scope::job});
   if (const std::string caveat = record::text_of(record.settings, "device_caveat"); !caveat.empty())
     findings.push_back({.kind = "not_tested",
                         .severity = Severity::warn,

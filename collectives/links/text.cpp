@@ -18,12 +18,12 @@ namespace {
 using Rows = std::vector<std::vector<std::string>>;
 
 std::string rail_table(const std::vector<RailRateRow>& rails) {
-  Rows rows{{"NIC", "memory", "by", "pairs", "median GB/s", "least", "line rate", "latency us"}};
+  Rows rows{{"NIC", "memory", "over", "pairs timed", "median", "slowest", "rated for", "latency us"}};
   for (const RailRateRow& rail : rails) {
     rows.push_back({rail.nic, rail.memory, rail.path,
                     rail.pairs > 0 ? base::format_percent(rail.coverage) : "not tested",
-                    output::gigabytes(rail.bytes_per_s), output::gigabytes(rail.least_bytes_per_s),
-                    output::gigabytes(rail.line_bytes_per_s), output::number_text(rail.latency_seconds * 1e6)});
+                    output::rate_text(rail.bytes_per_s), output::rate_text(rail.least_bytes_per_s),
+                    output::rate_text(rail.line_bytes_per_s), output::number_text(rail.latency_seconds * 1e6)});
   }
   return rails.empty() ? "" : "\n" + output::columns(rows, "<<<>>>>>");
 }
@@ -58,9 +58,9 @@ std::string heat_map(const record::RunRecord& record, const RailRateRow& rail,
     for (std::size_t to = 0; to < cells; ++to)
       rows.back().back() += fmt::format("{} ", shade(least[from * cells + to] / usual));
   }
-  return fmt::format("\n  {}{}, row to column. Of {} GB/s: . over 92%  o over 75%  x over 50%  # less\n{}",
-                     rail.nic, from_memory(rail.memory), output::gigabytes(usual),
-                     output::columns(rows, "<><"));
+  return fmt::format(
+      "\n  {}{}, from row to column, against the usual {}:  . over 92%  o over 75%  x over 50%  # less\n{}",
+      rail.nic, from_memory(rail.memory), output::rate_text(usual), output::columns(rows, "<><"));
 }
 
 std::string load_table(const std::vector<LoadImpactRow>& impacts) {
@@ -98,8 +98,7 @@ void add_ports_under_test(output::Json& summary, const record::RunRecord& record
 
 std::string links_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const auto rails = record::rows_of<RailRateRow>(diagnosis, "rails");
-  std::string text =
-      (diagnosis.headline.empty() ? "" : diagnosis.headline + "\n") + rails_text(record, diagnosis);
+  std::string text = output::lead_text(diagnosis) + rails_text(record, diagnosis);
   // The rail whose slowest pair is furthest from its median is the one worth drawing.
   const RailRateRow* worst = nullptr;
   const auto evenness = [](const RailRateRow& rail) { return rail.least_bytes_per_s / rail.bytes_per_s; };

@@ -42,7 +42,7 @@ std::string why_no_rounds(const std::string& test, const GpuSet& gpu_set,
   const bool fabric = test == name::kFabric;
   if (fabric && on_node.size() == 1) return "the job has one node";
   if (!fabric && most == 1) return "the job has one GPU on each node";
-  if (test == name::kFan && most == 2) return "it takes three GPUs on a node";
+  if (test == name::kFan && most == 2) return "it needs three GPUs on a node";
   for (const PeerPathRow& path : paths) {
     if (!path.obstacle.empty() && fabric == (path.link == peer_word::kMultiNode)) return path.detail;
   }
@@ -163,9 +163,11 @@ std::string PeerJob::settle_capacity() {
       wants_host() ? each * world_->max(static_cast<double>(gpu_set_->own.size())) : 0;
   settings["scratch_bytes_per_node"] = std::int64_t{0};
   if (each < 0.9 * room) return "";
-  return fmt::format("copies of {} need {} of {} memory for each GPU, and there is {}; lower --size",
-                     base::format_size(gpu_set_->capacity), base::format_size(each),
-                     room < on_gpu ? "host" : "GPU", base::format_size(room));
+  return fmt::format(
+      "copies of {} need {} of {} memory for each GPU, and there is {}; use smaller copies (stallmap peer "
+      "--size)",
+      base::format_size(gpu_set_->capacity), base::format_size(each), room < on_gpu ? "host" : "GPU",
+      base::format_size(room));
 }
 
 bool PeerJob::wants(const std::string& test) const {

@@ -8,6 +8,7 @@
 #include "collectives/peer/judge/evidence.hpp"
 #include "collectives/peer/judge/thresholds.hpp"
 #include "record/gpu_health.hpp"
+#include "record/lead.hpp"
 
 namespace stallmap::peer {
 namespace {
@@ -23,7 +24,8 @@ std::vector<PeerTestRow> test_rows(const record::RunRecord& record) {
     rows.push_back({.test = test, .status = probe->status, .reason = probe->reason});
     const double done = record::number_of(probe->parameters, "rounds");
     const double planned = record::number_of(probe->parameters, "rounds_planned");
-    if (done < planned) rows.back().reason = fmt::format("--time ran out after {} of {} rounds", done, planned);
+    if (done < planned)
+      rows.back().reason = fmt::format("--time ran out after {} of {}", done, base::counted(planned, "round"));
     if (done == 0) rows.back().status = record::probe_status::kNotTested;
   }
   return rows;
@@ -38,11 +40,10 @@ void add_unfinished(const std::vector<PeerTestRow>& tests, std::vector<Finding>&
   findings.push_back(
       {.kind = "incomplete",
        .severity = Severity::warn,
-       .text = fmt::format("--time ran out before these tests were complete: {}. Give it more, or choose "
-                           "some with --tests.",
-                           base::join(names, ", ")),
+       .text = fmt::format("--time ran out before these tests were complete: {}.", base::join(names, ", ")),
        .part = record::Part::measurement,
        .scope = record::Scope::job});
+  findings.back().explain("Give a longer --time, or choose fewer tests with stallmap peer --tests.");
 }
 
 /// Claims no more than was compared.
@@ -58,19 +59,15 @@ std::string all_clear(const PeerEvidence& evidence) {
   if (pairs.size() > 1) compared.push_back(base::counted(pairs.size(), "pair") + " of GPUs");
   if (!gpus.empty()) compared.push_back(base::counted(gpus.size(), "link") + " to the host");
   if (compared.empty())
-    return "The bytes arrived intact. No link had another of its class to be compared with.";
-  return fmt::format("The bytes arrived intact, and of {} none is slow for its class.",
+    return "All copies arrived intact. No link had another of its kind to be compared with, so none was judged "
+           "for speed.";
+  return fmt::format("All copies arrived intact. Of {}, none is slower than others of its kind.",
                      base::join(compared, " and "));
-}
-
-std::string first_sentence(const std::string& text) {
-  const std::size_t end = text.find(". ");
-  return end == std::string::npos ? text : text.substr(0, end + 1);
 }
 
 std::string headline(const record::RunRecord& record, const PeerEvidence& evidence,
                      std::vector<Finding> findings) {
-  if (record.status != record::run_status::kComplete) return "The tests did not finish, so no link is cleared.";
+  if (record.status != record::run_status::kComplete) return "The tests did not finish, so no link has passed.";
   for (Finding& finding : record::gpu_health_findings(record)) {
     if (finding.severity == Severity::fail) findings.push_back(std::move(finding));
   }
@@ -79,7 +76,7 @@ std::string headline(const record::RunRecord& record, const PeerEvidence& eviden
   const auto worst = std::max_element(findings.begin(), findings.end(), [](const Finding& a, const Finding& b) {
     return a.severity < b.severity;
   });
-  return first_sentence(worst->text) +
+  return record::claim_of(*worst) +
          (findings.size() > 1
               ? fmt::format(" See {} below.", base::counted(findings.size() - 1, "more finding"))
               : "");

@@ -17,7 +17,7 @@ namespace word = peer_word;
 using device::Sharing;
 
 constexpr const char* kShowAllGpus =
-    "use --gpus-per-node=N --gpu-bind=none in place of --gpus-per-task, or add srun "
+    "use srun --gpus-per-node=N --gpu-bind=none in place of --gpus-per-task, or add srun "
     "--gres-flags=allow-task-sharing";
 
 /// A GPU's handles, or why it has none.

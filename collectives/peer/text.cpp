@@ -17,8 +17,8 @@ namespace name = peer_probe;
 using Figure = CopyRateRow;
 using Rows = std::vector<std::vector<std::string>>;
 
-double shown(const Figure& figure) {
-  return figure.measure == word::kLatency ? figure.seconds * 1e6 : figure.bytes_per_s / 1e9;
+double shown(const Figure& figure, base::RateUnit unit) {
+  return figure.measure == word::kLatency ? figure.seconds * 1e6 : figure.bytes_per_s / unit.bytes_per_s;
 }
 
 /// The median, with the range if that is worth a look.
@@ -47,7 +47,7 @@ std::string label(const Figure& figure) {
   return text;
 }
 
-std::string overview(const std::vector<Figure>& figures) {
+std::string overview(const std::vector<Figure>& figures, base::RateUnit unit) {
   using Key = std::pair<std::string, std::string>;
   std::vector<Key> order;
   std::map<Key, std::map<std::string, std::vector<double>>> values;
@@ -55,26 +55,26 @@ std::string overview(const std::vector<Figure>& figures) {
     const bool staged = figure.path == word::kStaged && figure.memory == word::kGpu;
     const Key key{label(figure), staged ? "staged through the host" : figure.link};
     if (!values.contains(key)) order.push_back(key);
-    values[key][figure.engine].push_back(shown(figure));
+    values[key][figure.engine].push_back(shown(figure, unit));
   }
   if (order.empty()) return "";
-  Rows rows{{"GB/s each way: median (range)", "copy engine", "kernel", "link"}};
+  Rows rows{{unit.name + std::string(" each way: median (range)"), "copy engine", "kernel", "link"}};
   for (const Key& key : order)
     rows.push_back(
         {key.first, spread(values[key][word::kCopyEngine]), spread(values[key][word::kKernel]), key.second});
   return "\n" + output::columns(rows, "<<<<");
 }
 
-std::string by_size(const std::vector<Figure>& figures) {
+std::string by_size(const std::vector<Figure>& figures, base::RateUnit unit) {
   std::map<std::string, std::map<std::int64_t, std::vector<double>>> values;
   std::set<std::int64_t> sizes;
   for (const Figure& figure : figures) {
     if (figure.test != name::kSizes) continue;
-    values[host_direction(figure)][figure.bytes].push_back(shown(figure));
+    values[host_direction(figure)][figure.bytes].push_back(shown(figure, unit));
     sizes.insert(figure.bytes);
   }
   if (sizes.empty()) return "";
-  Rows rows{{"GB/s by size: median"}};
+  Rows rows{{unit.name + std::string(" by size: median")}};
   for (const std::int64_t size : sizes) rows.front().push_back(base::format_size(size));
   for (auto& [direction, series] : values) {
     rows.push_back({direction});
@@ -92,14 +92,15 @@ bool is_plain(const Figure& figure) {
 }
 
 /// One node's plain copies: the node with the figure that is furthest below its class.
-std::string matrix(const std::vector<PeerGpuRow>& gpus, const std::vector<Figure>& figures) {
+std::string matrix(const std::vector<PeerGpuRow>& gpus, const std::vector<Figure>& figures,
+                   base::RateUnit unit) {
   std::map<std::pair<std::int64_t, std::int64_t>, std::string> cells;
   const Figure* worst = nullptr;
   for (const Figure& figure : figures) {
     if (!is_plain(figure)) continue;
     const bool reads = figure.operation == word::kRead;
     cells[{reads ? figure.peer : figure.gpu, reads ? figure.gpu : figure.peer}] =
-        base::format_number(shown(figure)) + (figure.path == word::kStaged ? "*" : "");
+        base::format_number(shown(figure, unit)) + (figure.path == word::kStaged ? "*" : "");
     if (worst == nullptr || figure.of_class < std::fmin(worst->of_class, 2)) worst = &figure;
   }
   if (worst == nullptr) return "";
@@ -117,7 +118,7 @@ std::string matrix(const std::vector<PeerGpuRow>& gpus, const std::vector<Figure
       rows.back().push_back(cells.contains({from, to}) ? cells[{from, to}] : "-");
   }
   const std::string table = output::columns(rows, "><" + std::string(ends.size(), '>'));
-  return fmt::format("\n  GB/s on {} from row to column, by copy engine{}\n{}", worst->host,
+  return fmt::format("\n  {} on {} from row to column, by copy engine{}\n{}", unit.name, worst->host,
                      table.find('*') != std::string::npos ? " (* staged through the host)" : "", table);
 }
 
@@ -126,7 +127,8 @@ std::string paths_taken(const std::vector<PeerPathRow>& paths, const std::vector
   for (const PeerPathRow& path : paths) ++counts[path.path];
   std::vector<std::string> parts;
   parts.reserve(counts.size());
-  for (const auto& [path, count] : counts) parts.push_back(fmt::format("{} {}", count, path));
+  for (const auto& [path, count] : counts)
+    parts.push_back(fmt::format("{} by {}", count, path == "ipc" ? "direct access (ipc)" : path));
   std::string text = parts.empty() ? "" : "Paths from GPU to GPU: " + base::join(parts, ", ") + ".\n";
   for (const PeerTestRow& test : tests) {
     if (test.status == record::probe_status::kSkipped)
@@ -146,9 +148,12 @@ std::string peer_text(const record::RunRecord& /*record*/, const record::Diagnos
   });
   for (Figure& total : record::from_table<Figure>(diagnosis.tables.at("totals")))
     summed_up.push_back(std::move(total));
-  return diagnosis.headline + "\n" +
-         matrix(record::from_table<PeerGpuRow>(diagnosis.tables.at("gpus")), copies) + overview(summed_up) +
-         by_size(copies) +
+  std::vector<double> rates = base::each(copies, &Figure::bytes_per_s);
+  std::erase_if(rates, [](double rate) { return std::isnan(rate); });
+  const base::RateUnit unit = base::rate_unit(base::low_median(rates));
+  return output::lead_text(diagnosis) +
+         matrix(record::from_table<PeerGpuRow>(diagnosis.tables.at("gpus")), copies, unit) +
+         overview(summed_up, unit) + by_size(copies, unit) +
          paths_taken(record::from_table<PeerPathRow>(diagnosis.tables.at("paths")),
                      record::from_table<PeerTestRow>(diagnosis.tables.at("tests")));
 }

@@ -28,6 +28,8 @@ int rank_of(const transport::Seat& seat) {
   return seat.group.ranks.at(static_cast<std::size_t>(seat.group.place));
 }
 
+constexpr double kMostCountedSizes = 1e6;
+
 /// nccl-tests prints one for sendrecv too.
 bool has_reduction_name(base::Collective collective) {
   return base::reduces(collective) || collective == base::Collective::sendrecv;
@@ -187,6 +189,14 @@ std::vector<transport::Call> SweepJob::series() {
 
 session::Result SweepJob::sweep(const std::vector<transport::Call>& series) {
   if (world_->is_root()) session_->print(collective_header(session_->record()));
+  double sizes = 0;
+  for (base::Bytes size = request_.least; size <= request_.most && sizes < kMostCountedSizes;
+       size = request_.size_after(size))
+    ++sizes;
+  // An endless sweep has no part that is done.
+  planned_cases_ = request_.cycles == 0 || sizes >= kMostCountedSizes
+                       ? NAN
+                       : 2 * sizes * static_cast<double>(request_.cycles) * static_cast<double>(series.size());
   bool in_time = true;
   for (auto call = series.begin(); in_time && call != series.end(); ++call) {
     warm_up(*call);
@@ -200,6 +210,8 @@ session::Result SweepJob::sweep(const std::vector<transport::Call>& series) {
 void SweepJob::warm_up(transport::Call call) {
   for (call.requested = request_.least; request_.warm_ups > 0 && call.requested <= request_.most;
        call.requested *= 2) {
+    session_->advance(static_cast<double>(cases_) / planned_cases_,
+                      "warming up at " + base::format_size(call.requested));
     backend_->prepare(call);
     run_untimed(*world_, *backend_, request_.warm_ups);
   }
@@ -212,6 +224,9 @@ bool SweepJob::run_cycle(transport::Call call, std::int64_t cycle) {
     if (request_.time && cases_ > 0 &&
         world_->max((session_->elapsed() + expected).count()) > request_.time->count())
       return false;
+    session_->advance(
+        static_cast<double>(cases_) / planned_cases_,
+        fmt::format("timing {} at {}", name_of(call.collective), base::format_size(call.requested)));
     const base::TimePoint start = base::now();
     const base::Bytes next = request_.size_after(call.requested);
     call.in_place = false;

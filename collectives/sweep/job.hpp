@@ -51,6 +51,7 @@ class SweepJob final : public session::Job {
   std::unique_ptr<transport::Backend> backend_;
   std::optional<SweepLayout> layout_;  ///< on rank 0
   std::int64_t cases_ = 0;
+  double planned_cases_ = NAN;
   std::size_t samples_kept_ = 0;
   std::int64_t wrong_ = 0;
 };

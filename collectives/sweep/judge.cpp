@@ -6,10 +6,12 @@
 
 #include "base/host_list.hpp"
 
+#include "base/text.hpp"
 #include "collectives/sweep/judge/evidence.hpp"
 #include "collectives/sweep/judge/thresholds.hpp"
 #include "collectives/sweep/judge/wire.hpp"
 #include "collectives/transport/judge.hpp"
+#include "record/lead.hpp"
 #include "record/outliers.hpp"
 
 namespace stallmap::sweep {
@@ -45,9 +47,8 @@ void add_slow_groups(const SweepLayout& layout, const std::vector<RateRow>& rows
         {.kind = "slow_group",
          .severity = Severity::warn,
          .text = fmt::format(
-             "Group {} (on {}) reaches {:.2f} of the rate of the groups like it; stallmap {} can name "
-             "the part.",
-             colour, base::host_list(hosts), ratio, one_host ? "peer" : "links"),
+             "Group {} (on {}) reaches only {} of the rate of similar groups; stallmap {} can name the part.",
+             colour, base::host_list(hosts), base::format_ratio(ratio), one_host ? "peer" : "links"),
          .hosts = one_host ? hosts : std::vector<std::string>{},
          .part = one_host ? Part::node : Part::network,
          .scope = one_host ? Scope::host : Scope::job,
@@ -98,6 +99,18 @@ void add_notes(const record::RunRecord& record, const SweepLayout& layout, const
          "One rank has nobody to talk to, so these are the times of a local copy, or of nothing.");
 }
 
+std::string headline(const record::RunRecord& record, const SweepLayout& layout,
+                     const std::vector<RateRow>& rows, const std::vector<record::Finding>& findings) {
+  if (std::string failure = record::failure_line(findings); !failure.empty() || rows.empty()) return failure;
+  const std::string what =
+      fmt::format("{} on {}{}", name_of(layout.collective), base::counted(layout.ranks.size(), "rank"),
+                  record::text_of(record.settings, "device") == "emulated" ? ", in host memory," : "");
+  if (layout.ranks.size() == 1) return what + " had nobody to send to, so no network was measured.";
+  const RateRow best = std::ranges::max(rows, {}, &RateRow::busbw_bytes_per_s);
+  return fmt::format("{} reached a bus bandwidth of {}, with messages of {}.", what,
+                     base::format_rate(best.busbw_bytes_per_s), base::format_size(best.bytes));
+}
+
 }  // namespace
 
 record::Diagnosis diagnose_collective(const record::RunRecord& record) {
@@ -137,6 +150,7 @@ record::Diagnosis diagnose_collective(const record::RunRecord& record) {
 
   if (auto wrong = wrong_data(layout, loops)) {
     wrong->text = "The data check failed: " + wrong->text + ".";
+    wrong->claim = "The data check failed: the collective delivered wrong values.";
     diagnosis.findings.push_back(std::move(*wrong));
   }
   if (const double least = record::number_of(record.settings, "least_busbw_bytes_per_s");
@@ -144,8 +158,10 @@ record::Diagnosis diagnose_collective(const record::RunRecord& record) {
     diagnosis.findings.push_back(
         {.kind = "below_minimum",
          .severity = Severity::fail,
-         .text = fmt::format("The average of {:.4g} GB/s is under {} of NCCL_TESTS_MIN_BW, which is {:.4g}.",
-                             total.busbw_bytes_per_s / 1e9, threshold::kOfLeastRate, least / 1e9),
+         .text = fmt::format(
+             "The average bus bandwidth, {}, is under {} of the {} that NCCL_TESTS_MIN_BW asks for.",
+             base::format_rate(total.busbw_bytes_per_s), base::format_percent(threshold::kOfLeastRate),
+             base::format_rate(least)),
          .part = Part::network,
          .scope = Scope::job,
          .figures = {{"busbw_bytes_per_s", total.busbw_bytes_per_s}, {"least_busbw_bytes_per_s", least}}});
@@ -170,6 +186,7 @@ record::Diagnosis diagnose_collective(const record::RunRecord& record) {
   add_slow_groups(layout, groups, diagnosis.findings);
   transport::add_transports(record, /*sockets_wanted=*/false, diagnosis);
   add_notes(record, layout, rows, diagnosis.findings);
+  diagnosis.headline = headline(record, layout, rows, diagnosis.findings);
   return diagnosis;
 }
 

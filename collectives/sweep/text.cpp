@@ -26,16 +26,15 @@ std::vector<std::string> rate_cells(const RateRow& row) {
   return {microseconds(row.seconds),
           microseconds(row.median_seconds),
           microseconds(row.p99_seconds),
-          output::gigabytes(row.busbw_bytes_per_s),
-          output::gigabytes(row.wire_bytes_per_s),
-          output::gigabytes(row.ceiling_bytes_per_s)};
+          output::rate_text(row.busbw_bytes_per_s),
+          output::rate_text(row.wire_bytes_per_s),
+          output::rate_text(row.ceiling_bytes_per_s)};
 }
 
 /// Leaves out the headings of columns that have no figure.
 std::string rate_table(const std::string& title, std::vector<std::string> first, Rows rows) {
   const std::string alignment = std::string(first.size(), '<') + ">>>>>>";
-  for (const char* heading :
-       {"mean us", "median us", "p99 us", "busbw GB/s", "each NIC GB/s", "busbw ceiling"}) {
+  for (const char* heading : {"mean us", "median us", "p99 us", "busbw", "each NIC", "busbw ceiling"}) {
     const bool known =
         std::any_of(rows.begin(), rows.end(), [&](const auto& row) { return !row.at(first.size()).empty(); });
     first.emplace_back(known ? heading : "");
@@ -93,14 +92,15 @@ std::string fit_text(const std::vector<FitRow>& fits, const RateRow& first) {
   for (const FitRow& fit : fits) {
     if (fit.group >= 0 || fit.in_place == 1 || fit.type != first.type || fit.reduction != first.reduction)
       continue;
-    return fmt::format("\nFit: latency {}, and {}. The line is off by up to {}.\n",
-                       std::isnan(fit.latency_seconds) ? "too short to show at these sizes"
-                                                       : microseconds(fit.latency_seconds) + " us",
-                       std::isnan(fit.algbw_bytes_per_s)
-                           ? "the sizes are too small to show a rate"
-                           : fmt::format("algbw {} GB/s (busbw {})", output::gigabytes(fit.algbw_bytes_per_s),
-                                         output::gigabytes(fit.busbw_bytes_per_s)),
-                       base::format_percent(fit.misfit));
+    return fmt::format(
+        "\nA straight line through the times gives: latency {}, and {}. It misses them by up to {}.\n",
+        std::isnan(fit.latency_seconds) ? "too short to show at these sizes"
+                                        : microseconds(fit.latency_seconds) + " us",
+        std::isnan(fit.algbw_bytes_per_s)
+            ? "the sizes are too small to show a rate"
+            : fmt::format("algbw {} (busbw {})", output::rate_text(fit.algbw_bytes_per_s),
+                          output::rate_text(fit.busbw_bytes_per_s)),
+        base::format_percent(fit.misfit));
   }
   return "";
 }
@@ -115,12 +115,11 @@ std::string by_nic(const std::vector<NicRateRow>& nics) {
   if (rates.empty()) return "";
   Rows rows{{"NIC", "hosts", "sent", "most", "received", "most", "line rate"}};
   for (const auto& [nic, own] : rates) {
-    rows.push_back({nic, std::to_string(own[0].size()), output::gigabytes(base::low_median(own[0])),
-                    output::gigabytes(base::maximum(own[0])), output::gigabytes(base::low_median(own[1])),
-                    output::gigabytes(base::maximum(own[1])), output::gigabytes(base::low_median(own[2]))});
+    rows.push_back({nic, std::to_string(own[0].size()), output::rate_text(base::low_median(own[0])),
+                    output::rate_text(base::maximum(own[0])), output::rate_text(base::low_median(own[1])),
+                    output::rate_text(base::maximum(own[1])), output::rate_text(base::low_median(own[2]))});
   }
-  return "\nOn the wire at the largest size, in GB/s by the ports' counters (the median host, and the "
-         "most):\n" +
+  return "\nOn the wire at the largest size, by the ports' counters (the median host, and the most):\n" +
          output::columns(rows, "<>>>>>>");
 }
 
@@ -129,7 +128,8 @@ std::string by_nic(const std::vector<NicRateRow>& nics) {
 std::string collective_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const auto rates = record::rows_of<RateRow>(diagnosis, "rows");
   if (rates.empty()) return transport::transport_text(diagnosis);
-  return by_size(rates) + by_group(record, record::rows_of<RateRow>(diagnosis, "groups")) +
+  return "\n" + output::lead_text(diagnosis) + by_size(rates) +
+         by_group(record, record::rows_of<RateRow>(diagnosis, "groups")) +
          fit_text(record::rows_of<FitRow>(diagnosis, "fits"), rates.front()) +
          by_nic(record::rows_of<NicRateRow>(diagnosis, "nics")) + transport::transport_text(diagnosis);
 }

@@ -96,9 +96,12 @@ void BenchJob::begin() {
   session_->prepare("looking at the nodes", [&] {
     placement_ = world::find_placement(*world_, session_->record());
     node_stride_ = node_stride(*session_, placement_);
-    if (request_.api == Api::cufile)
-      gpu_ = session::open_device(*session_, session::choose_device(*world_, session::DeviceWish::cuda),
-                                  placement_);
+    if (request_.api != Api::cufile) return;
+    if (const device::CudaStatus status = device::cuda_status();
+        status.state != device::CudaStatus::State::ready)
+      throw base::UsageError("-a CUFILE needs a GPU, but " + status.problem);
+    gpu_ =
+        session::open_device(*session_, session::choose_device(*world_, session::DeviceWish::cuda), placement_);
   });
   record::Attributes& settings = session_->record().settings;
   settings["block_bytes"] = static_cast<std::int64_t>(request_.block);
@@ -207,7 +210,7 @@ void BenchJob::write(int iteration) {
     session::pause(*world_, request_.pause);
     task.request.stonewall = time_for_phase();
     const std::uint64_t transfers = Extent(request_, task.owner, world_->size()).transfers();
-    PhaseResult result = run_phase(*world_, task, transfers);
+    PhaseResult result = run_phase(*session_, task, transfers);
     written_.clear();
     for (const std::string& count : world_->all_gather(
              record::pack(std::min(static_cast<std::uint64_t>(result.row.operations), transfers))))
@@ -221,7 +224,7 @@ void BenchJob::write(int iteration) {
       check.request.stonewall.reset();
       check.request.least_time = {};
       check.request.wear_out = false;
-      run_phase(*world_, check, count);
+      run_phase(*session_, check, count);
     }
     return session::Result{};
   });
@@ -264,7 +267,8 @@ std::pair<Task, std::uint64_t> BenchJob::prepare_read(int iteration) {
     if (!time_) plain.stonewall.reset();
     plain.wear_out = false;
     plain.least_time = {};
-    run_phase(*world_, warming, request_.random_offsets > 0 ? extent.transfers_within(size.bytes) : transfers);
+    run_phase(*session_, warming,
+              request_.random_offsets > 0 ? extent.transfers_within(size.bytes) : transfers);
   }
   return {task, transfers};
 }
@@ -274,7 +278,7 @@ void BenchJob::read(int iteration) {
     auto [task, transfers] = prepare_read(iteration);
     session::pause(*world_, request_.pause);
     task.request.stonewall = time_for_phase();
-    PhaseResult result = run_phase(*world_, task, transfers);
+    PhaseResult result = run_phase(*session_, task, transfers);
     const auto [holes, system] = on_file(*world_, task.path, [](const std::string& path) {
       return std::pair(::access(path.c_str(), R_OK) == 0 ? size_of(path).hole_fraction : 0,
                        data::file_system_of(path).kind);

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "io/bench/judge/rates.hpp"
 #include "io/bench/judge/thresholds.hpp"
+#include "record/lead.hpp"
 
 namespace stallmap::bench {
 namespace {
@@ -40,10 +41,9 @@ void add_node_findings(const AccessRates& rates, const std::string& access,
     findings.push_back(
         {.kind = "slow_storage",
          .severity = Severity::warn,
-         .text =
-             fmt::format("{} can {} at only {:.2f} of the median node's rate. A slow path to the storage, an "
-                         "unequal share of a busy server, or other jobs could explain it.",
-                         base::host_list(slow), access, least),
+         .text = fmt::format("{} can {} at only {} of the median node's speed. A slow path to the storage, an "
+                             "unequal share of a busy server, or other jobs could explain it.",
+                             base::host_list(slow), access, base::format_ratio(least)),
          .hosts = slow,
          .part = Part::storage,
          .scope = Scope::host,
@@ -75,7 +75,7 @@ void add_method_findings(const record::RunRecord& record, const AccessRates& rat
   if (record::text_of(record.settings, "api") == "CUFILE" && summary.path != "direct") {
     warn("not_gpudirect",
          summary.path == "unknown"
-             ? fmt::format("cuFile does not say whether its {}s were direct; that takes version 1.15 or later.",
+             ? fmt::format("cuFile does not say whether its {}s were direct; that needs version 1.15 or later.",
                            access)
              : fmt::format("cuFile's {}s went through host memory, in its compatibility mode. Check nvidia-fs "
                            "and the file system with gdscheck -p.",
@@ -84,7 +84,8 @@ void add_method_findings(const record::RunRecord& record, const AccessRates& rat
   if (access == name::kWrite) {
     if (summary.path == "buffered" && record::number_of(record.settings, "fsync") != 1)
       warn("cached_writes",
-           "The writes may have reached only the page cache; -e or --posix.odirect times the storage.");
+           "The writes may have reached only the page cache. To time the storage itself, add -e or "
+           "--posix.odirect.");
     return;
   }
   if (cold && summary.cached_fraction > threshold::kMostCached) {
@@ -94,8 +95,8 @@ void add_method_findings(const record::RunRecord& record, const AccessRates& rat
          {{"cached_fraction", summary.cached_fraction}});
   } else if (cold && std::isnan(summary.cached_fraction)) {
     warn("cache_unproven",
-         "The file was evicted, but on this file system nothing proves that the reads were "
-         "cold; --posix.odirect does.");
+         "The file was dropped from the cache, but this file system gives no proof that the reads missed it. "
+         "To be sure, add --posix.odirect.");
   }
   double holes = 0;
   for (const PhaseRow& row : rates.ranks) holes = std::fmax(holes, row.hole_fraction);
@@ -112,8 +113,9 @@ std::string sentence(const AccessRates& rates, const std::string& access) {
   const AccessSummaryRow& summary = rates.summary;
   const std::string cached =
       access == name::kWrite || summary.path == "s3" ? ""
-      : std::isnan(summary.cached_fraction)
-          ? ", with the cache's share unproven"
+      : std::isnan(summary.cached_fraction)          ? ", though some of it may have come from the page cache"
+      : summary.cached_fraction == 0
+          ? ", none of it from the page cache"
           : fmt::format(", {} of it from the page cache", base::format_percent(summary.cached_fraction));
   return fmt::format("{} {}{}{}.", access == name::kWrite ? "Wrote" : "Read",
                      summary.at_least == 1 ? "at the CPU's limit of " : "", rate_text(summary.bytes_per_s),
@@ -153,7 +155,10 @@ record::Diagnosis diagnose_io(const record::RunRecord& record) {
   diagnosis.tables.insert({{"repetitions", record::to_table(repetitions)},
                            {"node_rates", record::to_table(nodes)},
                            {"over_time", record::to_table(over_time)}});
-  diagnosis.headline = base::join(sentences, " ");
+  if (const auto slow = std::ranges::find(diagnosis.findings, "slow_storage", &record::Finding::kind);
+      slow != diagnosis.findings.end())
+    sentences.push_back(base::host_list(slow->hosts) + " fell well behind the other nodes.");
+  record::lead_with(sentences, diagnosis);
   return diagnosis;
 }
 

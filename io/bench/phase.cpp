@@ -25,10 +25,12 @@ struct Shared {
 
 class Phase : base::Immovable {
  public:
-  Phase(world::World& world, const Task& task, std::uint64_t transfers)
-      : world_(&world),
+  Phase(session::Session& session, const Task& task, std::uint64_t transfers)
+      : session_(&session),
+        world_(&session.world()),
+        transfers_(transfers),
         task_(&task),
-        shared_(std::make_shared<Shared>(task, Extent(task.request, task.owner, world.size()), transfers)) {
+        shared_(std::make_shared<Shared>(task, Extent(task.request, task.owner, world_->size()), transfers)) {
     constexpr std::array kMakers{make_posix_engine, make_uring_engine, make_mpi_engine, make_cufile_engine,
                                  make_s3_engine};
     shared_->engine = kMakers.at(static_cast<std::size_t>(task.request.api))(task);
@@ -56,19 +58,31 @@ class Phase : base::Immovable {
   [[nodiscard]] Shared& shared() const { return *shared_; }
 
  private:
+  /// Returns the transfers so far.
+  std::uint64_t show_progress() {
+    const std::uint64_t done = shared_->cursor.handed_out();
+    const std::optional<base::Seconds>& stonewall = task_->request.stonewall;
+    session_->advance(std::fmax(static_cast<double>(done) / static_cast<double>(transfers_),
+                                stonewall ? (base::now() - began_) / *stonewall : 0));
+    return done;
+  }
+
   base::Seconds stage(const char* verb, int threads, void (*work)(Shared&, int)) {
     const std::string what = fmt::format("the file system {} {}", verb, task_->path);
     if (task_->request.api != Api::mpiio) {
       return session::timed_off_main_thread(
           *world_, what, threads,
           [shared = shared_, work](int lane, const auto& /*stop*/) { work(*shared, lane); },
-          [&] { return shared_->cursor.handed_out(); });
+          [&] { return show_progress(); });
     }
     base::Seconds time{};
     world_->blocking(
         what,
         [&](world::Pulse& pulse) {
-          shared_->cursor.on_transfer = [&] { pulse.beat(); };
+          shared_->cursor.on_transfer = [&] {
+            pulse.beat();
+            if (session_->shows_bar()) show_progress();
+          };
           const base::TimePoint start = base::now();
           work(*shared_, 0);
           time = base::now() - start;
@@ -77,16 +91,20 @@ class Phase : base::Immovable {
     return time;
   }
 
+  session::Session* session_;
   world::World* world_;
+  std::uint64_t transfers_;
+  base::TimePoint began_ = base::now();
   const Task* task_;
   std::shared_ptr<Shared> shared_;
 };
 
 }  // namespace
 
-PhaseResult run_phase(world::World& world, const Task& task, std::uint64_t transfers) {
+PhaseResult run_phase(session::Session& session, const Task& task, std::uint64_t transfers) {
+  world::World& world = session.world();
   const BenchRequest& request = task.request;
-  Phase phase(world, task, transfers);
+  Phase phase(session, task, transfers);
   const Cursor& cursor = phase.shared().cursor;
   PhaseResult result;
   PhaseRow& row = result.row;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/bench/engine.hpp"
-#include "world/world.hpp"
+#include "session/session.hpp"
 
 namespace stallmap::bench {
 
@@ -14,6 +14,6 @@ struct PhaseResult {
 ///
 /// Only durations leave a rank, so the nodes' clocks need not agree. The calls run on other threads, so that a
 /// stuck mount ends in a time-out that names this rank and the file.
-PhaseResult run_phase(world::World& world, const Task& task, std::uint64_t transfers);
+PhaseResult run_phase(session::Session& session, const Task& task, std::uint64_t transfers);
 
 }  // namespace stallmap::bench

@@ -112,12 +112,12 @@ std::string rate_strip(const std::vector<RateOverTimeRow>& all, const std::strin
   return strip;
 }
 
-std::string beyond_ior(const record::Diagnosis& diagnosis) {
+std::string beyond_ior(const record::Diagnosis& diagnosis, bool one_node) {
   const auto time = [](double seconds) {
     return std::isnan(seconds) ? "" : base::format_duration(base::Seconds(seconds));
   };
-  Rows rows{
-      {"", "latency p50", "p99", "p99.9", "most", "CPU ceiling", "path", "slowest node", "rate over time"}};
+  Rows rows{{"", "latency p50", "p99", "p99.9", "most", "CPU ceiling", "path", one_node ? "" : "slowest node",
+             "rate over time"}};
   const auto nodes = record::rows_of<NodeRateRow>(diagnosis, "node_rates");
   for (const std::string access : {io_probe::kWrite, io_probe::kRead}) {
     for (const auto& own : record::rows_of<AccessSummaryRow>(diagnosis, access)) {
@@ -131,7 +131,9 @@ std::string beyond_ior(const record::Diagnosis& diagnosis) {
            time(own.latency_p999_seconds), time(own.latency_most_seconds),
            std::isnan(own.cpu_ceiling_bytes_per_s) ? "" : base::format_size(own.cpu_ceiling_bytes_per_s) + "/s",
            own.path,
-           slowest == nullptr ? "" : fmt::format("{} ({:.2f} x median)", slowest->host, slowest->of_median),
+           slowest == nullptr || one_node
+               ? ""
+               : fmt::format("{} ({} of the median)", slowest->host, base::format_ratio(slowest->of_median)),
            rate_strip(record::rows_of<RateOverTimeRow>(diagnosis, "over_time"), access)});
     }
   }
@@ -145,14 +147,15 @@ std::string file_system_text(const record::RunRecord& record) {
   std::set<std::string> kinds;
   for (const auto& file :
        record::from_table<TestFileRow>(files != nullptr ? files->table("ranks") : record::Table{})) {
-    kinds.insert(file.file_system + (file.stripe_count < 0
-                                         ? ""
-                                         : fmt::format(" ({} stripes of {})", file.stripe_count,
-                                                       base::format_size(file.stripe_bytes))));
+    kinds.insert(file.file_system +
+                 (file.stripe_count < 0 ? ""
+                                        : fmt::format(" ({} of {})", base::counted(file.stripe_count, "stripe"),
+                                                      base::format_size(file.stripe_bytes))));
   }
-  return kinds.empty() ? ""
-                       : fmt::format("\n{} is on {}.", record::text_of(record.settings, "path"),
-                                     base::join({kinds.begin(), kinds.end()}, ", "));
+  return kinds.empty()
+             ? ""
+             : fmt::format("\nThe file system of '{}' is {}.", record::text_of(record.settings, "path"),
+                           base::join({kinds.begin(), kinds.end()}, ", "));
 }
 
 std::string io_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
@@ -163,8 +166,8 @@ std::string io_text(const record::RunRecord& record, const record::Diagnosis& di
           ? fmt::format(" To check what was kept, read it with -R -G {}.",
                         record::number_of(record.settings, "signature"))
           : "";
-  return diagnosis.headline + "\n" + results(record, rows) + summary(record, rows) + beyond_ior(diagnosis) +
-         file_system_text(record) + signature + "\n";
+  return output::lead_text(diagnosis) + results(record, rows) + summary(record, rows) +
+         beyond_ior(diagnosis, record.nodes.rows() == 1) + file_system_text(record) + signature + "\n";
 }
 
 }  // namespace stallmap::bench

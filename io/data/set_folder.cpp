@@ -123,9 +123,8 @@ void check_set_room(const std::string& folder, double files, double bytes_each) 
                     base::format_size(needed), folder, base::format_size(free)));
   }
   if (space.f_files > 0 && files > static_cast<double>(space.f_favail)) {
-    throw base::UsageError(
-        fmt::format("the data set needs {} more files, and {} has inodes for {}; give fewer --files",
-                    base::format_number(files), folder, space.f_favail));
+    throw base::UsageError(fmt::format("the data set needs {}, and {} has inodes for {}; give fewer --files",
+                                       base::counted(files, "more file"), folder, space.f_favail));
   }
 }
 

@@ -63,15 +63,18 @@ std::shared_ptr<DatasetJob::Tally> DatasetJob::go_through_files(bool write, doub
     if (write && request_.time && session_->elapsed() > *request_.time) workers.request_stop();
     if (world_->min(done ? 1 : 0) > 0) return tally;
     const double bytes = world_->sum(static_cast<double>(tally->bytes));
-    if (bytes == 0 || watch.wall() < next_note) continue;
+    if (bytes == 0) continue;
+    const double part = std::min(bytes / bytes_to_write, 1.0);
+    const double rate = bytes / watch.wall().count();
+    const std::string left =
+        base::format_duration(base::Seconds(std::ceil(std::max(bytes_to_write - bytes, 0.0) / rate)));
+    session_->advance(part, fmt::format("writing at {}/s; about {} to go", base::format_size(rate), left));
+    if (session_->shows_bar() || watch.wall() < next_note) continue;
     next_note = watch.wall() +
                 std::clamp<base::Seconds>(watch.wall() / 4, std::chrono::seconds(2), std::chrono::seconds(60));
-    const double rate = bytes / watch.wall().count();
-    session_->announce(fmt::format(
-        "wrote {} of {} ({}), at {}/s; about {} to go", base::format_size(bytes),
-        base::format_size(bytes_to_write), base::format_percent(std::min(bytes / bytes_to_write, 1.0)),
-        base::format_size(rate),
-        base::format_duration(base::Seconds(std::ceil(std::max(bytes_to_write - bytes, 0.0) / rate)))));
+    session_->announce(fmt::format("wrote {} of {} ({}), at {}/s; about {} to go", base::format_size(bytes),
+                                   base::format_size(bytes_to_write), base::format_percent(part),
+                                   base::format_size(rate), left));
   }
 }
 

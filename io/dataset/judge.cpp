@@ -29,7 +29,8 @@ record::Diagnosis diagnose_dataset(const record::RunRecord& record) {
     if (total.bytes > 0) total.bytes_per_s = static_cast<double>(total.bytes) / seconds;
     diagnosis.headline = fmt::format(
         "The data set in {} {}. This run wrote {} ({}{}){}.", folder,
-        total.complete == 1 ? "is complete" : fmt::format("has {} of its {} files", present, wanted),
+        total.complete == 1 ? "is complete"
+                            : fmt::format("has {} of its {}", present, base::counted(wanted, "file")),
         base::counted(static_cast<std::size_t>(total.files), "file"), base::format_size(total.bytes),
         total.bytes > 0 ? ", at " + base::format_size(total.bytes_per_s) + "/s" : "",
         total.kept_files > 0 ? fmt::format(", and kept {}", total.kept_files) : "");
@@ -43,6 +44,11 @@ record::Diagnosis diagnose_dataset(const record::RunRecord& record) {
          .part = record::Part::data,
          .scope = record::Scope::job});
   }
+  diagnosis.next_step =
+      !totals.empty() && totals[0].complete == 1
+          ? fmt::format("Measure with it: stallmap run --data {}, with the same workload options.",
+                        base::shell_word(folder))
+          : "Run the same command again. It goes on where this one stopped.";
   diagnosis.tables["dataset"] = record::to_table(totals);
   diagnosis.single_rows = {"dataset"};
   workload::add_workload_findings(record, diagnosis);

@@ -8,7 +8,7 @@ namespace stallmap::meta {
 
 inline constexpr const char* kOneCount = "every rank takes part; start a job for each number of ranks";
 inline constexpr const char* kInResults =
-    "each rank's figures are in the results file; report --csv writes them";
+    "each rank's figures are in the results file; stallmap report --csv writes them";
 inline constexpr const char* kOnHost = "the buffers are in host memory";
 inline constexpr const char* kNoCommands =
     "run the phases apart, with -C, -T, -E and -r, and the command between them";

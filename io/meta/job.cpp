@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "io/bench/bench.hpp"
 #include "io/data/shuffle.hpp"
 #include "io/meta/rows.hpp"
@@ -259,14 +260,18 @@ void MetaJob::run_items(const MetaTree& tree, bool is_file) {
 std::uint64_t MetaJob::phase(const std::string& operation, std::uint64_t count, const Step& step,
                              std::optional<base::Seconds> stonewall) {
   const auto done = std::make_shared<std::atomic<std::uint64_t>>(0);
+  const std::string what =
+      operation.empty() ? "preparing the next phase" : "timing " + base::lower_case(operation);
   const auto run_until = [&](std::uint64_t last, std::optional<base::Seconds> limit) {
     const auto work = [=](int /*index*/, const base::Workers::StopFlag& stop) {
       const base::TimePoint start = base::now();
       for (; *done < last && !stop && !(limit && *done > 0 && base::now() - start > *limit); ++*done)
         step(*done);
     };
-    return session::timed_off_main_thread(*world_, "the file system of " + request_.folder, 1, work,
-                                          [&] { return done->load(); });
+    return session::timed_off_main_thread(*world_, "the file system of " + request_.folder, 1, work, [&] {
+      session_->advance(static_cast<double>(*done) / static_cast<double>(last), what);
+      return done->load();
+    });
   };
   world_->start_together();
   base::Seconds time = run_until(count, stonewall);

@@ -6,6 +6,7 @@
 
 #include "base/host_list.hpp"
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "io/meta/rows.hpp"
 #include "io/meta/thresholds.hpp"
 #include "record/inventory_rows.hpp"
@@ -60,6 +61,24 @@ void add_slow_nodes(const record::RunRecord& record, const std::vector<MetaRow>&
        .figures = {{"of_typical_ratio", least}}});
 }
 
+/// Scripts look for mdtest's names of the operations, so it has none of those.
+std::string headline(const std::vector<MetaRateRow>& rates) {
+  for (const auto& [kind, noun] :
+       {std::pair("File ", "files"), {"Directory ", "folders"}, {"Tree ", "folders"}}) {
+    std::vector<std::string> parts;
+    for (const auto& [operation, verb] :
+         {std::pair("creation", "creates"), {"stat", "looks up"}, {"read", "reads"}, {"removal", "removes"}}) {
+      const auto rate = std::ranges::find(rates, std::string(kind) + operation, &MetaRateRow::operation);
+      if (rate != rates.end())
+        parts.push_back(fmt::format("{} {}{}", verb, base::format_number(rate->ops_per_s),
+                                    parts.empty() ? std::string(" ") + noun : ""));
+    }
+    if (parts.size() > 1) parts.back().insert(0, "or ");
+    if (!parts.empty()) return fmt::format("In one second, this file system {}.", base::join(parts, ", "));
+  }
+  return "";
+}
+
 }  // namespace
 
 record::Diagnosis diagnose_meta(const record::RunRecord& record) {
@@ -76,6 +95,7 @@ record::Diagnosis diagnose_meta(const record::RunRecord& record) {
                         [](const auto& rate) { return !rate.operation.starts_with("Tree"); });
   diagnosis.tables["operations"] = record::to_table(rates);
   if (rows.empty()) return diagnosis;
+  diagnosis.headline = headline(rates);
   add_slow_nodes(record, rows, diagnosis.findings);
   const bool looks = std::any_of(rates.begin(), rates.end(), [](const auto& rate) {
     return rate.operation.ends_with("stat") || rate.operation.ends_with("read");

@@ -3,6 +3,7 @@
 #include "io/bench/bench.hpp"
 #include "io/meta/judge.hpp"
 #include "io/meta/rows.hpp"
+#include "output/layout.hpp"
 
 namespace stallmap::meta {
 
@@ -18,7 +19,7 @@ std::string meta_text(const record::RunRecord& record, const record::Diagnosis& 
   for (const MetaRateRow& rate : rates)
     text += fmt::format(kLine, rate.operation, fixed(rate.most_ops_per_s), fixed(rate.least_ops_per_s),
                         fixed(rate.ops_per_s), fixed(rate.deviation_ops_per_s));
-  return text + bench::file_system_text(record) + "\n";
+  return output::lead_text(diagnosis) + "\n" + text + bench::file_system_text(record) + "\n";
 }
 
 }  // namespace stallmap::meta

@@ -11,7 +11,8 @@ namespace stallmap::attribution {
 /// Where the evidence supports no verdict, that is inconclusive and there are no what-ifs.
 void attribute(const Evidence& evidence, record::Diagnosis& diagnosis);
 
-record::Verdict no_verdict(const std::string& reason);
+/// Both are clauses. `advice` may be empty.
+record::Verdict no_verdict(const std::string& reason, const std::string& advice);
 
 /// Sets the job's rate against the one that the user observed, if the settings have that.
 void check_against_observed(const record::Attributes& settings, record::Diagnosis& diagnosis);

@@ -78,6 +78,7 @@ struct Hints {
   std::string test_links = "test each node's link";
   std::string test_copies = "Test the GPUs' links too";
   std::string test_prep = "a trial on one thread would tell cores from memory bandwidth";
+  std::string see_compute = "record it with PyTorch's profiler, and read that with stallmap import trace";
 };
 
 /// All that attribution goes by.

@@ -9,6 +9,7 @@
 #include "attribution/judge/thresholds.hpp"
 #include "base/error.hpp"
 #include "base/host_list.hpp"
+#include "base/text.hpp"
 
 namespace stallmap::attribution {
 namespace {
@@ -33,7 +34,7 @@ Explorer explorer_for(const record::RunRecord& record, std::optional<Evidence> e
   throw base::UsageError(fmt::format(
       "{} cannot support {}. {}", subject, purpose,
       diagnosis.verdict
-          ? diagnosis.verdict->text
+          ? std::string(base::trim(diagnosis.verdict->text + " " + diagnosis.verdict->advice))
           : fmt::format("That needs a timeline of training steps, and these results of {} have none.",
                         record.command)));
 }

@@ -75,8 +75,23 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return joined;
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_number(static_cast<double>(count)), noun, count == 1 ? "" : "s");
+std::string counted(double count, std::string_view noun, std::string_view plural) {
+  const std::string number = format_number(count);
+  if (number == "1") return fmt::format("1 {}", noun);
+  return plural.empty() ? fmt::format("{} {}s", number, noun) : fmt::format("{} {}", number, plural);
+}
+
+std::size_t word_count(std::string_view text) {
+  std::vector<std::string> words = split(text, ' ');
+  std::erase(words, "");
+  return words.size();
+}
+
+std::string as_sentence(std::string clause) {
+  if (clause.empty()) return clause;
+  if (clause.front() >= 'a' && clause.front() <= 'z')
+    clause.front() = static_cast<char>(clause.front() - 'a' + 'A');
+  return clause + ".";
 }
 
 std::string printable(std::string_view text) {

@@ -115,8 +115,17 @@ std::string format_size(double bytes) {
   return format_number(bytes) + " PiB";
 }
 
+RateUnit rate_unit(double bytes_per_s) {
+  // GB/s is the largest, since that is how the fastest memories are rated too.
+  for (const RateUnit unit : {RateUnit{1, "B/s"}, RateUnit{1e3, "kB/s"}, RateUnit{1e6, "MB/s"}}) {
+    if (std::abs(bytes_per_s) < 999.5 * unit.bytes_per_s) return unit;
+  }
+  return {1e9, "GB/s"};
+}
+
 std::string format_rate(double bytes_per_s) {
-  return format_number(bytes_per_s / 1e9) + " GB/s";
+  const RateUnit unit = rate_unit(bytes_per_s);
+  return format_number(bytes_per_s / unit.bytes_per_s) + " " + unit.name;
 }
 
 std::string format_duration(Seconds time) {
@@ -129,6 +138,10 @@ std::string format_duration(Seconds time) {
 
 std::string format_percent(double fraction) {
   return fmt::format("{:.0f}%", std::round(fraction * 100) + 0.0);  // adding 0 turns -0 into 0
+}
+
+std::string format_ratio(double ratio) {
+  return ratio > 0 && ratio < 0.005 ? "under 1%" : format_percent(ratio);
 }
 
 std::string format_number(double value) {

@@ -40,10 +40,19 @@ double parse_fraction(std::string_view text);
 /// on/off, true/false, yes/no or 1/0.
 bool parse_switch(std::string_view text);
 
+/// The unit in which a rate has few digits and no leading zeros, for the figures of a table.
+struct RateUnit {
+  double bytes_per_s;
+  const char* name;
+};
+RateUnit rate_unit(double bytes_per_s);
+
 std::string format_size(double bytes);        ///< "97.5 MiB"
-std::string format_rate(double bytes_per_s);  ///< "24.1 GB/s"
+std::string format_rate(double bytes_per_s);  ///< "24.1 GB/s", "6.5 MB/s"
 std::string format_duration(Seconds time);    ///< "36 ms"
 std::string format_percent(double fraction);  ///< "41%"
+/// One rate as a part of another: "44%". A rate that is not nothing is never "0%", but "under 1%".
+std::string format_ratio(double ratio);
 /// "11,900", with decimals only below 100.
 std::string format_number(double value);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace stallmap::base {
 
@@ -32,8 +33,8 @@ Workers::Workers(int count, const Body& body) : state_(std::make_shared<State>()
     for (int index = 0; index < count; ++index) threads_.emplace_back(run, index);
   } catch (const std::system_error& error) {
     release();
-    throw MeasurementError(
-        fmt::format("cannot start {} threads: {}; ask for fewer, or raise ulimit -u", count, error.what()));
+    throw MeasurementError(fmt::format("cannot start {}: {}; ask for fewer, or raise ulimit -u",
+                                       counted(count, "thread"), error.what()));
   }
 }
 

@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "record/schema.hpp"
+#include "session/local_progress.hpp"
 #include "world/signals.hpp"
 
 namespace stallmap::check {
@@ -74,10 +75,13 @@ void await(base::Seconds limit, const std::function<bool()>& done) {
 
 }  // namespace
 
-std::vector<Outcome> run_in_children(const std::vector<Task>& tasks, base::Seconds limit) {
+std::vector<Outcome> run_in_children(const std::vector<Task>& tasks, base::Seconds limit, const char* step,
+                                     base::Seconds expected) {
   std::deque<Child> children;
   for (const Task& task : tasks) children.emplace_back(task);
+  session::LocalProgress progress(step);
   await(limit, [&] {
+    progress.advance(expected.count() > 0 ? progress.elapsed() / expected : NAN);
     return std::ranges::all_of(children, [](Child& child) { return child.delivered() || child.ended(); });
   });
   // What comes next should find the GPUs' memory free.

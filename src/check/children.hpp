@@ -20,6 +20,8 @@ struct Outcome {
 };
 
 /// Runs them all at once. The caller must have no threads. Throws an Error if a signal asks it to stop.
-std::vector<Outcome> run_in_children(const std::vector<Task>& tasks, base::Seconds limit);
+/// A terminal gets a bar with the name `step`, which fills in the `expected` time if that is above 0.
+std::vector<Outcome> run_in_children(const std::vector<Task>& tasks, base::Seconds limit, const char* step,
+                                     base::Seconds expected = {});
 
 }  // namespace stallmap::check

@@ -73,15 +73,16 @@ void check_power(const record::RunRecord& record, std::vector<Finding>& findings
            record, std::string(gpu::gpu_probe::kGemm) + "bf16", "telemetry")) {
     const record::RankRow& gpu = ranks.at(static_cast<std::size_t>(row.rank));
     if (row.power_w < threshold::kLeastPower * row.power_limit_w)
-      findings.push_back({.kind = "low_power",
-                          .severity = Severity::warn,
-                          .text = fmt::format("Under a long GEMM, {} drew only {:.0f} W of {:.0f} W.",
-                                              record::gpu_label(gpu), row.power_w, row.power_limit_w),
-                          .hosts = {gpu.host},
-                          .device = gpu.gpu_uuid,
-                          .part = Part::gpu,
-                          .scope = Scope::device,
-                          .figures = {{"power_w", row.power_w}, {"power_limit_w", row.power_limit_w}}});
+      findings.push_back(
+          {.kind = "low_power",
+           .severity = Severity::warn,
+           .text = fmt::format("Under a long matrix multiplication, {} drew only {:.0f} W of {:.0f} W.",
+                               record::gpu_label(gpu), row.power_w, row.power_limit_w),
+           .hosts = {gpu.host},
+           .device = gpu.gpu_uuid,
+           .part = Part::gpu,
+           .scope = Scope::device,
+           .figures = {{"power_w", row.power_w}, {"power_limit_w", row.power_limit_w}}});
   }
 }
 
@@ -106,7 +107,7 @@ void check_loopback(const record::RunRecord& record, record::Diagnosis& diagnosi
     if (const record::Standing standing = like.of(port.nic); standing.below(threshold::kSlowLoopback)) {
       finding.kind = "slow_loopback";
       finding.text = fmt::format(
-          "{} on {} writes to itself from {} at {}, and like ports at {}; check its PCIe link, and ACS.",
+          "{} on {} writes to itself from {} at {}, and similar ports at {}; check its PCIe link, and ACS.",
           port.nic, port.host, memory, base::format_rate(port.bytes_per_s),
           base::format_rate(standing.typical));
       finding.figures = {{"of_typical_ratio", standing.ratio}};
@@ -136,11 +137,14 @@ std::string pass_line(const record::RunRecord& record, const CheckRow& totals,
     if (finding.severity == Severity::warn) warnings.insert(finding.kind);
   }
   const bool no_log = std::ranges::count(findings, "no_kernel_log", &Finding::kind) > 0;
+  const std::string ports = base::counted(totals.ports, "network port");
+  const std::string parts = all == 0
+                                ? ports
+                                : fmt::format("{}{} and {}", tested < all ? fmt::format("{} of ", tested) : "",
+                                              base::counted(all, "GPU"), ports);
   return fmt::format(
-      "PASS: {} and {} at level {}{}{}",
-      all == 0 ? "no GPU" : (tested < all ? fmt::format("{} of ", tested) : "") + base::counted(all, "GPU"),
-      base::counted(static_cast<std::size_t>(totals.ports), "port"), totals.level,
-      no_log ? ", without the kernel's log" : "",
+      "PASS: {} showed no fault at level {}{}{}{}", parts, totals.level,
+      all == 0 ? "; the node has no GPU" : "", no_log ? "; the kernel's log could not be read" : "",
       warnings.empty() ? "" : "; warnings: " + base::join({warnings.begin(), warnings.end()}, ", "));
 }
 
@@ -158,6 +162,8 @@ void conclude(const record::RunRecord& record, record::Diagnosis& diagnosis) {
   } else {
     totals.result = "pass";
     diagnosis.headline = pass_line(record, totals, diagnosis.findings);
+    if (std::ranges::count(diagnosis.findings, Severity::warn, &Finding::severity) == 0)
+      diagnosis.next_step = "Nothing; the node can take jobs.";
   }
   if (record::text_of(record.settings, "device") == "simulated") diagnosis.headline += " (simulated GPUs)";
   std::ranges::replace(diagnosis.headline, '\n', ' ');

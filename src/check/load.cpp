@@ -46,11 +46,12 @@ record::RunRecord run_alone(const Gpus& gpus, base::Seconds timeout, const JobRe
   auto* const job = new Job(session, request);  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
   try {
     world.agree("starting CUDA", [&] {
-      if (const device::CudaStatus status = device::cuda_status();
-          status.node_at_fault || status.state == device::CudaStatus::State::none_visible)
+      const device::CudaStatus status = device::cuda_status();
+      if (status.node_at_fault || status.state == device::CudaStatus::State::none_visible)
         throw base::GpuFault({"cuda_failed"}, status.node_at_fault
                                                   ? status.problem
                                                   : "CUDA does not show it, although the driver does");
+      if (status.state != device::CudaStatus::State::ready) throw base::UsageError(status.problem);
       job->run();
     });
     session.end(std::nullopt);
@@ -145,7 +146,7 @@ void copy_between(const Gpus& sound, const Gpus& ranked, const Request& request,
                             sound, request.timeout,
                             peer::PeerRequest{.time = time, .purpose = peer::PeerRequest::Purpose::check});
                       }},
-                      time + 1.2 * request.timeout)
+                      time + 1.2 * request.timeout, "timing copies between the GPUs and the host", time)
           .front();
   const LoadRow outcome = joiner.add(copied, rank_of(sound.front().uuid), base::join(addresses, ","));
   record::ProbeRecord& paths = record.probe(peer::peer_probe::kPaths);
@@ -183,7 +184,8 @@ void load_gpus(const Request& request, base::TimePoint end, record::RunRecord& r
   for (const DriverGpuRow& gpu : free)
     tasks.emplace_back([&, gpu] { return run_alone<gpu::GpuJob>({gpu}, request.timeout, alone); });
   const std::vector<Outcome> outcomes =
-      run_in_children(tasks, alone.time.value_or(request.time) + 1.2 * request.timeout);
+      run_in_children(tasks, alone.time.value_or(request.time) + 1.2 * request.timeout, "testing the GPUs",
+                      alone.time.value_or(request.time));
   Joiner joiner(record);
   Gpus sound;
   for (std::size_t rank = 0; rank < free.size(); ++rank) {

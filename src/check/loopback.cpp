@@ -63,7 +63,8 @@ void loop_ports_back(const Request& request, base::TimePoint end, record::RunRec
   const base::Seconds each = std::clamp<base::Seconds>((end - base::now()) / 2 / rows.size(),
                                                        std::chrono::milliseconds(100), std::chrono::seconds(1));
   const Outcome found =
-      run_in_children({[&] { return loop_back(rows, gpus, each); }}, each * rows.size() + request.timeout)
+      run_in_children({[&] { return loop_back(rows, gpus, each); }}, each * rows.size() + request.timeout,
+                      "testing the network ports", each * rows.size())
           .front();
   for (LoopbackRow& row : rows)
     row.problem = found.hung ? "the test of the ports hung" : "the test of the ports crashed";

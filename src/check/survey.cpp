@@ -106,7 +106,7 @@ void survey_node(const Request& request, record::RunRecord& record) {
   record.ports = record::to_table(std::vector<record::PortRow>{});
   const std::vector<Outcome> found =
       run_in_children({[&] { return survey_gpus(request); }, [&] { return survey_ports(request); }},
-                      request.survey_timeout + std::chrono::seconds(1));
+                      request.survey_timeout + std::chrono::seconds(1), "asking the driver and the kernel");
   for (const Outcome& outcome : found) {
     if (!outcome.record && !outcome.hung)
       throw base::MeasurementError(

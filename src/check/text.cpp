@@ -55,7 +55,7 @@ std::string check_text(const record::RunRecord& record, const record::Diagnosis&
   for (const auto& port : record::stored_rows<health::PortHealthRow>(record, record::kHealthProbe, "ports"))
     ports.push_back({port.nic, port.pci_address, port.state, cell(port.bytes_per_s / 125e6),
                      port.in_use == 1 ? "must be up" : ""});
-  return diagnosis.headline + "\n" + table_text(gpus) + table_text(ports) + rates_text(record, diagnosis) +
+  return output::lead_text(diagnosis) + table_text(gpus) + table_text(ports) + rates_text(record, diagnosis) +
          health::faulty_gpus_text(diagnosis);
 }
 

@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "compare/judge/thresholds.hpp"
 #include "compare/rows.hpp"
+#include "record/lead.hpp"
 
 namespace stallmap::compare {
 namespace {
@@ -150,8 +151,8 @@ record::Finding finding_for(const Outcome& outcome, bool drift) {
   const bool leaf = change.host.empty();
   const std::string how =
       drift ? fmt::format("has drifted down by {} over the earlier runs", base::format_percent(outcome.drift))
-            : fmt::format("has fallen by {}, and noise explains up to {}", base::format_percent(outcome.loss()),
-                          base::format_percent(change.band));
+            : fmt::format("has fallen by {}, where noise explains no more than {}",
+                          base::format_percent(outcome.loss()), base::format_percent(change.band));
   return {
       .kind = drift ? "drift" : "rate_fell",
       .severity = drift ? Severity::warn : Severity::fail,
@@ -171,9 +172,9 @@ record::Finding fall_of_rail(const Outcome& outcome, bool drift) {
   record::Finding finding = finding_for(outcome, drift);
   finding.kind = drift ? "drift" : "fleet_fell";
   finding.text = fmt::format(
-      "The link rate{} has {} by {} on every node. Look at what they share, or at all but one of them.",
-      finding.device.empty() ? "" : " of " + finding.device, drift ? "drifted down" : "fallen",
-      base::format_percent(finding.figures.at("loss_fraction")));
+      "The link rate{} has {} by {} on every node.", finding.device.empty() ? "" : " of " + finding.device,
+      drift ? "drifted down" : "fallen", base::format_percent(finding.figures.at("loss_fraction")));
+  finding.explain("Look at what they share, or at all but one of them.");
   finding.hosts.clear();
   finding.direction.clear();
   finding.scope = Scope::rail;
@@ -214,7 +215,9 @@ void add_falls(const std::vector<Outcome>& outcomes, bool drift, std::vector<rec
              verb, base::format_percent(loss), worst.size(), parts.size()),
          .part = part_of(outcomes[0].change),
          .scope = Scope::job,
-         .figures = {{"loss_fraction", loss}, {"fallen_parts", fallen}, {"compared_parts", compared}}});
+         .figures = {{"loss_fraction", loss}, {"fallen_parts", fallen}, {"compared_parts", compared}},
+         .advice = "Look at what has changed for all of them, such as a driver, a setting or other load. The "
+                   "notes below list what is known."});
     return;
   }
   // A link is timed with a partner, so where all of a rail fell, nothing says whose is at fault.
@@ -321,22 +324,30 @@ record::Diagnosis diagnose_compare(const record::RunRecord& record) {
   std::string failure = job_fact(now, "failure");
   if (failure.empty() && !told) failure = job_fact(now, "fault");
   if (!failure.empty())
-    diagnosis.findings.push_back({.kind = "new_run_failed",
-                                  .severity = Severity::fail,
-                                  .text = "The new run did not end well: " + failure,
-                                  .part = Part::measurement,
-                                  .scope = Scope::job});
+    diagnosis.findings.push_back(
+        {.kind = "new_run_failed",
+         .severity = Severity::fail,
+         .text = "The new run did not end well: " + failure,
+         .part = Part::measurement,
+         .scope = Scope::job,
+         .claim = "The new run did not end well.",
+         .advice = "Read its own summary with stallmap report, put that right, and run it again."});
   if (!told) add_new_warnings(old, now, diagnosis.findings);
   std::vector<record::Finding>& findings = diagnosis.findings;
   std::ranges::stable_sort(findings, std::greater(), &record::Finding::severity);
   const std::size_t compared = diagnosis.tables["changes"].rows();
   const auto rise = std::ranges::find(findings, "rate_rose", &record::Finding::kind);
+  const std::string failed = record::failure_line(findings);
   diagnosis.headline =
-      !findings.empty() && findings[0].severity == Severity::fail ? findings[0].text
-      : rise != findings.end()                                    ? rise->text
-      : compared == 0                                             ? "No rate could be compared."
-                      : fmt::format("None of {} fell beyond the noise{}.", base::counted(compared, "rate"),
-                                    findings.empty() ? ", and nothing else changed" : "; see the notes below");
+      !failed.empty()          ? failed
+      : rise != findings.end() ? rise->text
+      : compared == 0
+          ? "No rate could be compared."
+          : fmt::format("Nothing got slower: {} compared, and none fell by more than noise{}.",
+                        base::counted(compared, "rate was", "rates were"),
+                        findings.empty() ? ". Nothing else changed either" : "; see the notes below");
+  if (failed.empty() && compared == 0)
+    diagnosis.next_step = "Compare two runs of the same command, with the same settings and on the same nodes.";
   return diagnosis;
 }
 

@@ -100,8 +100,9 @@ HostMemory allocate_near(base::Bytes size, int numa_node) {
   // The heap could hand back pages that were placed before.
   void* mapped = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) {
-    throw base::UsageError(fmt::format("cannot get {} of host memory: {}; ask for more, or lower --size",
-                                       base::format_size(size), base::errno_text(errno)));
+    throw base::UsageError(fmt::format(
+        "cannot get {} of host memory: {}; ask for more, or use smaller copies (stallmap peer --size)",
+        base::format_size(size), base::errno_text(errno)));
   }
   const std::shared_ptr<std::byte> memory(static_cast<std::byte*>(mapped),
                                           [size](std::byte* start) { ::munmap(start, size); });

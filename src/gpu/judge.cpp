@@ -33,8 +33,9 @@ bool is_judged(const GpuResultRow& row) {
 }
 
 std::string label_of(const GpuResultRow& row) {
-  return row.test == "sustained" ? "GEMM in " + row.probe.substr(std::string_view(name::kGemm).size())
-                                 : "STREAM " + row.test;
+  return row.test == "sustained"
+             ? "Matrix multiplication in " + row.probe.substr(std::string_view(name::kGemm).size())
+             : "The memory test STREAM " + row.test;
 }
 
 Severity severity_under(double ratio, double warn, double fail) {
@@ -82,17 +83,18 @@ void add_slow_gpus(const record::RunRecord& record, const Results& results, std:
     const GpuResultRow& row = found->second.worst;
     const record::Standing standing = standing_of(row);
     const auto& telemetry = evidence.try_emplace(row.probe, record, row.probe).first->second;
-    findings.push_back({.kind = "slow_gpu",
-                        .severity = found->second.severity,
-                        .text = fmt::format("{} on {} runs at {:.2f} of its sound peers' rate. {}",
-                                            label_of(row), record::gpu_label(rank), standing.ratio,
-                                            telemetry.sentence(static_cast<std::size_t>(rank.rank))),
-                        .hosts = {row.host},
-                        .device = row.device,
-                        .part = Part::gpu,
-                        .scope = Scope::device,
-                        .ranks = {static_cast<int>(rank.rank)},
-                        .figures = {{"of_typical_ratio", standing.ratio}}});
+    findings.push_back(
+        {.kind = "slow_gpu",
+         .severity = found->second.severity,
+         .text = fmt::format("{} on {} runs at only {} of the speed of similar GPUs.", label_of(row),
+                             record::gpu_label(rank), base::format_ratio(standing.ratio)),
+         .hosts = {row.host},
+         .device = row.device,
+         .part = Part::gpu,
+         .scope = Scope::device,
+         .ranks = {static_cast<int>(rank.rank)},
+         .figures = {{"of_typical_ratio", standing.ratio}}});
+    findings.back().explain(telemetry.sentence(static_cast<std::size_t>(rank.rank)));
   }
 }
 
@@ -106,17 +108,16 @@ void add_slow_memories(const Results& results, std::vector<Finding>& findings) {
   }
   for (const auto& [memory, ratio] : best) {
     if (ratio >= threshold::kHostWarn) continue;
-    findings.push_back(
-        {.kind = "slow_memory",
-         .severity = Severity::warn,
-         .text = fmt::format("STREAM in the host memory of {} ({}) runs at {:.2f} of its peers' median "
-                             "at best. Other jobs' load could explain it.",
-                             memory.first, memory.second, ratio),
-         .hosts = {memory.first},
-         .device = memory.second,
-         .part = Part::memory,
-         .scope = Scope::device,
-         .figures = {{"of_typical_ratio", ratio}}});
+    findings.push_back({.kind = "slow_memory",
+                        .severity = Severity::warn,
+                        .text = fmt::format("The host memory of {} ({}) reaches only {} of the bandwidth on "
+                                            "similar nodes. Other jobs' load could explain it.",
+                                            memory.first, memory.second, base::format_ratio(ratio)),
+                        .hosts = {memory.first},
+                        .device = memory.second,
+                        .part = Part::memory,
+                        .scope = Scope::device,
+                        .figures = {{"of_typical_ratio", ratio}}});
   }
 }
 
@@ -211,10 +212,10 @@ std::string headline(const record::RunRecord& record, const Results& results,
   }
   const bool short_of_peak = std::any_of(findings.begin(), findings.end(),
                                          [](const Finding& finding) { return finding.kind == "below_peak"; });
-  return fmt::format(
-      "{} gave right results{}{}.", tested,
-      gpus.size() > 1 ? ", and none is slower than its like peers" : ", with no peer to be compared with",
-      short_of_peak ? ", but the rates fall well short of the hardware's" : "");
+  return fmt::format("{} gave right results{}{}.", tested,
+                     gpus.size() > 1 ? ", and none is slower than the others of its model"
+                                     : ", but had no other GPU to be compared with",
+                     short_of_peak ? "; the rates fall well short of the hardware's peak" : "");
 }
 
 }  // namespace

@@ -17,9 +17,11 @@ using Rows = std::vector<std::vector<std::string>>;
 
 std::string rate_text(double value, const std::string& units) {
   if (std::isnan(value)) return "-";
-  const bool tera = units == "FLOP/s" && value >= 1e12;
-  return base::format_number(value / (tera ? 1e12 : 1e9)) +
-         (units == "FLOP/s" ? (tera ? " TFLOP/s" : " GFLOP/s") : " GB/s");
+  if (units != "FLOP/s") return base::format_rate(value);
+  const auto [unit, prefix] = value >= 1e12  ? std::pair(1e12, "T")
+                              : value >= 1e9 ? std::pair(1e9, "G")
+                                             : std::pair(1e6, "M");
+  return fmt::format("{} {}FLOP/s", base::format_number(value / unit), prefix);
 }
 
 /// One model's results, with the slowest device's row standing for each test.
@@ -48,15 +50,17 @@ std::string model_text(const Model& model) {
                                                        : nullptr;
     if (sweep != nullptr) {
       if (sweeps.empty() || sweeps[sweeps.size() - 2].front() != sweep)
-        sweeps.insert(sweeps.end(), {{sweep}, {"  copy, GB/s"}});
+        sweeps.insert(sweeps.end(), {{sweep}, {"  copy"}});
       sweeps[sweeps.size() - 2].push_back(base::format_size(row.parameter));
-      sweeps.back().push_back(base::format_number(row.fleet_median / 1e9));
+      sweeps.back().push_back(base::format_rate(row.fleet_median));
     } else if (row.test != "growing") {
       const std::string label = row.test == "sustained" ? fmt::format("{}, n = {}", row.probe, row.parameter)
                                                         : row.probe + " " + row.test;
       rows.push_back({label, rate_text(row.fleet_median, row.units), rate_text(row.peak, row.units),
                       std::isnan(row.peak) ? "-" : base::format_percent(row.fleet_median / row.peak),
-                      several ? fmt::format("{:.2f} x on {}", row.value / row.fleet_median, row.host) : ""});
+                      several ? fmt::format("{} of the median, on {}",
+                                            base::format_ratio(row.value / row.fleet_median), row.host)
+                              : ""});
     }
   }
   const bool host = model.tests.front().probe == name::kHostStream;
@@ -75,13 +79,15 @@ std::string roofline_text(const std::vector<RooflineRow>& rooflines) {
                                       base::format_number(row.step_flops_per_byte), row.step_bound,
                                       base::format_duration(base::Seconds(row.least_step_seconds))));
   }
-  return rows.empty() ? "" : "\nRoofline\n" + output::columns(rows, "<<<<");
+  return rows.empty() ? ""
+                      : "\nRoofline: work with fewer operations a byte than the ridge waits for memory\n" +
+                            output::columns(rows, "<<<<");
 }
 
 }  // namespace
 
 std::string gpu_text(const record::RunRecord& /*record*/, const record::Diagnosis& diagnosis) {
-  std::string text = diagnosis.headline + "\n";
+  std::string text = output::lead_text(diagnosis);
   if (!diagnosis.tables.contains("results")) return text;
   std::map<std::pair<bool, std::string>, Model> models;
   for (const GpuResultRow& row : record::from_table<GpuResultRow>(diagnosis.tables.at("results"))) {

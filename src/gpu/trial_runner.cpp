@@ -51,8 +51,9 @@ base::Seconds TrialRunner::run(Trial& trial, const std::string& test, std::size_
   }
   await(trial.start_check());
   if (const std::uint64_t wrong = trial.wrong_values(); wrong > 0) {
-    throw base::GpuFault({"wrong_data"}, fmt::format("{} gave wrong data: {} in {}; have it checked", gpu_,
-                                                     base::counted(wrong, "value"), what_));
+    throw base::GpuFault({"wrong_data"},
+                         fmt::format("{} gave wrong data: {} in the test of {}; have it checked", gpu_,
+                                     base::counted(wrong, "value was wrong", "values were wrong"), what_));
   }
   return best;
 }

@@ -43,6 +43,15 @@ class HangTeller {
                             .part = kParts.at(static_cast<std::size_t>(origin_.cause)),
                             .ranks = origin_.named ? origin_.ranks : std::vector<int>{},
                             .figures = {{"waiting_ranks", static_cast<double>(origin_.waiting.size())}}};
+    constexpr std::array kAdvice{
+        "Look in the job's log for why the rank ended, and see whether its node is up.",
+        "Check the file system that the job reads or writes, from the node that is blocked.",
+        "Find what that rank is doing, from its stack or its log. Its hardware may well be sound.",
+        "Look for a CUDA error in that rank's log, and for Xid errors in its node's dmesg.",
+        "Find the branch of the code that only some ranks take. This is no fault of the hardware.",
+        "Run stallmap links on the job's nodes, to find the dead path.",
+        "Compare the ranks' stacks, and look for one that is not where the others are."};
+    finding.advice = kAdvice.at(static_cast<std::size_t>(origin_.cause));
     if (!finding.hosts.empty()) finding.scope = record::Scope::host;
     return finding;
   }
@@ -113,7 +122,7 @@ class HangTeller {
 
   [[nodiscard]] std::string call_text(const OpenCallRow& call, bool with_size = false) const {
     const std::string size =
-        with_size && call.elements >= 0 ? fmt::format(" of {} elements", call.elements) : "";
+        with_size && call.elements >= 0 ? " of " + base::counted(call.elements, "element") : "";
     if (call.peer >= 0)
       return fmt::format("a {} {} rank {}", call.operation, call.operation == "send" ? "to" : "from",
                          call.peer);
@@ -138,13 +147,14 @@ class HangTeller {
                                                     {"evaluation", "in an evaluation"},
                                                     {"collective", "in a call that no other rank knows of"},
                                                     {"start", "before the first step"}};
-    return fmt::format("{} stuck {}{}{}{}", verb("is", "are"),
-                       places.contains(own.doing) ? places.at(own.doing) : "in the job's own code",
-                       own.busy_cpus > hang_threshold::kBusyCpus ? ", busy on a CPU" : "",
-                       own.holds_interpreter == 1 ? ", and Python's lock is held" : "",
-                       own.busy_cpus > hang_threshold::kBusyCpus
-                           ? ". If that work is meant to take so long, raise --hang-after"
-                           : "");
+    return fmt::format(
+        "{} stuck {}{}{}{}", verb("is", "are"),
+        places.contains(own.doing) ? places.at(own.doing) : "in the job's own code",
+        own.busy_cpus > hang_threshold::kBusyCpus ? ", busy on a CPU" : "",
+        own.holds_interpreter == 1 ? ", and Python's lock is held" : "",
+        own.busy_cpus > hang_threshold::kBusyCpus
+            ? ". If that work is meant to take so long, allow more with stallmap watch --hang-after"
+            : "");
   }
 
   [[nodiscard]] std::string dead_text() const {
@@ -183,9 +193,8 @@ class HangTeller {
     }
     if (origin_.cause == Cause::unknown) {
       return fmt::format(
-          "R{} {} in {}, and nothing shows for whom. Gloo's dumps do not list a group's ranks: import takes "
-          "the "
-          "job's size as --ranks.",
+          "R{} {} in {}, and nothing shows for whom. Gloo's dumps do not list a group's ranks: give the job's "
+          "size to stallmap import --ranks.",
           waiting.substr(1), wait, call_text(origin_.call.value()));
     }
     const std::string who = "R" + base::rank_list(origin_.ranks).substr(1) +
@@ -234,6 +243,11 @@ std::string add_hang(const record::RunRecord& record, record::Diagnosis& diagnos
   }
   diagnosis.tables["hang"] = record::to_table(rows);
   if (!scene.ranks.empty()) diagnosis.thresholds.merge(hang_threshold::all());
+  if (constexpr std::size_t kMostTold = 2; sentences.size() > kMostTold) {
+    const std::string more = base::counted(sentences.size() - kMostTold, "more cause is", "more causes are");
+    sentences.resize(kMostTold);
+    sentences.push_back(more + " below");
+  }
   return rows.empty() ? "" : fmt::format("The job hangs: {}.", base::join(sentences, ", and "));
 }
 

@@ -11,6 +11,7 @@
 #include "hang/dumps.hpp"
 #include "hang/judge.hpp"
 #include "import/rank_files.hpp"
+#include "session/local_progress.hpp"
 
 namespace stallmap::import {
 namespace {
@@ -48,7 +49,11 @@ record::RunRecord read_dumps(const std::string& path, const options::Settings& s
   hang::Dumps dumps;
   std::map<std::int64_t, std::filesystem::path> read;
   std::vector<FileProblemRow> problems;
-  for (const std::filesystem::path file : files_at(path)) {
+  const std::vector<std::string> files = files_at(path);
+  session::LocalProgress progress("reading " + base::counted(files.size(), "dump"));
+  for (std::size_t at = 0; at < files.size(); ++at) {
+    progress.advance(static_cast<double>(at) / static_cast<double>(files.size()));
+    const std::filesystem::path file = files[at];
     const std::optional<std::int64_t> rank = rank_in_name(file);
     const auto before = read.find(rank.value_or(-1));
     // One dump in both forms.
@@ -93,21 +98,26 @@ record::Diagnosis diagnose_dumps(const record::RunRecord& record) {
     if (row.state == hang::state::kSilent) silent.push_back(static_cast<int>(row.rank));
   }
   const bool has_calls = !record::stored_rows<hang::OpenCallRow>(record, hang::kHangProbe, "calls").empty();
-  diagnosis.headline =
-      !hang.empty() ? hang
-      : has_calls   ? fmt::format(
-                          "The dumps of {} show no call that waits. If the job hung, it was outside "
-                            "its collectives, or in a send or recv over gloo, which is not recorded.",
-                          base::counted(ranks.size() - silent.size(), "rank"))
-                  : "The dumps have no entries, so they show nothing. Either these ranks had no open call, and "
-                    "the others' dumps are needed, or the recorder was off: set TORCH_FR_BUFFER_SIZE=2000, or "
-                    "TORCH_NCCL_TRACE_BUFFER_SIZE before PyTorch 2.8.";
+  diagnosis.headline = hang;
+  if (hang.empty() && has_calls) {
+    diagnosis.headline = fmt::format("The dumps of {} show no call that waits.",
+                                     base::counted(ranks.size() - silent.size(), "rank"));
+    diagnosis.next_step =
+        "If the job hung, look outside its collectives, or for a send or recv over gloo, which is not "
+        "recorded.";
+  } else if (hang.empty()) {
+    diagnosis.headline =
+        "The dumps have no entries: either these ranks had no open call, or the recorder was off.";
+    diagnosis.next_step =
+        "Add the other ranks' dumps, or set TORCH_FR_BUFFER_SIZE=2000 for the job "
+        "(TORCH_NCCL_TRACE_BUFFER_SIZE before PyTorch 2.8).";
+  }
   if (!silent.empty()) {
     diagnosis.findings.push_back(
         {.kind = "missing_ranks",
          .severity = record::Severity::warn,
-         .text = fmt::format("There is no dump of {}, so nothing clears {}.", base::rank_list(silent),
-                             silent.size() > 1 ? "them" : "it"),
+         .text = fmt::format("There is no dump of {}, so {} cannot be ruled out.", base::rank_list(silent),
+                             silent.size() > 1 ? "they" : "it"),
          .figures = {{"ranks", static_cast<double>(silent.size())}}});
   }
   add_file_problems(record, diagnosis.findings);

@@ -11,6 +11,8 @@
 #include "import/flight_recorder.hpp"
 #include "import/rows.hpp"
 #include "import/traces/traces.hpp"
+#include "output/layout.hpp"
+#include "record/lead.hpp"
 #include "record/record.hpp"
 #include "watch/watch.hpp"
 
@@ -57,7 +59,8 @@ std::string judge_test(const ImportedTestRow& test, const std::vector<sweep::Rat
     findings.push_back(
         {.kind = "wrong_data",
          .severity = Severity::fail,
-         .text = fmt::format("{} gave {}wrong values.", what, wrong > 0 ? fmt::format("{} ", wrong) : ""),
+         .text =
+             fmt::format("{} gave {}.", what, wrong > 0 ? base::counted(wrong, "wrong value") : "wrong values"),
          .part = Part::network,
          .scope = Scope::job,
          .figures = wrong > 0 ? Figures{{"wrong_values", static_cast<double>(wrong)}} : Figures{}});
@@ -80,8 +83,8 @@ std::string judge_test(const ImportedTestRow& test, const std::vector<sweep::Rat
                         .scope = hosts.empty() ? Scope::job : Scope::host});
   }
   if (peak == nullptr) return what + " failed before its first row.";
-  return fmt::format("{} reached a bus bandwidth of {:.2f} GB/s, at {}.", what, peak->busbw_bytes_per_s / 1e9,
-                     base::format_size(peak->bytes));
+  return fmt::format("{} reached a bus bandwidth of {}, with messages of {}.", what,
+                     base::format_rate(peak->busbw_bytes_per_s), base::format_size(peak->bytes));
 }
 
 /// Tables of one test that are far apart: of several hosts, of repeats, or in place and out of place.
@@ -106,10 +109,11 @@ void add_unlike_runs(const std::vector<ImportedTestRow>& tests, const std::vecto
     findings.push_back(
         {.kind = "unlike_runs",
          .severity = Severity::warn,
-         .text = fmt::format("At {}, table {}{} has {:.2f} GB/s{}, and the best like it has {:.2f}.",
-                             base::format_size(least->bytes), least->cycle + 1,
-                             host.empty() ? "" : ", of " + host + ",", least->busbw_bytes_per_s / 1e9,
-                             least->in_place == 1 ? " in place" : "", most->busbw_bytes_per_s / 1e9),
+         .text =
+             fmt::format("At {}, table {}{} has {}{}, and the best table of the same test has {}.",
+                         base::format_size(least->bytes), least->cycle + 1,
+                         host.empty() ? "" : ", of " + host + ",", base::format_rate(least->busbw_bytes_per_s),
+                         least->in_place == 1 ? " in place" : "", base::format_rate(most->busbw_bytes_per_s)),
          .hosts = host.empty() ? std::vector<std::string>() : std::vector{host},
          .part = Part::measurement,
          .scope = host.empty() ? Scope::job : Scope::host,
@@ -129,7 +133,7 @@ record::Diagnosis diagnose_log(const record::RunRecord& record) {
     sentences.push_back(judge_test(test, by_test[test.cycle], diagnosis.findings));
   if (constexpr std::size_t kMostTold = 8; sentences.size() > kMostTold) {
     sentences.resize(kMostTold);
-    sentences.push_back(fmt::format("The log has {} more.", base::counted(tests.size() - kMostTold, "test")));
+    sentences.push_back(fmt::format("The log has {}.", base::counted(tests.size() - kMostTold, "more test")));
   }
   // A failure is the answer, whatever rates came before it.
   if (!diagnosis.findings.empty() && !rows.empty())
@@ -152,7 +156,7 @@ record::Diagnosis diagnose_log(const record::RunRecord& record) {
                                   .part = Part::data,
                                   .scope = Scope::job,
                                   .figures = {{"rows", broken}}});
-  diagnosis.headline = base::join(sentences, " ");
+  record::lead_with(sentences, diagnosis);
   diagnosis.tables = {{"rows", record::to_table(rows)}, {"tests", record::to_table(tests)}};
   return diagnosis;
 }
@@ -172,7 +176,7 @@ record::Diagnosis diagnose_import(const record::RunRecord& record) {
 
 std::string import_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   return is_of_traces(record) ? traces_text(record, diagnosis)
-                              : diagnosis.headline + "\n" + hang::stacks_text(diagnosis);
+                              : output::lead_text(diagnosis) + hang::stacks_text(diagnosis);
 }
 
 void add_import_keys(output::Json& summary, const record::RunRecord& record,

@@ -83,6 +83,8 @@ std::string json_summary(const Printer& printer, const record::RunRecord& record
                {"nodes", count(record.nodes)}};
   if (printer.add_json != nullptr) printer.add_json(summary, record, diagnosis);
   if (!diagnosis.headline.empty()) summary["text"] = base::printable(diagnosis.headline);
+  if (!diagnosis.detail.empty()) summary["detail"] = base::printable(diagnosis.detail);
+  summary["next_step"] = text_or_null(diagnosis.next_step);
   for (const auto& [name, table] : diagnosis.tables) {
     const Json rows = json_rows(table);
     summary[name] = !diagnosis.single_rows.contains(name) ? rows : rows.empty() ? Json() : rows.front();

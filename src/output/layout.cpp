@@ -1,6 +1,10 @@
 #include "output/layout.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+#include "record/lead.hpp"
 
 namespace stallmap::output {
 
@@ -23,12 +27,36 @@ std::string columns(const std::vector<std::vector<std::string>>& rows, std::stri
   return text;
 }
 
+std::string lead_text(const record::Diagnosis& diagnosis) {
+  std::string answer = diagnosis.headline;
+  std::string detail = diagnosis.detail;
+  if (answer.empty() && diagnosis.verdict) {
+    answer = diagnosis.verdict->text;
+    detail = diagnosis.verdict->detail;
+    // A verdict is about rates alone, and a broken part matters more.
+    if (std::string failure = record::failure_line(diagnosis.findings); !failure.empty())
+      detail = base::trim(std::exchange(answer, std::move(failure)) + " " + detail);
+  }
+  if (answer.empty()) return "";
+  return answer + "\n" + (diagnosis.next_step.empty() ? "" : kWhatToDo + diagnosis.next_step + "\n") +
+         (detail.empty() ? "" : detail + "\n");
+}
+
+std::string remedies_text(const record::Diagnosis& diagnosis) {
+  std::string text;
+  for (const record::Remedy& remedy : diagnosis.remedies) {
+    const std::string line = record::remedy_text(remedy, diagnosis.end_to_end);
+    if (line != diagnosis.next_step) text += "  " + line + "\n";
+  }
+  return text.empty() ? "" : "Further advice:\n" + text + "\n";
+}
+
 std::string number_text(double value) {
   return std::isnan(value) ? "" : base::format_number(value);
 }
 
-std::string gigabytes(double bytes) {
-  return number_text(bytes / 1e9);
+std::string rate_text(double bytes_per_s) {
+  return std::isnan(bytes_per_s) ? "" : base::format_rate(bytes_per_s);
 }
 
 }  // namespace stallmap::output

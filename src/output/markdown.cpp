@@ -6,6 +6,7 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "output/exports.hpp"
+#include "output/layout.hpp"
 #include "output/text.hpp"
 
 namespace stallmap::output {
@@ -84,12 +85,17 @@ std::string markdown(const Printer& printer, const record::RunRecord& record,
                      const record::Diagnosis& diagnosis, const std::string& results_path) {
   const std::string answer = diagnosis.verdict ? diagnosis.verdict->text : diagnosis.headline;
   std::string body = command_text(printer, record, diagnosis);
-  if (body.starts_with(answer)) body.erase(0, answer.size());
-  return fmt::format(
-      "## stallmap {}, {}\n\n{}{}{}{}{} stallmap {}.\n\n{}", plain(record.command), plain(record.started),
-      notices(record, diagnosis), answer.empty() ? "" : "**" + plain(answer) + "**\n\n", fenced(body),
-      findings_table(diagnosis.findings), plain(footer(record, "") + "From " + results_path + ", by"),
-      plain(record.tool_version), fenced(record.command_line));
+  if (const std::string lines = lead_text(diagnosis); body.starts_with(lines)) body.erase(0, lines.size());
+  std::string lead = answer.empty() ? "" : "**" + plain(answer) + "**\n\n";
+  if (!diagnosis.next_step.empty()) lead += kWhatToDo + plain(diagnosis.next_step) + "\n\n";
+  if (const std::string& detail = diagnosis.verdict ? diagnosis.verdict->detail : diagnosis.detail;
+      !detail.empty())
+    lead += plain(detail) + "\n\n";
+  return fmt::format("## stallmap {}, {}\n\n{}{}{}{}{} stallmap {}.\n\n{}", plain(record.command),
+                     plain(record.started), notices(record, diagnosis), lead, fenced(body),
+                     findings_table(diagnosis.findings),
+                     plain(footer(record, "") + "From " + results_path + ", by"), plain(record.tool_version),
+                     fenced(record.command_line));
 }
 
 }  // namespace stallmap::output

@@ -22,16 +22,45 @@ std::string setting_text(const record::Attributes& settings, const std::string& 
   return name.find("_bytes") != std::string::npos ? base::format_size(number) : fmt::format("{}", number);
 }
 
-std::string dry_run_text(const record::RunRecord& record) {
-  const auto need = [&](const char* name, const char* rest) {
-    return record.settings.contains(name) ? setting_text(record.settings, name) + rest : "";
+/// Such as "60 s, 153 MiB of memory for each rank and 1 GiB of scratch space on each node".
+std::string needs_text(const record::Attributes& settings) {
+  std::vector<std::string> needs;
+  const auto add = [&](const char* name, const char* rest) {
+    const bool needed = record::number_of(settings, name) > 0;
+    if (needed) needs.push_back(setting_text(settings, name) + rest);
+    return needed;
   };
-  const std::string disk =
-      record::number_of(record.settings, "scratch_bytes_per_node") > 0
-          ? need("scratch_bytes_per_node", " of scratch space on each node")
-      : record.settings.contains("data_bytes")       ? need("data_bytes", " for the whole data set")
-      : record.settings.contains("checkpoint_bytes") ? "space for a checkpoint, or a part of one"
-                                                     : "no disk space but for its results";
+  add("time_seconds", "");
+  add("memory_bytes_per_rank", " of memory for each rank");
+  if (const double items = record::number_of(settings, "items_per_rank"); items > 0) {
+    needs.push_back(
+        fmt::format("room for {} for each rank", base::counted(items, "file or folder", "files or folders")));
+  } else if (!add("scratch_bytes_per_node", " of scratch space on each node") &&
+             !add("data_bytes", " of disk space for the whole data set")) {
+    needs.emplace_back(settings.contains("checkpoint_bytes") ? "disk space for a checkpoint"
+                                                             : "hardly any disk space");
+  }
+  const std::string last = needs.back();
+  needs.pop_back();
+  return needs.empty() ? last : base::join(needs, ", ") + " and " + last;
+}
+
+std::string dry_run_lead(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
+  const std::string needs = needs_text(record.settings);
+  bool warned = false;
+  for (const record::Finding& finding : diagnosis.findings) {
+    // Only a refusal has advice of its own at this stage.
+    if (!finding.advice.empty())
+      return fmt::format("Dry run: nothing was measured. {}\n{}{}\nIt would need {}.\n", finding.claim,
+                         kWhatToDo, finding.advice, needs);
+    warned = warned || finding.severity != record::Severity::info;
+  }
+  return fmt::format(
+      "Dry run: nothing was measured. The real run would need {}.\n{}{} the same command without --dry-run.\n",
+      needs, kWhatToDo, warned ? "Read the warnings below, then run" : "Run");
+}
+
+std::string dry_run_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   std::vector<std::vector<std::string>> rows;
   for (const auto& entry : record.settings) {
     const std::string value = setting_text(record.settings, entry.first);
@@ -39,10 +68,7 @@ std::string dry_run_text(const record::RunRecord& record) {
         entry.first != "workload_ignored")
       rows.push_back({entry.first, value});
   }
-  const std::string time = need("time_seconds", ", ");
-  return fmt::format("Dry run: nothing was measured. This {} would need {}{}and {}.\n\n{}", record.command,
-                     time, need("memory_bytes_per_rank", " of memory for each rank, "), disk,
-                     columns(rows, "<<"));
+  return dry_run_lead(record, diagnosis) + "\nThe settings that it would use:\n" + columns(rows, "<<");
 }
 
 std::string ending(const record::RunRecord& record) {
@@ -64,7 +90,7 @@ std::string as_comments(std::string text) {
 
 std::string own_text(const Printer& printer, const record::RunRecord& record,
                      const record::Diagnosis& diagnosis) {
-  return record::number_of(record.settings, "dry_run") == 1 ? dry_run_text(record)
+  return record::number_of(record.settings, "dry_run") == 1 ? dry_run_text(record, diagnosis)
                                                             : printer.text(record, diagnosis);
 }
 
@@ -114,17 +140,19 @@ std::string text_summary(const Printer& printer, const record::RunRecord& record
   }
   for (const auto& [kind, count] : counts) {
     if (count > kMostOfAKind)
-      notes += fmt::format("{}: {} more of the kind {} are not shown; --json lists them.\n", kind.first,
-                           base::format_number(static_cast<double>(count - kMostOfAKind)), kind.second);
+      notes += fmt::format("{}: {} of the kind {} not shown; --json lists all.\n", kind.first,
+                           base::counted(count - kMostOfAKind, "more finding"),
+                           kind.second + (count == kMostOfAKind + 1 ? " is" : " are"));
   }
-  text = base::printable(text + (notes.empty() ? "" : "\n" + notes) + "\n" + footer(record, results_path));
+  text = base::printable(text + (notes.empty() || text.empty() ? "" : "\n") + notes + "\n" +
+                         footer(record, results_path));
   if (const std::string table = foreign_table(printer, record, diagnosis); !table.empty())
     return (table_printed ? "" : table) + printer.foreign_table_end(record, diagnosis) + as_comments(text);
   return record::text_of(record.settings, "device") == "simulated" ? kSimulatedNotice + text : text;
 }
 
 std::string headline_text(const record::RunRecord& /*record*/, const record::Diagnosis& diagnosis) {
-  return diagnosis.headline + "\n";
+  return lead_text(diagnosis);
 }
 
 }  // namespace stallmap::output

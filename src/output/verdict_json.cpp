@@ -21,6 +21,7 @@ Json shares_of(const record::TimeShare& share) {
 Json verdict_of(const record::Verdict& verdict) {
   Json json = limit_of(verdict.limit);
   json["text"] = base::printable(verdict.text);
+  json["detail"] = text_or_null(verdict.detail);
   json["property"] = text_or_null(verdict.property);
   json["also"] = Json::array();
   for (const record::Limit& other : verdict.also) json["also"].push_back(limit_of(other));

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "plan/judge/figures.hpp"
 #include "plan/judge/thresholds.hpp"
+#include "record/lead.hpp"
 
 namespace stallmap::plan {
 namespace {
@@ -19,34 +20,44 @@ using base::format_number;
 std::string outlook(const PlanFigures& figures) {
   const auto rate = std::ranges::find(figures.rows, "samples_per_s", &PlanRow::quantity);
   const double cost = figures.of("cost").value;
-  return fmt::format("{}{} h on {} and {} GPU-hours{}{}", std::isnan(rate->low) ? "at least " : "",
-                     format_number(figures.of("wall_seconds").value / 3600),
-                     base::counted(static_cast<std::size_t>(figures.nodes), "node"),
-                     format_number(figures.of("gpu_hours").value),
-                     std::isnan(cost) ? "" : ", at a cost of " + format_number(cost),
-                     rate->basis == "extrapolated" ? " (EXTRAPOLATED)" : "");
+  const double seconds = figures.of("wall_seconds").value;
+  return fmt::format(
+      "{}{} on {} ({} GPU-hours{}{})", std::isnan(rate->low) ? "at least " : "",
+      seconds < 3600 ? base::counted(seconds / 60, "minute") : base::counted(seconds / 3600, "hour"),
+      base::counted(figures.nodes, "node"), format_number(figures.of("gpu_hours").value),
+      std::isnan(cost) ? "" : ", at a cost of " + format_number(cost),
+      rate->basis == "extrapolated" ? "; EXTRAPOLATED" : "");
 }
 
-std::string headline(const PlanFigures& today, const PlanFigures& no_stall, const Requirement& requirement) {
-  std::string text;
+void add_lead(const PlanFigures& today, const PlanFigures& no_stall, const Requirement& requirement,
+              record::Diagnosis& diagnosis) {
+  std::vector<std::string> sentences;
   if (const Estimate needed = today.of("nodes_needed");
       !std::isnan(requirement.deadline_seconds) && std::isnan(needed.value)) {
-    text = "With today's stall, no number of nodes is expected to meet the deadline";
-    text += std::isnan(needed.low)
-                ? ". "
-                : fmt::format(", though {} might if storage and the network grew with them. ",
-                              format_number(needed.low));
+    sentences.push_back("With today's stall, no number of nodes is expected to meet the deadline" +
+                        (std::isnan(needed.low)
+                             ? "."
+                             : fmt::format(", though {} might if storage and the network grew with them.",
+                                           format_number(needed.low))));
   }
-  text += "As things are, the job takes " + outlook(today) + ".";
-  text += std::isnan(no_stall.of("samples_per_s").value)
-              ? " The run does not reproduce your job, so what a fix would gain is unknown."
-              : " With no stall it would take " + outlook(no_stall) + ".";
-  if (const record::Limit limit = today.run->diagnosis.verdict.value_or(record::Verdict{}).limit;
-      !limit.hosts.empty() && limit.limiter && is_hardware(*limit.limiter))
-    text += fmt::format(
-        " Today's stall is the fault of {}: repair or exclude that and measure again before you buy anything.",
+  sentences.push_back("As things are, the job takes " + outlook(today) + ".");
+  const bool reproduced = !std::isnan(no_stall.of("samples_per_s").value);
+  sentences.push_back(reproduced ? "With no stall it would take " + outlook(no_stall) + "."
+                                 : "The run does not reproduce your job, so what a fix would gain is unknown.");
+  record::lead_with(sentences, diagnosis);
+  const record::Limit limit = today.run->diagnosis.verdict.value_or(record::Verdict{}).limit;
+  if (!limit.hosts.empty() && limit.limiter && is_hardware(*limit.limiter)) {
+    diagnosis.next_step = fmt::format(
+        "Today's stall is the fault of {}: repair or exclude that and measure again before you buy anything.",
         base::host_list(limit.hosts));
-  return text;
+  } else if (!reproduced) {
+    diagnosis.next_step = "Run the job itself under stallmap watch, and plan from those results.";
+  } else {
+    diagnosis.next_step = limit.limiter == record::Resource::gpu
+                              ? "Check the limits and the assumptions below before you book the time."
+                              : "See what each fix of the stall would gain, with stallmap whatif, and check "
+                                "the assumptions below.";
+  }
 }
 
 std::vector<AssumptionRow> assumptions(const MeasuredRun& run, const Requirement& requirement) {
@@ -70,7 +81,7 @@ std::vector<AssumptionRow> assumptions(const MeasuredRun& run, const Requirement
            "over a step; to hide behind the compute they need more.",
            run.ladder() != nullptr ? "from storage, with a cold cache" : "as the recorded steps did")}};
   if (run.timeline().compute_is_input)
-    rows.push_back({.text = fmt::format("The GPU's step of {} was an input, and not a measurement.",
+    rows.push_back({.text = fmt::format("The GPU's step of {} was assumed, and not measured.",
                                         base::format_duration(base::Seconds(run.setting("step_seconds"))))});
   if (const auto& steady = run.diagnosis.steady_state;
       steady && requirement.epochs > 1 &&
@@ -137,7 +148,7 @@ record::Diagnosis plan(const MeasuredRuns& runs, const Requirement& requirement)
   std::ranges::stable_sort(sizes, {}, &MeasuredSizeRow::nodes);
 
   record::Diagnosis diagnosis;
-  diagnosis.headline = headline(today, no_stall, requirement);
+  add_lead(today, no_stall, requirement, diagnosis);
   diagnosis.findings = caveats(runs);
   diagnosis.thresholds = threshold::all();
   diagnosis.tables = {{"plan", record::to_table(rows)},

@@ -87,8 +87,8 @@ std::string plan_text(const record::RunRecord& /*record*/, const record::Diagnos
   std::string assumed;
   for (const auto& row : record::rows_of<AssumptionRow>(diagnosis, "assumptions"))
     assumed += "  - " + row.text + "\n";
-  return fmt::format("{}\n\nDoes it keep within its limits?\n{}\n{}\nAssumed:\n{}\nMeasured:\n{}",
-                     diagnosis.headline, output::columns(checks, "<<<<"),
+  return fmt::format("{}\nDoes it keep within its limits?\n{}\n{}\nAssumed:\n{}\nMeasured:\n{}",
+                     output::lead_text(diagnosis), output::columns(checks, "<<<<"),
                      figures(record::rows_of<PlanRow>(diagnosis, "plan")), assumed,
                      output::columns(runs, ">>><<"));
 }

@@ -21,19 +21,30 @@ double cpu_per_sample(const stages::PrepRow& row) {
   return row.cpu_seconds / static_cast<double>(row.samples);
 }
 
-std::string headline(const record::RunRecord& record, const PrepNeedRow& need, const PrepSweepRow& last,
-                     double demand) {
-  const std::string outcome =
-      need.threads > 0 ? fmt::format("{} on each rank kept up",
-                                     base::counted(static_cast<std::size_t>(need.threads), "thread"))
-                       : fmt::format("{} on each rank gave {} of that{}",
-                                     base::counted(static_cast<std::size_t>(last.threads), "thread"),
-                                     base::format_percent(last.share_of_demand),
-                                     need.extrapolated == 1 ? ", so the figure is extrapolated" : "");
-  return fmt::format("Each GPU needs {:.{}f} cores for prep '{}' at {} samples/s, and a rank has {}: {}.",
-                     need.cores_per_gpu, need.cores_per_gpu < 1 ? 2 : 1,
-                     record::text_of(record.settings, "prep"), base::format_number(demand),
-                     base::format_number(need.cores_available), outcome);
+void add_lead(const record::RunRecord& record, const PrepNeedRow& need, const PrepSweepRow& last, double demand,
+              record::Diagnosis& diagnosis) {
+  const std::string cores =
+      fmt::format("Each GPU needs {:.{}f} cores for it, and has {}.", need.cores_per_gpu,
+                  need.cores_per_gpu < 1 ? 2 : 1, base::format_number(need.cores_available));
+  const std::string stage = fmt::format("prep '{}'", record::text_of(record.settings, "prep"));
+  if (need.threads > 0) {
+    diagnosis.headline = fmt::format("The CPUs keep up with {}. {}", stage, cores);
+    diagnosis.next_step = fmt::format("Give each rank's loader at least {}.",
+                                      base::counted(need.threads, "thread or worker", "threads or workers"));
+    diagnosis.detail = fmt::format("A GPU takes {} samples/s.", base::format_number(demand));
+    return;
+  }
+  diagnosis.headline = fmt::format("The CPUs did not keep up: {} reached {} of a GPU's demand. {}", stage,
+                                   base::format_ratio(last.share_of_demand), cores);
+  diagnosis.next_step = need.cores_per_gpu > need.cores_available
+                            ? fmt::format("Give each GPU at least {}, or make prep cheaper.",
+                                          base::counted(std::ceil(need.cores_per_gpu), "core"))
+                            : "There are enough cores, so try more threads with --prep-threads, and see what "
+                              "else runs on the node.";
+  diagnosis.detail =
+      fmt::format("A GPU takes {} samples/s. The last try had {} on each rank{}.", base::format_number(demand),
+                  base::counted(last.threads, "thread"),
+                  need.extrapolated == 1 ? ", so the cores that are needed are extrapolated" : "");
 }
 
 /// By CPU time, so that a busy node is not called a slow one. A host must be slow both with the fewest threads
@@ -101,7 +112,7 @@ record::Diagnosis diagnose_prep(const record::RunRecord& record) {
                      .threads = enough != sweep.end() ? enough->threads : -1,
                      .cores_available = available,
                      .extrapolated = enough == sweep.end() && cores > cpus_used ? 1 : 0});
-    diagnosis.headline = headline(record, needs[0], sweep.back(), demand);
+    add_lead(record, needs[0], sweep.back(), demand, diagnosis);
     if (const auto threads = static_cast<double>(sweep.back().threads);
         cpus_used < threshold::kLeastCpuUse * std::min(threads, available)) {
       diagnosis.findings.push_back(

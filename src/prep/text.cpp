@@ -18,9 +18,10 @@ std::string prep_text(const record::RunRecord& record, const record::Diagnosis& 
   }
   if (rows.size() == 1) return "Nothing was measured.\n";
   return fmt::format(
-      "{}\n\n{}\nThe demand is an input: batches of {} in steps of {}. A core is a hardware thread, and reads "
-      "need some CPU too.\n",
-      diagnosis.headline, output::columns(rows, ">>>>>"), record::number_of(record.settings, "batch_size"),
+      "{}\n{}\nThe demand is assumed, and not measured: batches of {} in steps of {} (--batch-size, "
+      "--step-time). A core is a hardware thread, and reads need some CPU too.\n",
+      output::lead_text(diagnosis), output::columns(rows, ">>>>>"),
+      record::number_of(record.settings, "batch_size"),
       base::format_duration(base::Seconds(record::number_of(record.settings, "step_seconds"))));
 }
 

@@ -86,6 +86,8 @@ struct Verdict {
   std::vector<Limit> also;
   std::string text;
   std::string property{};  ///< what of the limiter binds, such as "latency"; empty if that is not known
+  std::string detail{};    ///< what `text` has no room for, such as what a fix would gain
+  std::string advice{};    ///< what to do before any remedy
 };
 
 struct Remedy {
@@ -134,6 +136,10 @@ struct Diagnosis {
   std::vector<Blame> blame;
   /// The leading sentence of a command that has no verdict.
   std::string headline;
+  /// What to do. A judge leaves it empty where the findings or the remedies say it.
+  std::string next_step;
+  /// What the headline has no room for.
+  std::string detail;
   /// Such a command's results. Each becomes /diagnosis/NAME in the file, and a list under the JSON key NAME.
   std::map<std::string, Table> tables;
   /// Those of the tables that have one row or none, and so are an object or null in the JSON.

@@ -155,6 +155,8 @@ std::vector<std::pair<std::string, Table>> tables_of(const Diagnosis& diagnosis)
 void write_diagnosis(const Handle& group, const Diagnosis& diagnosis) {
   write_attributes(group,
                    {{"text", diagnosis.verdict ? diagnosis.verdict->text : diagnosis.headline},
+                    {"next_step", diagnosis.next_step},
+                    {"detail", diagnosis.verdict ? diagnosis.verdict->detail : diagnosis.detail},
                     {"property", diagnosis.verdict.value_or(Verdict{}).property},
                     {"gpu_bound", diagnosis.gpu_bound},
                     {"cached_fraction", diagnosis.cached_fraction},

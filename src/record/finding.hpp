@@ -67,6 +67,20 @@ struct Finding {
   /// The numbers that the sentence gives, unscaled. A name ends with its unit, as in the JSON summary.
   std::map<std::string, double> figures{};
   std::string pci_address{};  ///< of `device`, where all the hosts have it at the same one
+  std::string claim{};        ///< `text` without its evidence, for a first line; empty if that is all of it
+  std::string advice{};       ///< what to do, where the part and the hosts do not say it
+
+  /// Adds a sentence of evidence, which a first line leaves out. It may be empty.
+  void explain(const std::string& sentence) {
+    if (sentence.empty()) return;
+    if (claim.empty()) claim = text;
+    text += " " + sentence;
+  }
 };
+
+inline Finding explained(Finding finding, const std::string& sentence) {
+  finding.explain(sentence);
+  return finding;
+}
 
 }  // namespace stallmap::record

@@ -97,7 +97,7 @@ void add_faults(const RankRow& rank, const History& history, const PcieNorms& pc
   }
   if (history.pcie_replays > telemetry_threshold::kMostReplays)
     add("pcie_errors", Severity::warn, Part::gpu_link,
-        fmt::format("{} PCIe packets were sent again in one probe", history.pcie_replays),
+        base::counted(history.pcie_replays, "PCIe packet was", "PCIe packets were") + " sent again in one test",
         {{"replays", history.pcie_replays}});
   if (history.mig)
     add("mig", Severity::info, Part::gpu, "MIG is on, so this is a slice, and no whole GPU's peak applies");
@@ -120,7 +120,12 @@ Finding ended_test(const std::vector<RankRow>& ranks, const GpuFaultRow& fault) 
           .part = Part::gpu,
           .scope = one ? Scope::device : Scope::host,
           .ranks = culprit != ranks.end() ? std::vector{static_cast<int>(culprit->rank)} : std::vector<int>{},
-          .pci_address = addresses};
+          .pci_address = addresses,
+          .claim = fmt::format("{} {} on {} ended the test: it {}.", one ? "The GPU at" : "One of the GPUs at",
+                               addresses, rank.host,
+                               fault.kind == "wrong_data" ? "gave wrong results"
+                               : fault.kind == "gpu_hung" ? "hung"
+                                                          : "failed")};
 }
 
 }  // namespace

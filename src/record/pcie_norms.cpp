@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "record/outliers.hpp"
 
 namespace stallmap::record {
@@ -30,12 +31,14 @@ PcieNorms::PcieNorms(const std::vector<PcieLink>& links) {
 std::optional<Finding> PcieNorms::judge(const PcieLink& link) const {
   if (link.c2c) return std::nullopt;
   const PcieLink usual = link.baseboard && usual_.contains(link.model) ? usual_.at(link.model) : PcieLink{};
-  const auto whose = [](double slot, double best) { return slot == best ? "its slot has" : "like GPUs have"; };
+  const auto whose = [](double slot, double best) {
+    return slot == best ? "its slot has" : "similar GPUs have";
+  };
   if (const double best = std::fmax(link.slot_width, usual.width); link.width < best)
     return Finding{.kind = "narrow_pcie",
                    .severity = Severity::fail,
-                   .text = fmt::format("its PCIe link has {} lanes, and {} {}; reseat the GPU or its riser",
-                                       link.width, whose(link.slot_width, best), best),
+                   .text = fmt::format("its PCIe link has {}, and {} {}; reseat the GPU or its riser",
+                                       base::counted(link.width, "lane"), whose(link.slot_width, best), best),
                    .part = Part::gpu_link,
                    .figures = {{"lanes", link.width}, {"best_lanes", best}}};
   if (const double best = std::fmax(link.slot_generation, usual.generation); link.generation < best)

@@ -19,6 +19,7 @@ void add_figures(const record::RunRecord& record, const record::Diagnosis& diagn
     return figures.list.back();
   };
   using record::Resource;
+  // Trends join files of all releases on these names, so they stay.
   for (const auto& [resource, caption] : {std::pair(Resource::storage, "F  fetch"),
                                           {Resource::cpu, "P  prep"},
                                           {Resource::network, "N  all-reduce"},

@@ -47,8 +47,9 @@ double skipped_share(const RunEvidence& evidence) {
   return skipped / (skipped + evidence.samples() * evidence.sample_bytes);
 }
 
-/// Why the probes cannot support shares or a verdict; empty if they can.
-std::string missing_evidence(const RunEvidence& evidence) {
+/// Why the probes cannot support shares or a verdict; nothing if they can.
+std::optional<record::Verdict> missing_evidence(const RunEvidence& evidence) {
+  using attribution::no_verdict;
   const bool alone = evidence.gpu && !evidence.prep.empty() && !evidence.fetch.empty() &&
                      (evidence.ranks.size() == 1 || (evidence.network && evidence.gpu_network));
   const std::string& status = evidence.record->status;
@@ -56,30 +57,32 @@ std::string missing_evidence(const RunEvidence& evidence) {
     const char* how = status == record::run_status::kFailed    ? "failed"
                       : status == record::run_status::kRunning ? "was killed, or had got no further,"
                                                                : "was stopped";
-    return fmt::format("the run {} before it had measured the whole pipeline", how);
+    return no_verdict(fmt::format("the run {} before it had measured the whole pipeline", how), "run it again");
   }
   if (!alone || !evidence.pipeline || !evidence.pipeline->warmed_up ||
       evidence.pipeline->steps < attribution::threshold::kLeastSteps) {
-    return "the time allowed too few steps of the pipeline; give a longer --time, or leave it out, or use a "
-           "smaller --batch-size";
+    return no_verdict("the time allowed too few steps of the pipeline",
+                      "give a longer --time, or leave it out, or use a smaller --batch-size");
   }
   if (evidence.pipeline->steps < std::lround(std::fmax(evidence.workers, 0)))
-    return "the time allowed fewer steps than there are workers; give a longer --time, or leave it out";
+    return no_verdict("the time allowed fewer steps than there are workers",
+                      "give a longer --time, or leave it out");
   if (skipped_share(evidence) > run_threshold::kMostSkipped)
-    return "most of the data is in samples of over 1 GiB, which were skipped; say how many each file holds "
-           "with --samples-per-file";
+    return no_verdict("most of the data is in samples of over 1 GiB, which were skipped",
+                      "say how many samples each file holds, with --samples-per-file");
   if (evidence.record->settings.contains("watched_prep_on_other_data") &&
       workload::samples_are_unlike(*evidence.record))
-    return "these samples differ in size from the watched job's, so its CPU time for each does not hold; give "
-           "--prep or --sample-cpu too";
-  return "";
+    return no_verdict(
+        "these samples differ in size from the watched job's, so its CPU time for each does not hold",
+        "give --prep or --sample-cpu too");
+  return std::nullopt;
 }
 
 }  // namespace
 
 std::optional<attribution::Evidence> evidence_of(const record::RunRecord& record) {
   const RunEvidence evidence(record);
-  if (!missing_evidence(evidence).empty()) return std::nullopt;
+  if (missing_evidence(evidence)) return std::nullopt;
   return attribution_evidence(evidence);
 }
 
@@ -99,13 +102,13 @@ record::Diagnosis diagnose_run(const record::RunRecord& record) {
 
   const double bubble = std::fmax(record::number_of(record.settings, "bubble_ratio"), 0);
   diagnosis.alone[record::Resource::gpu].samples_per_s *= 1 + bubble;
-  if (const std::string missing = missing_evidence(evidence); missing.empty()) {
+  if (const auto missing = missing_evidence(evidence); !missing) {
     const attribution::Evidence steps = attribution_evidence(evidence);
     attribution::attribute(steps, diagnosis);
     if (bubble > 0) separate_bubble(bubble, steps, diagnosis);
     if (!diagnosis.gpu_bound.empty()) diagnosis.findings.push_back(gpu_bound_finding(evidence));
   } else if (record::number_of(record.settings, "dry_run") != 1) {
-    diagnosis.verdict = attribution::no_verdict(missing);
+    diagnosis.verdict = missing;
   }
   attribution::check_against_observed(record.settings, diagnosis);
   set_against_watched(evidence, diagnosis);

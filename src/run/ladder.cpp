@@ -149,11 +149,11 @@ void Ladder::run_phase(const std::string& name, const session::Budget& budget) {
   StepParts parts = compute_and_reduce();
   if (name == name::kGpu) {
     parts.communicator = nullptr;
-    measure(training_->device->emulated() ? "the emulated step (G is an input)" : "G, the GPU step",
+    measure(training_->device->emulated() ? "the emulated GPU step" : "the GPU step",
             [&] { return run_steps(budget, parts, &stages_.compute); });
   } else if (name == name::kNetwork) {
     parts.trainer = nullptr;
-    measure("N, the all-reduce", [&] {
+    measure("the all-reduce", [&] {
       session::Result result = run_steps(budget, parts, &stages_.reduce);
       describe_traffic(*request_, training_->exposed_share, result.parameters);
       result.parameters["wire_bytes_per_step"] = world_->sum(training_->traffic->wire_bytes()) / nodes_;
@@ -163,9 +163,9 @@ void Ladder::run_phase(const std::string& name, const session::Budget& budget) {
   } else if (name == name::kGpuNetwork) {
     measure("the step with its all-reduce", [&] { return run_steps(budget, parts, &synchronous_); });
   } else if (name == name::kPrep) {
-    measure("P, prep", [&] { return prep_alone(budget); });
+    measure("prep", [&] { return prep_alone(budget); });
   } else if (name == name::kFetch) {
-    measure("F, fetch with a cold cache", [&] { return fetch_alone(budget); });
+    measure("reads from storage, with a cold cache", [&] { return fetch_alone(budget); });
   } else if (name == name::kGpuNetworkPrep) {
     measure("the pipeline on samples in memory", [&] { return with_prep(budget, nullptr, nullptr); });
   } else {

@@ -28,18 +28,19 @@ void add_share(Row& row, const std::string& name, double share) {
 std::string stage_table(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const bool input = record::number_of(record.settings, "gpu_rate_is_input") == 1;
   const auto& share = diagnosis.time_share;
-  std::vector<Row> rows{{"", "samples/s", "", share ? "  share of a step" : "",
-                         diagnosis.what_if.empty() ? "" : "if twice as fast"}};
+  std::vector<Row> rows{{"each stage alone", "samples/s", "", share ? "  share of a step" : "",
+                         diagnosis.what_if.empty() ? "" : "samples/s if twice as fast"}};
   for (const auto& [resource, label] :
-       {std::pair(Resource::storage, "F  fetch"),
-        {Resource::cpu, "P  prep"},
-        {Resource::gpu, input ? "G  gpu (input)" : "G  gpu"},
-        {Resource::network, record.settings.contains("collectives") ? "N  collectives" : "N  all-reduce"}}) {
+       {std::pair(Resource::storage, "fetch from storage"),
+        {Resource::cpu, "prep on the CPUs"},
+        {Resource::gpu, input ? "GPU step (assumed)" : "GPU step"},
+        {Resource::network, record.settings.contains("collectives") ? "collectives" : "all-reduce"}}) {
     const record::StageRate& rate = diagnosis.alone[resource];
     Row row{label, (rate.at_least ? ">= " : "") + rate_cell(rate.samples_per_s), ""};
     if (!rate.slowest_host.empty()) {
       rows.front()[2] = "slowest node";
-      row[2] = fmt::format("{} ({:.2f} x median)", rate.slowest_host, rate.slowest_to_median);
+      row[2] =
+          fmt::format("{} ({} of the median)", rate.slowest_host, base::format_ratio(rate.slowest_to_median));
     }
     if (share) add_share(row, name_of(resource), share->stall[resource]);
     for (const record::WhatIf& what_if : diagnosis.what_if) {
@@ -54,32 +55,9 @@ std::string stage_table(const record::RunRecord& record, const record::Diagnosis
     if (!is_hardware(cause) && share && share->stall[cause] >= kShown)
       add_share(rows.emplace_back(3), name_of(cause), share->stall[cause]);
   }
-  rows.push_back({"   end to end", rate_cell(diagnosis.end_to_end), ""});
+  rows.push_back({"all together", rate_cell(diagnosis.end_to_end), ""});
   if (share) add_share(rows.back(), "busy", share->busy);
   return output::columns(rows, "<><<<");
-}
-
-std::string remedies_text(const record::Diagnosis& diagnosis) {
-  if (diagnosis.remedies.empty()) return "";
-  std::string property = diagnosis.verdict.value_or(record::Verdict{}).property;
-  std::replace(property.begin(), property.end(), '_', ' ');
-  std::string text =
-      property.empty() ? "What to do:\n" : fmt::format("What to do (the limit is in {}):\n", property);
-  for (const record::Remedy& remedy : diagnosis.remedies) {
-    text += "  " + remedy.text;
-    const std::string range =
-        std::isnan(remedy.low) ? "" : fmt::format(" ({} to {})", rate_cell(remedy.low), rate_cell(remedy.high));
-    if (remedy.cost != "none" && !std::isnan(remedy.samples_per_s) &&
-        (remedy.cost == "free" || !range.empty())) {
-      text += fmt::format(" {} would give about {} samples/s{}.",
-                          remedy.cost == "free"     ? "That is free, and"
-                          : remedy.cost == "repair" ? "A sound node in its place"
-                                                    : "That",
-                          rate_cell(remedy.samples_per_s), range);
-    }
-    text += "\n";
-  }
-  return text + "\n";
 }
 
 std::string method_line(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
@@ -114,8 +92,8 @@ std::string method_line(const record::RunRecord& record, const record::Diagnosis
   std::string text = base::join(parts, ", ") + ".\n";
   if (number("read_threads") >= 1 && !(number("num_workers") >= 0)) {
     text += fmt::format(
-        "The loader is assumed to read ahead of prep on {}, as DALI and tf.data do. For PyTorch's, give "
-        "--workers.\n",
+        "The loader is assumed to read ahead of prep on {}, as DALI and tf.data do. For PyTorch's DataLoader, "
+        "give --workers.\n",
         base::counted(static_cast<std::size_t>(number("read_threads")), "thread"));
   }
   if (number("num_workers") >= 0 && !record.settings.contains("watched_file") &&
@@ -137,9 +115,9 @@ std::string method_line(const record::RunRecord& record, const record::Diagnosis
 }  // namespace
 
 std::string run_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
-  std::string lead = diagnosis.verdict.value_or(record::Verdict{}).text;
-  for (const WatchedRow& row : record::rows_of<WatchedRow>(diagnosis, "watched")) lead += "\n" + row.text;
-  return fmt::format("{}\n\n{}\n{}{}", lead, stage_table(record, diagnosis), remedies_text(diagnosis),
+  std::string lead = output::lead_text(diagnosis);
+  for (const WatchedRow& row : record::rows_of<WatchedRow>(diagnosis, "watched")) lead += row.text + "\n";
+  return fmt::format("{}\n{}\n{}{}", lead, stage_table(record, diagnosis), output::remedies_text(diagnosis),
                      method_line(record, diagnosis));
 }
 

@@ -24,8 +24,7 @@ void refuse_shared_gpus(const std::vector<record::RankRow>& ranks) {
     if (sharing.size() == 1 || gpu.second.empty()) continue;
     throw base::UsageError(
         fmt::format("{} on {} would share one GPU; start one rank for each GPU (srun --ntasks-per-node=N "
-                    "--gpus-per-node=N), or "
-                    "use --device emulated",
+                    "--gpus-per-node=N); stallmap run --device emulated needs no GPU",
                     base::rank_list(sharing), gpu.first));
   }
 }
@@ -159,9 +158,10 @@ void check_gemms(world::World& world, device::Trainer& trainer) {
   const device::Event& checked = trainer.start_check();
   world.wait_for_gpu([&] { return checked.poll(); });
   if (const std::uint64_t wrong = trainer.wrong_values(); wrong > 0)
-    throw base::GpuFault({"wrong_data"},
-                         fmt::format("the GPU gave wrong data: {} in the step's GEMMs; have it checked",
-                                     base::counted(wrong, "value")));
+    throw base::GpuFault(
+        {"wrong_data"},
+        fmt::format("the GPU gave wrong data: {} in the step's matrix products; have it checked",
+                    base::counted(wrong, "value was wrong", "values were wrong")));
 }
 
 }  // namespace stallmap::session

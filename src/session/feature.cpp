@@ -4,6 +4,7 @@
 
 #include "attribution/evidence.hpp"
 #include "record/gpu_health.hpp"
+#include "record/lead.hpp"
 #include "record/schema.hpp"
 #include "record/thresholds.hpp"
 
@@ -38,6 +39,9 @@ record::Diagnosis Features::diagnose(const record::RunRecord& record) const {
   }
   if (std::ranges::any_of(record.probes, [](const auto& probe) { return probe.tables.contains("telemetry"); }))
     diagnosis.thresholds.merge(record::telemetry_threshold::all());
+  const record::Figures rates = figures(record, diagnosis);
+  if (record::number_of(record.settings, "dry_run") != 1)
+    diagnosis.next_step = record::next_step_of(record, diagnosis, !rates.list.empty());
   if (record::text_of(record.settings, "device") == "simulated") {
     diagnosis.findings.push_back(
         {.kind = "simulated",
@@ -46,7 +50,7 @@ record::Diagnosis Features::diagnose(const record::RunRecord& record) const {
          .part = record::Part::measurement,
          .scope = record::Scope::job});
   }
-  diagnosis.details["headlines"] = record::to_table(figures(record, diagnosis).headlines());
+  diagnosis.details["headlines"] = record::to_table(rates.headlines());
   return diagnosis;
 }
 

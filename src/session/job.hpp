@@ -27,7 +27,9 @@ inline std::vector<record::Finding> refusal(const char* kind, const std::string&
            .severity = record::Severity::warn,
            .text = "The run would be refused: " + problem + ".",
            .part = std::string_view(kind) == "data_unusable" ? record::Part::data : record::Part::settings,
-           .scope = record::Scope::job}};
+           .scope = record::Scope::job,
+           .claim = "The real run would be refused.",
+           .advice = "Put right what the warning below describes, then try again."}};
 }
 
 }  // namespace stallmap::session

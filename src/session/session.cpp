@@ -36,6 +36,10 @@ void Session::announce(const std::string& text) {
   if (progress_) progress_->note(text);
 }
 
+void Session::advance(double done, const std::string& what) {
+  if (shows_bar()) progress_.value().advance(done, elapsed() - left_out(), what);
+}
+
 void Session::print(const std::string& lines) {
   if (progress_) progress_->clear();
   world_->on_tick(nullptr);

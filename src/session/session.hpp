@@ -47,10 +47,14 @@ class Session : base::Immovable {
 
   void set_total_time(base::Seconds total);
   void announce(const std::string& text);
+  /// Moves the bar of a command that has no time budget, as output::Progress::advance() does.
+  void advance(double done, const std::string& what = "");
+  /// Whether this rank draws a bar.
+  [[nodiscard]] bool shows_bar() const { return progress_ && progress_->on_terminal(); }
 
   /// Rank 0 only. Where the lines of a table go that is printed while it is measured.
   void print_with(std::function<void(const std::string&)> print) { print_ = std::move(print); }
-  /// Rank 0 only. It ends the progress display, which would get between the lines.
+  /// Rank 0 only. From then on only advance() draws the bar, so that nothing is written while a row is timed.
   void print(const std::string& lines);
 
   /// Collective. Shows `step` as the progress, and agrees on `work`.

@@ -14,11 +14,14 @@ record::Diagnosis diagnose_topology(const record::RunRecord& record) {
   record::Diagnosis diagnosis;
   const TopologyRow totals = record::stored_rows<TopologyRow>(record, kTopologyProbe, "totals").at(0);
   diagnosis.headline = fmt::format(
-      "{} on {} {}{}.", base::counted(static_cast<std::size_t>(totals.nodes), "node"), totals.leaves,
-      totals.kind == "block" ? "blocks" : "leaf switches",
-      totals.upper_switches > 0 ? fmt::format(", below {} more with {}", totals.upper_switches,
-                                              base::counted(static_cast<std::size_t>(totals.roots), "root"))
-                                : "");
+      "This topology has {} {}{}.", base::counted(totals.nodes, "node"),
+      totals.kind == "block" ? "in " + base::counted(totals.leaves, "block")
+                             : "on " + base::counted(totals.leaves, "leaf switch", "leaf switches"),
+      totals.upper_switches > 0
+          ? fmt::format(", with {} above them ({} at the top)",
+                        base::counted(totals.upper_switches, "more switch", "more switches"), totals.roots)
+          : "");
+  diagnosis.next_step = "If that matches the cabling, give the file to stallmap validate --topology.";
   diagnosis.tables = {{"topology", record::to_table(std::vector{totals})},
                       {"switches", record.find_probe(kTopologyProbe)->table("switches")}};
   diagnosis.single_rows = {"topology"};

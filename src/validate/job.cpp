@@ -187,7 +187,7 @@ void ValidateJob::run() {
   test_rails(after_share(0.75 - others), after_share(0.95 - others), cycle);
   if (cycle == 0) test_gpus(0.45);
   if (request_.data.empty()) {
-    session_->skip(name::kStorage, "no --data was given");
+    session_->skip(name::kStorage, "no --data was given, so there was no folder to read");
   } else if (const base::Seconds time = after_share(0.5) - elapsed(); time > 300ms) {
     session_->measure(name::kStorage, "reading the data",
                       [&] { return measure_storage(*session_, request_.data, time); });

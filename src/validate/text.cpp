@@ -16,7 +16,7 @@ std::string validate_text(const record::RunRecord& record, const record::Diagnos
   const auto count = [](std::int64_t parts) { return parts > 0 ? std::to_string(parts) : "-"; };
   for (const auto& row : record::rows_of<CoverageRow>(diagnosis, "coverage"))
     rows.push_back({row.part, count(row.passed), count(row.failed), count(row.not_tested), row.reason});
-  std::string text = diagnosis.headline + "\n\n" + output::columns(rows, "<>>><") +
+  std::string text = output::lead_text(diagnosis) + "\n" + output::columns(rows, "<>>><") +
                      links::rails_text(record, diagnosis) + health::faulty_gpus_text(diagnosis);
   for (const auto& row : record::rows_of<SignoffRow>(diagnosis, "signoff")) {
     if (!std::isnan(row.pair_coverage))
@@ -24,10 +24,11 @@ std::string validate_text(const record::RunRecord& record, const record::Diagnos
                           base::format_percent(row.pair_coverage),
                           base::format_percent(std::fmax(row.reach_coverage, 0)));
     if (!row.exclude.empty())
-      text += fmt::format("\nTo avoid the faults: --exclude={}\n", base::shell_word(row.exclude));
+      text += fmt::format("\nTo avoid the faults, give Slurm --exclude={}\n", base::shell_word(row.exclude));
   }
   const auto actions = record::rows_of<health::ActionRow>(diagnosis, "actions");
-  if (!actions.empty()) text += "For an administrator; stallmap has run nothing:\n";
+  if (!actions.empty())
+    text += "An administrator can drain the nodes with the following. stallmap has not run it:\n";
   for (const health::ActionRow& action : actions) text += "  " + action.command + "\n";
   return text;
 }

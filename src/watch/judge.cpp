@@ -127,7 +127,7 @@ double summed_rate(const History& history) {
 
 std::optional<attribution::Evidence> evidence_of(const record::RunRecord& record) {
   const Selection selection(record);
-  if (selection.all_trainers.empty() || !selection.obstacle().empty()) return std::nullopt;
+  if (selection.all_trainers.empty() || selection.obstacle()) return std::nullopt;
   return evidence_from(record, selection);
 }
 
@@ -145,7 +145,12 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
   diagnosis.tables["stages"] = record::to_table(std::vector<attribution::StageRow>{});
   diagnosis.single_rows = {"judged", "parallelism"};
   if (selection.all_trainers.empty()) {
-    diagnosis.verdict = {.limit = {}, .also = {}, .text = "no steps were seen"};
+    diagnosis.verdict = {.limit = {},
+                         .also = {},
+                         .text = "no steps were seen",
+                         .advice =
+                             "Check that the command trains with PyTorch and reaches optimizer.step(), or let "
+                             "it run for longer."};
     return diagnosis;
   }
   diagnosis.tables["apart"] = record::to_table(time_apart(selection.history));
@@ -160,9 +165,9 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
   const auto add_causes = [&](const std::vector<int>& named) {
     diagnosis.details["causes"] = record::to_table(causes_over_time(selection.history, named, on_gpus));
   };
-  if (const std::string obstacle = selection.obstacle(); !obstacle.empty()) {
+  if (auto obstacle = selection.obstacle()) {
     add_causes({});
-    diagnosis.verdict = attribution::no_verdict(obstacle);
+    diagnosis.verdict = std::move(obstacle);
     diagnosis.end_to_end = summed_rate(selection.history);
     return diagnosis;
   }

@@ -205,7 +205,7 @@ void Publisher::finish(Collector& collector, JobLink& link) {
     role.parts->remove(role.job + "_");
   const std::string text = output::text_summary(features_->printer(record), record, diagnosis, path);
   if (record.ranks.rows() == 0) {
-    say(diagnosis.verdict.value().text);
+    say(diagnosis.verdict.value().text + ". " + diagnosis.verdict.value().advice);
   } else {
     static_cast<void>(std::fputs(("\n" + text).c_str(), stderr));
   }

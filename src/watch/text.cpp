@@ -56,23 +56,6 @@ std::string share_table(const record::RunRecord& record, const record::Diagnosis
   return output::columns(rows, "<><<") + "\n";
 }
 
-std::string remedies_text(const record::Diagnosis& diagnosis) {
-  if (diagnosis.remedies.empty()) return "";
-  std::string text = "What to do:\n";
-  for (const record::Remedy& remedy : diagnosis.remedies) {
-    text += fmt::format("  {}\n", remedy.text);
-    if (std::isnan(remedy.low)) continue;
-    const std::string rate =
-        std::isnan(remedy.samples_per_s)
-            ? range_text(remedy.low, remedy.high) + " samples/s"
-            : fmt::format("{} samples/s (+{}; {})", base::format_number(remedy.samples_per_s),
-                          base::format_percent(remedy.samples_per_s / diagnosis.end_to_end - 1),
-                          range_text(remedy.low, remedy.high));
-    text += fmt::format("      {}{}\n", remedy.cost == "free" ? "free: " : "", rate);
-  }
-  return text + "\n";
-}
-
 std::string time_text(double seconds) {
   return base::format_duration(base::Seconds(seconds));
 }
@@ -86,7 +69,7 @@ std::string apart_line(const record::Diagnosis& diagnosis) {
   }
   return parts.empty()
              ? ""
-             : "Apart from the steps, of the run up to the last one: " + base::join(parts, ", ") + ".\n";
+             : "Time outside the training steps, with its share of the run: " + base::join(parts, ", ") + ".\n";
 }
 
 std::string job_line(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
@@ -99,13 +82,12 @@ std::string job_line(const record::RunRecord& record, const record::Diagnosis& d
     return std::isnan(diagnosis.end_to_end) ? "" : base::format_number(diagnosis.end_to_end) + " samples/s.\n";
   if (const auto split = record::rows_of<attribution::ParallelismRow>(diagnosis, "parallelism");
       !split.empty()) {
-    parts.push_back(fmt::format("{:.4g} samples for each copy of the model, which has {} on {} each",
-                                split[0].samples,
+    parts.push_back(fmt::format("{} for each copy of the model, which has {} on {} each",
+                                base::counted(split[0].samples, "sample"),
                                 base::counted(static_cast<std::size_t>(split[0].stages), "stage"),
                                 base::counted(static_cast<std::size_t>(split[0].tensor_ranks), "rank")));
   } else if (number("batch_size") > 0) {
-    parts.push_back(fmt::format("{:.4g} sample{} for each rank", number("batch_size"),
-                                number("batch_size") == 1 ? "" : "s"));
+    parts.push_back(base::counted(number("batch_size"), "sample") + " for each rank");
   }
   if (number("num_workers") >= 0) parts.push_back(fmt::format("num_workers={}", number("num_workers")));
   if (number("sample_cpu_seconds") > 0) {
@@ -137,9 +119,9 @@ std::string node_lines(const record::RunRecord& record, const record::Diagnosis&
       return base::low_median(base::each(own, reading));
     };
     text += fmt::format(
-        "On {}, {:.1f} of {} CPUs were busy and {:.1f} waited for a disk, with {} of memory to spare",
-        node.host, usual(&NodeSampleRow::busy_cpus), node.cpus, usual(&NodeSampleRow::cpus_waiting_for_io),
-        base::format_size(usual(&NodeSampleRow::available_bytes)));
+        "On {}, {:.1f} of {} were busy and {:.1f} waited for a disk, with {} of memory to spare", node.host,
+        usual(&NodeSampleRow::busy_cpus), base::counted(node.cpus, "CPU"),
+        usual(&NodeSampleRow::cpus_waiting_for_io), base::format_size(usual(&NodeSampleRow::available_bytes)));
     for (const PortTroubleRow& row : trouble) {
       if (row.host == node.host && record.nodes.rows() > 1)
         text += fmt::format("; {} of {} rose by {}", row.counter, row.port, row.increase);
@@ -152,15 +134,16 @@ std::string node_lines(const record::RunRecord& record, const record::Diagnosis&
 }  // namespace
 
 std::string watch_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
-  std::string verdict = diagnosis.verdict.value_or(record::Verdict{}).text;
+  std::string lead = output::lead_text(diagnosis);
   if (!diagnosis.headline.empty())
-    verdict = fmt::format("{}\n{}\nUntil then: {}", diagnosis.headline, hang::stacks_text(diagnosis), verdict);
-  if (record.ranks.rows() == 0) return verdict + "\n";
+    lead += fmt::format("{}\nUntil then: {}\n", hang::stacks_text(diagnosis),
+                        diagnosis.verdict.value_or(record::Verdict{}).text);
+  if (record.ranks.rows() == 0) return lead;
   const std::string running =
       record.status == record::run_status::kRunning ? "The job is still running, or was killed.\n" : "";
-  return fmt::format("{}\n\n{}{}{}{}{}{}{}", verdict, share_table(record, diagnosis), remedies_text(diagnosis),
-                     job_line(record, diagnosis), apart_line(diagnosis), node_lines(record, diagnosis),
-                     transport::transport_text(diagnosis), running);
+  return fmt::format("{}\n{}{}{}{}{}{}{}", lead, share_table(record, diagnosis),
+                     output::remedies_text(diagnosis), job_line(record, diagnosis), apart_line(diagnosis),
+                     node_lines(record, diagnosis), transport::transport_text(diagnosis), running);
 }
 
 void add_json(output::Json& summary, const record::RunRecord& record, const record::Diagnosis& diagnosis) {

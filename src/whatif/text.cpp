@@ -2,6 +2,7 @@
 
 #include "attribution/judge/thresholds.hpp"
 #include "attribution/rows.hpp"
+#include "base/text.hpp"
 #include "output/layout.hpp"
 #include "whatif/judge.hpp"
 
@@ -14,8 +15,9 @@ std::string change_text(const attribution::ScenarioRow& row, std::size_t nodes) 
   if (row.resource == "repair") return row.hosts + " repaired";
   if (row.resource == "exclude") return "without " + row.hosts;
   if (row.resource == "cache") return base::format_percent(row.factor) + " of the data cached";
-  if (row.resource == "nodes") return fmt::format("{:.0f} nodes", row.factor * static_cast<double>(nodes));
-  return fmt::format("{} x {:g}", row.resource, row.factor);
+  if (row.resource == "nodes")
+    return base::counted(std::round(row.factor * static_cast<double>(nodes)), "node");
+  return fmt::format("{} {:g} times as fast", row.resource, row.factor);
 }
 
 bool is_cache(const attribution::LeastRow& row) {
@@ -27,17 +29,18 @@ bool has_no_stall(const attribution::LeastRow& row) {
 }
 
 std::string least_text(const attribution::LeastRow& row) {
-  if (std::isnan(row.factor)) return "more than x 1,000";
+  if (std::isnan(row.factor)) return "over 1,000 times as fast";
   if (has_no_stall(row)) return "no stall";
   return is_cache(row) ? base::format_percent(row.factor) + " of the data"
-                       : fmt::format("x {:.3g}{}", row.factor, row.resource == "gpu" ? " for the slowest" : "");
+                       : fmt::format("{:.3g} times as fast{}", row.factor,
+                                     row.resource == "gpu" ? " for the slowest" : "");
 }
 
 }  // namespace
 
 std::string what_if_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const auto rows = record::from_table<attribution::ScenarioRow>(diagnosis.tables.at("what_if"));
-  std::vector<std::vector<std::string>> lines{{"", "samples/s", "change", "range", "limited by"}};
+  std::vector<std::vector<std::string>> lines{{"", "samples/s", "change", "range", "then limited by"}};
   std::string notes =
       record.status == record::run_status::kRunning ? "The job is still running, or was killed.\n" : "";
   for (const attribution::ScenarioRow& row : rows) {
@@ -64,14 +67,16 @@ std::string what_if_text(const record::RunRecord& record, const record::Diagnosi
   std::vector<std::vector<std::string>> least;
   for (const attribution::LeastRow& row :
        record::from_table<attribution::LeastRow>(diagnosis.tables.at("least"))) {
-    least.push_back({row.resource, least_text(row),
+    least.push_back({row.resource == "ideal_cache"  ? "a cache that never evicts"
+                     : row.resource == "page_cache" ? "the page cache"
+                                                    : row.resource,
+                     least_text(row),
                      has_no_stall(row) || std::isnan(row.factor)
                          ? ""
                          : "alone it gives " + base::format_number(row.samples_per_s) + " samples/s"});
   }
-  return fmt::format("{}\n\n{}{}\nThe least that removes each stall:\n{}",
-                     diagnosis.verdict.value_or(record::Verdict{}).text, output::columns(lines, "<>><<<"),
-                     notes, output::columns(least, "<<<"));
+  return fmt::format("{}\n{}{}\nThe smallest change that removes each stall:\n{}", output::lead_text(diagnosis),
+                     output::columns(lines, "<>><<<"), notes, output::columns(least, "<<<"));
 }
 
 }  // namespace stallmap::whatif

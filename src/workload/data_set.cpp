@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "io/data/manifest.hpp"
 #include "io/data/s3/bucket.hpp"
 #include "io/data/s3/location.hpp"
@@ -107,9 +108,9 @@ std::string list_samples(const Request& request, base::Seconds time, record::Ski
           request.data));
     if (const std::uint64_t written = number_in(*manifest, "files");
         listing.complete && samples.files->size() < written)
-      throw base::UsageError(fmt::format(
-          "the data set in {} has only {} of its {} files; run the same stallmap dataset command again",
-          request.data, samples.files->size(), written));
+      throw base::UsageError(
+          fmt::format("the data set in {} has only {} of its {}; run the same stallmap dataset command again",
+                      request.data, samples.files->size(), base::counted(written, "file")));
   }
   return pack_listing(samples, listing.complete);
 }

@@ -23,8 +23,8 @@ void add_skipped_files(const record::RunRecord& record, std::vector<Finding>& fi
   std::int64_t files = 0;
   bool damage = false;
   for (const record::SkippedRow& row : record::from_table<record::SkippedRow>(data->table("skipped"))) {
-    parts.push_back(fmt::format("{} {} ({}{})", base::format_number(static_cast<double>(row.files)), row.reason,
-                                row.example, row.files > 1 ? ", ..." : ""));
+    parts.push_back(fmt::format("{} ({}: {}{})", row.reason, base::counted(row.files, "file"), row.example,
+                                row.files > 1 ? ", ..." : ""));
     files += row.files;
     damage = damage || std::ranges::count(record::skip_reason::kHarmless, row.reason) == 0;
   }
@@ -53,6 +53,11 @@ std::pair<double, double> sample_sizes(const record::RunRecord& record) {
 void add_guess(const record::RunRecord& record, record::Diagnosis& diagnosis) {
   const std::string premise = record::text_of(record.settings, "sample_guess");
   if (premise.empty()) return;
+  const std::string cure = record::text_of(record.settings, "sample_guess_cure");
+  const auto qualify = [&](std::string& answer, std::string& advice) {
+    answer += " That rests on a guess.";
+    advice = base::trim(fmt::format("First check the guess that {}. {}", premise, cure));
+  };
   // Smaller samples would only be easier to fetch and to prepare.
   bool decides = record::number_of(record.settings, "sample_guess_is_largest") != 1;
   if (diagnosis.verdict && diagnosis.verdict->limit.limiter) {
@@ -60,16 +65,15 @@ void add_guess(const record::RunRecord& record, record::Diagnosis& diagnosis) {
     limits.push_back(diagnosis.verdict->limit);
     for (const record::Limit& limit : limits)
       decides = decides || limit.limiter == record::Resource::storage || limit.limiter == record::Resource::cpu;
-    if (decides) diagnosis.verdict->text.insert(0, fmt::format("If {}, which is a guess: ", premise));
+    if (decides) qualify(diagnosis.verdict->text, diagnosis.verdict->advice);
   } else if (!diagnosis.headline.empty()) {
     decides = true;
-    diagnosis.headline.insert(0, fmt::format("If {}, which is a guess: ", premise));
+    qualify(diagnosis.headline, diagnosis.next_step);
   }
   diagnosis.findings.push_back(
       {.kind = "guessed_samples",
        .severity = decides ? Severity::warn : Severity::info,
-       .text = std::string(base::trim(fmt::format("It is a guess that {}. {}", premise,
-                                                  record::text_of(record.settings, "sample_guess_cure")))),
+       .text = std::string(base::trim(fmt::format("It is a guess that {}. {}", premise, cure))),
        .part = Part::data,
        .scope = Scope::job});
 }
@@ -95,7 +99,8 @@ void add_workload_findings(const record::RunRecord& record, record::Diagnosis& d
   if (const std::string assumed = listed("workload_assumed", "; "); !assumed.empty())
     findings.push_back(of_settings(
         "assumed_values", Severity::warn,
-        fmt::format("The workload leaves these open, so give them if you know better. {}.", assumed)));
+        fmt::format("The workload does not set these, so they were assumed; give them if you know better: {}.",
+                    assumed)));
   if (const std::string ignored = listed("workload_ignored", ", "); !ignored.empty())
     findings.push_back(of_settings("ignored_keys", Severity::info,
                                    fmt::format("These keys of the workload file were ignored: {}.", ignored)));
@@ -122,9 +127,9 @@ void add_sample_findings(const record::RunRecord& record, record::Diagnosis& dia
   }
   const std::string prep = record::text_of(record.settings, "prep");
   if (prep == "none" && !record.settings.contains("sample_cpu_seconds"))
-    findings.push_back(
-        of_settings("no_prep", Severity::info,
-                    "Prep stage 'none' only batches, so P leaves out whatever your loader decodes."));
+    findings.push_back(of_settings("no_prep", Severity::info,
+                                   "Prep stage 'none' only puts samples into batches, so the prep rate leaves "
+                                   "out whatever your loader decodes."));
   if (prep == "image-fast")
     findings.push_back(
         of_settings("tuned_prep", Severity::info,

@@ -112,7 +112,7 @@ def test_a_slow_disk_is_first_and_is_marked_in_every_chart(show, recorded):
     assert result["verdict"]["text"] in page.inner_text(".lead")
     assert result["remedies"][0]["text"] + " A sound node in its place" in page.inner_text(".lead ol")
     assert marks(page) == ["Emulated"]
-    assert marked(page, "Each stage alone, and what the job achieved") == {"▶ F  fetch"}
+    assert marked(page, "Each stage alone, and what the job achieved") == {"▶ Fetch from storage"}
     assert marked(page, "Where each node's time goes") == {"▶ node1"}
     assert marked(page, "Timeline of the ranks") == {"▶ node1, rank 1"}
     assert re.fullmatch(

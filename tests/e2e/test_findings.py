@@ -19,7 +19,7 @@ def test_default_fields_are_noticed():
     found = summary("report", FOLDER / "schema-1-io-slow-node.h5")["findings"]
     slow = next(finding for finding in found if finding["kind"] == "slow_storage")
     assert (slow["part"], slow["scope"]) == ("storage", "host")
-    assert f"{slow['figures']['of_typical_ratio']:.2f} of the median" in slow["text"]
+    assert f"{slow['figures']['of_typical_ratio']:.0%} of the median" in slow["text"]
     assert len(flaws(slow | {"part": "measurement", "scope": "job", "figures": {}})) == 3
 
 

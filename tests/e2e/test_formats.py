@@ -142,7 +142,8 @@ def test_a_guess_that_decides_the_verdict_comes_first():
         Path(f"set/{number}.mds").write_bytes(os.urandom(1 << 16))
     words = ["run", *LIGHT, "--data", "set", "--time", "3s", "--prep-threads", 1]
     limited, healthy = summary(*words, "--prep", "cost:30ms"), summary(*words)
-    assert limited["verdict"]["text"].startswith("If each file is one sample, which is a guess: ")
+    assert limited["verdict"]["text"].endswith("That rests on a guess.")
+    assert limited["next_step"].startswith("First check the guess that each file is one sample.")
     assert [findings(result, "guessed_samples")[0]["severity"] for result in (limited, healthy)] == [
         "warn",
         "info",
@@ -256,9 +257,8 @@ def test_rows_that_only_name_their_pictures_get_no_plain_all_clear():
     Path("set").mkdir()
     rows = pa.table({"image": [{"bytes": None, "path": f"/photos/{number}.JPEG"} for number in range(50)]})
     pq.write_table(rows, "set/0.parquet")
-    assert stallmap("prep", "--data", "set", "--time", "1s").stdout.startswith(
-        "If the job reads only these rows"
-    )
+    answer, advice = stallmap("prep", "--data", "set", "--time", "1s").stdout.splitlines()[:2]
+    assert answer.endswith("That rests on a guess.") and "that the job reads only these rows" in advice
 
 
 @pytest.mark.alone

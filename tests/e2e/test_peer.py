@@ -177,7 +177,7 @@ def test_a_hung_copy_ends_in_a_time_out():
     done = peer("--tests", "host", "--timeout", "2s", gpus=1, faults="hang_copy=3", timeout=30)
     assert done.returncode == 3
     assert "copies on the GPU" in errors(done)[0]
-    assert "no link is cleared" in json.loads(done.stdout)["text"]
+    assert "no link has passed" in json.loads(done.stdout)["text"]
 
 
 @pytest.mark.alone
@@ -193,7 +193,7 @@ def test_a_dry_run_sizes_the_buffers_and_measures_nothing():
     result = read(peer("--dry-run", "--gpus", "own", "--size", "1G", gpus=2))
     assert result["settings"]["gpus"] == 1
     assert result["needs"]["memory_bytes_per_rank"] == 4 << 30
-    assert "lower --size" in findings(result, "too_large")[0]["text"]
+    assert "stallmap peer --size" in findings(result, "too_large")[0]["text"]
     assert "copies" not in result and os.listdir() == []
 
 
@@ -203,7 +203,7 @@ def test_a_dry_run_sizes_the_buffers_and_measures_nothing():
         (["--tests", "pair"], "", "did you mean pairs"),
         (["--device", "emulated"], "", "needs a GPU"),
         (["--size", "1000"], "", "multiple of 4K"),
-        (["--size", "1G"], "", "lower --size"),
+        (["--size", "1G"], "", "stallmap peer --size"),
         (["--tests", "fabric"], "", "one node"),
         (["--time", "100ms"], "", "too short"),
         (["--size", "64K"], "no_pinning", "cannot pin"),

@@ -53,7 +53,7 @@ def test_a_rail_that_is_down_fails_on_the_changed_nodes_or_against_a_baseline(ma
     machines = make_machines(3, rails=2, link_mbit=40)
     sound = validate(machines, output="before.h5")
     assert (sound["exit"], sound["signoff"]["result"]) == (0, "pass"), sound["printed"]
-    assert "Links carry 0.004" in sound["text"]
+    assert sound["detail"].startswith("The median link carries 4") and "MB/s" in sound["detail"]
     for node in (1, 2):
         machines.unplug(node, 1)
     assert kinds(validate(machines, "--changed", "node[1-2]")) == [

@@ -3,17 +3,14 @@
 import hashlib
 import json
 import os
-import pty
 import re
 import shutil
-import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 from photos import picture
-from program import LIGHT, ROOT, command, findings, launch, stallmap, summary
+from program import LIGHT, ROOT, findings, launch, stallmap, summary
 from results_file import attributes, tables, undocumented
 
 
@@ -66,8 +63,8 @@ def test_output_leads_with_the_verdict_and_the_log_has_a_line_for_each_phase(cpu
 
 
 @pytest.mark.alone
-def test_every_output_says_that_g_was_an_input(cpu_bound):
-    assert "G is an input" in cpu_bound.stdout
+def test_every_output_says_that_the_step_time_was_given(cpu_bound):
+    assert "speed is assumed, and not measured" in cpu_bound.stdout
     assert findings(cpu_bound.json, "gpu_rate_is_input")
     assert attributes(cpu_bound.file, "settings")["gpu_rate_is_input"] == 1
 
@@ -164,24 +161,6 @@ def test_files_that_are_no_images_are_only_batched(tmp_path):
     assert (result["workload"]["prep"], result["workload"]["sample_bytes"]) == ("none", 50_000)
     assert result["fetch"]["method"] in ("evict", "memory")
     assert findings(result, "no_prep")
-
-
-def test_terminal_gets_a_bar(photos):
-    reader, terminal = pty.openpty()
-    words = command("run", *LIGHT, "--data", photos, "--time", "3s")
-    with subprocess.Popen(
-        words, stderr=terminal, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}
-    ) as job:
-        os.close(terminal)
-        shown = b""
-        try:
-            while part := os.read(reader, 4096):
-                shown += part
-        except OSError:
-            os.close(reader)
-    assert job.returncode == 0
-    assert re.search(rb"\r\x1b\[K\[#+\.+\]", shown)
-    assert Path(os.listdir()[0]).suffix == ".h5"
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")

@@ -43,7 +43,7 @@ def test_a_plan_from_the_steps_alone():
     rate = summary("report", FOLDER / "schema-1-run.h5")["samples_per_s"]["end_to_end"]
     wall = next(row for row in result["plan"] if row["quantity"] == "wall_seconds")
     assert wall["value"] == pytest.approx(1e6 / rate)
-    assert "the fault of node1" in result["text"]
+    assert "the fault of node1" in result["next_step"]
 
 
 def test_a_file_with_no_steps_is_refused():

@@ -116,7 +116,7 @@ def test_a_cut_fabric_is_told_in_a_few_lines():
     Path("t.csv").write_text(TABLE + "".join(rows))
     done = stallmap("import", "pairs", "t.csv")
     assert (done.returncode, done.stdout.count("\n") < 60) == (1, True)
-    assert "360 more of the kind unreachable" in done.stdout
+    assert "360 more findings of the kind unreachable" in done.stdout
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")

@@ -106,4 +106,4 @@ def test_bad_options_are_refused(words, expected):
 def test_other_results_are_no_watched_job_and_have_no_workers(recorded):
     assert "has those of run" in errors(stallmap("run", "--dry-run", "--from", recorded("run")))[0]
     assert "run --workers" in errors(stallmap("whatif", recorded("run"), "--workers", 4))[0]
-    assert "For PyTorch's, give --workers" in stallmap("report", recorded("run")).stdout
+    assert "For PyTorch's DataLoader, give --workers" in stallmap("report", recorded("run")).stdout

@@ -7,7 +7,7 @@ import re
 from program import ROOT, stallmap
 
 FOLDER = ROOT / "tests/released"
-LEFT_OUT = {"text", "reason", "arithmetic", "assumptions", "tool_version"}
+LEFT_OUT = {"text", "next_step", "reason", "arithmetic", "assumptions", "tool_version"}
 # These commands stamp their own summary, where `report` repeats the file's stamps.
 STAMPS = {"started", "elapsed_seconds"}
 
@@ -33,6 +33,8 @@ def answer(line):
     done = stallmap(*words, *([] if exports else ["--json", "-"]), cwd=FOLDER)
     assert done.stdout, done.stderr
     given = metrics(done.stdout) if exports else json.loads(done.stdout)
+    for lead in (given, given.get("verdict") or {}):
+        lead.pop("detail", None)
     # A drain reason begins with the kind of finding, and the rest of it is wording.
     for action in given.get("actions", []):
         action["command"] = re.sub(r"(Reason='stallmap: \w+).*'", r"\1'", action["command"])

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "base/text.hpp"
+#include "record/lead.hpp"
 #include "session/feature.hpp"
 
 namespace stallmap::test {
@@ -22,11 +24,18 @@ inline std::string flaw_of(const record::Finding& finding) {
   return finding.figures.empty() ? "it does not say how slow" : "";
 }
 
-/// What the program concludes from a record of that feature. A flawed finding fails the test.
+/// Fails the test if the answer is too long for a first line.
+inline record::Diagnosis with_short_answer(record::Diagnosis diagnosis) {
+  for (const std::string& answer : {diagnosis.headline, diagnosis.verdict.value_or(record::Verdict{}).text})
+    EXPECT_LE(base::word_count(answer), record::kMostAnswerWords) << answer;
+  return diagnosis;
+}
+
+/// What the program concludes from a record of that feature. A flawed finding or a long answer fails the test.
 inline record::Diagnosis diagnose(const session::Feature& feature, const record::RunRecord& record) {
   record::Diagnosis diagnosis = session::Features({&feature, 1}).diagnose(record);
   for (const record::Finding& finding : diagnosis.findings) EXPECT_EQ(flaw_of(finding), "") << finding.kind;
-  return diagnosis;
+  return with_short_answer(std::move(diagnosis));
 }
 
 }  // namespace stallmap::test

@@ -54,7 +54,7 @@ def test_a_costly_transform_is_not_laid_on_the_hardware_nor_on_other_samples(pho
     for number in range(40):
         Image.effect_noise((1200, 1200), 90).save(f"large/{number}.jpg")
     result = summary(*RUN, "--time", "12s", "--data", "large")
-    assert result["verdict"]["limiter"] == "inconclusive" and "give --prep" in result["verdict"]["text"]
+    assert result["verdict"]["limiter"] == "inconclusive" and "Give --prep" in result["next_step"]
 
 
 @pytest.mark.long

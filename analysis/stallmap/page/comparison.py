@@ -19,6 +19,7 @@ from stallmap.page.parts import (
     as_text,
     chart,
     column_ticks,
+    counted,
     log_axis,
     prefixed,
     quantity,
@@ -54,6 +55,8 @@ def labels(runs: Sequence[Results]) -> list[str]:
 def _figures_of(runs: Sequence[Results]) -> pd.DataFrame:
     """The runs' headline figures. A sweep stands for its largest size that all the sweeps have."""
     figures = pd.concat([headlines(run).assign(run=at) for at, run in enumerate(runs)], ignore_index=True)
+    # The stored name of a stage begins with its letter.
+    figures["name"] = figures["name"].str.replace(r"^[FPGN]  ", "", regex=True)
     sweeps = figures[figures["bytes"] > 0]
     if sweeps.empty:
         return figures
@@ -133,7 +136,7 @@ def _trend(subject: str, figures: pd.DataFrame) -> go.Figure:
     keys = ["marks"] if is_sweep else ["marks", "nodes"]
     keys = ["name", *(key for key in keys if figures[key].nunique() > 1)]
     names = [
-        ", ".join(f"{row[key]} nodes" if key == "nodes" else row[key] for key in keys if row[key])
+        ", ".join(counted(row[key], "node") if key == "nodes" else row[key] for key in keys if row[key])
         for row in figures.to_dict("records")
     ]
     for style, (name, own) in enumerate(figures.groupby(pd.Series(names, figures.index), sort=False)):

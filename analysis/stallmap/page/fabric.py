@@ -224,7 +224,7 @@ def rails(run: Results) -> Section | None:
         ]
         for row in table.to_dict("records")
     ]
-    caption = "The rates that were seen. A host's is with its best partner, and the stated one is the port's."
+    caption = "A host's rate is the one with its best partner. The stated rate is what the port is rated for."
     untested = table[table["reason"] != ""]
     for (memory, reason), own in untested.groupby(["memory", "reason"], sort=False):
         which = f"Rail{'s' if len(own) > 1 else ''} {hosts.listed([str(rail) for rail in own['rail']])}"

@@ -60,7 +60,7 @@ def inventory(run: Results) -> Section | None:
     tables = []
     for own, names, folded in (
         (faulty, {"faults": "Faults", **headings}, ""),
-        (others, headings, "The GPUs that no failure names"),
+        (others, headings, "The GPUs with no failure"),
     ):
         rows = own[list(names)].iloc[:MOST_TABLE_ROWS].values.tolist()
         if rows:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from stallmap.page import hang, hosts
-from stallmap.page.parts import CAUSES, number, table_of
+from stallmap.page.parts import CAUSES, counted, number, table_of
 from stallmap.results import Results
 
 KEEP = "Keep the results file as a baseline. stallmap compare OLD NEW says whether a rate fell."
@@ -78,6 +78,11 @@ def worst_of(latest: Sequence[Results]) -> Results:
     return min(latest, key=lambda run: {"Fail": 0, "Stalled": 1, "Incomplete": 2}.get(lead_of(run).word, 3))
 
 
+def _answer(run: Results) -> str:
+    """The leading sentence, with what the terminal gives below it."""
+    return f"{run.verdict} {run.diagnosis.get('detail', '')}".strip()
+
+
 def _warnings(run: Results) -> list[str]:
     findings = run.findings
     return list(findings["text"][(findings["severity"] == "warn") & (findings["kind"] != "simulated")])
@@ -85,7 +90,7 @@ def _warnings(run: Results) -> list[str]:
 
 def _warning_steps(run: Results) -> list[str]:
     warnings = _warnings(run)
-    more = [f"Read the {len(warnings) - 3} further warnings under Findings."] if len(warnings) > 3 else []
+    more = [f"Read the {counted(len(warnings) - 3, 'further warning')} under Findings."] if warnings[3:] else []
     return [f"Look into this warning: {warning}" for warning in warnings[:3]] + more
 
 
@@ -94,8 +99,13 @@ def _limiter_lead(run: Results) -> Lead:
     if limit["limiter"] not in CAUSES:
         when = "Look again later, or run it again" if run.status == "running" else "Run it again"
         again = f"{when} once the cause above is dealt with. Buy nothing on the word of this run."
-        return Lead("neutral", "No verdict", "This run cannot say what limits the job", run.verdict, [again])
+        step = run.diagnosis.get("next_step") or again
+        return Lead("neutral", "No verdict", "This run cannot say what limits the job", _answer(run), [step])
     steps = []
+    if "guessed_samples" in set(run.findings["kind"][run.findings["severity"] == "warn"]):
+        steps.append(
+            run.diagnosis.get("next_step") or "First check the guess about the samples, under Findings."
+        )
     for remedy in table_of(run, "diagnosis/remedies").to_dict("records"):
         subject = {"free": "That is free, and", "repair": "A sound node in its place"}.get(remedy["cost"])
         has_gain = subject and remedy["samples_per_s"] > 0
@@ -107,19 +117,19 @@ def _limiter_lead(run: Results) -> Lead:
         steps.insert(
             0, "First make the run's settings match your job. Until then, the rest may not hold for it."
         )
-        return Lead("neutral", "Doubtful", "This run does not reproduce your job", run.verdict, steps)
+        return Lead("neutral", "Doubtful", "This run does not reproduce your job", _answer(run), steps)
     named = hosts.split([limit["hosts"]])
     if limit["limiter"] == "gpu" and not named:
-        return Lead("good", "Healthy", "Nothing keeps the GPUs waiting for long", run.verdict, steps)
+        return Lead("good", "Healthy", "Nothing keeps the GPUs waiting for long", _answer(run), steps)
     where = f" on {hosts.listed(named, 3)}" if named else ""
-    return Lead("bad", "Stalled", f"{CAUSES[limit['limiter']][0]}{where} limits this job", run.verdict, steps)
+    return Lead("bad", "Stalled", f"{CAUSES[limit['limiter']][0]}{where} limits this job", _answer(run), steps)
 
 
 def _findings_lead(run: Results) -> Lead:
     findings = run.findings
     failures = findings[findings["severity"] == "fail"]
     warnings = _warnings(run)
-    text = run.verdict or next(iter([*failures["text"], *warnings]), "")
+    text = _answer(run) or next(iter([*failures["text"], *warnings]), "")
     check = table_of(run, "diagnosis/check")
     if len(check) and check["result"].iloc[0] != "fail":
         text = run.verdict.partition(": ")[2]
@@ -153,7 +163,7 @@ def _findings_lead(run: Results) -> Lead:
 
 def _first_of(failures: pd.DataFrame) -> str:
     more = len(failures) - 1
-    rest = f" See {more:,} more failure{'s' if more > 1 else ''} below." if more else ""
+    rest = f" See {counted(more, 'more failure')} below." if more else ""
     return f"{failures['text'].iloc[0]}{rest}"
 
 
@@ -168,7 +178,9 @@ def _failure_lead(run: Results, text: str) -> Lead:
     steps = ["Have the named parts looked at, and run the same job again."]
     signoff = table_of(run, "diagnosis/signoff")
     if len(signoff) and signoff["exclude"].iloc[0]:
-        steps.append(f"Until then, submit jobs with --exclude={shlex.quote(signoff['exclude'].iloc[0])}")
+        steps.append(
+            f"Until then, submit jobs with Slurm's --exclude={shlex.quote(signoff['exclude'].iloc[0])}"
+        )
     commands = list(table_of(run, "diagnosis/actions").get("command", []))
     if commands:
         more = f" (the first 8 of {len(commands)})" if len(commands) > 8 else ""
@@ -182,10 +194,12 @@ def marks_of(run: Results) -> list[tuple[str, str]]:
     if run.device == "simulated":
         marks.append(("Simulated", "The GPUs were stand-ins for tests. No figure is a measurement."))
     elif run.device == "emulated" and run.command not in ("io", "meta", "dataset"):
-        step = " G is an input: the step was waited out." if run.settings.get("gpu_rate_is_input") else ""
-        marks.append(("Emulated", f"No GPU took part.{step}"))
+        step = " Each step was a wait of a set time, so the GPUs' speed is assumed, and not measured."
+        marks.append(("Emulated", f"No GPU took part.{step if run.settings.get('gpu_rate_is_input') else ''}"))
     elif run.settings.get("gpu_rate_is_input"):
-        marks.append(("G is an input", "The GPU's work was sized to a given step time."))
+        marks.append(
+            ("Step time assumed", "The GPUs ran stand-in work, sized to a set step time, and not your model.")
+        )
     if run.status != "complete":
         how = "was killed, or is still running" if run.status == "running" else f"ended as '{run.status}'"
         error = run.metadata.get("error")

@@ -11,10 +11,10 @@ import pandas as pd
 
 from stallmap.page import gpus
 from stallmap.page.parts import table_of
-from stallmap.page.pipeline import STAGES
 from stallmap.results import Results
 
 COLUMNS = {"subject": object, "name": object, "bytes": "int64", "value": "float64", "units": object}
+STAGES = {"fetch": "F  fetch", "prep": "P  prep", "gpu": "G  GPU", "network": "N  all-reduce"}
 Headline = tuple[str, str, int, float, str]
 
 
@@ -36,7 +36,7 @@ def _of_a_job(run: Results) -> Iterator[Headline]:
         if row["stage"] == "end_to_end":
             yield "The job", "achieved", 0, row["samples_per_s"], "samples/s"
         elif row["stage"] in STAGES:
-            name = STAGES[row["stage"]][0] + (", at least" if row["at_least"] else "")
+            name = STAGES[row["stage"]] + (", at least" if row["at_least"] else "")
             yield "Each stage alone", name, 0, row["samples_per_s"], "samples/s"
     if len(sweep := table_of(run, "diagnosis/sweep")):
         yield "Prep", "at its best", 0, sweep["samples_per_s"].max(), "samples/s"

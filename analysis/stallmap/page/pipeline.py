@@ -24,10 +24,10 @@ from stallmap.page.parts import (
 from stallmap.results import Results
 
 STAGES = {
-    "fetch": ("F  fetch", "storage"),
-    "prep": ("P  prep", "cpu"),
-    "gpu": ("G  GPU", "gpu"),
-    "network": ("N  all-reduce", "network"),
+    "fetch": ("Fetch from storage", "storage"),
+    "prep": ("Prep on the CPUs", "cpu"),
+    "gpu": ("GPU step", "gpu"),
+    "network": ("All-reduce", "network"),
 }
 MOST_NODES = 24
 
@@ -55,7 +55,7 @@ def rates(run: Results) -> Section | None:
     edge = np.fmax(edge, np.fmax(achieved, stored["samples_per_s"]["gpu"]))
     is_limiter = [resource == limiter(run) for _, resource in STAGES.values()]
     names = [name for name, _ in STAGES.values()]
-    names[2] += " (input)" if run.settings.get("gpu_rate_is_input") else ""
+    names[2] += " (assumed)" if run.settings.get("gpu_rate_is_input") else ""
     texts = [
         ("at least " if row["at_least"] else "")
         + number(row["samples_per_s"])
@@ -140,7 +140,7 @@ def what_ifs(run: Results) -> Section | None:
         table = table_of(run, "diagnosis/what_if")
     if table.empty:
         return None
-    figure = chart("that resource, so many times as fast on every node", "samples/s", 340)
+    figure = chart("how many times as fast that part is, on every node", "samples/s", 340)
     for style, (resource, (name, colour)) in enumerate(RESOURCES.items()):
         own = table[table["resource"] == resource]
         figure.add_scatter(

@@ -37,7 +37,7 @@ def shares(run: Results) -> Section | None:
     figure.update_layout(xaxis={"tickformat": ".0%", "range": [0, 1.08]}, margin_t=6)
     names = [looks[part][0] for part in table["part"]]
     figure.update_yaxes(autorange="reversed", **ticks(names, list(table["part"] == limiter(run))))
-    caption = "A wait in a collective counts to whatever made the last rank late."
+    caption = "A wait in a collective is charged to whatever made the last rank late."
     apart = table_of(run, "diagnosis/apart").set_index("part")["share"]
     caption += (
         f" Left out, as shares of the whole run: start and warm-up {apart['warm_up']:.0%},"

@@ -54,8 +54,8 @@ void add_unsteady_link(const Fabric& fabric, std::size_t node, std::vector<Findi
   if (stalls < threshold::kLeastStalls) return;
   findings.push_back({.kind = "unsteady_link",
                       .severity = Severity::warn,
-                      .text = fmt::format("{} flows of {}{} took over five times as long as others between the "
-                                          "same nodes. Lost packets or a busy node could explain it.",
+                      .text = fmt::format("{} transfers of {}{} took over five times as long as others between "
+                                          "the same nodes. Lost packets or a busy node could explain it.",
                                           stalls, own.host, way_of(fabric, node)),
                       .hosts = {own.host},
                       .device = own.nic,
@@ -77,12 +77,14 @@ bool add_slow_link(const Fabric& fabric, std::size_t node, double scatter, std::
   const FabricNode& own = fabric.nodes[node];
   const Fabric::Side& side = fabric.sides[node].at(way);
   const Fabric::Uplink& uplink = fabric.uplinks[fabric.leaf_of[node]][kSends];
-  std::string text = fmt::format("{} {} at {}{}, with its best partner: {:.2f} of the usual {}.", own.host,
-                                 sends && receives ? "sends and receives"
-                                 : sends           ? "sends"
-                                                   : "receives",
-                                 base::format_rate(side.best), way_of(fabric, node), fabric.ratio(node, way),
-                                 base::format_rate(fabric.typical(node)));
+  const std::string claim =
+      fmt::format("{} {} at {}{}, only {} of the usual {}.", own.host,
+                  sends && receives ? "sends and receives"
+                  : sends           ? "sends"
+                                    : "receives",
+                  base::format_rate(side.best), way_of(fabric, node),
+                  base::format_ratio(fabric.ratio(node, way)), base::format_rate(fabric.typical(node)));
+  std::string text = claim + " That is its best rate with any partner.";
   if (side.alone < threshold::kRetests)
     text += " It was not retested alone, so a shared uplink or other jobs' traffic could explain it.";
   if (slow[kSends] && slow[kReceives] && uplink.narrow() &&
@@ -99,7 +101,8 @@ bool add_slow_link(const Fabric& fabric, std::size_t node, double scatter, std::
                       .figures = {{"bytes_per_s", side.best},
                                   {"typical_bytes_per_s", fabric.typical(node)},
                                   {"of_typical_ratio", fabric.ratio(node, way)},
-                                  {"partners", static_cast<double>(side.partners.size())}}});
+                                  {"partners", static_cast<double>(side.partners.size())}},
+                      .claim = claim});
   return true;
 }
 
@@ -113,9 +116,9 @@ void add_high_latency(const Fabric& fabric, std::size_t node, std::vector<Findin
   findings.push_back(
       {.kind = "high_latency",
        .severity = retested ? Severity::fail : Severity::warn,
-       .text = fmt::format("{} has a latency of {} us{} at best, and like nodes have {} us.{}", own.host,
-                           base::format_number(delay.least * 1e6), way_of(fabric, node),
-                           base::format_number(fabric.typical_latency(node) * 1e6),
+       .text = fmt::format("{} has a latency of {}{} at best, where similar nodes have {}.{}", own.host,
+                           base::format_duration(base::Seconds(delay.least)), way_of(fabric, node),
+                           base::format_duration(base::Seconds(fabric.typical_latency(node))),
                            retested ? "" : " It was not retested alone, so a busy node could explain it."),
        .hosts = {own.host},
        .device = own.nic,
@@ -138,16 +141,18 @@ void add_miscabled(const Fabric& fabric, std::size_t node, std::vector<Finding>&
   findings.push_back(
       {.kind = "miscabled",
        .severity = Severity::fail,
-       .text = fmt::format(
-           "{} on {} is not cabled to {}, as the topology says: its flows to that leaf's nodes fall to "
-           "{:.2f} while the leaf's uplink is full, and theirs to each other do not.{}",
-           own.nic, own.host, own.leaf, kept, elsewhere.empty() ? "" : " It is fast with " + elsewhere + "."),
+       .text = fmt::format("{} on {} is not cabled to {}, although the topology says that it is.", own.nic,
+                           own.host, own.leaf),
        .hosts = {own.host},
        .device = own.nic,
        .switch_name = own.leaf,
        .part = Part::link,
        .scope = Scope::device,
        .figures = {{"under_load_ratio", kept}}});
+  findings.back().explain(
+      fmt::format("While that switch's uplink is full, its rate to the switch's nodes falls to {} of what it "
+                  "was, and theirs to each other do not.{}",
+                  base::format_ratio(kept), elsewhere.empty() ? "" : " It is fast with " + elsewhere + "."));
 }
 
 void add_slow_uplink(const Fabric& fabric, std::size_t leaf, std::vector<Finding>& findings) {
@@ -162,15 +167,17 @@ void add_slow_uplink(const Fabric& fabric, std::size_t leaf, std::vector<Finding
   findings.push_back(
       {.kind = "slow_uplink",
        .severity = uplink.alone >= threshold::kRetests ? fabric.rules.shared : Severity::warn,
-       .text = fmt::format("The uplinks of {} carry {} on the rail of {}: {:.2f} of the other leaves' rate. "
-                           "Other jobs' traffic could explain it.",
-                           first.leaf, base::format_rate(uplink.best), fabric.usual_nic(), ratio),
+       .text = fmt::format(
+           "The uplinks of switch {} carry {}{}, only {} of what the other leaf switches' uplinks carry.",
+           first.leaf, base::format_rate(uplink.best),
+           fabric.usual_nic().empty() ? "" : " for " + fabric.usual_nic(), base::format_ratio(ratio)),
        .device = fabric.usual_nic(),
        .direction = direction_of(fabric, slow(kSends), slow(kReceives)),
        .switch_name = first.leaf,
        .part = Part::uplink,
        .scope = Scope::leaf,
        .figures = {{"bytes_per_s", uplink.best}, {"of_typical_ratio", ratio}}});
+  findings.back().explain("Other jobs' traffic could explain it.");
 }
 
 /// Rails are too few for a median, and half of them may share a fault, so the best of its kind is the standard.
@@ -307,23 +314,23 @@ void add_slow_rails(const std::vector<RailRate>& rails, const Rules& rules, std:
            .severity = standing.below(1 - rules.path_loss) && rail.memory != link_word::kGpuDirect
                            ? rules.shared
                            : Severity::warn,
-           .text = fmt::format("The rail of {} has {:.2f} of the best rail's rate on most nodes, so look at "
-                               "its switches or at a setting that the nodes share.",
-                               title, standing.ratio),
+           .text = fmt::format("On most nodes, {} reaches only {} of the best port's rate.", title,
+                               base::format_ratio(standing.ratio)),
            .device = rail.nic,
            .part = Part::network,
            .scope = Scope::rail,
            .figures = {{"bytes_per_s", rail.bytes_per_s}, {"of_best_ratio", standing.ratio}}});
+      findings.back().explain("Look at the switches of that rail, or at a setting that the nodes share.");
     } else if (rail.bytes_per_s < threshold::kOfLineRate * rail.line_bytes_per_s) {
-      findings.push_back(
-          {.kind = "below_line_rate",
-           .severity = rail.rdma ? Severity::warn : Severity::info,
-           .text = fmt::format("{} reaches {} of its stated rate{}.", title, base::format_percent(of_line),
-                               rail.rdma ? "" : "; one TCP stream may not fill a fast port"),
-           .device = rail.nic,
-           .part = Part::network,
-           .scope = Scope::rail,
-           .figures = {{"bytes_per_s", rail.bytes_per_s}, {"of_line_ratio", of_line}}});
+      findings.push_back({.kind = "below_line_rate",
+                          .severity = rail.rdma ? Severity::warn : Severity::info,
+                          .text = fmt::format("{} reaches {} of the speed that the port is rated for{}.", title,
+                                              base::format_ratio(of_line),
+                                              rail.rdma ? "" : "; one TCP stream may not fill a fast port"),
+                          .device = rail.nic,
+                          .part = Part::network,
+                          .scope = Scope::rail,
+                          .figures = {{"bytes_per_s", rail.bytes_per_s}, {"of_line_ratio", of_line}}});
     }
   }
 }

@@ -66,7 +66,7 @@ void add_counters(const record::RunRecord& record, std::vector<record::Finding>&
     }
     const auto named = slow.contains(port) ? findings.begin() + slow.at(port) : findings.end();
     if (named != findings.end()) {
-      named->text += " Meanwhile its counters rose: " + base::join(parts, ", ") + ".";
+      named->explain("Meanwhile its counters rose: " + base::join(parts, ", ") + ".");
       named->figures.insert(figures.begin(), figures.end());
     }
     const bool flapped = counters.contains("link_downed") || counters.contains("carrier_changes");
@@ -134,14 +134,14 @@ void add_losses(const std::vector<RailPortRow>& ports, std::vector<LostTransferR
   findings.push_back(
       {.kind = "lost_transfers",
        .severity = std::ssize(lost) >= link_threshold::kLeastLosses ? Severity::fail : Severity::warn,
-       .text = fmt::format("{} through {} stopped for seconds, the first between {} and {}, and no one port "
-                           "explains it. Look at the switches between them.",
-                           base::counted(lost.size(), "transfer"), usual_name(ports), lost[0].source,
-                           lost[0].target),
+       .text = fmt::format(
+           "{} through {} stopped for seconds, the first between {} and {}, and no one port explains it.",
+           base::counted(lost.size(), "transfer"), usual_name(ports), lost[0].source, lost[0].target),
        .device = usual_name(ports),
        .part = Part::network,
        .scope = Scope::rail,
        .figures = {{"lost_transfers", static_cast<double>(lost.size())}}});
+  findings.back().explain("Look at the switches between them.");
 }
 
 /// A port that goes down changes its state, counts that, falls silent and is slow. It has one fault.

@@ -88,20 +88,22 @@ record::Finding uneven_fabric(const Fabric& fabric, const std::vector<SlowPath>&
           ? fmt::format("All are to or from {}, so test it again; its link may come and go", hosts[0])
       : !proven      ? "Pairs run at once, so oversubscribed uplinks or other jobs' traffic could explain it"
       : leaves_known ? "They are slow even alone, so a narrow or faulty switch could explain it"
-                     : "They are slow even alone, so a narrow or faulty switch could explain it; --topology "
-                       "would show which";
-  return {.kind = "uneven_fabric",
-          .severity = proven && leaves_known ? Severity::fail : Severity::warn,
-          .text = fmt::format("{} of {} directed pairs{} are slow although their hosts are fast with others, "
-                              "down to {:.2f} of the usual rate. {}.",
-                              slow.size(), fabric.pairs().size(), way_of(fabric, 0), slow.front().ratio, cause),
-          .hosts = hosts,
-          .device = fabric.nodes[0].nic,
-          .part = record::Part::network,
-          .scope = record::Scope::rail,
-          .figures = {{"slow_pairs", static_cast<double>(slow.size())},
-                      {"timed_pairs", static_cast<double>(fabric.pairs().size())},
-                      {"of_typical_ratio", slow.front().ratio}}};
+                     : "They are slow even alone, so a narrow or faulty switch could explain it; stallmap "
+                       "validate --topology FILE would show which";
+  return record::explained(
+      {.kind = "uneven_fabric",
+       .severity = proven && leaves_known ? Severity::fail : Severity::warn,
+       .text =
+           fmt::format("{} of {} paths between nodes{} are slow, down to {} of the usual rate.", slow.size(),
+                       fabric.pairs().size(), way_of(fabric, 0), base::format_ratio(slow.front().ratio)),
+       .hosts = hosts,
+       .device = fabric.nodes[0].nic,
+       .part = record::Part::network,
+       .scope = record::Scope::rail,
+       .figures = {{"slow_pairs", static_cast<double>(slow.size())},
+                   {"timed_pairs", static_cast<double>(fabric.pairs().size())},
+                   {"of_typical_ratio", slow.front().ratio}}},
+      "Their hosts are fast with other partners. " + cause + ".");
 }
 
 record::Finding slow_path(const Fabric& fabric, const SlowPath& path, bool both, bool proven) {
@@ -114,17 +116,19 @@ record::Finding slow_path(const Fabric& fabric, const SlowPath& path, bool both,
       partners < threshold::kLeastPartners ? "With no other partner, nothing can tell whose end is slow"
       : proven ? "Neither host's link explains it, and it was slow when retested alone"
                : "Neither host's link explains it; a switch on the way or other jobs' traffic could";
-  return {.kind = "slow_path",
-          .severity = proven ? Severity::fail : Severity::warn,
-          .text = fmt::format("From {} to {}{}{} the rate is {}, {:.2f} of the usual. {}.", source.host,
-                              target.host, both && fabric.directed ? " and back" : "",
-                              way_of(fabric, path.source), base::format_rate(rate), path.ratio, cause),
-          .hosts = {source.host, target.host},
-          .device = source.nic,
-          .direction = direction_of(fabric, true, both),
-          .part = record::Part::path,
-          .scope = record::Scope::pair,
-          .figures = {{"bytes_per_s", rate}, {"of_typical_ratio", path.ratio}}};
+  return record::explained(
+      {.kind = "slow_path",
+       .severity = proven ? Severity::fail : Severity::warn,
+       .text = fmt::format("From {} to {}{}{} the rate is {}, only {} of the usual.", source.host, target.host,
+                           both && fabric.directed ? " and back" : "", way_of(fabric, path.source),
+                           base::format_rate(rate), base::format_ratio(path.ratio)),
+       .hosts = {source.host, target.host},
+       .device = source.nic,
+       .direction = direction_of(fabric, true, both),
+       .part = record::Part::path,
+       .scope = record::Scope::pair,
+       .figures = {{"bytes_per_s", rate}, {"of_typical_ratio", path.ratio}}},
+      std::string(cause) + ".");
 }
 
 }  // namespace

@@ -169,14 +169,15 @@ void add_gpudirect_faults(const record::RunRecord& record, std::vector<record::F
   }
   for (const auto& [host, fault] : faults) {
     const auto& [problem, nics] = fault;
-    findings.push_back({.kind = "gpudirect_off",
-                        .severity = Severity::fail,
-                        .text = fmt::format("GPUDirect RDMA works on like nodes, and not through {} on {}: {}.",
-                                            base::join(nics, ", "), host, problem),
-                        .hosts = {host},
-                        .device = nics.size() == 1 ? nics[0] : "",
-                        .part = Part::settings,
-                        .scope = nics.size() == 1 ? Scope::device : Scope::host});
+    findings.push_back(
+        {.kind = "gpudirect_off",
+         .severity = Severity::fail,
+         .text = fmt::format("GPUDirect RDMA works on similar nodes, and not through {} on {}: {}.",
+                             base::join(nics, ", "), host, problem),
+         .hosts = {host},
+         .device = nics.size() == 1 ? nics[0] : "",
+         .part = Part::settings,
+         .scope = nics.size() == 1 ? Scope::device : Scope::host});
   }
 }
 
@@ -190,7 +191,7 @@ void add_pci_addresses(const record::RunRecord& record, std::vector<record::Find
     for (const std::string& host : finding.hosts) own.insert(addresses[{host, finding.device}]);
     if (own.size() != 1 || own.begin()->empty()) continue;
     finding.pci_address = *own.begin();
-    finding.text += fmt::format(" Its PCI address is {}.", finding.pci_address);
+    finding.explain(fmt::format("Its PCI address is {}.", finding.pci_address));
   }
 }
 

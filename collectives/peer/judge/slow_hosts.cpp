@@ -58,21 +58,22 @@ Finding of_gpu(const PeerEvidence& evidence, const std::vector<CopyFigure>& slow
   const bool both = slow.size() > 1;
   const bool to_gpu = example.operation == word::kRead;
   const bool near = evidence.memory_is_near(gpu);
-  return {
-      .kind = "slow_link",
-      .severity = near ? Severity::fail : Severity::warn,
-      .text = fmt::format(
-          "Copies {} {} are slow: {} against {} for its class ({}){}. {}",
-          both ? "between the host and" : (to_gpu ? "from the host to" : "to the host from"), gpu_label(gpu),
-          base::format_rate(example.bytes_per_s), base::format_rate(example.reference), example.link,
-          near ? "" : "; the place of its buffers could explain it", evidence.telemetry(gpu, example)),
-      .hosts = {gpu.host},
-      .device = gpu.uuid,
-      .direction = both ? "both" : (to_gpu ? "receive" : "send"),
-      .part = Part::gpu_link,
-      .scope = Scope::device,
-      .ranks = {static_cast<int>(gpu.rank)},
-      .figures = example.numbers()};
+  return record::explained(
+      {.kind = "slow_link",
+       .severity = near ? Severity::fail : Severity::warn,
+       .text = fmt::format("Copies {} {} are slow: {}, where similar links reach {}.",
+                           both ? "between the host and" : (to_gpu ? "from the host to" : "to the host from"),
+                           gpu_label(gpu), base::format_rate(example.bytes_per_s),
+                           base::format_rate(example.reference)),
+       .hosts = {gpu.host},
+       .device = gpu.uuid,
+       .direction = both ? "both" : (to_gpu ? "receive" : "send"),
+       .part = Part::gpu_link,
+       .scope = Scope::device,
+       .ranks = {static_cast<int>(gpu.rank)},
+       .figures = example.numbers()},
+      fmt::format("The link is {}{}. {}", example.link,
+                  near ? "" : "; the place of its buffers could explain it", evidence.telemetry(gpu, example)));
 }
 
 /// Catches what no comparison can: a lone GPU, or a fleet that is slow throughout.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "collectives/peer/judge/culprits.hpp"
 #include "collectives/peer/judge/evidence.hpp"
 #include "collectives/peer/judge/thresholds.hpp"
@@ -139,9 +140,10 @@ class Judge {
 
   [[nodiscard]] std::string figures(const Case& slow) const {
     const CopyFigure& example = slow.example;
-    return fmt::format("{} against {} for its class ({}), and slow in {} of {} tests{}",
-                       base::format_rate(example.bytes_per_s), base::format_rate(example.reference),
-                       example.link, slow.tests.size(), tests_run(slow),
+    return fmt::format("{}, where similar links ({}) reach {}; slow in {} of {}{}",
+                       base::format_rate(example.bytes_per_s), example.link,
+                       base::format_rate(example.reference), slow.tests.size(),
+                       base::counted(tests_run(slow), "test"),
                        class_is_certain(example.link) ? "" : "; the node's layout could explain it");
   }
 
@@ -160,7 +162,10 @@ class Judge {
             .part = Part::gpu_link,
             .scope = Scope::device,
             .ranks = {static_cast<int>(gpu.rank)},
-            .figures = numbers(slow)};
+            .figures = numbers(slow),
+            .claim = fmt::format("The GPU at {} on {} copies to or from other GPUs at {}, where {} is usual.",
+                                 gpu.pci_address, gpu.host, base::format_rate(slow.example.bytes_per_s),
+                                 base::format_rate(slow.example.reference))};
   }
 
   [[nodiscard]] Finding of_pair(const Case& slow) const {
@@ -186,7 +191,10 @@ class Judge {
             .part = Part::gpu_link,
             .scope = Scope::pair,
             .ranks = std::vector(ranks.begin(), ranks.end()),
-            .figures = numbers(slow)};
+            .figures = numbers(slow),
+            .claim = fmt::format("Copies between {} and {} reach {}, where {} is usual.", gpu_label(from),
+                                 gpu_label(to), base::format_rate(example.bytes_per_s),
+                                 base::format_rate(example.reference))};
   }
 
   const PeerEvidence* evidence_;

@@ -193,21 +193,21 @@ void add_gpus(const PeerEvidence& evidence, Notes& notes) {
     // A card may have been left without bridges on purpose, and MIG turns NVLink off.
     if (gpu.mig != 1 && gpu.nvlinks_up >= (has_switch ? 0 : 1) && gpu.nvlinks_up < most.nvlinks) {
       add("nvlink_down", has_switch ? Severity::fail : Severity::warn,
-          fmt::format("has {} NVLinks up, and others of its model have {}", gpu.nvlinks_up, most.nvlinks),
+          fmt::format("has {} up, and others of its model have {}", base::counted(gpu.nvlinks_up, "NVLink"),
+                      most.nvlinks),
           "nvlinks", gpu.nvlinks_up, most.nvlinks);
     }
     if (gpu.max_pcie_width > 0 && gpu.max_pcie_width < most.lanes) {
       add("narrow_slot", Severity::info,
-          fmt::format("is in a slot with {} lanes, and is not compared with those that have {}",
-                      gpu.max_pcie_width, most.lanes),
+          fmt::format("is in a slot with {}, and is not compared with those that have {}",
+                      base::counted(gpu.max_pcie_width, "lane"), most.lanes),
           "lanes", gpu.max_pcie_width, most.lanes);
     }
     if (!evidence.memory_is_near(gpu) && gpu.numa_node >= 0 && gpu.memory_numa_node >= 0) {
       notes.add(gpu.host, {.kind = "far_memory",
                            .severity = Severity::warn,
                            .text = "host buffers could not be put on their GPU's NUMA node, which slows "
-                                   "copies; ask for whole nodes "
-                                   "(--exclusive), and leave out --mem-bind",
+                                   "copies; ask Slurm for whole nodes (--exclusive), and leave out --mem-bind",
                            .part = Part::settings});
     }
   }

@@ -134,8 +134,9 @@ Rows token_rows(FileWindow& file, const Opening& opening) {
                                                             : kUsualSequence;
   rows.array.shape = {(file.size() - rows.start) / item / sequence, sequence};
   if (given.sequence_tokens + given.sequence_bytes == 0)
-    rows.division = {.guess = fmt::format("a sample is 2,048 tokens of {} bytes", item),
-                     .cure = "Give your own with --sequence-length, or its bytes with --sample-size."};
+    rows.division = {
+        .guess = fmt::format("a sample is 2,048 tokens of {} bytes", item),
+        .cure = "Give a sample's bytes with --sample-size, or its tokens with stallmap run --sequence-length."};
   return rows;
 }
 

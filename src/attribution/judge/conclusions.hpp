@@ -24,9 +24,8 @@ std::string first_epoch_only(const record::Diagnosis& diagnosis);
 /// Adds the tables node_shares and what_if_curves.
 void add_details(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
 
-/// The one sentence that leads the output. `diagnosis` has a limiter, its shares and its what-ifs.
-std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis);
-std::string job_sentence(const Evidence& evidence, const FittedModel& model,
-                         const record::Diagnosis& diagnosis);
+/// Gives the verdict its text and its detail. `diagnosis` has a limiter, its shares and its what-ifs.
+void word_verdict(const Timeline& timeline, record::Diagnosis& diagnosis);
+void word_job_verdict(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
 
 }  // namespace stallmap::attribution

@@ -28,9 +28,9 @@ void add_slow_gpus(const Timeline& timeline, std::vector<Finding>& findings) {
     findings.push_back(
         {.kind = "slow_gpu",
          .severity = own.ratio < threshold::kSoundGpu ? record::Severity::warn : record::Severity::info,
-         .text =
-             fmt::format("The step on {} runs at {:.2f} of the median GPU's rate.{}", record::gpu_label(gpu),
-                         own.ratio, timeline.telemetry ? " " + timeline.telemetry->sentence(rank) : ""),
+         .text = fmt::format("The step on {} runs at only {} of the median GPU's speed.{}",
+                             record::gpu_label(gpu), base::format_ratio(own.ratio),
+                             timeline.telemetry ? " " + timeline.telemetry->sentence(rank) : ""),
          .hosts = {gpu.host},
          .device = gpu.gpu_uuid,
          .part = record::Part::gpu,
@@ -59,9 +59,9 @@ Finding slow_host_finding(const Evidence& evidence, const QueueModel& model, Res
                                        : in_steps;
   const bool shown = ratio < slow_line(resource);
   const std::string how =
-      shown
-          ? fmt::format("runs at {}{:.2f} of the median node's rate", hosts.size() > 1 ? "down to " : "", ratio)
-          : "kept up when measured alone, but fell behind the other nodes' in the pipeline";
+      shown ? fmt::format("runs at {} {} of the median node's speed",
+                          hosts.size() > 1 ? "as little as" : "only", base::format_ratio(ratio))
+            : "kept up when measured alone, but fell behind the other nodes' in the pipeline";
   const bool reads = resource == Resource::storage;
   return {.kind = "slow_" + name_of(resource),
           .severity = record::Severity::warn,

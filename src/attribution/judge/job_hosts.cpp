@@ -94,8 +94,8 @@ void add_slow_devices(const Timeline& timeline, const Stragglers& slow,
          .severity =
              is_gpu && typical / own >= threshold::kSoundGpu ? record::Severity::info : record::Severity::warn,
          .text = fmt::format(
-             "On batches of the same size, rank {} computes at {:.2f} of the median rank's rate{}.{}",
-             rank.rank, typical / own,
+             "On batches of the same size, rank {} computes at only {} of the median rank's speed{}.{}",
+             rank.rank, base::format_ratio(typical / own),
              rank.host.empty() ? "" : ", on " + (is_gpu ? record::gpu_label(rank) : "the CPUs of " + rank.host),
              why),
          .hosts = limit_at(timeline, Resource::gpu, {place}).hosts,

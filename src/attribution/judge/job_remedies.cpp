@@ -191,8 +191,9 @@ class JobAdviser {
         more.job.workers > worst_->workers ? fmt::format(", with num_workers={}", more.job.workers) : "";
     free({.text = fmt::format(
               "{}{}; each has {:.3g} of the {} on {}.",
-              job_->under_slurm ? fmt::format("Give each task more CPUs with --cpus-per-task={}", for_task)
-                                : fmt::format("Let each task use {} CPU{}", for_task, for_task > 1 ? "s" : ""),
+              job_->under_slurm
+                  ? fmt::format("Give each task more CPUs with Slurm's --cpus-per-task={}", for_task)
+                  : "Let each task use " + base::counted(for_task, "CPU"),
               workers, rank.cpu_allowance * job_->ranks_per_task, node->cpus, rank.host),
           .setting = "--cpus-per-task",
           .value = fmt::format("{}", for_task)},
@@ -220,8 +221,8 @@ class JobAdviser {
           .setting = "balance"},
          with(&JobChange::batches, 0), &evener);
     const Scale costlier = with(&JobChange::bubble, 0.75);
-    free({.text =
-              "Cut each step into twice as many micro-batches, or interleave the stages, to halve the bubble.",
+    free({.text = "Cut each step into twice as many micro-batches, or interleave the stages, to halve the time "
+                  "that stages stand idle (the bubble).",
           .setting = "micro_batches"},
          with(&JobChange::bubble, 0.5), &costlier);
   }
@@ -275,9 +276,8 @@ class JobAdviser {
             .setting = "torch.compile"},
            Scale().without(cause), &halved);
     } else if (cause == Resource::host && verdict_->property == "python") {
-      free({.text = fmt::format("Take what the training loop{} does between its passes, such as logging, off "
-                                "each step. py-spy shows "
-                                "what it is.",
+      free({.text = fmt::format("Do less in the training loop{} between its passes, such as logging on every "
+                                "step. py-spy shows what it is.",
                                 where)},
            Scale().without(cause), &halved);
     } else if (cause == Resource::loader && job_->sampled) {
@@ -302,7 +302,7 @@ class JobAdviser {
     const std::string hosts = base::host_list(limit.hosts);
     if (limit.limiter == Resource::cpu && given_more_prep(evidence_->timeline, slow.places)) {
       free({.text = fmt::format("Find why the samples of {} cost more CPU time than the others', and even that "
-                                "out. The workload says so, on any node.",
+                                "out. The cause is in the workload, so another node would not help.",
                                 base::rank_list(limit.ranks)),
             .setting = "balance"},
            slow.mended);
@@ -314,9 +314,9 @@ class JobAdviser {
             .value = hosts},
            slow.mended);
     } else if (evidence_->timeline.nodes.size() > 1 || (limit.limiter == Resource::gpu && job_->on_gpus)) {
-      free({.text =
-                fmt::format("Run on another node in place of {0}, with --exclude={1}, and have it looked at.",
-                            hosts, base::shell_word(hosts)),
+      free({.text = fmt::format(
+                "Run on another node in place of {0}, with Slurm's --exclude={1}, and have it looked at.",
+                hosts, base::shell_word(hosts)),
             .setting = "--exclude",
             .value = hosts},
            slow.mended);
@@ -344,7 +344,7 @@ class JobAdviser {
       diagnosis_->remedies.push_back(
           {.cost = "none",
            .text = "Buy no CPUs: other work keeps the workers from those that the job may use. See what else "
-                   "runs there, or ask for whole nodes with --exclusive."});
+                   "runs there, or ask for whole nodes with Slurm's --exclusive."});
       return;
     }
     if (limiter() == Resource::cpu && job_->only_waits_for_cpus()) {

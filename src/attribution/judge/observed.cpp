@@ -3,6 +3,7 @@
 #include "attribution/attribution.hpp"
 #include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
+#include "base/text.hpp"
 
 namespace stallmap::attribution {
 namespace {
@@ -22,17 +23,15 @@ void judge_later_epochs(const std::string& rates, record::Diagnosis& diagnosis) 
   diagnosis.verdict = {
       .limit = limit,
       .also = {},
-      .text =
-          fmt::format("Your job runs as later epochs do, with its data in memory: {}. {} The figures below are "
-                      "those of a cold first epoch.",
-                      rates,
-                      healthy ? "The GPU then limits it, as it should."
-                              : fmt::format("Its limit is then {}{}.", name_of(limit),
-                                            limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts)))};
+      .text = "Your job runs as later epochs do, with its data in memory. " +
+              (healthy ? "It is then healthy."
+                       : fmt::format("Its limit is then {}{}.", name_of(limit),
+                                     limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts))),
+      .detail = base::as_sentence(rates) + " The figures below are those of a first epoch, read from storage."};
   diagnosis.remedies.push_back(
       {.cost = "none",
        .text =
-           "Buy no storage for this job. To measure the later epochs, run again with --read-method cached."});
+           "Buy no storage for this job. To measure the later epochs, use stallmap run --read-method cached."});
 }
 
 }  // namespace
@@ -64,9 +63,13 @@ void check_against_observed(const record::Attributes& settings, record::Diagnosi
     withdraw_advice(diagnosis);
     diagnosis.steady_state.reset();
     const std::string text = fmt::format("This run does not reproduce your job: {}.", rates);
-    diagnosis.verdict = {.limit = {},
-                         .also = {},
-                         .text = text + " So there is no verdict; stallmap watch measures the job itself."};
+    diagnosis.verdict = {
+        .limit = {},
+        .also = {},
+        .text = fmt::format(
+            "No verdict: this run does not reproduce your job. It made {} samples/s, and you observed {}.",
+            base::format_number(diagnosis.end_to_end), base::format_number(observed)),
+        .advice = "Run the job itself under stallmap watch, or give this run settings that match it."};
     finding.kind = "not_reproduced";
     finding.severity = record::Severity::warn;
     finding.text =

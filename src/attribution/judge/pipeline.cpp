@@ -55,9 +55,8 @@ std::string doubt_about_stage(const Timeline& timeline) {
       threshold::kLargerStage * base::mean(base::each(ranks, &JobRank::parameters)))
     return "";
   return fmt::format(
-      "stage {} ({}{}) computes {:.2f} times as long as the mean stage. No other {} runs that stage, so more "
-      "work "
-      "and slow hardware look the same; test it with stallmap gpu, or give it another stage",
+      "stage {} ({}{}) takes {:.2f} times the mean time, and only one {} runs it: that could be more work or "
+      "slow hardware",
       longest_stage(schedule), base::rank_list(ranks_in(timeline, stage)),
       hosts.begin()->empty() ? "" : " on " + *hosts.begin(), stage.compute / schedule.even_compute,
       stage.ranks.size() > 1 ? "host" : "rank");
@@ -99,7 +98,7 @@ void add_parallelism(const Timeline& timeline, record::Diagnosis& diagnosis) {
                     "of a step. {}",
                     stage, row.stages - 1, ratio, base::format_percent(row.stage_share),
                     doubt_about_stage(timeline).empty() ? "That is its work, and no host's fault."
-                                                        : "Its hardware has not been cleared."))
+                                                        : "Slow hardware has not been ruled out."))
         .figures.insert({{"stage", static_cast<double>(stage)}, {"of_mean_ratio", ratio}});
   }
   if (is_notable(timeline, schedule.losses.batches)) {

@@ -43,7 +43,7 @@ class Adviser {
       verdict_->property = gain > threshold::kMoreThreadsGain ? "latency" : "bandwidth";
     }
     if (gain > threshold::kMoreThreadsGain) {
-      free(fmt::format("Read with {} threads on each rank: in a trial F was {:.1f} times as high.",
+      free(fmt::format("Read with {} threads on each rank: in a trial, reading was {:.1f} times as fast.",
                        trials_.more_readers.threads, gain),
            scaled(Resource::storage, gain));
     }
@@ -53,7 +53,7 @@ class Adviser {
     }
     buy(Resource::storage,
         verdict_->property == "bandwidth"
-            ? "storage with more read bandwidth (a cap on operations a second looks the same)"
+            ? "storage with more read bandwidth (a cap on its operations a second would look the same)"
         : verdict_->property == "latency"  ? "storage with a lower latency"
         : verdict_->property == "metadata" ? "a faster metadata server"
                                            : "faster storage");
@@ -66,7 +66,7 @@ class Adviser {
     }
     const double gain = trials_.more_prep_threads.gain;
     if (gain > threshold::kMoreThreadsGain) {
-      free(fmt::format("{} {} prep threads on each rank: in a trial P was {:.1f} times as high.",
+      free(fmt::format("{} {} prep threads on each rank: in a trial, prep was {:.1f} times as fast.",
                        trials_.prep_was_unbound
                            ? "Unbind the ranks (srun --cpus-per-task=N, or mpirun --bind-to none) and run"
                            : "Run",
@@ -76,7 +76,7 @@ class Adviser {
     if (ladder_->prep_blocked > threshold::kMainPart) {
       verdict_->property = "waits";
       return advise("none",
-                    fmt::format("Buy no CPUs: prep used {:.2f} of one, and for {} of its time it waited for "
+                    fmt::format("Buy no CPUs: prep used only {:.2f} CPUs, and for {} of its time it waited for "
                                 "something else, such as a sleep, a lock or a server.",
                                 ladder_->prep_cpus, base::format_percent(ladder_->prep_blocked)),
                     NAN);
@@ -86,8 +86,8 @@ class Adviser {
       const std::vector<std::string>& hosts = verdict_->limit.hosts;
       if (!hosts.empty()) repair(Resource::cpu, hosts);
       return advise("none",
-                    fmt::format("Buy no CPUs: other work took them, and prep got only {:.2f}. See what else "
-                                "runs there, or ask for whole nodes with --exclusive.",
+                    fmt::format("Buy no CPUs: other work took them, and prep got only {:.2f} CPUs. See what "
+                                "else runs there, or ask for whole nodes with Slurm's --exclusive.",
                                 ladder_->prep_cpus),
                     NAN);
     }
@@ -134,9 +134,9 @@ class Adviser {
     if (verdict_->also.empty()) return;
     const double rate = predict(*evidence_, *model_, together).samples_per_s;
     advise("buy",
-           fmt::format(
-               "Mend these stalls together: with each resource doubled, the job would make about {} samples/s.",
-               base::format_number(rate)),
+           fmt::format("Fix these stalls together: with each of those parts twice as fast, the job would make "
+                       "about {} samples/s.",
+                       base::format_number(rate)),
            rate);
   }
 
@@ -145,8 +145,8 @@ class Adviser {
     const StoreLimit limit = store_limit(*ladder_);
     verdict_->property = limit.property;
     if (const double gain = trials_.more_readers.gain; gain > threshold::kMoreThreadsGain) {
-      free(fmt::format("Keep more requests in flight: with {} read threads on each rank, F was {:.1f} times as "
-                       "high in a trial.",
+      free(fmt::format("Keep more requests in flight: with {} read threads on each rank, reading was {:.1f} "
+                       "times as fast in a trial.",
                        trials_.more_readers.threads, gain),
            scaled(Resource::storage, gain));
     }
@@ -164,7 +164,9 @@ class Adviser {
         .cost = "repair",
         .text = fmt::format(
             "Have the {} of {} checked{}.", kParts.at(static_cast<std::size_t>(resource)), list,
-            others_remain ? ", and leave it out meanwhile (--exclude=" + base::shell_word(list) + ")" : ""),
+            others_remain ? fmt::format(", and meanwhile run without {} (Slurm's --exclude={})",
+                                        hosts.size() > 1 ? "those nodes" : "that node", base::shell_word(list))
+                          : ""),
         .setting = others_remain ? "--exclude" : "",
         .value = others_remain ? list : ""};
     // Slow checkpoints, and nodes that are all slow, have no sound part to go by.
@@ -206,8 +208,8 @@ class Adviser {
     if (!(evidence_->timeline.step_seconds > threshold::kFreeGain * trials_.deeper_prefetch_step)) return;
     QueueModel deeper = model_->queues;
     deeper.read_ahead_batches *= trials_.deeper_prefetch;
-    free(fmt::format("Prefetch {} batches: the reads are fast enough but come in bursts, and in a trial that "
-                     "rode them out.",
+    free(fmt::format("Prefetch {} batches: the reads are fast enough but come in bursts, and in a trial a "
+                     "deeper queue hid the gaps.",
                      deeper.read_ahead_batches),
          rate_of(deeper));
   }

@@ -1,17 +1,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/hosts.hpp"
 #include "attribution/judge/limits.hpp"
 #include "attribution/judge/pipeline.hpp"
 #include "base/host_list.hpp"
+#include "base/text.hpp"
 
 namespace stallmap::attribution {
 namespace {
 
 using record::Resource;
+
+constexpr std::size_t kAnswerWords = 25;
 
 const char* noun(const Timeline& timeline, Resource resource) {
   if (resource == Resource::network && timeline.mixed_collectives) return "the network";
@@ -21,7 +25,7 @@ const char* noun(const Timeline& timeline, Resource resource) {
   if (timeline.schedule && resource == Resource::imbalance) {
     const std::string kind = kind_of_imbalance(timeline);
     return kind == "stage"    ? "a long pipeline stage"
-           : kind == "bubble" ? "the pipeline's bubble"
+           : kind == "bubble" ? "idle time between pipeline stages"
                               : "uneven work";
   }
   constexpr std::array kNouns{"storage",     "CPU prep",      "the all-reduce",
@@ -38,7 +42,7 @@ const char* doubled(Resource resource) {
 
 std::string subject(const Timeline& timeline, const record::Limit& limit) {
   const Resource resource = limit.limiter.value();
-  const char* slow_device = !timeline.job           ? "a slow GPU or its copies"
+  const char* slow_device = !timeline.job           ? "a slow GPU (or slow copies to it)"
                             : timeline.job->on_gpus ? "a slow GPU"
                                                     : "slow compute";
   const char* name = resource == Resource::gpu && limit.names_any() ? slow_device : noun(timeline, resource);
@@ -61,15 +65,19 @@ std::string rate_text(base::SamplesPerSecond rate) {
 
 std::string remedy(const Timeline& timeline, const record::Diagnosis& diagnosis, Resource resource) {
   const record::WhatIf& what_if = diagnosis.what_if.at(static_cast<std::size_t>(resource));
-  return fmt::format(
-      "{} would give {} (+{}), and {} would {} be the limit",
+  const std::string gain = fmt::format(
+      "{} would give {} (+{})",
       resource == Resource::cpu && has_idle_cpus(timeline) && diagnosis.verdict.value().property != "waits"
           ? "twice the prep threads (there are idle CPUs)"
       : resource == Resource::storage && timeline.checkpoints.per_step > 0 ? "twice the read and write rates"
                                                                            : doubled(resource),
       rate_text(what_if.samples_per_s),
-      base::format_percent(std::max(what_if.samples_per_s / diagnosis.end_to_end - 1, 0.0)),
-      noun(timeline, what_if.next_limiter), what_if.next_limiter == resource ? "still" : "then");
+      base::format_percent(std::max(what_if.samples_per_s / diagnosis.end_to_end - 1, 0.0)));
+  const char* when = what_if.next_limiter == resource ? "still" : "then";
+  return what_if.next_limiter == Resource::gpu
+             ? fmt::format("{}, and the GPUs would {} set the pace", gain, when)
+             : fmt::format("{}, and {} would {} be the limit", gain, noun(timeline, what_if.next_limiter),
+                           when);
 }
 
 bool ends_with_first_epoch(const record::Diagnosis& diagnosis) {
@@ -77,44 +85,98 @@ bool ends_with_first_epoch(const record::Diagnosis& diagnosis) {
          diagnosis.steady_state->limit.limiter != Resource::storage;
 }
 
-std::string later_epochs(const Timeline& timeline, const record::Diagnosis& diagnosis) {
-  if (!ends_with_first_epoch(diagnosis)) return "";
-  const record::SteadyState& later = diagnosis.steady_state.value();
-  return fmt::format(
-      "; the data fits in memory, so this stall ends with the first epoch, after which {} limits it to {}",
-      noun(timeline, later.limit.limiter.value()), rate_text(later.samples_per_s));
+bool is_healthy(const record::Limit& limit) {
+  return limit.limiter == Resource::gpu && !limit.names_any();
 }
 
-std::string as_sentence(std::string text) {
-  if (text.front() >= 'a') text.front() = static_cast<char>(text.front() - 'a' + 'A');
-  return text + ".";
+std::string later_epochs(const Timeline& timeline, const record::SteadyState& later) {
+  return is_healthy(later.limit)
+             ? "then it is healthy, at " + rate_text(later.samples_per_s)
+             : fmt::format("then {} limits it to {}", noun(timeline, later.limit.limiter.value()),
+                           rate_text(later.samples_per_s));
+}
+
+/// The line that answers: what limits the job, where, and how badly. `lost` is the part of a step that the
+/// stalls take. Adds to `details` what it has no room for.
+std::string answer(const Timeline& timeline, const record::Diagnosis& diagnosis, double lost,
+                   std::vector<std::string>& details) {
+  const record::Verdict& verdict = diagnosis.verdict.value();
+  const std::string rate = rate_text(diagnosis.end_to_end);
+  if (is_healthy(verdict.limit)) {
+    return fmt::format("This job is healthy{}: it computes for {} of each step, and runs at {}.",
+                       timeline.emulated ? " on emulated GPUs" : "",
+                       base::format_percent(diagnosis.time_share.value().busy), rate);
+  }
+  const std::string claim = fmt::format("{} limits this job to {}", subject(timeline, verdict.limit), rate);
+  std::vector<std::string> others;
+  others.reserve(verdict.also.size());
+  for (const record::Limit& other : verdict.also) others.push_back(subject(timeline, other));
+  const std::string share = fmt::format("{} of each step is lost to {}", base::format_percent(lost),
+                                        timeline.job && others.empty() ? "it" : "stalls");
+  std::string ending = others.empty() ? ": " + share : ", together with " + base::join(others, " and ");
+  const bool first_epoch = ends_with_first_epoch(diagnosis);
+  const bool crowded = base::word_count(claim + ending) > kAnswerWords;
+  if (first_epoch) {
+    ending =
+        ", but that stall ends with the first epoch; " + later_epochs(timeline, diagnosis.steady_state.value());
+    details.emplace_back("The data fits in memory, so later epochs do not read from storage.");
+  } else if (crowded) {
+    ending = ", together with " + base::counted(others.size(), "other cause");
+  }
+  if (!others.empty() && (first_epoch || crowded))
+    details.push_back(fmt::format("It is also held back by {}.", base::join(others, " and ")));
+  if (first_epoch || !others.empty()) details.insert(details.begin(), base::as_sentence(share));
+  return base::as_sentence(claim + ending);
+}
+
+/// What of the limiter binds. Empty where that is not known, or the remedies say it.
+std::string property_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis) {
+  if (!diagnosis.gpu_bound.empty()) {
+    return fmt::format("{} step's speed is set by the GPU's {}.",
+                       timeline.compute_is_input ? "This synthetic" : "The",
+                       diagnosis.gpu_bound == "memory" ? "memory bandwidth" : "arithmetic");
+  }
+  static const std::map<std::string, const char*> sentences{
+      {"bandwidth", "The cause is bandwidth: too few bytes can be moved in a second."},
+      {"latency", "The cause is latency: each request takes long to be answered."},
+      {"metadata", "Opening the files takes longer than reading them."},
+      {"checkpoint", "Most of the time is lost in the pauses for checkpoints."},
+      {"cores", "Each GPU has too few CPU cores to prepare its samples."},
+      {"memory_bandwidth", "The CPUs are held back by their memory's bandwidth, and not by their number."},
+      {"waits", "Prep spends most of its time waiting, and not computing."},
+      {"other_work", "Other work is taking the CPUs."}};
+  const auto found = sentences.find(diagnosis.verdict.value().property);
+  return found == sentences.end() ? "" : found->second;
+}
+
+void conclude(const Timeline& timeline, double lost, std::vector<std::string> details,
+              record::Diagnosis& diagnosis) {
+  std::vector<std::string> all;
+  record::Verdict& verdict = diagnosis.verdict.value();
+  verdict.text = answer(timeline, diagnosis, lost, all);
+  all.push_back(property_sentence(timeline, diagnosis));
+  std::ranges::move(details, std::back_inserter(all));
+  std::erase(all, "");
+  verdict.detail = base::join(all, " ");
 }
 
 }  // namespace
 
 std::string first_epoch_only(const record::Diagnosis& diagnosis) {
-  return ends_with_first_epoch(diagnosis) ? " Only the first epoch would gain, so a job of many needs none."
-                                          : "";
+  return ends_with_first_epoch(diagnosis)
+             ? " Only the first epoch would gain, so a job of many epochs does not need it."
+             : "";
 }
 
-std::string job_sentence(const Evidence& evidence, const FittedModel& model,
-                         const record::Diagnosis& diagnosis) {
+void word_job_verdict(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis) {
   const Timeline& timeline = evidence.timeline;
   const record::Verdict& verdict = diagnosis.verdict.value();
   const record::TimeShare& share = diagnosis.time_share.value();
+  if (is_healthy(verdict.limit)) return conclude(timeline, 1 - share.busy, {}, diagnosis);
   const Resource limiter = verdict.limit.limiter.value();
-  if (limiter == Resource::gpu && !verdict.limit.names_any()) {
-    return as_sentence(fmt::format("{} limits this job to {}, as it should: stalls take {} of a step{}",
-                                   noun(timeline, limiter), rate_text(diagnosis.end_to_end),
-                                   base::format_percent(1 - share.busy),
-                                   timeline.emulated ? " (emulated: G is an input)" : ""));
-  }
-  std::string text = fmt::format("{} limits this job to {}", subject(timeline, verdict.limit),
-                                 rate_text(diagnosis.end_to_end));
   Scale gone = Scale().without(limiter);
   double lost = share.stall[limiter];
   for (const record::Limit& other : verdict.also) {
-    text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(timeline, other);
     gone = gone.without(other.limiter.value());
     lost += share.stall[other.limiter.value()];
   }
@@ -126,38 +188,20 @@ std::string job_sentence(const Evidence& evidence, const FittedModel& model,
         std::min(timeline.schedule->losses.bubble / timeline.whole_step(), share.stall[Resource::imbalance]);
   }
   const double rate = predict(evidence, model, gone).samples_per_s;
-  return as_sentence(fmt::format(
-      "{}: {} of a step is lost to {}. Without that it would make {} (+{}){}", text, base::format_percent(lost),
-      verdict.also.empty() ? "it" : "them", rate_text(rate),
-      base::format_percent(std::max(rate / diagnosis.end_to_end - 1, 0.0)), later_epochs(timeline, diagnosis)));
+  conclude(
+      timeline, lost,
+      {fmt::format("Without {} it would make {} (+{}).", verdict.also.empty() ? "that stall" : "those stalls",
+                   rate_text(rate), base::format_percent(std::max(rate / diagnosis.end_to_end - 1, 0.0)))},
+      diagnosis);
 }
 
-std::string verdict_sentence(const Timeline& timeline, const record::Diagnosis& diagnosis) {
-  const record::Verdict& verdict = diagnosis.verdict.value();
-  const Resource limiter = verdict.limit.limiter.value();
-  const bool healthy = limiter == Resource::gpu && verdict.limit.hosts.empty();
-  std::string text = fmt::format("{} limits this job to {}", subject(timeline, verdict.limit),
-                                 rate_text(diagnosis.end_to_end));
-  if (verdict.property == "checkpoint") text += ", mostly by the pauses for checkpoints";
-  if (verdict.property == "waits") text += ", mostly by waiting and not by computing";
-  if (verdict.property == "other_work") text += ", because other work takes the CPUs";
-  if (healthy) {
-    text += fmt::format(", as it should, with {} of a step lost to stalls{}",
-                        base::format_percent(1 - diagnosis.time_share.value().busy),
-                        timeline.emulated ? " (emulated: G is an input)" : "");
-  }
-  for (const record::Limit& other : verdict.also) {
-    text += (&other == &verdict.also.front() ? ", together with " : " and ") + subject(timeline, other);
-  }
-  text += ": " + remedy(timeline, diagnosis, limiter);
-  if (!diagnosis.gpu_bound.empty()) {
-    text += fmt::format("; {} step is bound by {}", timeline.compute_is_input ? "this synthetic" : "the",
-                        diagnosis.gpu_bound == "memory" ? "memory bandwidth" : "arithmetic");
-  }
-  if (limiter == Resource::cpu && !ranks_bound_to_one_core(timeline.nodes, timeline.ranks).empty()) {
-    text += "; ranks are bound to one core, so try a launcher flag before buying any";
-  }
-  return as_sentence(text + later_epochs(timeline, diagnosis));
+void word_verdict(const Timeline& timeline, record::Diagnosis& diagnosis) {
+  const Resource limiter = diagnosis.verdict.value().limit.limiter.value();
+  std::vector<std::string> details{base::as_sentence(remedy(timeline, diagnosis, limiter))};
+  if (limiter == Resource::cpu && !ranks_bound_to_one_core(timeline.nodes, timeline.ranks).empty())
+    details.emplace_back("The ranks are bound to one core each, so try a launcher flag before buying CPUs.");
+  // The largest share need not be the limiter's, so all the stalls are counted.
+  conclude(timeline, 1 - diagnosis.time_share.value().busy, details, diagnosis);
 }
 
 }  // namespace stallmap::attribution

@@ -72,8 +72,9 @@ class CudaCopier final : public Copier {
     select();
     const cudaError_t code = cudaHostRegister(host.start.get(), size, cudaHostRegisterMapped);
     if (code == cudaErrorMemoryAllocation) {
-      throw base::UsageError(fmt::format("cannot pin {} of host memory; ask for more memory, or lower --size",
-                                         base::format_size(size)));
+      throw base::UsageError(fmt::format(
+          "cannot pin {} of host memory; ask for more memory, or use smaller copies (stallmap peer --size)",
+          base::format_size(size)));
     }
     check(code, "cudaHostRegister");
     const auto unpin = [ordinal = ordinal_, pages = host.start](std::byte* start) {

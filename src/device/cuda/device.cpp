@@ -62,7 +62,7 @@ Description identify(int ordinal) {
   cuda::check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
   if (properties.major < 8) {
     throw base::UsageError(fmt::format(
-        "the {} is sm_{}{}, and stallmap needs sm_80 or later; --device emulated still measures the rest",
+        "the {} is sm_{}{}, and stallmap needs sm_80 or later; stallmap run --device emulated needs no GPU",
         properties.name, properties.major, properties.minor));
   }
   int driver = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "health/judge/thresholds.hpp"
 
@@ -31,12 +32,13 @@ class Faults {
     fail(gpu.retirement_pending == 1, "retirement_pending",
          "a bad page of memory is still in use; reset the GPU to retire it");
     fail(gpu.remapped_uncorrected >= threshold::kMostRemappedRows, "remapped_rows",
-         fmt::format("{} rows were replaced after uncorrected errors; have the GPU replaced",
-                     gpu.remapped_uncorrected),
+         base::counted(gpu.remapped_uncorrected, "row was", "rows were") +
+             " replaced after uncorrected errors; have the GPU replaced",
          {{"rows", gpu.remapped_uncorrected}});
     const bool too_many = retired >= threshold::kMostRetiredPages;
     add(too_many || gpu.retired_uncorrected > 0, "retired_pages", too_many ? Severity::fail : Severity::warn,
-        fmt::format("{} pages of memory are retired, {} of them after uncorrected errors", retired,
+        fmt::format("{} retired, {} after uncorrected errors",
+                    base::counted(retired, "page of memory is", "pages of memory are"),
                     std::fmax(gpu.retired_uncorrected, 0)),
         {{"pages", retired}});
     warn(std::ranges::any_of(*setting_.neighbours,
@@ -44,9 +46,10 @@ class Faults {
                                return other.name == gpu.name &&
                                       gpu.memory_bytes < threshold::kLeastGpuMemory * other.memory_bytes;
                              }),
-         "less_memory", "there is less memory than on like GPUs", {{"memory_bytes", gpu.memory_bytes}});
+         "less_memory", "there is less memory than on similar GPUs", {{"memory_bytes", gpu.memory_bytes}});
     warn(gpu.full_banks > 0, "no_spare_rows",
-         fmt::format("{} banks of memory have no spare row left", gpu.full_banks), {{"banks", gpu.full_banks}});
+         base::counted(gpu.full_banks, "bank of memory has", "banks of memory have") + " no spare row left",
+         {{"banks", gpu.full_banks}});
   }
 
   void check_errors() {
@@ -110,7 +113,8 @@ class Faults {
     warn(gpu.nvlink_bit_error_rate > threshold::kMostBitErrorRate, "nvlink_errors",
          fmt::format("an NVLink has a bit error rate of {:.0e}", gpu.nvlink_bit_error_rate),
          {{"bit_error_rate", gpu.nvlink_bit_error_rate}});
-    fail(gpu.c2c_down > 0, "c2c_down", fmt::format("{} of its links to the CPU are down", gpu.c2c_down),
+    fail(gpu.c2c_down > 0, "c2c_down",
+         base::counted(gpu.c2c_down, "link to the CPU is", "links to the CPU are") + " down",
          {{"links", gpu.c2c_down}});
   }
 
@@ -125,7 +129,7 @@ class Faults {
          {{"fatal_errors", gpu.pcie_fatal_errors}});
     const double minutes = std::fmax(setting_.node->uptime_seconds, threshold::kLeastUptimeSeconds) / 60;
     warn(gpu.pcie_replays > threshold::kMostReplaysInMinute * minutes, "pcie_errors",
-         fmt::format("{} PCIe packets were sent again", base::format_number(gpu.pcie_replays)),
+         base::counted(gpu.pcie_replays, "PCIe packet was", "PCIe packets were") + " sent again",
          {{"replays", gpu.pcie_replays}});
   }
 
@@ -171,7 +175,8 @@ class Faults {
         unbridged   ? Severity::info
         : by_design ? Severity::warn
                     : Severity::fail,
-        fmt::format("{} NVLinks are up, and {} {}", up, model > 0 ? "its model has" : "like GPUs have", due),
+        fmt::format("{} up, and {} {}", base::counted(up, "NVLink is", "NVLinks are"),
+                    model > 0 ? "its model has" : "similar GPUs have", due),
         {{"nvlinks", up}, {"best_nvlinks", due}});
   }
 

@@ -66,9 +66,10 @@ std::size_t count_in(const Gpus& gpus, const char* its_state) {
 void check_driver(const NodeHealthRow& node, const Gpus& gpus, HostNotes& notes) {
   const auto is = [&](const char* its_state) { return node.driver_state == its_state; };
   const bool none_bound = !gpus.empty() && count_in(gpus, state::kNoDriver) == gpus.size();
-  notes.add(none_bound, node.host, "no_driver", Severity::fail,
-            fmt::format("NVIDIA's driver has none of the {}; load it", base::counted(gpus.size(), "GPU")),
-            Part::gpu);
+  notes.add(
+      none_bound, node.host, "no_driver", Severity::fail,
+      fmt::format("NVIDIA's driver is not bound to the node's {}; load it", base::counted(gpus.size(), "GPU")),
+      Part::gpu);
   notes.add(is(driver_state::kBroken) && !none_bound, node.host, "broken_driver", Severity::fail, node.problem,
             Part::gpu);
   notes.add(is(driver_state::kSilent), node.host, "driver_hung", Severity::fail,
@@ -114,7 +115,7 @@ void check_services(const NodeHealthRow& node, const Gpus& gpus, HostNotes& note
     models.insert(gpu.name);
   }
   notes.add(firmware.size() > models.size(), node.host, "mixed_vbios", Severity::warn,
-            "like GPUs have different VBIOS versions");
+            "similar GPUs have different VBIOS versions");
 }
 
 /// Baseboards hold 1, 2, 4, 8 or 16 GPUs. A container or a virtual machine may have been given any number.

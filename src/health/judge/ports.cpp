@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "health/judge.hpp"
 #include "health/judge/thresholds.hpp"
@@ -34,11 +35,11 @@ void check_port(const PortHealthRow& port, double usual_rate, double hours,
           port.state == "INIT" ? "no subnet manager has set it up" : "check its cable and its switch port"));
   if (!up) return;
   add(port.in_use == 1 && port.bytes_per_s < usual_rate, "slow_port", severity,
-      fmt::format("has linked at {} Gbit/s, and the node's like ports at {}; check its cable",
+      fmt::format("has linked at {} Gbit/s, and the node's similar ports at {}; check its cable",
                   port.bytes_per_s / 125e6, usual_rate / 125e6),
       {{"gbit", port.bytes_per_s / 125e6}, {"best_gbit", usual_rate / 125e6}});
   add(port.pcie_width < port.slot_pcie_width, "narrow_pcie", severity,
-      fmt::format("has {} PCIe lanes, and its slot has {}; reseat the card", port.pcie_width,
+      fmt::format("has {}, and its slot has {}; reseat the card", base::counted(port.pcie_width, "PCIe lane"),
                   port.slot_pcie_width),
       {{"lanes", port.pcie_width}, {"best_lanes", port.slot_pcie_width}});
   add(port.pcie_generation < port.slot_pcie_generation && !(port.pcie_width < port.slot_pcie_width),
@@ -51,10 +52,11 @@ void check_port(const PortHealthRow& port, double usual_rate, double hours,
   add(port.pcie_fatal_errors > 0, "pcie_errors", severity, "has had fatal PCIe errors",
       {{"fatal_errors", port.pcie_fatal_errors}});
   add(port.times_down >= threshold::kMostDownsInDay * hours / 24, "link_flapped", Severity::warn,
-      fmt::format("has gone down {} times", port.times_down), {{"times", port.times_down}});
+      "has gone down " + base::counted(port.times_down, "time"), {{"times", port.times_down}});
   add(port.damaged_rise > 0 || port.damaged > threshold::kMostDamagedInHour * hours, "link_errors",
       Severity::warn,
-      fmt::format("has counted {} bad symbols or packets{}", base::format_number(port.damaged),
+      fmt::format("has counted {}{}",
+                  base::counted(port.damaged, "bad symbol or packet", "bad symbols or packets"),
                   port.damaged_rise > 0 ? ", and they are rising" : ""),
       {{"errors", port.damaged}});
 }

@@ -6,6 +6,7 @@
 #include "collectives/links/links.hpp"
 #include "import/judge.hpp"
 #include "import/rows.hpp"
+#include "record/lead.hpp"
 
 namespace stallmap::import {
 namespace {
@@ -105,9 +106,9 @@ record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
     diagnosis.findings.push_back(
         {.kind = "repeated_pairs",
          .severity = Severity::warn,
-         .text = fmt::format("{} rows repeat a pair at a far different rate, and only its best counts. If they "
-                             "are of different ports, add a column named nic.",
-                             repeats),
+         .text = fmt::format("{} a pair at a far different rate, and only its best counts. If they are of "
+                             "different ports, add a column named nic.",
+                             base::counted(repeats, "row repeats", "rows repeat")),
          .part = Part::data,
          .scope = Scope::job,
          .figures = {{"rows", repeats}}});
@@ -120,12 +121,12 @@ record::Diagnosis diagnose_pairs(const record::RunRecord& record) {
          .scope = Scope::job});
   std::ranges::stable_sort(diagnosis.findings, std::greater(), &Finding::severity);
   const Severity worst = diagnosis.findings.empty() ? Severity::info : diagnosis.findings[0].severity;
-  diagnosis.headline = worst == Severity::fail
-                           ? diagnosis.findings[0].text
-                           : fmt::format("No link fails among {}, whose usual rate is {} GB/s{}.",
-                                         base::counted(record.nodes.rows(), "node"),
-                                         base::format_number(usual.at(0).bytes_per_s / 1e9),
-                                         worst == Severity::warn ? ", but see the warnings" : "");
+  diagnosis.headline =
+      worst == Severity::fail
+          ? record::failure_line(diagnosis.findings)
+          : fmt::format("No link fails among {}, whose usual rate is {}{}.",
+                        base::counted(record.nodes.rows(), "node"), base::format_rate(usual.at(0).bytes_per_s),
+                        worst == Severity::warn ? ", but see the warnings" : "");
   diagnosis.tables = {{"links", record::to_table(rates)}};
   return diagnosis;
 }

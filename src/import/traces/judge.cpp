@@ -59,9 +59,9 @@ void add_late_rank(const std::vector<BreakdownRow>& ranks, double steps, record:
   // It is no culprit: what made it late is the verdict's to say.
   diagnosis.findings.push_back(
       {.kind = "late_rank",
-       .text = fmt::format("Rank {}{} came last in {} of {} steps, and the others waited {} a step for it.",
-                           late.rank, late.host.empty() ? "" : " on " + late.host, late.steps_last, steps,
-                           base::format_duration(base::Seconds(wait))),
+       .text = fmt::format("Rank {}{} came last in {} of {}, and the others waited {} a step for it.",
+                           late.rank, late.host.empty() ? "" : " on " + late.host, late.steps_last,
+                           base::counted(steps, "step"), base::format_duration(base::Seconds(wait))),
        .figures = {{"rank", static_cast<double>(late.rank)}, {"wait_seconds", wait}}});
 }
 
@@ -100,9 +100,9 @@ void add_limits(const record::RunRecord& record, const std::vector<TraceRow>& tr
        .text = from == "none"
                    ? "The traces do not show the size of a batch, so a rank's step counts as one "
                      "sample; give --batch-size."
-                   : fmt::format("A rank's step is taken to have {:.4g} samples, from its first layer's "
-                                 "input; --batch-size corrects that.",
-                                 record::number_of(record.settings, "batch_size")),
+                   : fmt::format("A rank's step is taken to have {}, from its first layer's input; "
+                                 "--batch-size corrects that.",
+                                 base::counted(record::number_of(record.settings, "batch_size"), "sample")),
        .part = record::Part::settings});
 }
 

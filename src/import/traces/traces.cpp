@@ -9,8 +9,10 @@
 #include <future>
 
 #include "base/host_list.hpp"
+#include "base/text.hpp"
 #include "import/rank_files.hpp"
 #include "import/traces/rank_trace.hpp"
+#include "session/local_progress.hpp"
 
 namespace stallmap::import {
 namespace {
@@ -23,17 +25,20 @@ struct TraceFile {
   std::string problem{};
 };
 
-/// zlib passes a file that is not gzipped through.
-TraceEvents events_in(const std::string& path) {
+/// zlib passes a file that is not gzipped through. `bytes_read` rises by what is taken from the file.
+TraceEvents events_in(const std::string& path, std::atomic<std::int64_t>& bytes_read) {
   const std::unique_ptr<gzFile_s, decltype(&::gzclose)> file(::gzopen(path.c_str(), "rbe"), ::gzclose);
   if (!file) throw base::UsageError(base::errno_text(errno));
   ::gzbuffer(file.get(), 64 * base::kKiB);
+  std::int64_t counted = 0;
   return parse_trace([&](std::span<char> buffer) {
     const int count = ::gzread(file.get(), buffer.data(), static_cast<unsigned>(buffer.size()));
     if (int error = 0; count < 0) {
       ::gzerror(file.get(), &error);
       throw base::UsageError(error == Z_ERRNO ? base::errno_text(errno) : "its gzip is damaged");
     }
+    const std::int64_t offset = std::max<std::int64_t>(::gzoffset(file.get()), counted);
+    bytes_read += offset - std::exchange(counted, offset);
     return static_cast<std::size_t>(count);
   });
 }
@@ -50,9 +55,9 @@ std::string host_in_name(const std::string& path) {
 }
 
 /// `most_exchanges` keeps a large job's memory bounded: beyond it, a rank's earlier steps lose their calls.
-void read_file(TraceFile& file, std::size_t most_exchanges) {
+void read_file(TraceFile& file, std::size_t most_exchanges, std::atomic<std::int64_t>& bytes_read) {
   try {
-    RankTrace& trace = file.trace.emplace(steps_of(events_in(file.path)));
+    RankTrace& trace = file.trace.emplace(steps_of(events_in(file.path, bytes_read)));
     trace.row.file = file.path;
     if (trace.trainer.host.empty()) trace.trainer.host = host_in_name(file.path);
     std::size_t kept = 0;
@@ -68,15 +73,27 @@ void read_file(TraceFile& file, std::size_t most_exchanges) {
 std::vector<TraceFile> read_files(const std::string& path) {
   std::vector<TraceFile> files;
   for (std::string& name : files_at(path)) files.push_back({std::move(name)});
+  double bytes = 0;
+  for (const TraceFile& file : files) {
+    std::error_code error;
+    const std::uintmax_t size = std::filesystem::file_size(file.path, error);
+    bytes += error ? 0 : static_cast<double>(size);
+  }
+  std::atomic<std::int64_t> bytes_read = 0;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     for (std::size_t at = 0; (at = next++) < files.size();)
-      read_file(files[at], attribution::kMostExchanges / files.size());
+      read_file(files[at], attribution::kMostExchanges / files.size(), bytes_read);
   };
   std::vector<std::future<void>> readers;
   while (readers.size() < std::clamp(std::thread::hardware_concurrency(), 1U, kMostReaders))
     readers.push_back(std::async(std::launch::async, work));
-  for (std::future<void>& reader : readers) reader.get();
+  session::LocalProgress progress("reading " + base::counted(files.size(), "trace"));
+  for (std::future<void>& reader : readers) {
+    while (reader.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready)
+      progress.advance(static_cast<double>(bytes_read) / bytes);
+    reader.get();
+  }
   return files;
 }
 

@@ -62,14 +62,15 @@ PlanCheckRow check_storage(const PlanFigures& figures) {
 PlanCheckRow check_power(const PlanFigures& figures, const Requirement& requirement) {
   if (std::isnan(requirement.node_power_w)) {
     const double gpus = figures.of("gpu_peak_power_w").value;
-    return {.check = "power_cap",
-            .stall_case = figures.name,
-            .result = "unknown",
-            .text = fmt::format(
-                "it takes --node-power, since only the GPUs' draw under synthetic work is measured{}",
-                gpus > requirement.power_cap_w
-                    ? fmt::format("; that alone is {} kW, over the cap", format_number(gpus / 1e3))
-                    : "")};
+    return {
+        .check = "power_cap",
+        .stall_case = figures.name,
+        .result = "unknown",
+        .text = fmt::format("give a whole node's power with --node-power, since only the GPUs' draw under "
+                            "synthetic work is measured{}",
+                            gpus > requirement.power_cap_w
+                                ? fmt::format("; that alone is {} kW, over the cap", format_number(gpus / 1e3))
+                                : "")};
   }
   const Estimate power = figures.of("node_power_w");
   if (const double gpus = figures.of("gpu_peak_power_w").value; gpus > power.value)
@@ -82,9 +83,9 @@ PlanCheckRow check_power(const PlanFigures& figures, const Requirement& requirem
   return {.check = "power_cap",
           .stall_case = figures.name,
           .result = within(power, requirement.power_cap_w),
-          .text = fmt::format("{}; the cap allows {:.0f} nodes",
-                              against(power, requirement.power_cap_w, 1e3, " kW"),
-                              std::floor(requirement.power_cap_w / requirement.node_power_w))};
+          .text = fmt::format(
+              "{}; the cap allows {}", against(power, requirement.power_cap_w, 1e3, " kW"),
+              base::counted(std::floor(requirement.power_cap_w / requirement.node_power_w), "node"))};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/collective.hpp"
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "plan/judge/thresholds.hpp"
 #include "record/record.hpp"
 #include "record/telemetry_rows.hpp"
@@ -43,7 +44,7 @@ PlanFigures::PlanFigures(const Scaling& scaling, const Requirement& requirement,
   const double each = static_cast<double>(run->timeline().ranks.size()) / static_cast<double>(run->nodes());
   const double gpus = static_cast<double>(nodes) * each;
   add("gpus", Estimate::exactly(gpus), "count", rows.back().basis,
-      fmt::format("{} nodes x {:g} on each", nodes, each));
+      fmt::format("{} x {:g} on each", base::counted(nodes, "node"), each));
   const Scaling::Rate& rate = scaling.rate(nodes, stalled);
   add("samples_per_s", rate.samples_per_s, "samples/s", rate.basis, rate.how);
   const Estimate wall = add("wall_seconds", rate.samples_per_s.inverse() * requirement.work(), "s", rate.basis,
@@ -51,10 +52,10 @@ PlanFigures::PlanFigures(const Scaling& scaling, const Requirement& requirement,
                                         format_number(rate.samples_per_s.value)));
   const Estimate hours =
       add("gpu_hours", wall * (gpus / kHour), "GPU-hours", rate.basis,
-          fmt::format("{} GPUs x {} h", format_number(gpus), format_number(wall.value / kHour)));
+          fmt::format("{} x {} h", base::counted(gpus, "GPU"), format_number(wall.value / kHour)));
   add("cost", hours * requirement.price, "currency", rate.basis,
       std::isnan(requirement.price)
-          ? "it takes --price"
+          ? "give the price of a GPU-hour with --price"
           : fmt::format("{} GPU-hours x {:g}", format_number(hours.value), requirement.price));
   add_demands(rate, requirement);
   add_power(rate, requirement, stalled);
@@ -148,7 +149,7 @@ void PlanFigures::add_power(const Scaling::Rate& rate, const Requirement& requir
         return row.samples > 0 && row.seconds < threshold::kLeastPowerSeconds;
       })) {
     watts = peak = {};
-    none = "the probe was too short to read the power; give the run a longer --time";
+    none = "the probe was too short to read the power; give stallmap run a longer --time";
   }
   const Estimate hours = of("gpu_hours");
   const double gpus = of("gpus").value;
@@ -159,13 +160,14 @@ void PlanFigures::add_power(const Scaling::Rate& rate, const Requirement& requir
                         ladder != nullptr ? " under synthetic work" : ""));
   add("gpu_peak_power_w", peak * gpus, "W", nodes == run->nodes() ? "measured" : "extrapolated",
       std::isnan(peak.value) ? none
-                             : fmt::format("{} GPUs x {} W, the mean of their highest readings",
-                                           format_number(gpus), format_number(peak.value)));
+                             : fmt::format("{} x {} W, the mean of their highest readings",
+                                           base::counted(gpus, "GPU"), format_number(peak.value)));
   const double power = static_cast<double>(nodes) * requirement.node_power_w;
-  const std::string lacking = "it takes --node-power";
+  const std::string lacking = "give a whole node's power with --node-power";
   add("node_power_w", Estimate::exactly(power), "W", "given",
-      std::isnan(power) ? lacking
-                        : fmt::format("{} nodes x {} W", nodes, format_number(requirement.node_power_w)));
+      std::isnan(power)
+          ? lacking
+          : fmt::format("{} x {} W", base::counted(nodes, "node"), format_number(requirement.node_power_w)));
   add("node_energy_j", of("wall_seconds") * power, "J", rate.basis,
       std::isnan(power) ? lacking
                         : fmt::format("{} W x {} h, if the nodes draw that throughout", format_number(power),

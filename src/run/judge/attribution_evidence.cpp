@@ -175,7 +175,7 @@ attribution::Evidence attribution_evidence(const RunEvidence& run) {
       .ladder = ladder_of(run),
       .hints = {.more_steps = "give a longer --time",
                 .test_links = "run on three nodes or more, with enough --time to test each",
-                .test_copies = "stallmap peer checks the links",
+                .test_copies = "Check their links with stallmap peer",
                 .test_prep = "a longer --time would tell cores from memory bandwidth"}};
   if (!std::isnan(run.workers)) add_job(run, evidence.ladder.value(), evidence.timeline);
   return evidence;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/statistics.hpp"
+#include "base/text.hpp"
 #include "record/outliers.hpp"
 #include "record/record.hpp"
 #include "run/judge/evidence.hpp"
@@ -94,11 +95,11 @@ void add_checkpoint_results(const record::RunRecord& record, const CheckpointEvi
     diagnosis.findings.push_back(
         {.kind = "checkpoint",
          .text = fmt::format(
-             "A checkpoint{} pauses the job for {}{}, every {} steps{}.",
+             "A checkpoint{} pauses the job for {}{}, every {}{}.",
              cost.bytes > 0 ? " of " + base::format_size(cost.bytes) : "",
              base::format_duration(base::Seconds(cost.pause_seconds)),
              cost.extrapolated == 1 ? " (scaled up from the part that there was time and space for)" : "",
-             base::format_number(cost.every_steps),
+             base::counted(cost.every_steps, "step"),
              std::isnan(cost.share)
                  ? ""
                  : fmt::format(": {} of its time{}", base::format_percent(cost.share),

@@ -26,11 +26,13 @@ void add_input_findings(const RunEvidence& evidence, std::vector<Finding>& findi
     const std::string step = base::format_duration(base::Seconds(seconds));
     findings.push_back(
         {.kind = "gpu_rate_is_input",
-         .text =
-             evidence.emulated
-                 ? fmt::format("G is an input: no GPU ran, and the emulated device waited out steps of {}.",
-                               step)
-                 : fmt::format("G is an input: the GPUs' work was sized to take {} on the median GPU.", step),
+         .text = evidence.emulated
+                     ? fmt::format("No GPU ran. Each step was a wait of {}, so the GPUs' speed is assumed, and "
+                                   "not measured. Set your model's with --step-time.",
+                                   step)
+                     : fmt::format("The GPUs ran stand-in work, sized to take {} a step, so your model's speed "
+                                   "is assumed, and not measured. Set it with --step-time.",
+                                   step),
          .part = Part::measurement,
          .figures = {{"step_seconds", seconds}}});
   }
@@ -42,9 +44,8 @@ void add_input_findings(const RunEvidence& evidence, std::vector<Finding>& findi
   }
   if (evidence.parameter(workload::kDataProbe, "synthetic") == 1) {
     findings.push_back({.kind = "synthetic_data",
-                        .text =
-                            "The samples are synthetic, in a scratch folder, so F is that disk's; give --data "
-                            "to measure your own.",
+                        .text = "The samples are synthetic, in a scratch folder, so the read rate is that of "
+                                "the scratch disk. Give --data to measure your own storage.",
                         .part = Part::data});
   }
 }
@@ -52,30 +53,30 @@ void add_input_findings(const RunEvidence& evidence, std::vector<Finding>& findi
 void add_cache_finding(const RunEvidence& evidence, std::vector<Finding>& findings) {
   if (evidence.fetch.empty()) return;
   if (evidence.read_method == "memory") {
-    findings.push_back({.kind = "data_in_memory",
-                        .text = "The data is on a file system held in memory, so F is not a disk's rate.",
-                        .part = Part::measurement});
+    findings.push_back(
+        {.kind = "data_in_memory",
+         .text = "The data is on a file system held in memory, so the read rate is not that of a disk.",
+         .part = Part::measurement});
   } else if (evidence.read_method == "cached") {
     findings.push_back(
         {.kind = "cached_reads",
-         .text = "Reads went through the page cache, as asked, so F is not the storage's cold rate.",
+         .text = "Reads went through the page cache, as asked, so the read rate is not that of the storage.",
          .part = Part::measurement});
   } else if (std::isnan(evidence.cached_fraction)) {
     findings.push_back(
         {.kind = "cache_unproven",
          .severity = Severity::warn,
-         .text = "This file system gives no proof that reads missed its cache, so F may be too high.",
+         .text =
+             "This file system gives no proof that reads missed its cache, so the read rate may be too high.",
          .part = Part::measurement});
   } else if (evidence.cached_fraction > run_threshold::kNotableCached) {
-    findings.push_back(
-        {.kind = "cached_reads",
-         .severity = Severity::warn,
-         .text = fmt::format(
-             "The page cache served {} of the bytes read, so F is too high; use more data, on a file system "
-             "that allows direct I/O.",
-             base::format_percent(evidence.cached_fraction)),
-         .part = Part::measurement,
-         .figures = {{"cached_fraction", evidence.cached_fraction}}});
+    findings.push_back({.kind = "cached_reads",
+                        .severity = Severity::warn,
+                        .text = fmt::format("The page cache served {} of the bytes read, so the read rate is "
+                                            "too high; use more data, on a file system that allows direct I/O.",
+                                            base::format_percent(evidence.cached_fraction)),
+                        .part = Part::measurement,
+                        .figures = {{"cached_fraction", evidence.cached_fraction}}});
   }
   const double files = evidence.samples();
   double reads = 0;
@@ -90,23 +91,29 @@ void add_cache_finding(const RunEvidence& evidence, std::vector<Finding>& findin
   if (const auto readers =
           static_cast<double>(evidence.fetch.size()) * static_cast<double>(evidence.fetch[0].threads);
       files > shards && readers > shards) {
-    findings.push_back(
-        {.kind = "few_shards",
-         .text = fmt::format("{} readers shared {} file{}, so some read the same bytes at once, and a "
-                             "cache in the storage itself may flatter F.",
-                             base::format_number(readers), base::format_number(shards), shards == 1 ? "" : "s"),
-         .part = Part::data,
-         .figures = {{"readers", readers}, {"files", shards}}});
+    findings.push_back({.kind = "few_shards",
+                        .text = fmt::format("{} shared {}, so some read the same bytes at once, and a cache in "
+                                            "the storage itself may make the read rate too high.",
+                                            base::counted(readers, "reader"), base::counted(shards, "file")),
+                        .part = Part::data,
+                        .figures = {{"readers", readers}, {"files", shards}}});
   }
   if (reads > run_threshold::kWrappedReads * files) {
-    findings.push_back(
-        {.kind = "data_wrapped",
-         .text =
-             fmt::format("Each file was read about {} times, so a cache in the storage itself may flatter F.",
-                         base::format_number(std::round(reads / files))),
-         .part = Part::data,
-         .figures = {{"reads_per_file", reads / files}}});
+    findings.push_back({.kind = "data_wrapped",
+                        .text = fmt::format("Each file was read about {} times, so a cache in the storage "
+                                            "itself may make the read rate too high.",
+                                            base::format_number(std::round(reads / files))),
+                        .part = Part::data,
+                        .figures = {{"reads_per_file", reads / files}}});
   }
+}
+
+std::string trial_in_words(std::string trial) {
+  if (trial == run_probe::kFetchNetwork) return "reads and the all-reduce together";
+  if (trial == run_probe::kOverlapped) return "the step with overlap";
+  if (trial == run_probe::kLinks) return "each node's link";
+  std::ranges::replace(trial, '_', ' ');
+  return trial;
 }
 
 void add_cpu_findings(const RunEvidence& evidence, std::vector<Finding>& findings) {
@@ -129,12 +136,12 @@ void add_cpu_findings(const RunEvidence& evidence, std::vector<Finding>& finding
       base::each(evidence.prep, [](const stages::PrepRow& row) { return static_cast<double>(row.threads); });
   if (std::isnan(evidence.workers) && attribution::has_idle_cpus(evidence.ranks, threads)) {
     const double cpus = evidence.ranks.front().cpu_allowance;
-    findings.push_back({.kind = "few_prep_threads",
-                        .text = fmt::format("Prep ran on {}, though a rank has {} CPUs.",
-                                            base::counted(static_cast<std::size_t>(threads.front()), "thread"),
-                                            base::format_number(cpus)),
-                        .part = Part::settings,
-                        .figures = {{"threads", threads.front()}, {"cpus", cpus}}});
+    findings.push_back(
+        {.kind = "few_prep_threads",
+         .text = fmt::format("Prep ran on {}, though a rank has {}.", base::counted(threads.front(), "thread"),
+                             base::counted(cpus, "CPU")),
+         .part = Part::settings,
+         .figures = {{"threads", threads.front()}, {"cpus", cpus}}});
   }
 }
 
@@ -150,11 +157,12 @@ double memory_share(const RunEvidence& evidence) {
 
 Finding gpu_bound_finding(const RunEvidence& evidence) {
   const double share = memory_share(evidence);
-  Finding finding{.kind = "gpu_bound",
-                  .text = fmt::format("Memory-bound kernels take {} of the GPU's step, and GEMMs the rest.",
-                                      base::format_percent(share)),
-                  .part = Part::gpu,
-                  .figures = {{"memory_bound_fraction", share}}};
+  Finding finding{
+      .kind = "gpu_bound",
+      .text = fmt::format("Memory-bound kernels take {} of the GPU's step, and matrix products the rest.",
+                          base::format_percent(share)),
+      .part = Part::gpu,
+      .figures = {{"memory_bound_fraction", share}}};
   const record::GpuEvidence telemetry(*evidence.record, run_probe::kPipeline);
   if (const record::TelemetryRow* row = telemetry.row(0);
       row != nullptr && !std::isnan(row->dram_activity + row->tensor_activity)) {
@@ -178,13 +186,13 @@ std::vector<Finding> method_findings(const RunEvidence& evidence) {
   for (const char* trial :
        {run_probe::kLinks, run_probe::kMoreReaders, run_probe::kCachedReads, run_probe::kMorePrepThreads,
         run_probe::kOnePrepThread, run_probe::kOverlapped, run_probe::kFetchNetwork}) {
-    if (!evidence.why_skipped(trial).empty()) untried.emplace_back(trial);
+    if (!evidence.why_skipped(trial).empty()) untried.push_back(trial_in_words(trial));
   }
   if (!untried.empty())
-    findings.push_back(
-        {.kind = "not_tested",
-         .text = fmt::format("--time left no room for these trials: {}.", base::join(untried, ", ")),
-         .part = Part::measurement});
+    findings.push_back({.kind = "not_tested",
+                        .text = fmt::format("There was no time to try {}. A longer --time would include that.",
+                                            base::join(untried, ", ")),
+                        .part = Part::measurement});
 
   add_cache_finding(evidence, findings);
   data::RequestCounts requests;
@@ -199,9 +207,9 @@ std::vector<Finding> method_findings(const RunEvidence& evidence) {
   if (evidence.network && evidence.nodes.size() == 1) {
     findings.push_back(
         {.kind = "single_node",
-         .text =
-             fmt::format("All ranks are on one node, so N is the rate of {}, and says nothing of the fabric.",
-                         evidence.emulated ? "shared memory" : "its own links"),
+         .text = fmt::format(
+             "All ranks are on one node, so the all-reduce went through {}, and says nothing of the network.",
+             evidence.emulated ? "shared memory" : "the node's own links"),
          .part = Part::measurement});
   }
   add_input_findings(evidence, findings);

@@ -125,7 +125,7 @@ void check_cabling(Signoff& signoff) {
     if (const std::string usual = plan.usual_link(cable); !usual.empty() && usual != cable.link)
       signoff.add("cabling", {.kind = "low_line_rate",
                               .severity = Severity::warn,
-                              .text = fmt::format("In the dump, {} on {} runs at {}, and like ports at {}.",
+                              .text = fmt::format("In the dump, {} on {} runs at {}, and similar ports at {}.",
                                                   cable.nic, cable.host, cable.link, usual),
                               .hosts = {cable.host},
                               .device = cable.nic,

@@ -34,11 +34,10 @@ void check_against_rails(Signoff& signoff, const GroupTimeRow& row) {
   if (bus < threshold::kOfRails * line)
     signoff.add("collective", {.kind = "below_line_rate",
                                .severity = Severity::warn,
-                               .text = fmt::format(
-                                   "The all-reduce has a bus bandwidth of {} GB/s, and a node's rails carried "
-                                   "{} in their own tests. {}",
-                                   base::format_number(bus / 1e9), base::format_number(line / 1e9),
-                                   links::why_nccl_is_slow(rails, signoff.diagnosis)),
+                               .text = fmt::format("The all-reduce has a bus bandwidth of {}, though a node's "
+                                                   "ports carried {} in their own tests. {}",
+                                                   base::format_rate(bus), base::format_rate(line),
+                                                   links::why_nccl_is_slow(rails, signoff.diagnosis)),
                                .part = Part::network,
                                .scope = Scope::job,
                                .figures = {{"busbw_bytes_per_s", bus}, {"line_bytes_per_s", line}}});
@@ -95,16 +94,15 @@ void check_collectives(Signoff& signoff) {
     signoff.note("collective", "", name(row.collective, row.leaf), why_untested(row, given_up, standing_by));
     if (const double ratio = groups.of(name(row.collective, row.leaf)).ratio;
         ratio < threshold::kSlowGroup && !explained && row.ranks > 1)
-      signoff.add(
-          "collective",
-          {.kind = "slow_group",
-           .severity = Severity::warn,
-           .text = fmt::format("{} within {} has {:.2f} of the rate within like leaves, though no part failed.",
-                               row.collective, row.leaf, ratio),
-           .switch_name = row.leaf,
-           .part = Part::network,
-           .scope = Scope::leaf,
-           .figures = {{"of_typical_ratio", ratio}}});
+      signoff.add("collective", {.kind = "slow_group",
+                                 .severity = Severity::warn,
+                                 .text = fmt::format("{} among the nodes of switch {} reaches only {} of its "
+                                                     "rate on similar switches, though no part failed.",
+                                                     row.collective, row.leaf, base::format_ratio(ratio)),
+                                 .switch_name = row.leaf,
+                                 .part = Part::network,
+                                 .scope = Scope::leaf,
+                                 .figures = {{"of_typical_ratio", ratio}}});
     if (row.leaf.empty() && row.nodes > 1 && row.collective == "all_reduce" && !explained &&
         record::text_of(signoff.record->settings, "device") != "emulated")
       check_against_rails(signoff, row);

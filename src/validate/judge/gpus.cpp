@@ -28,7 +28,7 @@ void adopt(Signoff& signoff, const char* part, const std::string& unfinished, co
     if (rank.gpu_uuid.empty() && why.empty()) continue;
     signoff.note(
         part, rank.host, rank.gpu_uuid,
-        why.empty() && alike[rank.gpu_name] < 2 ? "it works, but has no like GPU to be compared with" : why);
+        why.empty() && alike[rank.gpu_name] < 2 ? "it works, but has no similar GPU to be compared with" : why);
     if (!why.empty() && !rank.gpu_uuid.empty()) signoff.miss(part, rank.host, rank.gpu_uuid, why);
   }
   for (const record::Finding& finding : found.findings) signoff.add(part, finding);
@@ -81,10 +81,11 @@ void check_heat(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
     signoff.add("gpu",
                 {.kind = "slow_gpu",
                  .severity = gpu::gemm_severity(ratio),
-                 .text = fmt::format("After {} of load, {} runs at {:.2f} of like GPUs' rate, and at {:.2f} of "
-                                     "its own in the first cycle. {}",
+                 .text = fmt::format("After {} of load, {} runs at only {} of the speed of similar GPUs, and "
+                                     "at {} of its own at the start. {}",
                                      base::format_duration(base::Seconds(seconds)), record::gpu_label(own),
-                                     ratio, first[rank] / last[rank], evidence.sentence(rank)),
+                                     base::format_ratio(ratio), base::format_ratio(first[rank] / last[rank]),
+                                     evidence.sentence(rank)),
                  .hosts = {own.host},
                  .device = own.gpu_uuid,
                  .part = Part::gpu,
@@ -92,7 +93,9 @@ void check_heat(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
                  .ranks = {static_cast<int>(rank)},
                  .figures = {{"load_seconds", seconds},
                              {"of_typical_ratio", ratio},
-                             {"of_first_cycle_ratio", first[rank] / last[rank]}}});
+                             {"of_first_cycle_ratio", first[rank] / last[rank]}},
+                 .claim = fmt::format("Under long load, {} slows to {} of the speed of similar GPUs.",
+                                      record::gpu_label(own), base::format_ratio(ratio))});
   }
 }
 

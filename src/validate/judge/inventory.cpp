@@ -66,7 +66,7 @@ void compare_with_like_nodes(Signoff& signoff, const std::string& name, const Sp
          .severity = fails ? Severity::fail : Severity::warn,
          .text = fmt::format(
              "{} is {} on {}, and {} on {}.", name, value, base::host_list(hosts), usual->first,
-             majority ? base::counted(usual->second.size(), "like node") : base::host_list(usual->second)),
+             majority ? base::counted(usual->second.size(), "similar node") : base::host_list(usual->second)),
          .hosts = majority ? hosts : Hosts{},
          .device = device,
          .part = part_of_fact(name),

@@ -12,17 +12,19 @@ namespace {
 
 constexpr std::array kWays{"send", "receive"};
 
-constexpr const char* kNoFlow = "no flow was timed";
-constexpr const char* kTooFew = "it takes three nodes of one model to judge a link";
+constexpr const char* kNoFlow = "no transfer was timed";
+constexpr const char* kTooFew = "judging a link needs three nodes of one model";
 
 std::string why_uplink_is_untested(const Fabric& fabric, std::size_t leaf) {
   const auto& [sends, receives] = fabric.uplinks[leaf];
-  if (fabric.nodes[fabric.leaves[leaf][0]].leaf.empty()) return "the topology is unknown";
-  if (fabric.leaves.size() == 1) return "the job is on one leaf";
+  if (fabric.nodes[fabric.leaves[leaf][0]].leaf.empty())
+    return "the topology is unknown; give it with --topology FILE";
+  if (fabric.leaves.size() == 1) return "all the job's nodes are on one leaf switch";
   if (sends.best == 0 || receives.best == 0) return kNoFlow;
-  if (sends.flows < threshold::kLeastUplinkFlows) return "one flow at a time cannot fill it";
+  if (sends.flows < threshold::kLeastUplinkFlows)
+    return "one transfer at a time cannot fill the uplink, so its limit was not seen";
   return sends.narrow() && fabric.leaves.size() < threshold::kLeastLikeParts
-             ? "it takes three leaves to judge a narrow uplink"
+             ? "judging a narrow uplink needs nodes on three leaf switches"
              : "";
 }
 

@@ -19,7 +19,7 @@ namespace name = validate_probe;
 
 using LikeHosts = record::LikeParts<std::string>;
 
-constexpr const char* kNoLikeNode = "it has no like node to be compared with";
+constexpr const char* kNoLikeNode = "it has no similar node to be compared with";
 
 void check_cpus(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
   std::vector<LikeHosts::Reading> rates;
@@ -36,17 +36,16 @@ void check_cpus(Signoff& signoff, const std::vector<record::RankRow>& ranks) {
   for (const auto& [host, standing] : hosts.all()) {
     signoff.note("cpu", host, "", standing.judged() ? "" : kNoLikeNode);
     if (standing.below(1 - threshold::kCpuWarnOfLoss * signoff.losses.cpu))
-      signoff.add("cpu",
-                  {.kind = "slow_cpu",
-                   .severity = standing.below(1 - signoff.losses.cpu) ? Severity::fail : Severity::warn,
-                   .text = fmt::format("The slowest CPU of {} does {:.2f} of like nodes' work in a second of "
-                                       "CPU time; check its clock, its power limit and its cooling.",
-                                       host, standing.ratio),
-                   .hosts = {host},
-                   .part = Part::cpu,
-                   .scope = Scope::host,
-                   .ranks = ranks_at.at({host, standing.value}),
-                   .figures = {{"of_typical_ratio", standing.ratio}}});
+      signoff.add("cpu", {.kind = "slow_cpu",
+                          .severity = standing.below(1 - signoff.losses.cpu) ? Severity::fail : Severity::warn,
+                          .text = fmt::format("The slowest CPU of {} has only {} of the speed of similar "
+                                              "nodes'; check its clock, its power limit and its cooling.",
+                                              host, base::format_ratio(standing.ratio)),
+                          .hosts = {host},
+                          .part = Part::cpu,
+                          .scope = Scope::host,
+                          .ranks = ranks_at.at({host, standing.value}),
+                          .figures = {{"of_typical_ratio", standing.ratio}}});
   }
 }
 
@@ -93,9 +92,10 @@ void check_storage(Signoff& signoff) {
         "storage",
         {.kind = "slow_storage",
          .severity = retested ? Severity::fail : Severity::warn,
-         .text = fmt::format("{} reads at {:.2f} of like nodes' rate{}.", host, standing.ratio,
-                             retested ? fmt::format(", and at {:.2f} of another's when each reads alone", alone)
-                                      : "; it was not retested alone"),
+         .text = fmt::format(
+             "{} reads at only {} of the speed of similar nodes{}.", host, base::format_ratio(standing.ratio),
+             retested ? fmt::format(", and at {} of another's when each reads alone", base::format_ratio(alone))
+                      : "; it was not retested alone"),
          .hosts = {host},
          .part = Part::storage,
          .scope = Scope::host,

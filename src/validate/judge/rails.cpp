@@ -41,7 +41,8 @@ class FabricCheck {
     const std::string no_links = reach != nullptr ? record::text_of(reach->parameters, "no_links") : "";
     for (const auto& entry : signoff_->models)
       signoff_->note("cabling", entry.first, "",
-                     "it takes --cabling, or a topology whose uplinks the job can fill");
+                     "to check the cables, give --cabling FILE (the output of ibnetdiscover), or --topology "
+                     "and enough nodes to fill the uplinks");
     if (rails_.empty()) outcomes_.add_no_rails(no_links.empty() ? signoff_->why_missing("") : no_links);
     outcomes_.add_unused_rdma();
     const bool from_gpus = record::number_of(record_->settings, "links_from_gpus") == 1;
@@ -156,7 +157,7 @@ class FabricCheck {
           std::ranges::any_of(std::span(findings_).first(earlier), same))
         continue;
       if (cycle > 0 || !last) {
-        finding.text += fmt::format(" It was first seen in cycle {} of the soak.", cycle + 1);
+        finding.explain(fmt::format("It was first seen in cycle {} of the soak.", cycle + 1));
         finding.figures["first_cycle"] = static_cast<double>(cycle + 1);
       }
       findings_.push_back(std::move(finding));
@@ -180,9 +181,9 @@ class FabricCheck {
       const bool one_way = std::ranges::all_of(
           own, [&own = own](const Finding& finding) { return finding.direction == own[0].direction; });
       Finding& whole = findings_.emplace_back(own[0]);
-      whole.text =
-          fmt::format("{} is slow on all its {} rails, so look at the node and not at a cable. For one: {}",
-                      host, own.size(), own[0].text);
+      whole.claim = fmt::format("{} is slow on all its {} rails, so look at the node and not at a cable.", host,
+                                own.size());
+      whole.text = whole.claim + " For one: " + own[0].text;
       whole.device.clear();
       whole.direction = one_way ? own[0].direction : "both";
       whole.scope = Scope::host;

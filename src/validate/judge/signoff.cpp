@@ -11,6 +11,7 @@
 #include "compare/compare.hpp"
 #include "record/gpu_health.hpp"
 #include "record/inventory_rows.hpp"
+#include "record/lead.hpp"
 #include "validate/judge.hpp"
 #include "validate/judge/flows.hpp"
 #include "validate/judge/thresholds.hpp"
@@ -34,15 +35,15 @@ std::vector<CoverageRow> coverage_of(const std::vector<PartRow>& parts) {
   return rows;
 }
 
-/// Such as " Links carry 48.1 GB/s, and the slowest 47.6 GB/s."
+/// Such as "The median link carries 48.1 GB/s, and the slowest 47.6 GB/s."
 std::string rates_sentence(const record::Diagnosis& diagnosis) {
   std::vector<double> rates;
   for (const auto& link : record::rows_of<links::LinkRateRow>(diagnosis, "links"))
     rates.push_back(link.bytes_per_s);
-  return rates.empty()
-             ? ""
-             : fmt::format(" Links carry {}, and the slowest {}.", base::format_rate(base::low_median(rates)),
-                           base::format_rate(base::percentile(rates, 0)));
+  return rates.empty() ? ""
+                       : fmt::format("The median link carries {}, and the slowest {}.",
+                                     base::format_rate(base::low_median(rates)),
+                                     base::format_rate(base::percentile(rates, 0)));
 }
 
 std::string pass_sentence(std::size_t nodes, const record::Diagnosis& diagnosis,
@@ -53,9 +54,8 @@ std::string pass_sentence(std::size_t nodes, const record::Diagnosis& diagnosis,
   }
   const auto warnings = static_cast<std::size_t>(
       std::ranges::count(diagnosis.findings, Severity::warn, &record::Finding::severity));
-  return fmt::format("PASS: no part that was tested failed on {}{}.{}{}", base::counted(nodes, "node"),
+  return fmt::format("PASS: no part that was tested failed on {}{}.{}", base::counted(nodes, "node"),
                      warnings > 0 ? ", with " + base::counted(warnings, "warning") : "",
-                     rates_sentence(diagnosis),
                      untested.empty() ? "" : " Not tested: " + base::join(untested, ", ") + ".");
 }
 
@@ -103,14 +103,19 @@ std::optional<record::Finding> Signoff::incompleteness() const {
                                     rows[0]->device, rows[0]->device.empty() ? "" : ": ", rows[0]->reason));
   }
   if (kinds.empty()) return std::nullopt;
-  return record::Finding{
-      .kind = "incomplete",
-      .severity = Severity::fail,
-      .text = fmt::format("Not all the hardware was tested: {}. To sign off without that, add --waive {}.",
-                          base::join(sentences, "; "), base::join(kinds, ",")),
-      .part = record::Part::measurement,
-      .scope = record::Scope::job,
-      .figures = {{"untested_parts", count}}};
+  const std::string claim = fmt::format("Not all the hardware was tested: {}.", base::join(sentences, "; "));
+  const std::string waiver = fmt::format("To sign off without that, add --waive {}.", base::join(kinds, ","));
+  return record::Finding{.kind = "incomplete",
+                         .severity = Severity::fail,
+                         .text = claim + " " + waiver,
+                         .part = record::Part::measurement,
+                         .scope = record::Scope::job,
+                         .figures = {{"untested_parts", count}},
+                         .claim = base::word_count(claim) < record::kMostAnswerWords
+                                      ? claim
+                                      : fmt::format("Not all the hardware was tested: {}. The table says why.",
+                                                    base::join(kinds, ", ")),
+                         .advice = "Put right what kept it from being tested, and run this again. " + waiver};
 }
 
 void Signoff::add(const char* part, record::Finding finding) {
@@ -193,18 +198,17 @@ void Signoff::conclude() {
   if (gap) findings.insert(findings.begin() + static_cast<std::ptrdiff_t>(failures), *gap);
   if (failures > 0) {
     totals.result = "fail";
-    diagnosis.headline = fmt::format(
-        "FAIL: {}{}", findings[0].text,
-        failures > 1 ? fmt::format(" See {} below.", base::counted(failures - 1, "more failure")) : "");
+    diagnosis.headline = "FAIL: " + record::failure_line(findings);
   } else if (record->status != record::run_status::kComplete) {
     totals.result = "incomplete";
     diagnosis.headline = "INCOMPLETE: the job did not finish, so nothing is signed off.";
   } else if (gap) {
     totals.result = "incomplete";
-    diagnosis.headline = "INCOMPLETE: " + gap->text;
+    diagnosis.headline = "INCOMPLETE: " + gap->claim;
   } else {
     totals.result = "pass";
     diagnosis.headline = pass_sentence(models.size(), diagnosis, coverage);
+    diagnosis.detail = rates_sentence(diagnosis);
   }
   diagnosis.tables.insert({{"signoff", record::to_table(std::vector{totals})},
                            {"coverage", record::to_table(coverage)},

@@ -34,7 +34,7 @@ std::string trunks_of(const record::RunRecord& record, const std::vector<std::st
   parts.reserve(kinds.size());
   for (const auto& [link, ports] : kinds)
     parts.push_back(base::join(ports, ", ") + (link.empty() ? "" : " at " + link));
-  return parts.empty() ? "" : fmt::format(" Look at these ports of {}: {}.", name, base::join(parts, "; "));
+  return parts.empty() ? "" : fmt::format("Look at these ports of {}: {}.", name, base::join(parts, "; "));
 }
 
 }  // namespace
@@ -49,12 +49,12 @@ void locate_uplinks(Signoff& signoff) {
     }
     if (hosts.empty()) continue;
     const std::string trunks = trunks_of(*signoff.record, hosts, finding.device);
-    finding.text += !trunks.empty()
-                        ? trunks
-                        : fmt::format(
-                              " On the switch that {}{} is cabled to, check the state, rate and errors of the "
-                              "ports that lead to other switches. On InfiniBand, --cabling lists them.",
-                              finding.device.empty() ? "" : finding.device + " of ", base::host_list(hosts));
+    finding.explain(
+        !trunks.empty()
+            ? trunks
+            : fmt::format("On the switch that {}{} is cabled to, check the state, rate and errors of the ports "
+                          "that lead to other switches. On InfiniBand, --cabling lists them.",
+                          finding.device.empty() ? "" : finding.device + " of ", base::host_list(hosts)));
   }
 }
 

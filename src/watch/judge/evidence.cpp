@@ -149,8 +149,7 @@ std::string doubt_about_compute(const Selection& selection) {
   }
   if (!selection.dependencies || !selection.dependencies->linked.empty()) return "";
   return selection.sampled
-             ? "the job has pipeline stages or several groups, and its traces do not say who was in each call. "
-               "Those of NCCL do in a recent PyTorch, and stallmap watch sees it itself"
+             ? "the job has pipeline stages or several groups, and its traces do not say who was in each call"
              : "the job has pipeline stages or several groups, and its ranks' calls could not be matched up";
 }
 
@@ -230,8 +229,8 @@ void add_launches(const Selection& selection, Timeline& timeline) {
       1 - share * step / base::mean(base::each(timeline.steps.front(), &record::StepCosts::compute_seconds));
   if (!(idle > 0)) {
     job.doubt_about_compute =
-        "the GPU finishes its kernels as fast as they are launched, so it may be idle between them, and NVML "
-        "did not show for how long";
+        "the GPU finishes its kernels as fast as they are launched, and NVML did not show how long it is idle "
+        "between them";
     return;
   }
   for (std::size_t rank = 0; rank < job.ranks.size(); ++rank) {
@@ -333,14 +332,17 @@ attribution::Hints hints_for(const Timeline& timeline) {
   std::vector<std::string> hosts;
   for (const record::NodeRow& node : timeline.nodes) hosts.push_back(node.host);
   if (timeline.job.value().sampled) {
-    return {.more_steps = "trace more steps",
-            .try_again = "stallmap watch sees more of the job",
-            .test_links = "run stallmap links on the job's nodes"};
+    return {
+        .more_steps = "trace more steps",
+        .try_again = "run the job under stallmap watch, which sees more of it",
+        .test_links = "run stallmap links on the job's nodes",
+        .see_compute = "run the job under stallmap watch, or trace it again over NCCL with a recent PyTorch"};
   }
-  return {.more_steps = "let the job run for longer",
-          .try_again = "its loader may not work as PyTorch's does",
-          .test_links = fmt::format("run: srun --mpi=pmix --nodelist='{}' --ntasks-per-node 1 stallmap links",
-                                    base::host_list(hosts))};
+  return {
+      .more_steps = "let the job run for longer",
+      .try_again = "if the job has a loader of its own, mark its waits for a batch with stallmap_marks.data()",
+      .test_links = fmt::format("run: srun --mpi=pmix --nodelist='{}' --ntasks-per-node 1 stallmap links",
+                                base::host_list(hosts))};
 }
 
 }  // namespace
@@ -414,7 +416,7 @@ attribution::Evidence evidence_from(const record::RunRecord& record, const Selec
   shorten_busy_handovers(selection, sums, job);
   if (!selection.missing.empty()) {
     job.doubt_about_network =
-        fmt::format("with {} of {} ranks seen, that cannot be told from waiting for one that was not", ranks,
+        fmt::format("only {} of {} ranks were seen, so it may be a wait for one of the others", ranks,
                     ranks + selection.missing.size());
   }
 

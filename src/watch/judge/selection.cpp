@@ -6,6 +6,7 @@
 #include <span>
 #include <stdexcept>
 
+#include "attribution/attribution.hpp"
 #include "base/statistics.hpp"
 #include "record/step_rows.hpp"
 #include "watch/judge/changes.hpp"
@@ -114,27 +115,30 @@ bool Selection::usually(double Costs::*count) const {
   });
 }
 
-std::string Selection::obstacle() const {
+std::optional<record::Verdict> Selection::obstacle() const {
+  using attribution::no_verdict;
   if (separate()) {
-    return fmt::format(
-        "the {} training processes share no torch.distributed process group, so their waits for each other "
-        "cannot be seen. If they "
-        "are separate jobs, watch each by itself",
-        all_trainers.size());
+    return no_verdict(fmt::format("the {} training processes share no torch.distributed process group, so "
+                                  "their waits for each other cannot be seen",
+                                  all_trainers.size()),
+                      "if they are separate jobs, watch each by itself");
   }
   if (const std::string& device = all_trainers.front().device;
       !device.empty() && device != "cpu" && device != "cuda")
-    return fmt::format("the job computes on a device of the type {}, which cannot be timed", device);
+    return no_verdict(fmt::format("the job computes on a device of the type {}, which cannot be timed", device),
+                      "watch a job that computes on NVIDIA GPUs or on CPUs");
   const bool few_will_do = sampled || (dependencies && !dependencies->linked.empty());
-  if (steps.empty() || std::ssize(steps.front()) < (few_will_do ? 1 : watch_threshold::kLeastSteps)) {
-    const std::int64_t taken = all_trainers.front().steps;
-    return taken >= kWarmUpSteps + 2 * watch_threshold::kLeastSteps &&
-                   last_step - first_step + 1 >= watch_threshold::kLeastSteps
-               ? "torch.compile compiled again in nearly every step; TORCH_LOGS=recompiles says why"
-               : fmt::format("too few steps were seen on all ranks: {}, of which {} are warm-up",
-                             std::max<std::int64_t>(std::min(taken, last_step + 1), 0), kWarmUpSteps);
-  }
-  return "";
+  if (!steps.empty() && std::ssize(steps.front()) >= (few_will_do ? 1 : watch_threshold::kLeastSteps))
+    return std::nullopt;
+  const std::int64_t taken = all_trainers.front().steps;
+  if (taken >= kWarmUpSteps + 2 * watch_threshold::kLeastSteps &&
+      last_step - first_step + 1 >= watch_threshold::kLeastSteps)
+    return no_verdict("torch.compile compiled again in nearly every step",
+                      "set TORCH_LOGS=recompiles to see why");
+  return no_verdict(
+      fmt::format("too few steps were seen on all ranks: only {}, and the first {} are left out as warm-up",
+                  std::max<std::int64_t>(std::min(taken, last_step + 1), 0), kWarmUpSteps),
+      "let the job run for longer");
 }
 
 }  // namespace stallmap::watch

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "record/diagnosis.hpp"
 #include "record/record.hpp"
 #include "watch/judge/dependencies.hpp"
 #include "watch/judge/history.hpp"
@@ -34,8 +35,8 @@ struct Selection {
   [[nodiscard]] bool usually(double Costs::*count) const;
   /// Whether the ranks have no process group, and so may be jobs of their own.
   [[nodiscard]] bool separate() const { return all_trainers.size() > 1 && all_trainers.front().world_size < 2; }
-  /// Empty if the steps can be attributed.
-  [[nodiscard]] std::string obstacle() const;
+  /// Why there is no verdict; nothing if the steps can be attributed.
+  [[nodiscard]] std::optional<record::Verdict> obstacle() const;
 };
 
 }  // namespace stallmap::watch

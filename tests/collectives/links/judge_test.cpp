@@ -150,7 +150,7 @@ TEST_F(LinksDiagnosis, CountersAreEvidenceOrAFindingOfTheirOwn) {
            {.host = "n3", .nic = "mlx5_0:1", .counter = "link_downed", .increase = 1}};
   EXPECT_THAT(judge(4, [](int from, int) { return from == 1 ? 0.5 : 1; }),
               ElementsAre("fail slow_link n1 send", "fail link_flapped n3", "warn link_errors n2"));
-  EXPECT_THAT(found.headline, HasSubstr("symbol_error by 42"));
+  EXPECT_THAT(found.findings.at(0).text, HasSubstr("symbol_error by 42"));
 }
 
 /// Six nodes, of which n1 sends at `share` of the others' rate, and the others differ by `scatter`.

@@ -36,14 +36,14 @@ TEST(PeerDiagnosis, ClearsOnlyWhatItCompared) {
   eight.add_pairs(slow_gpu(-1));
   eight.add_host([](int) { return 55; });
   EXPECT_THAT(eight.findings(), IsEmpty());
-  EXPECT_THAT(eight.diagnose().headline, HasSubstr("28 pairs of GPUs and 8 links to the host none is slow"));
+  EXPECT_THAT(eight.diagnose().headline, HasSubstr("28 pairs of GPUs and 8 links to the host, none is slower"));
 
   SyntheticCopies one(1, 1);
   one.add_host([](int) { return 55; });
   EXPECT_THAT(one.diagnose().headline, HasSubstr("No link had another"));
 
   eight.record.status = record::run_status::kFailed;
-  EXPECT_THAT(eight.diagnose().headline, HasSubstr("no link is cleared"));
+  EXPECT_THAT(eight.diagnose().headline, HasSubstr("no link has passed"));
 }
 
 TEST(PeerDiagnosis, NamesTheGpuWhenAllItsPairsAreSlow) {

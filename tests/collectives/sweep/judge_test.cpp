@@ -119,7 +119,7 @@ TEST_F(CollectiveDiagnosis, ASlowRailThatTheMeanDilutesIsFoundAndNamesNoHost) {
   slowness = [](std::int64_t rank) { return rank % 8 == 3 ? 2 : 1; };
   judge();
   EXPECT_THAT(findings, ElementsAre("slow_group"));
-  EXPECT_THAT(found.findings[0].text, testing::StartsWith("Group 3 (on a,b) reaches 0.50"));
+  EXPECT_THAT(found.findings[0].text, testing::StartsWith("Group 3 (on a,b) reaches only 50% "));
   EXPECT_DOUBLE_EQ(largest.ceiling_bytes_per_s, 50e9);
 }
 

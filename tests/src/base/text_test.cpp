@@ -20,6 +20,10 @@ TEST(Text, Counts) {
   EXPECT_EQ(counted(1, "rank"), "1 rank");
   EXPECT_EQ(counted(0, "rank"), "0 ranks");
   EXPECT_EQ(counted(1200, "file"), "1,200 files");
+  EXPECT_EQ(counted(1.0, "row was", "rows were"), "1 row was");
+  EXPECT_EQ(counted(2, "row was", "rows were"), "2 rows were");
+  EXPECT_EQ(counted(1.5, "core"), "1.5 cores");
+  EXPECT_EQ(counted(1.0001, "hour"), "1 hour");
 }
 
 TEST(Text, PrintableKeepsUtf8) {

@@ -75,6 +75,13 @@ TEST(Units, QuantitiesChooseTheirUnit) {
   EXPECT_EQ(format_duration(Seconds(90)), "90 s");
   EXPECT_EQ(format_duration(Seconds(0.9999)), "1 s");
   EXPECT_EQ(format_duration(Seconds(0.0009999)), "1 ms");
+  EXPECT_EQ(format_rate(6.5e6), "6.5 MB/s");
+  EXPECT_EQ(format_rate(999.9e6), "1 GB/s");
+  EXPECT_EQ(format_rate(3.35e12), "3,350 GB/s");
+  EXPECT_EQ(format_rate(3400), "3.4 kB/s");
+  EXPECT_EQ(format_rate(0), "0 B/s");
+  EXPECT_EQ(format_ratio(0.44), "44%");
+  EXPECT_EQ(format_ratio(0.002), "under 1%");
   EXPECT_EQ(format_percent(NAN), "nan%");
   EXPECT_EQ(format_percent(-0.001), "0%");
   EXPECT_EQ(format_percent(0.406), "41%");

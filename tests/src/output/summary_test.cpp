@@ -19,6 +19,15 @@ TEST(Summary, FileNamesCannotBreakTheJsonOrDriveTheTerminal) {
   EXPECT_THAT(text_summary({}, {}, diagnosis, ""), Not(testing::HasSubstr("\033")));
 }
 
+TEST(Summary, ABrokenPartLeadsAheadOfAHealthyVerdict) {
+  record::Diagnosis diagnosis;
+  diagnosis.verdict = record::Verdict{.limit = {}, .also = {}, .text = "Healthy."};
+  diagnosis.next_step = "Act.";
+  EXPECT_EQ(lead_text(diagnosis), "Healthy.\nWhat to do: Act.\n");
+  diagnosis.findings.push_back({"ecc_errors", record::Severity::fail, "Broken."});
+  EXPECT_EQ(lead_text(diagnosis), "Broken.\nWhat to do: Act.\nHealthy.\n");
+}
+
 TEST(Columns, AlignsAndDropsEmptyColumns) {
   EXPECT_EQ(columns({{"a", "", "1"}, {"bcd", "", "234"}, {"e"}}, "<<>"), "  a      1\n  bcd  234\n  e\n");
 }

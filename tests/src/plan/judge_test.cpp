@@ -99,7 +99,7 @@ TEST_F(Plan, OneSickNodeIsNoReasonToBuy) {
   record::RunRecord run = record();
   run.status = record::run_status::kInterrupted;
   add(run);
-  EXPECT_THAT(plan(runs, need).headline, HasSubstr("the fault of n2"));
+  EXPECT_THAT(plan(runs, need).next_step, HasSubstr("the fault of n2"));
   EXPECT_THAT(plan(runs, need).findings,
               testing::Contains(testing::Field(&record::Finding::kind, "partial_run")));
 }
@@ -177,7 +177,7 @@ TEST_F(Plan, TakesTheStepsOfACommandThatItDoesNotKnow) {
   // The first of the 200 steps waits for no data.
   EXPECT_NEAR(figure("wall_seconds").value, 3600 * (199 * 40 + 10.2) / (200 * 40), 1);
   EXPECT_NEAR(figure("wall_seconds", "no_stall").value, 900, 10);
-  EXPECT_THAT(plan(runs, need).headline, HasSubstr("the fault of n3"));
+  EXPECT_THAT(plan(runs, need).next_step, HasSubstr("the fault of n3"));
   EXPECT_EQ(figure("network_bytes_per_s").basis, "unknown");
   EXPECT_EQ(check("storage", "no_stall"), "unknown");
   need.nodes = 16;

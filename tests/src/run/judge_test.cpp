@@ -51,12 +51,13 @@ class RunDiagnosis : public testing::Test {
   record::TimeShare share;
 };
 
-TEST_F(RunDiagnosis, HealthyJobIsLimitedByTheGpuAndBlamesNobody) {
+TEST_F(RunDiagnosis, HealthyJobIsCalledSoAndBlamesNobody) {
   judge();
   EXPECT_EQ(verdict.limit.limiter, Resource::gpu);
   EXPECT_THAT(verdict.limit.hosts, IsEmpty());
   EXPECT_THAT(found.blame, IsEmpty());
-  EXPECT_THAT(verdict.text, HasSubstr("G is an input"));
+  EXPECT_THAT(verdict.text,
+              HasSubstr("This job is healthy on emulated GPUs: it computes for 99% of each step"));
   EXPECT_NEAR(share.busy, 10 / 10.1, 1e-9);
   EXPECT_NEAR(found.alone[Resource::storage].samples_per_s, 40'000, 1e-6);
   EXPECT_NEAR(found.alone[Resource::cpu].samples_per_s, 20'000, 1e-6);
@@ -79,9 +80,10 @@ TEST_F(RunDiagnosis, OneSlowReaderIsNamedAndItsVictimsAreNot) {
   EXPECT_EQ(found.blame[0].cause, Resource::storage);
   EXPECT_NEAR(found.blame[0].seconds_per_step, 0.0199, 1e-6);
   EXPECT_EQ(verdict.text,
-            "Storage on n2 limits this job to 1,330 samples/s: twice the read rate would give 2,670 samples/s "
-            "(+100%), "
-            "and storage would still be the limit.");
+            "Storage on n2 limits this job to 1,330 samples/s: 67% of each step is lost to stalls.");
+  EXPECT_THAT(found.next_step, testing::StartsWith("Have the storage of n2 checked"));
+  EXPECT_EQ(verdict.detail,
+            "Twice the read rate would give 2,670 samples/s (+100%), and storage would still be the limit.");
 }
 
 TEST_F(RunDiagnosis, FindingsCarryTheirPartRanksAndFigures) {
@@ -221,7 +223,7 @@ TEST_F(RunDiagnosis, DataThatFitsInMemoryStallsOnlyTheFirstEpoch) {
   const record::SteadyState later = found.steady_state.value_or(record::SteadyState{});
   EXPECT_EQ(later.limit.limiter, Resource::cpu);
   EXPECT_NEAR(later.samples_per_s, 2000, 5);
-  EXPECT_THAT(verdict.text, HasSubstr("ends with the first epoch, after which CPU prep limits it to 2,000"));
+  EXPECT_THAT(verdict.text, HasSubstr("ends with the first epoch; then CPU prep limits it to 2,000"));
 }
 
 TEST_F(RunDiagnosis, LaterEpochsDoNotPayTheCpuOfColdReads) {
@@ -247,7 +249,7 @@ TEST_F(RunDiagnosis, IdleCpusCallForThreadsAndNotForMoreCpus) {
   run.set_all(&NodeCosts::prep, 0.020);
   run.cpus = 4;
   judge();
-  EXPECT_THAT(verdict.text, HasSubstr("twice the prep threads"));
+  EXPECT_THAT(verdict.detail, HasSubstr("Twice the prep threads"));
 }
 
 TEST_F(RunDiagnosis, BindingIsCuredByAFlag) {
@@ -255,7 +257,7 @@ TEST_F(RunDiagnosis, BindingIsCuredByAFlag) {
   run.cores = 32;
   judge();
   EXPECT_THAT(hosts_of("cpu_binding"), ElementsAre("n0", "n1", "n2", "n3"));
-  EXPECT_THAT(verdict.text, HasSubstr("launcher flag"));
+  EXPECT_THAT(verdict.detail, HasSubstr("launcher flag"));
 }
 
 TEST_F(RunDiagnosis, AHealthyJobNeedsNothingBought) {
@@ -340,11 +342,11 @@ TEST_F(RunDiagnosis, ARunThatDoesNotReproduceTheObservedRateHasNoVerdictAndNoRem
   record::RunRecord record = run.record();
   record.settings["observed_samples_per_s"] = 3700.0;
   EXPECT_THAT(test::diagnose(run::feature(), record).verdict.value_or(verdict).text,
-              testing::StartsWith("The GPU"));
+              testing::StartsWith("This job is healthy"));
   record.settings["observed_samples_per_s"] = 3000.0;
   const record::Diagnosis result = test::diagnose(run::feature(), record);
   EXPECT_THAT(result.verdict.value_or(verdict).text,
-              testing::StartsWith("This run does not reproduce your job"));
+              testing::StartsWith("No verdict: this run does not reproduce your job"));
   EXPECT_EQ(name_of(result.verdict.value_or(verdict).limit), "inconclusive");
   EXPECT_TRUE(result.remedies.empty() && result.what_if.empty());
 }
@@ -364,8 +366,7 @@ TEST_F(RunDiagnosis, DataThatWasMostlySkippedAsTooLargeHasNoVerdict) {
   record::RunRecord record = run.record();
   record.probe("data").tables["skipped"] = record::to_table(
       std::vector{record::SkippedRow{.reason = record::skip_reason::kTooLarge, .files = 2, .example = "a"}});
-  EXPECT_THAT(test::diagnose(run::feature(), record).verdict.value_or(verdict).text,
-              HasSubstr("--samples-per-file"));
+  EXPECT_THAT(test::diagnose(run::feature(), record).next_step, HasSubstr("--samples-per-file"));
 }
 
 TEST_F(RunDiagnosis, OneLongStepIsNoVerdict) {
@@ -398,7 +399,7 @@ TEST_F(RunDiagnosis, CachedReadsGiveNoVerdict) {
 TEST_F(RunDiagnosis, TooFewStepsGiveNoVerdict) {
   run.steps = 2;
   found = test::diagnose(run::feature(), run.record());
-  EXPECT_THAT(found.verdict.value_or(verdict).text, HasSubstr("longer --time"));
+  EXPECT_THAT(found.next_step, HasSubstr("longer --time"));
   EXPECT_FALSE(found.time_share);
 }
 

@@ -36,7 +36,7 @@ TEST(TextSummary, LeadsWithTheVerdictAndMarksALowerBound) {
   const std::string text = output::text_summary(feature().printer, empty_run(), diagnosis, "a.h5");
   EXPECT_THAT(text, testing::StartsWith("The answer.\n"));
   EXPECT_THAT(text, testing::HasSubstr(">= 12,345"));
-  EXPECT_THAT(text, testing::HasSubstr("n7 (0.50 x median)"));
+  EXPECT_THAT(text, testing::HasSubstr("n7 (50% of the median)"));
   EXPECT_THAT(text, testing::EndsWith("Results: a.h5\n"));
 }
 

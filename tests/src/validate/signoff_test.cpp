@@ -5,6 +5,7 @@
 #include "compare/judge.hpp"
 #include "record/inventory_rows.hpp"
 #include "site/rows.hpp"
+#include "support/judging.hpp"
 #include "validate/judge.hpp"
 #include "validate/judge/signoff.hpp"
 #include "validate/rows.hpp"
@@ -62,7 +63,7 @@ class SignoffTest : public testing::Test {
     record.probe("inventory").tables["facts"] = record::to_table(facts);
     record.probe("topology").tables["leaves"] = record::to_table(leaves);
     record.probe("cabling").tables["cables"] = record::to_table(cables);
-    const record::Diagnosis diagnosis = diagnose_validate(record);
+    const record::Diagnosis diagnosis = test::with_short_answer(diagnose_validate(record));
     exclude = record::from_table<SignoffRow>(diagnosis.tables.at("signoff")).at(0).exclude;
     return told(diagnosis.findings);
   }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "support/judging.hpp"
 #include "support/watched_job.hpp"
 #include "watch/join.hpp"
 
@@ -16,7 +17,7 @@ using ::testing::IsEmpty;
 using testing::WatchedJob;
 
 record::Diagnosis judged(const WatchedJob& job) {
-  return diagnose(join(job.parts(), {}));
+  return test::with_short_answer(diagnose(join(job.parts(), {})));
 }
 
 record::Limit limit_of(const record::Diagnosis& diagnosis) {
