@@ -68,7 +68,8 @@ std::shared_ptr<DatasetJob::Tally> DatasetJob::go_through_files(bool write, doub
     const double rate = bytes / watch.wall().count();
     const std::string left =
         base::format_duration(base::Seconds(std::ceil(std::max(bytes_to_write - bytes, 0.0) / rate)));
-    session_->advance(part, fmt::format("writing at {}/s; about {} to go", base::format_size(rate), left));
+    session_->advance(request_.time ? std::max(part, session_->elapsed() / *request_.time) : part,
+                      fmt::format("writing at {}/s; about {} to go", base::format_size(rate), left));
     if (session_->shows_bar() || watch.wall() < next_note) continue;
     next_note = watch.wall() +
                 std::clamp<base::Seconds>(watch.wall() / 4, std::chrono::seconds(2), std::chrono::seconds(60));

@@ -29,8 +29,9 @@ record::Diagnosis diagnose_dataset(const record::RunRecord& record) {
     if (total.bytes > 0) total.bytes_per_s = static_cast<double>(total.bytes) / seconds;
     diagnosis.headline = fmt::format(
         "The data set in {} {}. This run wrote {} ({}{}){}.", folder,
-        total.complete == 1 ? "is complete"
-                            : fmt::format("has {} of its {}", present, base::counted(wanted, "file")),
+        total.complete == 1
+            ? "is complete"
+            : fmt::format("has {} of its {}", base::format_number(present), base::counted(wanted, "file")),
         base::counted(static_cast<std::size_t>(total.files), "file"), base::format_size(total.bytes),
         total.bytes > 0 ? ", at " + base::format_size(total.bytes_per_s) + "/s" : "",
         total.kept_files > 0 ? fmt::format(", and kept {}", total.kept_files) : "");

@@ -268,8 +268,11 @@ std::uint64_t MetaJob::phase(const std::string& operation, std::uint64_t count, 
       for (; *done < last && !stop && !(limit && *done > 0 && base::now() - start > *limit); ++*done)
         step(*done);
     };
+    const base::TimePoint began = base::now();
     return session::timed_off_main_thread(*world_, "the file system of " + request_.folder, 1, work, [&] {
-      session_->advance(static_cast<double>(*done) / static_cast<double>(last), what);
+      session_->advance(std::fmax(static_cast<double>(*done) / static_cast<double>(last),
+                                  limit ? (base::now() - began) / *limit : 0),
+                        what);
       return done->load();
     });
   };

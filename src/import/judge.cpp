@@ -45,15 +45,17 @@ std::string judge_test(const ImportedTestRow& test, const std::vector<sweep::Rat
   }
   const std::string what = name_of(test);
   if (test.unfinished == 1)
-    findings.push_back(
+    findings.push_back(record::explained(
         {.kind = "unfinished",
          .severity = Severity::fail,
-         .text = fmt::format("{} did not finish: the log ends {}. It hung, was killed, or the log is cut off.",
-                             what,
+         .text = fmt::format("{} did not finish: the log ends {}.", what,
                              rows.empty() ? "before its first row"
                                           : "after the row of " + base::format_size(rows.back().bytes)),
          .part = Part::measurement,
-         .scope = Scope::job});
+         .scope = Scope::job,
+         .advice = "See in the job's own log how it ended. To look for a dead path, run stallmap links on its "
+                   "nodes."},
+        "It hung, was killed, or the log is cut off."));
   const bool check_failed = test.failure.starts_with("Out of bounds");
   if (wrong > 0 || check_failed)
     findings.push_back(
@@ -74,13 +76,15 @@ std::string judge_test(const ImportedTestRow& test, const std::vector<sweep::Rat
   } else if (!test.failure.empty() && !check_failed) {
     const std::vector<std::string> hosts =
         test.failed_hosts.empty() ? std::vector<std::string>{} : base::split(test.failed_hosts, ',');
-    findings.push_back({.kind = "crashed",
-                        .severity = Severity::fail,
-                        .text = fmt::format("{} crashed{}: {}", what,
-                                            hosts.empty() ? "" : " on " + base::host_list(hosts), test.failure),
-                        .hosts = hosts,
-                        .part = hosts.empty() ? Part::measurement : Part::node,
-                        .scope = hosts.empty() ? Scope::job : Scope::host});
+    findings.push_back(
+        {.kind = "crashed",
+         .severity = Severity::fail,
+         .text = fmt::format("{} crashed{}: {}", what, hosts.empty() ? "" : " on " + base::host_list(hosts),
+                             test.failure),
+         .hosts = hosts,
+         .part = hosts.empty() ? Part::measurement : Part::node,
+         .scope = hosts.empty() ? Scope::job : Scope::host,
+         .claim = fmt::format("{} crashed{}.", what, hosts.empty() ? "" : " on " + base::host_list(hosts))});
   }
   if (peak == nullptr) return what + " failed before its first row.";
   return fmt::format("{} reached a bus bandwidth of {}, with messages of {}.", what,
@@ -136,8 +140,7 @@ record::Diagnosis diagnose_log(const record::RunRecord& record) {
     sentences.push_back(fmt::format("The log has {}.", base::counted(tests.size() - kMostTold, "more test")));
   }
   // A failure is the answer, whatever rates came before it.
-  if (!diagnosis.findings.empty() && !rows.empty())
-    sentences.insert(sentences.begin(), "The log has a failure.");
+  sentences.insert(sentences.begin(), record::failure_line(diagnosis.findings));
   add_unlike_runs(tests, rows, diagnosis.findings);
   if (std::ranges::any_of(tests, [&](const ImportedTestRow& test) {
         return !by_test[test.cycle].empty() && (test.collective.empty() || test.ranks < 0);

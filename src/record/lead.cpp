@@ -39,6 +39,11 @@ std::string advice_on(const Finding& first, const std::vector<Finding>& findings
   if (!first.advice.empty()) return first.advice;
   if (!blames_hardware(first))
     return "Put right what the failure below describes, then run the same command again.";
+  if (joins_two_hosts(first) && std::ranges::count(findings, Severity::fail, &Finding::severity) > 1) {
+    return fmt::format(
+        "Look for a switch or a cable that the failures below share, starting between {} and {}.",
+        first.hosts[0], first.hosts[1]);
+  }
   if (joins_two_hosts(first)) {
     return fmt::format(
         "Have the cables and switches between {} and {} checked. Until then, keep the two in separate jobs.",

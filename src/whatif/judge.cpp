@@ -54,6 +54,8 @@ void add_lead(const std::vector<attribution::ScenarioRow>& rows, bool asked, std
 record::Diagnosis explore(const record::RunRecord& record, record::Diagnosis diagnosis,
                           std::optional<attribution::Evidence> evidence,
                           const attribution::Scenario& scenario) {
+  // A record with only a timeline gets its verdict here, and the advice must follow that.
+  if (!diagnosis.verdict) diagnosis.next_step.clear();
   const attribution::Explorer explorer =
       attribution::explorer_for(record, std::move(evidence), diagnosis, "this file", "a what-if");
   const bool any = scenario.nodes || scenario.cached || scenario.workers || !scenario.repaired.empty() ||
@@ -83,7 +85,7 @@ record::Diagnosis explore(const record::RunRecord& record, record::Diagnosis dia
         base::host_list(scenario.excluded);
   if (any && rows.size() > 1) rows.push_back(explorer.row("combined", NAN, scenario));
   add_lead(rows, any, record.nodes.rows(), diagnosis);
-  if (diagnosis.next_step.empty()) diagnosis.next_step = record::next_step_of(record, diagnosis, false);
+  diagnosis.next_step = record::next_step_of(record, diagnosis, false);
   diagnosis.tables["what_if"] = record::to_table(rows);
   diagnosis.tables["least"] = record::to_table(explorer.least());
   return diagnosis;

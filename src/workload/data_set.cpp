@@ -108,9 +108,9 @@ std::string list_samples(const Request& request, base::Seconds time, record::Ski
           request.data));
     if (const std::uint64_t written = number_in(*manifest, "files");
         listing.complete && samples.files->size() < written)
-      throw base::UsageError(
-          fmt::format("the data set in {} has only {} of its {}; run the same stallmap dataset command again",
-                      request.data, samples.files->size(), base::counted(written, "file")));
+      throw base::UsageError(fmt::format(
+          "the data set in {} has only {} of its {}; run the same stallmap dataset command again", request.data,
+          base::format_number(static_cast<double>(samples.files->size())), base::counted(written, "file")));
   }
   return pack_listing(samples, listing.complete);
 }

@@ -49,7 +49,7 @@ def test_a_killed_run_is_no_data_set_until_it_has_been_resumed():
     assert len(contents("set")) == 4201
     assert not findings(summary("run", "--data", "set", "--dry-run"), "data_unusable")
     os.remove("set/0000/00000007.bin")
-    assert "only 4199 of its 4200 files" in errors(stallmap("run", *LIGHT, "--data", "set"))[0]
+    assert "only 4,199 of its 4,200 files" in errors(stallmap("run", *LIGHT, "--data", "set"))[0]
     os.truncate("set/0000/00000008.bin", 1000)
     assert summary(*words, 2)["dataset"]["files"] == 2
 

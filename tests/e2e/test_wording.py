@@ -10,7 +10,7 @@ from checks import run_check
 from gpus import needs_stand_in
 from messages import all_messages
 from outline import DRY_RUNS
-from program import stallmap, summary
+from program import ROOT, stallmap, summary
 from recordings import JOBS, TIMED
 
 MOST_WORDS = 30
@@ -123,6 +123,11 @@ def test_the_json_the_file_and_the_markdown_have_the_next_step():
     with h5py.File("again.h5") as file:
         assert file["diagnosis"].attrs["next_step"] == step
     assert stallmap("report", STALLED, "--markdown", "-").stdout.count("Have the storage of node1 checked") == 1
+
+
+@pytest.mark.parametrize("log", ["nccl-timeout-a.log", "nccl-split-a.log", "nccl-prefix-a.log"])
+def test_an_imported_log(log):
+    check_summary(stallmap("import", "nccl-tests", ROOT / "tests/cases" / log))
 
 
 def test_gpudirect_storage_without_a_gpu_names_no_flag_that_io_lacks(monkeypatch):

@@ -18,8 +18,8 @@ using record::Severity;
 /// Joins findings that differ only in their host, since a fleet's nodes are mostly alike.
 class Notes {
  public:
-  /// `finding` has a clause for its text, and gets its hosts, device, scope and ranks here. `gpus` are the
-  /// culprits: none, one, or a pair.
+  /// `finding` has clauses for its text and its claim, and gets its hosts, device, scope and ranks here. `gpus`
+  /// are the culprits: none, one, or a pair.
   void add(const std::string& host, const Finding& finding, const std::vector<PeerGpuRow>& gpus = {}) {
     Note& note = notes_[{finding.kind, finding.severity, finding.text}];
     note.finding = finding;
@@ -39,6 +39,8 @@ class Notes {
       finding.hosts.assign(note.hosts.begin(), note.hosts.end());
       finding.ranks.assign(note.ranks.begin(), note.ranks.end());
       finding.text = fmt::format("On {}, {}.", base::host_list(finding.hosts), finding.text);
+      if (!finding.claim.empty())
+        finding.claim = fmt::format("On {}, {}.", base::host_list(finding.hosts), finding.claim);
       const auto uuids = note.devices.size() == 1 ? *note.devices.begin() : std::vector<std::string>{};
       finding.device = base::join(uuids, ",");
       finding.scope = uuids.empty() ? Scope::host : (uuids.size() == 1 ? Scope::device : Scope::pair);
@@ -79,7 +81,8 @@ class MissingPairs {
                  .severity = severity,
                  .text = describe(pairs) + advice,
                  .part = Part::gpu_link,
-                 .figures = {{"pairs", static_cast<double>(pairs.size())}}},
+                 .figures = {{"pairs", static_cast<double>(pairs.size())}},
+                 .claim = describe(pairs)},
                 culprits(pairs));
     };
     if (!wired_.empty())
@@ -149,7 +152,8 @@ void add_paths(const PeerEvidence& evidence, Notes& notes) {
     notes.add(host, {.kind = "pairs_not_tested",
                      .severity = path.obstacle == word::kMig ? Severity::info : Severity::warn,
                      .text = "pairs of GPUs were not tested: " + path.detail,
-                     .part = Part::settings});
+                     .part = Part::settings,
+                     .claim = "some pairs of GPUs could not be tested"});
   }
   for (const auto& [host, missing] : nodes) missing.report(host, notes);
 }
@@ -208,7 +212,8 @@ void add_gpus(const PeerEvidence& evidence, Notes& notes) {
                            .severity = Severity::warn,
                            .text = "host buffers could not be put on their GPU's NUMA node, which slows "
                                    "copies; ask Slurm for whole nodes (--exclusive), and leave out --mem-bind",
-                           .part = Part::settings});
+                           .part = Part::settings,
+                           .claim = "host buffers are far from their GPUs, which slows copies"});
     }
   }
 }

@@ -60,7 +60,9 @@ void add_new_warnings(const Comparable& old, const Comparable& now, std::vector<
                         .severity = grave ? record::Severity::fail : record::Severity::warn,
                         .text = "Only in the new run: " + fact.value,
                         .part = record::Part::measurement,
-                        .scope = record::Scope::job});
+                        .scope = record::Scope::job,
+                        .claim = "The new run shows slow parts or bad data that the earlier run did not.",
+                        .advice = "Read the finding below, and measure again to see whether it stays."});
   }
 }
 

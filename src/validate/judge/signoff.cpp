@@ -209,6 +209,10 @@ void Signoff::conclude() {
     totals.result = "pass";
     diagnosis.headline = pass_sentence(models.size(), diagnosis, coverage);
     diagnosis.detail = rates_sentence(diagnosis);
+    if (std::ranges::count(findings, Severity::warn, &record::Finding::severity) == 0 &&
+        std::ranges::any_of(coverage, [](const CoverageRow& row) { return row.not_tested > 0; }))
+      diagnosis.next_step =
+          "Nothing needs repair. If the parts that were not tested matter, the table says what each needs.";
   }
   diagnosis.tables.insert({{"signoff", record::to_table(std::vector{totals})},
                            {"coverage", record::to_table(coverage)},
