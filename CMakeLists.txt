@@ -4,6 +4,7 @@ project(stallmap VERSION 0.1.0 DESCRIPTION "Finds what stalls the GPUs of a clus
 option(STALLMAP_WERROR "Treat compiler warnings as errors" OFF)
 set(STALLMAP_CUDA AUTO CACHE STRING "Build the CUDA device: AUTO (wherever nvcc works), ON or OFF")
 option(STALLMAP_UNITY "Compile each folder's files together: faster from cold, slower after an edit" ON)
+set(STALLMAP_PACK_FROM "" CACHE PATH "For packaging/portable/build: the folder of the libraries to install with the program")
 option(STALLMAP_TESTS "Build the tests" OFF)
 set(STALLMAP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
@@ -57,6 +58,7 @@ add_executable(stallmap src/app/main.cpp)
 target_link_libraries(stallmap PRIVATE stallmap_app stallmap_warnings)
 stallmap_connect_parts(stallmap)
 include(cmake/install.cmake)
+include(cmake/packages.cmake)
 
 if(STALLMAP_TESTS)
   enable_testing()

@@ -4,6 +4,11 @@ set(STALLMAP_ARROW "" CACHE PATH "The folder of an installed pyarrow (default: t
 set(arrow_folder ${STALLMAP_ARROW})
 if(NOT arrow_folder)
   set(arrow_folder ${PROJECT_BINARY_DIR}/arrow/pyarrow)
+  # pip puts what a build requires on CMAKE_PREFIX_PATH.
+  find_path(python_packages pyarrow/include/parquet/api/reader.h NO_CMAKE_SYSTEM_PATH NO_SYSTEM_ENVIRONMENT_PATH NO_CACHE)
+  if(python_packages)
+    set(arrow_folder ${python_packages}/pyarrow)
+  endif()
   pkg_check_modules(parquet QUIET IMPORTED_TARGET parquet>=21)
 endif()
 file(GLOB arrow_libraries ${arrow_folder}/libparquet.so.???? ${arrow_folder}/libarrow.so.????)

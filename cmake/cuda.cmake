@@ -37,7 +37,7 @@ endif()
 # A slim toolkit lacks nvml.h and cufile.h; jobs/setup.sh then puts them into the build folder.
 set(header_hints ${CUDAToolkit_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/gpu-headers/include)
 # NVML comes with the driver, and needs nothing else of CUDA.
-find_path(NVML_INCLUDE_DIR nvml.h HINTS ${header_hints})
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${header_hints} PATH_SUFFIXES nvidia/cu13/include)
 if(NVML_INCLUDE_DIR)
   stallmap_header_backend(nvml ${NVML_INCLUDE_DIR})
 elseif(STALLMAP_HAS_cuda)

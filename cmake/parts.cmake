@@ -17,7 +17,7 @@ endmacro()
 
 # RUNPATH, unlike RPATH, lets LD_LIBRARY_PATH choose MPI and the GPU libraries.
 add_link_options(LINKER:--enable-new-dtags)
-set(CMAKE_BUILD_RPATH ${part_build_folder})
+set(CMAKE_BUILD_RPATH ${part_build_folder} ${STALLMAP_PACK_FROM})
 
 file(GLOB mpi_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/world/mpi/*.cpp)
 foreach(abi IN LISTS STALLMAP_MPI_ABIS)

@@ -18,7 +18,7 @@ build_packages=(
 )
 test_build_packages=(libgtest-dev libgmock-dev libmpich-dev)
 test_run_packages=(python3-h5py python3-pytest python3-pil python3-pandas python3-venv iproute2:ip git:git
-  groff-base:groff environment-modules:modulecmd)
+  file:file groff-base:groff environment-modules:modulecmd)
 # For the test cluster, which only root can bring up.
 if ((EUID == 0)); then
   test_build_packages+=(libfuse3-dev)

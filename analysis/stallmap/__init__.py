@@ -1,4 +1,4 @@
-"""Loads stallmap's results files as pandas DataFrames. `python -m stallmap html` draws them."""
+"""Loads stallmap's results files as pandas DataFrames. `stallmap html` draws them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The command line: python -m stallmap html FILE... --output PAGE.html"""
+"""What `stallmap html` runs. `python -m stallmap html` is the same."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def main(words: list[str]) -> int:
         "html", help=about, description=about, allow_abbrev=False
     )
     html.add_argument("files", nargs="+", metavar="FILE", help="a results file, or a folder of them")
-    html.add_argument("--output", required=True, type=Path, metavar="PAGE.html")
+    html.add_argument("--output", type=Path, metavar="PAGE.html", help="default: the last FILE's name with .html")
     html.add_argument("--title", default="", help="a heading, such as the cluster's name")
     html.add_argument(
         "--replace",
@@ -61,6 +61,9 @@ def main(words: list[str]) -> int:
         help="replace a file that is not an earlier page",
     )
     options = parser.parse_args(words)
+    if options.output is None:
+        options.output = Path(Path(os.path.abspath(options.files[-1])).name.removesuffix(".h5") + ".html")
+        print(f"stallmap: writing {options.output}", file=sys.stderr)
 
     warnings.formatwarning = lambda message, *_, **__: f"stallmap: warning: {message}\n"
     try:
@@ -74,6 +77,11 @@ def main(words: list[str]) -> int:
         problem = f"cannot write {options.output}: {error.strerror}"
     print(f"stallmap: error: {problem}", file=sys.stderr)
     return 2
+
+
+def html() -> None:
+    """The program `stallmap-html`."""
+    sys.exit(main(["html", *sys.argv[1:]]))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 #include "collectives/sweep/timing.hpp"
 
 #include "world/mpi.hpp"
+#include "world/mpi_part.hpp"
 
 namespace stallmap::sweep {
 namespace {
@@ -12,7 +13,7 @@ constexpr const char* kWhat = "the collective";
 /// World::barrier() sleeps, so ranks leave it up to a millisecond apart.
 void tight_barrier(world::Pulse& pulse) {
   pulse.set_waiting(true);
-  world::mpi().barrier();
+  if (world::uses_mpi()) world::mpi().barrier();
   pulse.set_waiting(false);
 }
 
@@ -29,7 +30,7 @@ class Timer {
     backend_->wait(*pulse_);
     double seconds = (base::now() - start).count();
     tight_barrier(*pulse_);
-    seconds = world::mpi().min(seconds);
+    if (world::uses_mpi()) seconds = world::mpi().min(seconds);
     pulse_->beat();
     return base::Seconds(seconds);
   }

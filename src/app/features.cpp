@@ -19,6 +19,7 @@ session::Features features() {
       prep::feature(),      //
       dataset::feature(),   //
       report::feature(),    //
+      html::feature(),      //
       whatif::feature(),    //
       plan::feature(),      //
       compare::feature(),   //

@@ -58,7 +58,7 @@ base::Seconds time_to_start(const session::Feature& feature, const std::vector<s
 /// A node can lack what the others have, and without MPI it cannot tell rank 0. So each node speaks for itself.
 void load_mpi() {
   try {
-    world::mpi();
+    world::uses_mpi();
   } catch (const base::UsageError& error) {
     const world::Launch launch = world::Launch::detect();
     if (launch.tasks == 1) throw;

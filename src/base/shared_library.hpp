@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
 #include <string>
+#include <vector>
 
 namespace stallmap::base {
 
@@ -10,7 +12,17 @@ namespace stallmap::base {
 /// GPU libraries leave threads and exit handlers behind.
 class SharedLibrary {
  public:
-  /// Throws a UsageError that ends with `cure`.
+  struct Search {
+    std::vector<std::string> sonames;  ///< any of them will do
+    /// They come after LD_LIBRARY_PATH, and before the system's.
+    std::vector<std::filesystem::path> folders;
+    /// Whether what is loaded later sees its symbols.
+    bool global = false;
+  };
+
+  /// Both throw a UsageError that ends with `cure`.
+  SharedLibrary(const Search& search, const std::string& cure);
+  /// It searches installed_gpu_folders().
   SharedLibrary(const std::string& soname, const std::string& cure);
 
   /// Sets `function` to the symbol. Throws a UsageError if the library is too old to have it.

@@ -17,6 +17,7 @@
 #include "validate/rows.hpp"
 #include "world/machine.hpp"
 #include "world/mpi.hpp"
+#include "world/mpi_part.hpp"
 #include "world/node_facts.hpp"
 
 namespace stallmap::validate {
@@ -79,7 +80,8 @@ Inventory::Inventory(session::Session& session, const world::Placement& placemen
     : session_(&session), leads_(placement.rank.local_rank == 0) {
   if (leads_) {
     facts_ = world::node_facts();
-    facts_.push_back({.host = "", .name = "mpi_library", .value = world::mpi().version()});
+    facts_.push_back(
+        {.host = "", .name = "mpi_library", .value = world::uses_mpi() ? world::mpi().version() : "none"});
     for (record::FactRow& fact : world::affinity_facts()) facts_.push_back(std::move(fact));
     if (choice.stands_by()) {
       const bool gone =

@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/part.hpp"
+#include "base/shared_library.hpp"
 #include "world/mpi.hpp"
 
 namespace stallmap::world {
@@ -16,17 +19,53 @@ namespace {
 constexpr const char* kOpenMpi = "openmpi";
 constexpr const char* kMpich = "mpich";
 
+/// Where the MPI of the launcher has its libraries: beside this rank's parent, or beside a launcher on PATH.
+std::vector<std::filesystem::path> launcher_library_folders() {
+  std::vector<std::filesystem::path> programs{fmt::format("/proc/{}/exe", ::getppid())};
+  std::istringstream path(base::environment_variable("PATH").value_or(""));
+  for (std::string folder; std::getline(path, folder, ':');) {
+    if (folder.starts_with('/')) programs.emplace_back(folder + "/mpiexec");
+  }
+  std::vector<std::filesystem::path> folders;
+  for (const std::filesystem::path& program : programs) {
+    std::error_code absent;
+    const std::filesystem::path prefix =
+        std::filesystem::canonical(program, absent).parent_path().parent_path();
+    if (absent) continue;
+    for (const char* folder : {"lib", "lib64", "lib/release"}) folders.push_back(prefix / folder);
+  }
+  return folders;
+}
+
+/// A part of the portable build is linked to no library, and that of a moved tree may not find its own. Each
+/// loads once the site's library has.
+base::Part load_with_library(const std::string& name, const std::string& cure) try {
+  return {name, cure};
+} catch (const base::UsageError&) {
+  // Debian gives MPICH's library a name of its own.
+  const auto sonames = name == kOpenMpi ? std::vector<std::string>{"libmpi.so.40"}
+                                        : std::vector<std::string>{"libmpi.so.12", "libmpich.so.12"};
+  const base::SharedLibrary library({.sonames = sonames, .folders = launcher_library_folders(), .global = true},
+                                    cure);
+  return {name, cure};
+}
+
 base::Part load_mpi_part() {
   std::vector<std::string> built;
   for (const char* name : {kOpenMpi, kMpich}) {
     if (base::Part::built(name)) built.emplace_back(name);
   }
-  std::string cure = "this command needs MPI: load its module, or put its lib folder on LD_LIBRARY_PATH";
-  if (built.size() > 1) cure += " (STALLMAP_MPI chooses openmpi or mpich)";
+  if (built.empty())
+    throw base::UsageError(
+        "this needs MPI, and stallmap was built with none; build it again with mpicc on PATH");
+  std::string cure =
+      "this needs MPI on every node: load the site's Open MPI or MPICH module, or put its lib folder on "
+      "LD_LIBRARY_PATH";
+  if (built.size() > 1) cure += ". STALLMAP_MPI=openmpi or STALLMAP_MPI=mpich chooses between the two";
   std::string first_problem;
   for (const std::string& name : choose_mpi_parts(base::environment_variable, built)) {
     try {
-      return {name, cure};
+      return load_with_library(name, cure);
     } catch (const base::UsageError& error) {
       if (first_problem.empty()) first_problem = error.what();
     }
@@ -75,7 +114,23 @@ const Mpi& mpi() {
   return library;
 }
 
+bool uses_mpi() {
+  static const bool uses = [] {
+    try {
+      mpi();
+      return true;
+    } catch (const base::UsageError&) {
+      // Some launchers tell task 0 nothing of the others.
+      const Launch launch = Launch::detect();
+      if (launch.tasks > 1 || launch.launcher == "mpirun" || base::environment_variable("STALLMAP_MPI")) throw;
+      return false;
+    }
+  }();
+  return uses;
+}
+
 record::Attributes describe_mpi() {
+  if (!uses_mpi()) return {{"mpi_library", std::string("none")}};
   return {{"mpi_library", mpi().version()},
           {"mpi_library_path", mpi_part().path_of("PMPI_Init")},
           {"mpi_part_path", mpi_part().path()}};

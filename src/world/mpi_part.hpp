@@ -13,6 +13,10 @@ namespace stallmap::world {
 /// never meet the rest.
 std::vector<std::string> choose_mpi_parts(const Launch::Lookup& variable, std::vector<std::string> built);
 
+/// Loads the part. False where there is none to load and this is the job's only rank, which then runs without
+/// MPI until it calls mpi(). Where there are others, it throws as mpi() does.
+bool uses_mpi();
+
 /// The MPI library's version, and the paths of it and its part. Loads the part, as mpi() does.
 record::Attributes describe_mpi();
 

@@ -24,8 +24,8 @@ enum class WaitOn { this_rank, peers };
 /// rank in the same order.
 class World : base::Immovable {
  public:
-  /// Starts MPI. Throws a UsageError if the launcher started several tasks and MPI does not join them.
-  /// `times_mpi` is for a job whose results are the times of MPI's own calls.
+  /// Starts MPI, if uses_mpi(). Throws a UsageError if the launcher started several tasks and MPI does not join
+  /// them. `times_mpi` is for a job whose results are the times of MPI's own calls.
   explicit World(base::Seconds timeout, bool times_mpi = false);
   /// This process as a job of one rank, with no MPI. It needs no leave().
   struct Alone {};

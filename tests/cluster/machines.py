@@ -58,7 +58,7 @@ class Machines(Cluster):
     def _boot(self, cpus, mib):
         box = self.sandbox
         write_initramfs(box)
-        self._agent = box.write("agent", AGENT.format(remote=shlex.join(self._remote)), 0o755)
+        self.agent = box.write("agent", AGENT.format(remote=shlex.join(self._remote)), 0o755)
         self.guests = [
             Guest(box, Cluster.inside(self, node), node, host, self.fabric.rails, cpus, mib)
             for node, host in enumerate(self.hosts)

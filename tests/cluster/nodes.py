@@ -72,7 +72,7 @@ class Cluster:
         hosts = box.write("hosts", f"127.0.0.1 localhost\n{HEAD_ADDRESS} head\n" + "".join(names))
         box.shell(f"hostname head; mount --bind {hosts} /etc/hosts; mount --make-rshared /")
         self._on_node = box.write("on-node", ON_NODE, 0o755)
-        self._agent = box.write("agent", AGENT, 0o755)
+        self.agent = box.write("agent", AGENT, 0o755)
         holders = []
         for host in self.hosts:
             spare = box.write(f"{host}/environment", "").parent / "spare"
@@ -156,7 +156,7 @@ class Cluster:
         """The command line. `ranks_per_node` is a number, or a list with one for each node."""
         slots = ranks_per_node if isinstance(ranks_per_node, list) else [ranks_per_node] * len(self.hosts)
         launch = {
-            "plm_rsh_agent": self._agent,
+            "plm_rsh_agent": self.agent,
             "plm_rsh_no_tree_spawn": "1",
             "routed": "direct",
             "rtc": "^hwloc",

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from program import BUILD, LIGHT, MPIRUN, launch
+from program import BUILD, LIGHT, MPIRUN, PROGRAM, ROOT, launch
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +37,48 @@ def test_an_ordinary_user_runs_the_main_job(prefix):
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["samples_per_s"]["end_to_end"] > 0
     assert str(BUILD) not in bash(f"ldd {prefix}/bin/stallmap")
+
+
+@pytest.mark.parametrize("where", ["installed", "built"])
+def test_html_draws_the_page_with_the_package_of_its_own_tree(prefix, where):
+    pytest.importorskip("plotly")
+    program = prefix / "bin/stallmap" if where == "installed" else PROGRAM
+    shutil.copy(ROOT / "tests/released/schema-1-run.h5", "-slow job.h5")
+    Path("stallmap.py").write_text("raise SystemExit('the folder is on the path')")
+    python = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    done = launch([program, "html", "./-slow job.h5", "--title=-a <b>"], env=python)
+    assert done.returncode == 0, done.stderr
+    assert "-a &lt;b&gt;" in Path("-slow job.html").read_text()
+    done = launch([program, "html", "./-slow job.h5", "--output", "stallmap.py"], env=python)
+    assert (done.returncode, "already exists" in done.stderr) == (2, True)
+
+
+def test_html_says_what_python_lacks(prefix):
+    Path("sitecustomize.py").write_text("import sys; sys.modules['pandas'] = None")
+    done = launch([prefix / "bin/stallmap", "html", "r.h5"], env=os.environ | {"PYTHONPATH": str(Path.cwd())})
+    assert done.returncode == 2
+    assert "pip install h5py jinja2 pandas plotly" in done.stderr
+
+
+def test_every_package_has_one_version_and_the_same_python_needs():
+    version = bash(f"{PROGRAM} --version").split()[1]
+    for name in ("pyproject.toml", "analysis/stallmap/__init__.py", "packaging/conda/recipe.yaml"):
+        assert re.findall(r'^[ _]*version[_ ]*[=:] "?([\d.]+)', (ROOT / name).read_text(), re.M) == [version]
+    whole, alone = (
+        re.search(r"^dependencies = (.*)", (ROOT / folder / "pyproject.toml").read_text(), re.M)[1]
+        for folder in (".", "analysis")
+    )
+    assert whole == alone
+    recipe = (ROOT / "packaging/conda/recipe.yaml").read_text().replace(" ", "")
+    assert [need for need in json.loads(whole) if f"-{need}\n" not in recipe] == []
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="this is not Debian")
+def test_the_deb_declares_its_libraries():
+    subprocess.run(["cpack", "-G", "DEB", "--config", BUILD / "CPackConfig.cmake"], check=True)
+    depends = bash("dpkg-deb --field stallmap_*.deb Depends")
+    assert [name for name in ("libhdf5", "libhwloc", "libopenmpi", "libc6") if name not in depends] == []
 
 
 @pytest.mark.parametrize(

@@ -83,10 +83,47 @@ def test_offline_commands_need_neither(no_mpi_or_cuda, words):
     assert done.stdout
 
 
-def test_a_measuring_command_names_the_library_that_it_cannot_load(no_mpi_or_cuda):
-    assert re.search(
-        r"cannot load .*/hidden/libmpi.*needs MPI", refusal(launch([PROGRAM, *PREP], env=no_mpi_or_cuda))
-    )
+def test_several_ranks_name_the_library_that_they_cannot_load(no_mpi_or_cuda):
+    done = launch([PROGRAM, *PREP], env=no_mpi_or_cuda | {"OMPI_COMM_WORLD_SIZE": "2"})
+    assert re.search(r"cannot load .*/hidden/libmpi.*needs MPI", refusal(done))
+
+
+@pytest.mark.parametrize(
+    "words", [["run", *LIGHT, "--time=3s"], ["io", "-b", "1M", "-t", "256K"]], ids=lambda words: words[0]
+)
+def test_one_rank_measures_without_mpi(no_mpi_or_cuda, words):
+    done = launch([PROGRAM, *words, "--output=alone.h5", "--json=-"], env=no_mpi_or_cuda)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["status"] == "complete"
+    assert environment_of("alone.h5")["mpi_library"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("words", "variables"),
+    [
+        (["io", "-a", "MPIIO", "-b", "1M", "-t", "256K"], {}),
+        (["collective", "all_reduce", "--device=emulated"], {}),
+        (PREP, {"STALLMAP_MPI": "openmpi"}),
+        # This may be the first of several.
+        (PREP, {"PMIX_RANK": "0"}),
+    ],
+)
+def test_one_rank_that_needs_mpi_is_refused(no_mpi_or_cuda, words, variables):
+    assert "needs MPI" in refusal(launch([PROGRAM, *words], env=no_mpi_or_cuda | variables))
+
+
+@needs_stand_in("cublas")
+def test_cublas_is_found_among_pytorchs_packages(installed, tmp_path):
+    stand_ins = BUILD / "tests/simulated/lib"
+    packages = installed / "lib/python3.12/site-packages/nvidia/cublas/lib"
+    packages.mkdir(parents=True)
+    (tmp_path / "rest").mkdir()
+    for library in stand_ins.iterdir():
+        ((packages if "cublas" in library.name else tmp_path / "rest") / library.name).symlink_to(library)
+    run = [installed / "bin/stallmap", "run", *LIGHT[2:], "--time=3s", "--output=run.h5"]
+    done = launch([WITH_GPUS, 1, "env", f"LD_LIBRARY_PATH={tmp_path / 'rest'}", *run])
+    assert done.returncode == 0, done.stderr
+    assert Path(environment_of("run.h5")["cublas_path"]).parent == packages
 
 
 def test_a_node_without_rank_0_speaks_for_itself(no_mpi_or_cuda):

@@ -96,6 +96,15 @@ void split_endpoint(const std::string& endpoint, Account& account) {
   account.base_path = endpoint.substr(slash, endpoint.find_last_not_of('/') + 1 - slash);
 }
 
+/// The libcurl of the portable build was made elsewhere, and does not know where this system keeps them.
+std::string system_certificates() {
+  for (const char* path :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (::access(path, R_OK) == 0) return path;
+  }
+  return "";
+}
+
 }  // namespace
 
 Account Account::find(const std::string& bucket) {
@@ -115,6 +124,7 @@ Account Account::find(const std::string& bucket) {
   find_keys(profile, where, account);
   account.region = first_of({"AWS_REGION", "AWS_DEFAULT_REGION"}, profile["region"]);
   account.certificates = first_of({"AWS_CA_BUNDLE"}, profile["ca_bundle"]);
+  if (account.certificates.empty()) account.certificates = system_certificates();
   if (const std::string attempts = first_of({"AWS_MAX_ATTEMPTS"}, profile["max_attempts"]); !attempts.empty()) {
     const double count = options::number_in(attempts).value_or(0);
     if (count < 1 || count > 1000)

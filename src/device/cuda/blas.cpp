@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "device/cuda/blas_library.hpp"
 #include "device/cuda/release.hpp"
 
 namespace stallmap::device::cuda {
 
-Blas::Blas()
-    : library_(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR),
-               "put the CUDA toolkit's lib folder on LD_LIBRARY_PATH") {
+Blas::Blas() : library_(load_blas_library("libcublas")) {
   library_.bind(create_, "cublasCreate_v2");
   library_.bind(destroy_, "cublasDestroy_v2");
   library_.bind(set_stream_, "cublasSetStream_v2");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "device/cuda/blas_library.hpp"
 #include "device/cuda/release.hpp"
 
 namespace stallmap::device::cuda {
@@ -30,8 +31,7 @@ Fp8Gemm::Owned<Handle> Fp8Gemm::make(const char* create, const char* destroy, Ar
 }
 
 Fp8Gemm::Fp8Gemm(std::size_t size)
-    : library_(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR),
-               "put the CUDA toolkit's lib folder on LD_LIBRARY_PATH"),
+    : library_(load_blas_library("libcublasLt")),
       workspace_(kWorkspace),
       handle_(make<cublasLtHandle_t>("cublasLtCreate", "cublasLtDestroy")),
       operation_(make<cublasLtMatmulDesc_t>("cublasLtMatmulDescCreate", "cublasLtMatmulDescDestroy",

@@ -1,0 +1,8 @@
+mpi: [openmpi, mpich]
+python: ["3.12"]
+c_compiler_version: ["13"]
+cxx_compiler_version: ["13"]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
+cuda_compiler: [cuda-nvcc]
+cuda_compiler_version: ["12.8"]

@@ -1,3 +1,0 @@
-repo:
-  namespace: stallmap
-  api: v2.0

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+// Where the program is, and what was installed with it.
+namespace stallmap::base {
+
+std::filesystem::path program_folder();
+
+/// Folders that may hold NCCL and cuBLAS: the tarball's own, and those of NVIDIA's Python packages, which come
+/// with PyTorch, in the environment that holds the program.
+std::vector<std::filesystem::path> installed_gpu_folders();
+
+}  // namespace stallmap::base

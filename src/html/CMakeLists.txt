@@ -1,0 +1,1 @@
+stallmap_feature()
