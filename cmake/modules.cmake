@@ -10,6 +10,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # It asks for an initialiser for a row's empty base, which has no name to give it by.
   target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-missing-field-initializers>")
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # It warns of every reference that a view or a lookup by a temporary key returns.
+  target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>")
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND STALLMAP_UNITY)
   # It takes each source of a unity file for a header.
   target_compile_options(stallmap_warnings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>")

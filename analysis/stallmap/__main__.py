@@ -51,7 +51,9 @@ def main(words: list[str]) -> int:
         "html", help=about, description=about, allow_abbrev=False
     )
     html.add_argument("files", nargs="+", metavar="FILE", help="a results file, or a folder of them")
-    html.add_argument("--output", type=Path, metavar="PAGE.html", help="default: the last FILE's name with .html")
+    html.add_argument(
+        "--output", type=Path, metavar="PAGE.html", help="default: the last FILE's name with .html"
+    )
     html.add_argument("--title", default="", help="a heading, such as the cluster's name")
     html.add_argument(
         "--replace",

@@ -141,8 +141,13 @@ def launcher(name, request):
     """The words before the program, and how the library's version begins."""
     cluster = request.getfixturevalue("cluster")
     hosts = ",".join(cluster.hosts)
-    tcp = [f"OMPI_MCA_btl_tcp_if_include={subnet()}", "OMPI_MCA_pml=ob1", "UCX_TLS=tcp,self", "UCX_NET_DEVICES=eth0"]
-    hydra = ["-launcher", "ssh", "-launcher-exec", cluster.agent, "-hosts", hosts, "-n", 3]
+    tcp = [
+        f"OMPI_MCA_btl_tcp_if_include={subnet()}",
+        "OMPI_MCA_pml=ob1",
+        "UCX_TLS=tcp,self",
+        "UCX_NET_DEVICES=eth0",
+    ]
+    hydra = ["-launcher", "rsh", "-launcher-exec", cluster.agent, "-hosts", hosts, "-n", 3]
     if name == "open-mpi-4":
         return cluster.mpirun(), "Open MPI v4"
     if name == "open-mpi-5":
@@ -175,11 +180,12 @@ def launcher(name, request):
     ids=lambda words: words[0],
 )
 @pytest.mark.parametrize(
-    "mpi", ["open-mpi-4", "open-mpi-5", "mpich-4", "mpich-5", "srun-open-mpi-4", "srun-open-mpi-5", "srun-mpich-4"]
+    "mpi",
+    ["open-mpi-4", "open-mpi-5", "mpich-4", "mpich-5", "srun-open-mpi-4", "srun-open-mpi-5", "srun-mpich-4"],
 )
 def test_the_multi_node_commands_run_under_each_mpi(program, request, mpi, words):
     before, version = launcher(mpi, request)
-    done = launch([*before, program, *words, "--output=out.h5"])
+    done = launch([*before, program, *words, "--output=out.h5"], timeout=60)
     assert done.returncode == 0, done.stdout + done.stderr
     loaded = attributes("out.h5", "environment")
     assert " ".join(loaded["mpi_library"].split()).startswith(version)
