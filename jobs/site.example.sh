@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034
 # The site's settings for the sbatch scripts. Copy this file to site.sh beside it, or name your copy in STALLMAP_SITE.
-# It is bash, and runs once, on the job's first node. $jobs is the scripts' folder. docs/slurm.md has more.
+# It is bash, and runs once, on the job's first node. $jobs is the scripts' folder. See docs/reference/slurm.md.
 
 # shellcheck disable=SC2154
 program=$jobs/../build/stallmap

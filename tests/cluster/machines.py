@@ -1,4 +1,28 @@
-"""A cluster whose nodes are emulated machines, each with a kernel of its own and real verbs (Soft-RoCE)."""
+"""A cluster whose nodes are emulated machines, each with a kernel of its own and real verbs (Soft-RoCE).
+
+The emulation is in software, so it needs no KVM, only root on x86-64 and /dev/net/tun. tests/run unpacks
+Debian's kernel into build/guest-kernel without installing it. A guest sees the host's files read-only, and
+cached for that boot. It can write in /tmp and $TMPDIR, which it shares with the host. There is no Slurm.
+
+eth0 (10.0.0.0/16, PCI 0000:00:10.0) carries mpirun and is never limited. Rail 0 is eth1 and rxe0 (10.1.0.0/16,
+0000:00:11.0), and so on. GID 1 is the IPv4 one. Open MPI may use TCP on all of them, unless `mpi_extras` says
+otherwise. Tests get machines from the fixture `make_machines`:
+
+    machines = make_machines(3, rails=2, link_mbit=40)
+    machines.limit(1, 0, 20, "receive")
+    done = launch(machines.mpirun(PROGRAM, "validate"))
+
+mend() undoes the faults, so one boot can serve many scenarios. Remove a card only between jobs: the later rxeN
+then move down by one, as mlx5_N do. An unplugged port keeps its GIDs.
+
+The machines differ from real nodes in these ways:
+- A Soft-RoCE device has no `device` link and no `counters` folder. Its `parent` names the interface, its
+  `hw_counters` count packets, and its `rate` means nothing.
+- Their clocks can be a second apart.
+- They have no disk, so `run` sees only cached reads there, and gives no verdict.
+- Open MPI's TCP can hang on large messages when one node lacks a card. Set btl_tcp_if_include to eth0's subnet
+  for such a job.
+"""
 
 import shlex
 import subprocess

@@ -1,6 +1,6 @@
 # cmake -DROOT=<source tree> -DLAYERS="<name>:<layer>:<folder>:<used feature>,...;..." -P check_rules.cmake
 #
-# Fails where a source breaks a rule of docs/architecture.md. A feature is a folder with a CMakeLists.txt.
+# Fails where a source breaks a rule of docs/contributing.md. A feature is a folder with a CMakeLists.txt.
 cmake_minimum_required(VERSION 3.22)
 
 set(gpu_header "^(cuda|cublas|cufile|cub/|thrust/|nvml|nvtx|nccl)|(^|/)(cuda|nccl)/")
