@@ -2,12 +2,12 @@
 
 #include "record/record.hpp"
 
-// Every line that the judge of `meta` draws.
+// Metadata: how `meta` judges its phases.
 namespace stallmap::meta::threshold {
 
 /// A slow node takes this many times as long as the typical one.
 inline constexpr double kSlowNode = 1.5;
-/// Nodes are not compared by less.
+/// Nodes are compared only in a phase that lasts at least this many seconds.
 inline constexpr double kLeastSeconds = 0.5;
 
 inline record::Attributes all() {

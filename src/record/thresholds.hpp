@@ -2,15 +2,18 @@
 
 #include "record/record.hpp"
 
-// Every line that is drawn in the GPUs' telemetry.
+// Telemetry: how every command that uses GPUs judges their readings.
 namespace stallmap::record::telemetry_threshold {
 
-/// A healthy GPU can touch its thermal limit for a moment: in under this share of a probe's readings.
+/// A healthy GPU can touch its thermal limit for a moment. In under this share of a probe's readings, that is
+/// only `info`.
 inline constexpr double kBriefThrottle = 0.1;
-/// A clock or a limit under this share of the best of its model is cited as a cause of a slow rate.
+/// A clock, a power limit or a count of NVLinks under this share of the best of its model is cited as a cause
+/// of a slow rate.
 inline constexpr double kLowReading = 0.95;
 
-/// Healthy links replay now and then. More than this in one probe is DCGM's line too.
+/// A PCIe link gets a warning if it sends more than this many packets again in one probe, as in DCGM. Healthy
+/// links do so now and then.
 inline constexpr double kMostReplays = 80;
 
 inline Attributes all() {

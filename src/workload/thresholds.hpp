@@ -2,12 +2,12 @@
 
 #include "record/record.hpp"
 
-// Every line that is drawn between a workload and its samples.
+// Workloads: how `run` and `prep` set the samples against the workload.
 namespace stallmap::workload::threshold {
 
-/// Samples this many times larger or smaller than the workload's are not its own.
+/// Samples that are this many times larger or smaller than the workload's get a warning.
 inline constexpr double kUnlikeSamples = 1.3;
-/// A tar adds up to this much to each sample.
+/// A sample may be this many bytes larger beside that, since a tar file adds as much.
 inline constexpr std::int64_t kSampleOverheadBytes = 1024;
 
 inline record::Attributes all() {

@@ -5,32 +5,42 @@
 
 namespace stallmap::links {
 
-// Every line that the judge of links draws. docs/link-faults.md gives the rule.
+// Links: how `links`, `validate`, `import pairs`, `run` and `watch` judge the network. The first five values
+// are those of `links`. `validate` takes them from its options, and `run` and `watch` allow more, since their
+// evidence is weaker.
 namespace link_threshold {
 
-// Shares of the typical rate, which a command can replace in its `Rules`.
+// A command can replace these five in its `Rules`.
+/// A link fails under this share of the typical link's rate.
 inline constexpr double kFail = 0.92;
+/// A link gets a warning under this share of the typical link's rate.
 inline constexpr double kWarn = 0.95;
+/// The path between two hosts is slow under this share of what their links allow.
 inline constexpr double kSlowPath = 0.75;
+/// A leaf's uplinks are slow under this share of the other leaves' rate.
 inline constexpr double kSlowUplink = 0.7;
+/// A whole rail gets a warning under this share of the best rail's rate.
+inline constexpr double kSlowRail = kSlowPath;
 
-/// With one partner, a slow link cannot be told from a slow path.
+/// A link must be slow with this many partners. With one, it cannot be told from a slow path.
 inline constexpr std::size_t kLeastPartners = 2;
-/// How often a part must be slow with nothing else running before it fails.
+/// A part must be slow this many times, with nothing else running, before it fails.
 inline constexpr int kRetests = 4;
-/// A link is worth a retest at this share of the loss that would be told.
+/// A link is retested once it has lost this share of the loss that would be reported.
 inline constexpr double kSuspectOfLoss = 0.8;
-/// Untouched nodes set the standard where so many of their links' directions were timed.
+/// The nodes outside `--changed` set the standard if this many of their links' directions were timed.
 inline constexpr std::size_t kLeastUntouched = 4;
-/// A loss within so many times the hosts' scatter does not fail, unless longer retests have shown it.
+/// A loss within this many times the hosts' scatter does not fail, unless longer retests have shown it.
 inline constexpr double kScatters = 3;
 /// Above this share of the typical rate, one transfer at the full rate clears a link.
 inline constexpr double kClearedByPeak = 0.75;
-/// A flow has stalled at this share of another's rate between the same nodes.
+/// A flow has stalled if it has only this share of another's rate between the same nodes.
 inline constexpr double kStalled = 0.2;
+/// A link with this many stalled flows is reported as unsteady.
 inline constexpr int kLeastStalls = 4;
-/// More slow paths than these are one finding. Those that ran beside others may have shared an uplink.
+/// More slow paths than this are reported as one finding, `uneven_fabric`.
 inline constexpr std::size_t kMostPaths = 8;
+/// The same limit for slow paths that ran beside others. It is lower, since they may have shared an uplink.
 inline constexpr std::size_t kMostPathsTogether = 4;
 /// An uplink is narrow if it carries less than this share of what was offered.
 inline constexpr double kNarrowUplink = 0.8;
@@ -42,26 +52,37 @@ inline constexpr double kPastUplink = 1.2;
 inline constexpr double kFullUplink = 0.75;
 /// A node is on its leaf if its flows there keep this share of their rate while the uplink is full.
 inline constexpr double kOnLeaf = 0.8;
-/// Such a flow counts as no more than this many times its link's rate.
+/// A flow that tests whether a node is on its leaf counts as at most this many times its link's rate.
 inline constexpr double kMostFlattered = 1.2;
+/// A rail is reported if its usual rate is under this share of the rate that its ports state.
 inline constexpr double kOfLineRate = 0.7;
-/// A port must count this share of the probe's bytes.
+/// A host's results count only if its port's counters saw this share of the bytes. Otherwise they went another
+/// way.
 inline constexpr double kConfirmed = 0.9;
+/// Under load, a time of more than this many times the idle one is reported as congestion.
 inline constexpr double kCongested = 2;
 
-/// A link's least latency is high at this many times the typical one, and so many seconds above it. More hops
-/// add a few microseconds, and the kernel and NCCL add far more than verbs does.
+/// A link's least latency is high at this many times the typical one, if it also exceeds it by one of the next
+/// two values.
 inline constexpr double kHighLatency = 3;
+/// Over RDMA, a high latency must be this many seconds above the typical one. More hops add less than that.
 inline constexpr double kLatencyExcessOfVerbs = 10e-6;
+/// Over TCP, MPI or NCCL, a high latency must be this many seconds above the typical one. A busy kernel adds
+/// less.
 inline constexpr double kLatencyExcess = 1e-3;
-/// So many transfers that were given up are no accident.
+/// This many transfers that were given up are no accident, and fail.
 inline constexpr int kLeastLosses = 3;
-/// NCCL is slow under this share of the rail's rate in verbs, as is GPU memory against the host's.
+/// A rail is slow in NCCL, or from GPU memory, under this share of its rate in plain RDMA from host memory.
 inline constexpr double kOfVerbs = 0.7;
 
 inline record::Attributes all() {
   const auto count = [](auto number) { return static_cast<std::int64_t>(number); };
-  return {{"link_least_partners", count(kLeastPartners)},
+  return {{"link_fail", kFail},
+          {"link_warn", kWarn},
+          {"slow_path", kSlowPath},
+          {"slow_uplink", kSlowUplink},
+          {"slow_rail", kSlowRail},
+          {"link_least_partners", count(kLeastPartners)},
           {"link_retests", count(kRetests)},
           {"link_suspect_of_loss", kSuspectOfLoss},
           {"link_least_untouched", count(kLeastUntouched)},
@@ -102,12 +123,12 @@ struct Rules {
 
   /// These and the fixed lines, for the results.
   [[nodiscard]] record::Attributes all() const {
-    record::Attributes lines = link_threshold::all();
-    lines.insert({{"link_fail", 1 - fail_loss},
-                  {"link_warn", 1 - warn_loss},
-                  {"slow_path", 1 - path_loss},
-                  {"slow_uplink", 1 - uplink_loss},
-                  {"slow_rail", 1 - rail_loss}});
+    record::Attributes lines{{"link_fail", 1 - fail_loss},
+                             {"link_warn", 1 - warn_loss},
+                             {"slow_path", 1 - path_loss},
+                             {"slow_uplink", 1 - uplink_loss},
+                             {"slow_rail", 1 - rail_loss}};
+    lines.merge(link_threshold::all());
     return lines;
   }
 };

@@ -2,30 +2,32 @@
 
 #include "record/record.hpp"
 
-// Every line that the judge of `collective` draws.
+// Collectives: how `collective` judges a sweep.
 namespace stallmap::sweep::threshold {
 
-/// Of the rate of the typical group of the same shape.
+/// A group of a split job is slow under this share of the typical rate for its shape.
 inline constexpr double kSlowGroup = 0.8;
-/// Smaller messages time the latency, which varies too much to compare groups by.
+/// Groups are compared only from this size up. Smaller messages time the latency, which varies too much.
 inline constexpr std::int64_t kLeastBytesForGroups = 64 << 10;
-/// The 99th percentile over the median.
+/// The times have a long tail if their 99th percentile is over this many times their median.
 inline constexpr double kLongTail = 3;
-/// One interrupt gives a shorter operation a long tail.
+/// A tail is reported only if the median is at least this many seconds. One interrupt gives a shorter operation
+/// a long tail.
 inline constexpr double kLeastSecondsForTail = 1e-4;
-/// nccl-tests passes a mean that is this close to NCCL_TESTS_MIN_BW.
+/// The average must reach this share of `NCCL_TESTS_MIN_BW`, as in nccl-tests.
 inline constexpr double kOfLeastRate = 0.9;
-/// A smaller message has no use for every NIC.
+/// Idle NICs are reported only from this size up. A smaller message has no use for every NIC.
 inline constexpr std::int64_t kLeastBytesForAllNics = 32 << 20;
-/// A port that carries less of the busiest one's bytes has only control traffic.
+/// A port that carries under this share of the busiest one's bytes has only control traffic, and counts as
+/// idle.
 inline constexpr double kNicInUse = 0.05;
 /// The ports' counters are believed if they saw this share of what must have passed.
 inline constexpr double kLeastCounted = 0.8;
-/// The same for an all-reduce, whose traffic is halved by switches that reduce (SHARP).
+/// The same share for an all-reduce, whose traffic is halved by switches that reduce (SHARP).
 inline constexpr double kLeastCountedInAllReduce = 0.45;
-/// Any line fits two sizes.
+/// A line is fitted to the times only if there are this many sizes. Any line fits two.
 inline constexpr std::int64_t kLeastSizesForFit = 3;
-/// A fitted latency is given if it is this share of the smallest size's transfer time.
+/// A fitted latency is given only if it is at least this share of the smallest size's transfer time.
 inline constexpr double kLeastLatencyForFit = 0.25;
 
 inline record::Attributes all() {

@@ -2,20 +2,20 @@
 
 #include "record/record.hpp"
 
-// Every line that the judge of `io` draws.
+// Storage: how `io` judges reads and writes.
 namespace stallmap::bench::threshold {
 
-/// Of the typical node's rate.
+/// A node is slow under this share of the typical node's rate.
 inline constexpr double kSlowNode = 0.8;
-/// Nodes are not compared by a shorter phase.
+/// Nodes are compared only in a phase that lasts at least this many seconds.
 inline constexpr double kLeastSeconds = 0.5;
-/// With more of the reads from memory, the rate is not the storage's.
+/// If memory served more than this share of the reads, the rate is not the storage's.
 inline constexpr double kMostCached = 0.05;
-/// The same for the share of a file that takes no space.
+/// If more than this share of a file takes no space, the rate is not the storage's.
 inline constexpr double kMostHoles = 0.05;
-/// A transfer that uses this share of its CPU says only "at least" of the storage.
+/// If the transfers use this share of their CPU, their rate is only a lower bound for the storage.
 inline constexpr double kCpuBound = 0.85;
-/// In a shorter phase, starting the threads is much of the CPU time.
+/// CPU use is judged only from this many seconds of CPU time. Below that, starting the threads is much of it.
 inline constexpr double kLeastCpuSeconds = 0.02;
 
 inline record::Attributes all() {

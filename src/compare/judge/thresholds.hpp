@@ -2,26 +2,27 @@
 
 #include "record/record.hpp"
 
-// Every line that a comparison, beside the losses that options set, draws.
+// Comparison: how `compare` and `validate --baseline` tell a fall from noise, beside the losses that options
+// set.
 namespace stallmap::compare::threshold {
 
-/// A job's or a collective's rate on GPUs varies this much, since it waits for the slowest of many parts.
+/// A job's or a collective's rate on GPUs may fall by this share, since it waits for the slowest of many parts.
 inline constexpr double kCollectiveLoss = 0.15;
-/// The same where the host's CPUs drive it.
+/// It may fall by this share where the host's CPUs drive it.
 inline constexpr double kHostCollectiveLoss = 0.5;
-/// The earlier value is the median of so many of the latest runs, which outvote two odd ones.
+/// The earlier value is the median of this many of the latest runs, which outvote two odd ones.
 inline constexpr std::int64_t kEarlierRuns = 5;
-/// A fall within so many of the history's standard deviations is noise.
+/// A fall within this many of the history's standard deviations is noise.
 inline constexpr double kNoiseDeviations = 3;
-/// One step between runs says nothing of their scatter.
+/// The history's scatter is used only if it has this many steps from run to run. One says nothing of it.
 inline constexpr std::int64_t kLeastSteps = 2;
-/// In a shorter history, a drift cannot be told from one bad run.
+/// A drift is looked for only in this many runs or more. In fewer it cannot be told from one bad run.
 inline constexpr std::int64_t kLeastRunsForDrift = 5;
 /// A drift warns at this share of the loss that would fail, so that it is seen in time.
 inline constexpr double kDriftOfLoss = 0.6;
 /// When this share of the parts falls together, the cause is one that they share.
 inline constexpr double kFleetShare = 0.75;
-/// One part is no fleet.
+/// A shared fall takes at least this many parts.
 inline constexpr std::int64_t kLeastFleet = 2;
 
 inline record::Attributes all() {

@@ -2,10 +2,12 @@
 
 #include "record/record.hpp"
 
-// docs/hangs.md gives the reasons.
+// Hangs: how `watch` and `import flight-recorder` name the ranks that a job waits for.
 namespace stallmap::hang::hang_threshold {
 
+/// Ranks on several hosts count as a few, which can be named, if they are at most this share of the job.
 inline constexpr double kFewRanks = 0.25;
+/// A stuck rank is said to be busy if it uses more than this many CPUs.
 inline constexpr double kBusyCpus = 0.2;
 
 inline record::Attributes all() {

@@ -2,38 +2,43 @@
 
 #include "record/record.hpp"
 
-// Every line that `validate` draws, beside the losses that options set and those of the judge of links.
+// Sign-off: what `validate` uses beside the losses that its options set, and the thresholds of links, GPUs and
+// the node survey.
 namespace stallmap::validate::threshold {
 
-/// It takes so many like nodes to judge a link, and so many leaves to judge a narrow uplink.
+/// It takes this many like nodes to judge a link, and this many leaves to judge a narrow uplink.
 inline constexpr int kLeastLikeParts = 3;
-/// One flow at a time cannot fill an uplink.
+/// An uplink is judged only if this many flows crossed it at once. One cannot fill it.
 inline constexpr int kLeastUplinkFlows = 2;
 /// A rail warns at this share of the loss that fails. Host memory is nearer to some NICs than to others, so
 /// sound rails differ more than sound nodes do.
 inline constexpr double kRailWarnOfLoss = 0.5;
 /// A CPU warns at this share of the loss that fails.
 inline constexpr double kCpuWarnOfLoss = 0.6;
-/// Above this share from the page cache, reads say nothing of storage.
+/// If the page cache served more than this share of the reads, they say nothing of storage.
 inline constexpr double kMostCached = 0.5;
-/// A collective slows all its ranks and varies much, so it names no part and only warns.
+/// A collective within a leaf gets a warning under this share of its rate within like leaves. It slows all its
+/// ranks and varies much, so it names no part.
 inline constexpr double kSlowGroup = 0.7;
+/// The all-reduce gets a warning under this share of what a node's rails carried in their own tests.
 inline constexpr double kOfRails = 0.5;
 /// A node lacks hardware under this share of the usual CPUs, GPUs or memory.
 inline constexpr double kMissingHardware = 0.95;
-/// Kernels keep unequal parts of the same memory.
+/// Two nodes have the same memory if it differs by under this share. Kernels keep unequal parts of it.
 inline constexpr double kSameMemory = 0.02;
-/// The usual place of a cable is where this share of so many or more are.
+/// The usual switch for a port is the one that this share of a leaf's nodes have it on.
 inline constexpr double kCableMajority = 2.0 / 3;
+/// It takes this many cables to say which switch is the usual one.
 inline constexpr int kLeastCables = 3;
 
 // These decide what is timed next.
 
-/// A link within this of the line that fails gets more retests.
+/// A link whose share of the typical rate is within this of the line that fails gets more retests.
 inline constexpr double kNearTheLine = 0.04;
-/// A slow link up to this many times its leaf's uplink is tried with other leaves.
+/// A slow link with up to this many times its leaf's uplink rate is tried with other leaves, since it may be
+/// miscabled.
 inline constexpr double kBehindUplink = 1.3;
-/// It has found its real leaf where it is this many times as fast.
+/// Such a link has found its real leaf where it is this many times as fast.
 inline constexpr double kFasterElsewhere = 1.1;
 /// A link with this share of the typical rate, or an uplink with this share of the widest, can help a test.
 inline constexpr double kSoundHelper = 0.8;
