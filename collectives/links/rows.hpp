@@ -102,7 +102,8 @@ struct TransferRow : record::ByName {
   double latency_p99_seconds = NAN;
   double least_latency_seconds = NAN;
 
-  static constexpr const char* kDescription = "Transfers from one node to another";
+  static constexpr const char* kDescription =
+      "Timed transfers from one node to another, on one rail and from one kind of memory";
   static std::vector<record::Field<TransferRow>> fields();
 };
 
@@ -160,7 +161,7 @@ struct RailRateRow : record::ByName {
   double line_bytes_per_s = NAN;
   double latency_seconds = NAN;
 
-  static constexpr const char* kDescription = "Each rail from each kind of memory";
+  static constexpr const char* kDescription = "The results of each rail, from each kind of memory";
   static std::vector<record::Field<RailRateRow>> fields();
 };
 
@@ -174,7 +175,7 @@ struct PairRateRow : record::ByName {
   double latency_seconds = NAN;
   double latency_p99_seconds = NAN;
 
-  static constexpr const char* kDescription = "Each direction of each pair";
+  static constexpr const char* kDescription = "The rate and latency of each pair of nodes, in each direction";
   static std::vector<record::Field<PairRateRow>> fields();
 };
 
@@ -202,7 +203,7 @@ struct LoadImpactRow : record::ByName {
   double loaded_p99_seconds = NAN;
   double impact = NAN;
 
-  static constexpr const char* kDescription = "What congestion did";
+  static constexpr const char* kDescription = "How much a loaded network slowed latency and a small all-reduce";
   static std::vector<record::Field<LoadImpactRow>> fields();
 };
 

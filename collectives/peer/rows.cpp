@@ -8,15 +8,16 @@ std::vector<record::Field<Row>> with_test(std::vector<record::Field<Row>> fields
   using Text = std::string Row::*;
   fields.insert(
       fields.end(),
-      {{"gpu", "", "The GPU that makes the copy", &Row::gpu},
-       {"peer", "", "The GPU at the other end; -1 for the host", &Row::peer},
-       {"measure", "", "bandwidth or latency", Text{&Row::measure}},
+      {{"gpu", "", "Number of the GPU that makes the copy, as in the table gpus", &Row::gpu},
+       {"peer", "", "Number of the GPU at the other end; -1 for the host", &Row::peer},
+       {"measure", "", "What was measured: bandwidth or latency", Text{&Row::measure}},
        {"operation", "", "read brings data to the GPU that copies, and write sends it", Text{&Row::operation}},
-       {"engine", "", "copy_engine or kernel", Text{&Row::engine}},
-       {"memory", "", "At the other end: gpu, pinned or pageable", Text{&Row::memory}},
-       {"load", "", "alone, both_ways, all_at_once, all_to_one or one_to_all", Text{&Row::load}},
+       {"engine", "", "What made the copy: copy_engine or kernel", Text{&Row::engine}},
+       {"memory", "", "The memory at the other end: gpu, pinned or pageable", Text{&Row::memory}},
+       {"load", "", "What else ran: alone, both_ways, all_at_once, all_to_one or one_to_all", Text{&Row::load}},
        {"bytes", "bytes", "Size of one copy or load", &Row::bytes},
-       {"seconds", "s", "Time of one: the median, or the mean where copies compete", &Row::seconds}});
+       {"seconds", "s", "Time of one copy or load: the median, or the mean where copies compete",
+        &Row::seconds}});
   return fields;
 }
 
@@ -33,14 +34,17 @@ std::vector<record::Field<PeerGpuRow>> PeerGpuRow::fields() {
       {"pci_address", "", "GPU PCI address", &Row::pci_address},
       {"pci_bridges", "", "The root complex and the bridges above it", &Row::pci_bridges},
       {"numa_node", "", "The NUMA node nearest to it; -1 if unknown", &Row::numa_node},
-      {"memory_numa_node", "", "Where its host buffers are; -1 if unknown", &Row::memory_numa_node},
+      {"memory_numa_node", "", "The NUMA node that holds its host buffers; -1 if unknown",
+       &Row::memory_numa_node},
       {"copy_engines", "count", "Copy engines", &Row::copy_engines},
       {"mig", "", "1 for a MIG slice; -1 if unknown", &Row::mig},
-      {"max_pcie_generation", "", "The best that GPU and slot allow; -1 if unknown", &Row::max_pcie_generation},
-      {"max_pcie_width", "lanes", "The best that GPU and slot allow; -1 if unknown", &Row::max_pcie_width},
+      {"max_pcie_generation", "", "The highest PCIe generation that GPU and slot allow; -1 if unknown",
+       &Row::max_pcie_generation},
+      {"max_pcie_width", "lanes", "The most PCIe lanes that GPU and slot allow; -1 if unknown",
+       &Row::max_pcie_width},
       {"c2c", "", "1 if NVLink-C2C joins it to the CPU, and PCIe carries no copies", &Row::c2c},
       {"nvlinks_up", "count", "Active NVLinks; -1 if unknown", &Row::nvlinks_up},
-      {"nvlink_ends", "", "Each one's far end, with commas: a PCI address, switch or unknown",
+      {"nvlink_ends", "", "The far end of each NVLink, with commas: a PCI address, switch or unknown",
        &Row::nvlink_ends},
       {"fabric_domain", "", "Cluster UUID and clique of its multi-node NVLink fabric", &Row::fabric_domain},
   };
@@ -49,11 +53,16 @@ std::vector<record::Field<PeerGpuRow>> PeerGpuRow::fields() {
 std::vector<record::Field<PeerPathRow>> PeerPathRow::fields() {
   using Row = PeerPathRow;
   return {
-      {"gpu", "", "The GPU that reaches out", &Row::gpu},
-      {"peer", "", "The GPU that holds the memory", &Row::peer},
-      {"path", "", "peer_access, ipc and fabric are direct; staged goes through the host; or none", &Row::path},
+      {"gpu", "", "Number of the GPU that makes the copies", &Row::gpu},
+      {"peer", "", "Number of the GPU that holds the memory", &Row::peer},
+      {"path", "",
+       "How the data goes. peer_access, ipc and fabric are direct, staged goes through the host, and none was "
+       "not tested",
+       &Row::path},
       {"link", "", "The class of link between them", &Row::link},
-      {"obstacle", "", "no_peer_access, mig, hidden, ipc_refused or fabric_refused", &Row::obstacle},
+      {"obstacle", "",
+       "Why there is no direct path: no_peer_access, mig, hidden, ipc_refused or fabric_refused",
+       &Row::obstacle},
       {"detail", "", "The obstacle and its cure, for people", &Row::detail},
   };
 }
@@ -61,28 +70,30 @@ std::vector<record::Field<PeerPathRow>> PeerPathRow::fields() {
 std::vector<record::Field<CopyRow>> CopyRow::fields() {
   auto fields = with_test<CopyRow>({});
   fields.insert(fields.end(),
-                {{"least_seconds", "s", "Time of one in the fastest sample", &CopyRow::least_seconds},
-                 {"most_seconds", "s", "Time of one in the slowest sample", &CopyRow::most_seconds},
-                 {"samples", "count", "Timed batches", &CopyRow::samples},
-                 {"operations", "count", "Copies or loads in all of them", &CopyRow::operations}});
+                {{"least_seconds", "s", "Time of one copy in the fastest batch", &CopyRow::least_seconds},
+                 {"most_seconds", "s", "Time of one copy in the slowest batch", &CopyRow::most_seconds},
+                 {"samples", "count", "Batches of copies that were timed", &CopyRow::samples},
+                 {"operations", "count", "Copies or loads in all batches", &CopyRow::operations}});
   return fields;
 }
 
 std::vector<record::Field<CopyRateRow>> CopyRateRow::fields() {
   using Row = CopyRateRow;
-  auto fields = with_test<Row>({{"test", "", "The probe that it is from", &Row::test},
+  auto fields = with_test<Row>({{"test", "", "The test that it is from", &Row::test},
                                 {"host", "", "Host of the GPU that makes the copy", &Row::host},
                                 {"device", "", "UUID of that GPU", &Row::device}});
-  fields.insert(fields.end(),
-                {{"bytes_per_s", "bytes/s", "In this direction alone; NaN for a latency", &Row::bytes_per_s},
-                 {"of_class", "ratio", "The rate over its class's; NaN if not judged", &Row::of_class},
-                 {"path", "", "As in paths; for the host, direct or staged", &Row::path},
-                 {"link", "", "The class of link", &Row::link}});
+  fields.insert(
+      fields.end(),
+      {{"bytes_per_s", "bytes/s", "The rate in this direction alone; NaN for a latency", &Row::bytes_per_s},
+       {"of_class", "ratio", "The rate divided by the typical one for its class of link; NaN if not judged",
+        &Row::of_class},
+       {"path", "", "How the data went, as in the table paths; for the host, direct or staged", &Row::path},
+       {"link", "", "The class of link", &Row::link}});
   return fields;
 }
 
 std::vector<record::Field<PeerTestRow>> PeerTestRow::fields() {
-  return {{"test", "", "The probe's name", &PeerTestRow::test},
+  return {{"test", "", "The test's name", &PeerTestRow::test},
           {"status", "", "passed (the bytes were right), failed, skipped or not_tested", &PeerTestRow::status},
           {"reason", "", "Why it did not run, or not in full", &PeerTestRow::reason}};
 }

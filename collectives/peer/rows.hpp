@@ -148,7 +148,8 @@ struct CopyRateRow : CopyTest {
   double bytes_per_s = NAN;
   double of_class = NAN;
 
-  static constexpr const char* kDescription = "Every figure, beside that of its class of link";
+  static constexpr const char* kDescription =
+      "The rate or latency of every copy, beside the typical one for its class of link";
   static std::vector<record::Field<CopyRateRow>> fields();
 };
 

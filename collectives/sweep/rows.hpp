@@ -36,7 +36,8 @@ struct CaseRow : record::ByName {
   std::int64_t in_place = 0;
   std::int64_t operations = 0;
 
-  static constexpr const char* kDescription = "Each timed loop";
+  static constexpr const char* kDescription =
+      "Each timed loop, which is one size and placement; at most 100,000";
   static std::vector<record::Field<CaseRow>> fields();
 };
 
@@ -50,7 +51,7 @@ struct CaseTimeRow : record::ByName {
   std::int64_t first_wrong = -1;
   std::int64_t source = -1;
 
-  static constexpr const char* kDescription = "What each rank saw of each timed loop";
+  static constexpr const char* kDescription = "What each rank saw of each timed loop; at most two million rows";
   static std::vector<record::Field<CaseTimeRow>> fields();
 };
 
@@ -60,7 +61,8 @@ struct CaseSampleRow : record::ByName {
   double seconds = NAN;
 
   static constexpr const char* kDescription =
-      "Each rank's time for an operation in each iteration, in order, up to the cap";
+      "Each rank's time for an operation in a loop's last 10,000 iterations, in order; at most two million "
+      "rows";
   static std::vector<record::Field<CaseSampleRow>> fields();
 };
 
@@ -93,7 +95,8 @@ struct RateRow : record::ByName {
   double wire_bytes_per_s = NAN;
   double ceiling_bytes_per_s = NAN;
 
-  static constexpr const char* kDescription = "One size and placement";
+  static constexpr const char* kDescription =
+      "The rows of nccl-tests' table: one for each size, in place and out of place";
   static std::vector<record::Field<RateRow>> fields();
 };
 
@@ -115,7 +118,8 @@ struct FitRow : record::ByName {
   double busbw_bytes_per_s = NAN;
   double misfit = NAN;
 
-  static constexpr const char* kDescription = "seconds = latency + bytes / rate, fitted to the relative errors";
+  static constexpr const char* kDescription =
+      "The times fitted as latency + bytes / rate, with the least relative errors";
   static std::vector<record::Field<FitRow>> fields();
 };
 

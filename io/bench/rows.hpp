@@ -54,7 +54,8 @@ struct LatencyRow : record::ByName {
   double to_seconds = NAN;
   std::int64_t operations = 0;
 
-  static constexpr const char* kDescription = "Each rank's transfers by their latency, over all repetitions";
+  static constexpr const char* kDescription =
+      "A histogram of each rank's transfer times over all repetitions, in bins up to 3% wide";
   static std::vector<record::Field<LatencyRow>> fields();
 };
 
@@ -65,7 +66,7 @@ struct ProgressRow : record::ByName {
   double to_seconds = NAN;
   std::int64_t bytes = 0;
 
-  static constexpr const char* kDescription = "What each rank moved over time";
+  static constexpr const char* kDescription = "What each rank moved over time, in up to 128 intervals";
   static std::vector<record::Field<ProgressRow>> fields();
 };
 

@@ -28,7 +28,7 @@ struct DatasetTotalRow : record::ByName {
   std::int64_t kept_files = 0;
   double bytes_per_s = NAN;
 
-  static constexpr const char* kDescription = "The data set";
+  static constexpr const char* kDescription = "The data set as a whole";
   static std::vector<record::Field<DatasetTotalRow>> fields();
 };
 

@@ -14,11 +14,12 @@ struct StageRow : record::ByName {
   std::string ranks{};
   double compute_seconds = NAN;
 
-  static constexpr const char* kDescription = "A pipeline's stages";
+  static constexpr const char* kDescription = "The stages of a pipeline-parallel job";
   static std::vector<record::Field<StageRow>> fields() {
-    return {{"stage", "", "From 0", &StageRow::stage},
-            {"ranks", "", "With commas, or as FIRST-LAST:STRIDE", &StageRow::ranks},
-            {"compute_seconds", "s", "Of its typical rank, in a mean step", &StageRow::compute_seconds}};
+    return {{"stage", "", "The stage's number, from 0", &StageRow::stage},
+            {"ranks", "", "Its ranks, with commas or as FIRST-LAST:STRIDE", &StageRow::ranks},
+            {"compute_seconds", "s", "Compute time of its typical rank in a mean step",
+             &StageRow::compute_seconds}};
   }
 };
 
@@ -34,16 +35,15 @@ struct ParallelismRow : record::ByName {
   static constexpr const char* kDescription = "What a job's division into stages and groups costs it";
   static std::vector<record::Field<ParallelismRow>> fields() {
     using Row = ParallelismRow;
-    return {{"stages", "count", "Of the pipeline", &Row::stages},
-            {"tensor_ranks", "count", "That work on the same batch in each stage", &Row::tensor_ranks},
-            {"samples", "count", "Of a step, in each copy of the model", &Row::samples},
-            {"bubble_share", "fraction", "Of a step, lost to filling and draining the pipeline",
+    return {{"stages", "count", "Stages of the pipeline", &Row::stages},
+            {"tensor_ranks", "count", "Ranks that work on the same batch in each stage", &Row::tensor_ranks},
+            {"samples", "count", "Samples in a step, for each copy of the model", &Row::samples},
+            {"bubble_share", "fraction", "Share of a step lost to filling and draining the pipeline",
              &Row::bubble_share},
-            {"stage_share", "fraction", "Lost to stages of unequal length", &Row::stage_share},
-            {"batch_share", "fraction", "Lost to batches of unequal work", &Row::batch_share},
+            {"stage_share", "fraction", "Share of a step lost to stages of unequal length", &Row::stage_share},
+            {"batch_share", "fraction", "Share of a step lost to batches of unequal work", &Row::batch_share},
             {"slowdown", "ratio",
-             "The step, over one with its compute spread evenly over all ranks and no transfer slower than its "
-             "like",
+             "The step time, divided by what it would be with even compute on all ranks and no slow transfer",
              &Row::slowdown}};
   }
 };
@@ -60,14 +60,15 @@ struct NodeShareRow : record::ByName {
   double process = 0;
   double loader = 0;
 
-  static constexpr const char* kDescription = "Where the steps of each node's ranks spent their time";
+  static constexpr const char* kDescription = "The share of a step that each node's ranks spent on each thing";
   static std::vector<record::Field<NodeShareRow>> fields() {
     using Row = NodeShareRow;
     return {
         {"host", "", "Host name", &Row::host},
         {"compute", "fraction", "The GPU's work", &Row::compute},
-        {"storage", "fraction", "Waiting for its own reads, and for the checkpoints of run", &Row::storage},
-        {"cpu", "fraction", "Waiting for its own prep", &Row::cpu},
+        {"storage", "fraction", "Waiting for the node's own reads, and in run also for checkpoints",
+         &Row::storage},
+        {"cpu", "fraction", "Waiting for the node's own preprocessing", &Row::cpu},
         {"copy", "fraction", "Waiting for the copy to the GPU", &Row::copy},
         {"reduce", "fraction", "In the all-reduce, which includes waiting for other ranks", &Row::reduce},
         {"other", "fraction", "The rest of the step", &Row::other},
@@ -89,18 +90,20 @@ struct ScenarioRow : record::ByName {
 
   static constexpr const char* kDescription = "The job's rate on other hardware";
   static std::vector<record::Field<ScenarioRow>> fields() {
-    return {{"resource", "", "storage, cpu, network, gpu, nodes, cache, workers, repair, exclude or combined",
-             &ScenarioRow::resource},
-            {"factor", "ratio",
-             "How much faster or larger; for the cache, the share of the data; for workers, their number",
-             &ScenarioRow::factor},
-            {"samples_per_s", "samples/s", "The predicted rate", &ScenarioRow::samples_per_s},
-            {"low", "samples/s", "Lower end of its range", &ScenarioRow::low},
-            {"high", "samples/s", "Upper end of its range", &ScenarioRow::high},
-            {"next_limiter", "", "What would limit the job then", &ScenarioRow::next_limiter},
-            {"extrapolated", "", "1 if it is for a number of nodes that was not measured",
-             &ScenarioRow::extrapolated},
-            {"hosts", "", "Those that are repaired or excluded, as a Slurm host list", &ScenarioRow::hosts}};
+    return {
+        {"resource", "",
+         "What was changed: storage, cpu, network, gpu, nodes, cache, workers, repair, exclude or combined",
+         &ScenarioRow::resource},
+        {"factor", "ratio",
+         "How much faster or larger; for the cache, the share of the data; for workers, their number",
+         &ScenarioRow::factor},
+        {"samples_per_s", "samples/s", "The predicted rate", &ScenarioRow::samples_per_s},
+        {"low", "samples/s", "Lower end of the prediction's range", &ScenarioRow::low},
+        {"high", "samples/s", "Upper end of the prediction's range", &ScenarioRow::high},
+        {"next_limiter", "", "What would limit the job then", &ScenarioRow::next_limiter},
+        {"extrapolated", "", "1 if it is for a number of nodes that was not measured",
+         &ScenarioRow::extrapolated},
+        {"hosts", "", "The hosts that are repaired or excluded, as a Slurm host list", &ScenarioRow::hosts}};
   }
 };
 
@@ -112,7 +115,9 @@ struct LeastRow : record::ByName {
   static constexpr const char* kDescription = "The least of each resource that removes its stall";
   static std::vector<record::Field<LeastRow>> fields() {
     return {{"resource", "", "storage, cpu, network, gpu, ideal_cache or page_cache", &LeastRow::resource},
-            {"factor", "ratio", "How much faster; for a cache, the share of the data", &LeastRow::factor},
+            {"factor", "ratio",
+             "How many times as fast it must be; for a cache, the share of the data that it must hold",
+             &LeastRow::factor},
             {"samples_per_s", "samples/s", "The job's rate with only that changed", &LeastRow::samples_per_s}};
   }
 };

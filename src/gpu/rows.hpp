@@ -60,7 +60,8 @@ struct GpuSampleRow : record::ByName {
   double work = 0;
   double seconds = 0;
 
-  static constexpr const char* kDescription = "Timed runs of launches, whose results were then checked";
+  static constexpr const char* kDescription =
+      "Timed series of kernel launches, whose results were then checked";
   static std::vector<record::Field<GpuSampleRow>> fields();
 };
 

@@ -12,18 +12,21 @@ std::vector<record::Field<StillRow>> StillRow::fields() {
       {"host", "", "Host name; empty if it is not known", &StillRow::host},
       {"state", "", "running, stopped (by a signal), ended, or silent if nothing came from it",
        &StillRow::state},
-      {"doing", "", "start, loader, checkpoint, compilation, evaluation or collective; empty for its own code",
+      {"doing", "",
+       "What it is in: start, loader, checkpoint, compilation, evaluation or collective; empty for its own "
+       "code",
        &StillRow::doing},
       {"in_storage", "boolean", "Whether it, or a worker of its loader, is blocked in storage",
        &StillRow::in_storage},
       {"holds_interpreter", "boolean", "Whether a thread keeps Python's lock", &StillRow::holds_interpreter},
-      {"still_seconds", "s", "Since its last sign of life", &StillRow::still_seconds},
-      {"busy_cpus", "count", "That its training thread and its child processes use", &StillRow::busy_cpus},
-      {"steps", "count", "That it has taken", &StillRow::steps},
+      {"still_seconds", "s", "Time since its last sign of life", &StillRow::still_seconds},
+      {"busy_cpus", "count", "CPUs that its training thread and its child processes use", &StillRow::busy_cpus},
+      {"steps", "count", "Steps that it has taken", &StillRow::steps},
       {"down_ports", "", "Its node's ports that were up when the job began and are not now",
        &StillRow::down_ports},
       {"stack", "", "Its Python stack, innermost call last; kept for a few ranks", &StillRow::stack},
-      {"worker_stack", "", "That of the loader's worker that it waits for", &StillRow::worker_stack},
+      {"worker_stack", "", "The Python stack of the loader's worker that it waits for",
+       &StillRow::worker_stack},
   };
 }
 
@@ -33,14 +36,15 @@ std::vector<record::Field<OpenCallRow>> OpenCallRow::fields() {
       {"group", "", "Its process group's name", &OpenCallRow::group},
       {"sequence", "", "Its number in the group, or among the messages to or from its peer; 0 if not known",
        &OpenCallRow::sequence},
-      {"operation", "", "Such as all_reduce", &OpenCallRow::operation},
+      {"operation", "", "The operation, such as all_reduce", &OpenCallRow::operation},
       {"peer", "", "The other rank of a send or a recv; else -1", &OpenCallRow::peer},
-      {"elements", "count", "Of its input; -1 if not known", &OpenCallRow::elements},
-      {"backend", "", "Such as nccl", &OpenCallRow::backend},
+      {"elements", "count", "Elements in its input; -1 if not known", &OpenCallRow::elements},
+      {"backend", "", "PyTorch's back end, such as nccl", &OpenCallRow::backend},
       {"started", "", "1 if its kernel was seen to start; -1 if it may have ended unseen",
        &OpenCallRow::started},
-      {"retired", "boolean", "Whether it has ended, be it by a time-out", &OpenCallRow::retired},
-      {"timeout_seconds", "s", "After which PyTorch ends it; 0 if not known", &OpenCallRow::timeout_seconds},
+      {"retired", "boolean", "Whether it has ended, even by a time-out", &OpenCallRow::retired},
+      {"timeout_seconds", "s", "The time after which PyTorch ends it; 0 if not known",
+       &OpenCallRow::timeout_seconds},
   };
 }
 
@@ -48,16 +52,16 @@ std::vector<record::Field<ProgressRow>> ProgressRow::fields() {
   return {
       {"rank", "", "The rank", &ProgressRow::rank},
       {"group", "", "The group's name, or GROUP:FROM>TO for messages", &ProgressRow::group},
-      {"entered", "", "The last call that it made", &ProgressRow::entered},
-      {"finished", "", "The call up to which all have ended", &ProgressRow::finished},
+      {"entered", "", "The number of the last call that it made", &ProgressRow::entered},
+      {"finished", "", "The number of the call up to which all its calls have ended", &ProgressRow::finished},
   };
 }
 
 std::vector<record::Field<MembersRow>> MembersRow::fields() {
   return {
-      {"group", "", "PyTorch's name for it", &MembersRow::group},
-      {"description", "", "The job's name for it", &MembersRow::description},
-      {"ranks", "", "With commas, or as FIRST-LAST:STRIDE", &MembersRow::ranks},
+      {"group", "", "PyTorch's name for the group", &MembersRow::group},
+      {"description", "", "The job's own name for the group", &MembersRow::description},
+      {"ranks", "", "Its ranks, with commas or as FIRST-LAST:STRIDE", &MembersRow::ranks},
       {"listed", "boolean", "0 if these are only the ranks that were seen in it", &MembersRow::listed},
   };
 }
@@ -66,16 +70,16 @@ std::vector<record::Field<OriginRow>> OriginRow::fields() {
   return {
       {"cause", "", "stuck, dead, storage, mismatch, gpu, network or unknown", &OriginRow::cause},
       {"rank", "", "A culprit; -1 if none can be named", &OriginRow::rank},
-      {"host", "", "Its host, or one whose port is down", &OriginRow::host},
+      {"host", "", "The culprit's host, or a host whose port is down", &OriginRow::host},
       {"operation", "", "The call in which others wait", &OriginRow::operation},
-      {"group", "", "Its process group", &OriginRow::group},
-      {"sequence", "", "Its number there", &OriginRow::sequence},
-      {"steps", "count", "That stack_rank has taken; -1 if not known", &OriginRow::steps},
+      {"group", "", "That call's process group", &OriginRow::group},
+      {"sequence", "", "That call's number in its group", &OriginRow::sequence},
+      {"steps", "count", "Steps that stack_rank has taken; -1 if not known", &OriginRow::steps},
       {"stack_rank", "", "The culprit, or else a rank at which the hang shows; -1 if there is none",
        &OriginRow::stack_rank},
-      {"stack", "", "Its Python stack, or its loader worker's", &OriginRow::stack},
-      {"other_rank", "", "Of a mismatch, a rank of the other side; else -1", &OriginRow::other_rank},
-      {"other_stack", "", "Its Python stack", &OriginRow::other_stack},
+      {"stack", "", "The Python stack of stack_rank, or of its loader's worker", &OriginRow::stack},
+      {"other_rank", "", "In a mismatch, a rank of the other side; otherwise -1", &OriginRow::other_rank},
+      {"other_stack", "", "The Python stack of other_rank", &OriginRow::other_stack},
   };
 }
 

@@ -87,7 +87,8 @@ struct OriginRow : record::ByName {
   std::int64_t other_rank = -1;
   std::string other_stack{};
 
-  static constexpr const char* kDescription = "Where the waits of a hang end";
+  static constexpr const char* kDescription =
+      "The origins of a hang: the ranks that the others wait for, and why";
   static std::vector<record::Field<OriginRow>> fields();
 };
 

@@ -73,7 +73,8 @@ struct ExpectRow : record::ByName {
   std::string name{};
   std::string value{};
 
-  static constexpr const char* kDescription = "What each model of node should have";
+  static constexpr const char* kDescription =
+      "The lines of the file of --expect: what each model of node should have";
   static std::vector<record::Field<ExpectRow>> fields();
 };
 
@@ -88,14 +89,15 @@ struct GpuIdentityRow : record::ByName {
   double module_id = NAN;
   std::string faults{};
 
-  static constexpr const char* kDescription = "Each GPU, as a ticket needs it";
+  static constexpr const char* kDescription = "Each GPU's identity and faults, as a support ticket needs them";
   static std::vector<record::Field<GpuIdentityRow>> fields();
 };
 
 struct ActionRow : record::ByName {
   std::string command{};
 
-  static constexpr const char* kDescription = "Commands for an administrator; stallmap runs none";
+  static constexpr const char* kDescription =
+      "Commands that would drain the faulty nodes; stallmap runs none of them";
   static std::vector<record::Field<ActionRow>> fields();
 };
 

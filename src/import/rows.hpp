@@ -30,7 +30,7 @@ struct PairNicRow : record::ByName {
 
   static constexpr const char* kDescription = "The port of each row of the transfers, if the table names ports";
   static std::vector<record::Field<PairNicRow>> fields() {
-    return {{"nic", "", "As the table has it", &PairNicRow::nic}};
+    return {{"nic", "", "The port's name, as the imported table has it", &PairNicRow::nic}};
   }
 };
 
@@ -41,7 +41,7 @@ struct UnratedRow : record::ByName {
 
   static constexpr const char* kDescription = "The pairs whose cell in the table has no rate";
   static std::vector<record::Field<UnratedRow>> fields() {
-    return {{"nic", "", "Empty if the table names no ports", &UnratedRow::nic},
+    return {{"nic", "", "The port's name; empty if the table names no ports", &UnratedRow::nic},
             {"source", "", "Host name", &UnratedRow::source},
             {"target", "", "Host name", &UnratedRow::target}};
   }

@@ -27,15 +27,22 @@ struct PlanRow : record::ByName {
 
   static constexpr const char* kDescription = "What the job will need";
   static std::vector<record::Field<PlanRow>> fields() {
-    return {{"quantity", "", "A fixed word for scripts", &PlanRow::quantity},
-            {"case", "", "today, or no_stall", &PlanRow::stall_case},
-            {"value", "", "The expected figure", &PlanRow::value},
-            {"low", "", "Lower end of its range", &PlanRow::low},
-            {"high", "", "Upper end of its range", &PlanRow::high},
-            {"units", "", "Of those three", &PlanRow::units},
-            {"basis", "", "given, observed, measured, modelled, interpolated, extrapolated or unknown",
-             &PlanRow::basis},
-            {"arithmetic", "", "How the value follows, or why there is none", &PlanRow::arithmetic}};
+    return {
+        {"quantity", "",
+         "What the row gives: nodes_needed, nodes, gpus, samples_per_s, wall_seconds, gpu_hours, cost, "
+         "storage_bytes_per_s, network_bytes_per_s (for each node), stored_bytes, gpu_energy_j, "
+         "gpu_peak_power_w, node_power_w or node_energy_j",
+         &PlanRow::quantity},
+        {"case", "", "today for the job as measured, or no_stall for the job with every stall removed",
+         &PlanRow::stall_case},
+        {"value", "", "The expected figure", &PlanRow::value},
+        {"low", "", "Lower end of its range", &PlanRow::low},
+        {"high", "", "Upper end of its range", &PlanRow::high},
+        {"units", "", "The units of value, low and high", &PlanRow::units},
+        {"basis", "",
+         "What the figure rests on: given, observed, measured, modelled, interpolated, extrapolated or unknown",
+         &PlanRow::basis},
+        {"arithmetic", "", "How the value follows, or why there is none", &PlanRow::arithmetic}};
   }
 };
 
@@ -51,7 +58,7 @@ struct PlanCheckRow : record::ByName {
         {"check", "", "deadline, budget, power_cap, storage or gpu_memory", &PlanCheckRow::check},
         {"case", "", "today or no_stall; empty if it is the same in both", &PlanCheckRow::stall_case},
         {"result", "", "yes, no, unknown, or at_risk if the limit is within the range", &PlanCheckRow::result},
-        {"text", "", "For people; the wording may change", &PlanCheckRow::text}};
+        {"text", "", "The result in words; the wording may change", &PlanCheckRow::text}};
   }
 };
 
@@ -60,7 +67,7 @@ struct AssumptionRow : record::ByName {
 
   static constexpr const char* kDescription = "What the plan takes for granted";
   static std::vector<record::Field<AssumptionRow>> fields() {
-    return {{"text", "", "For people; the wording may change", &AssumptionRow::text}};
+    return {{"text", "", "The assumption in words; the wording may change", &AssumptionRow::text}};
   }
 };
 
@@ -75,11 +82,11 @@ struct MeasuredSizeRow : record::ByName {
   static std::vector<record::Field<MeasuredSizeRow>> fields() {
     using Row = MeasuredSizeRow;
     return {{"file", "", "The results file", &Row::file},
-            {"nodes", "count", "In that run", &Row::nodes},
-            {"samples_per_s", "samples/s", "As it measured", &Row::samples_per_s},
-            {"observed_samples_per_s", "samples/s", "The real job's, if that was given",
+            {"nodes", "count", "Nodes in that run", &Row::nodes},
+            {"samples_per_s", "samples/s", "The rate that it measured", &Row::samples_per_s},
+            {"observed_samples_per_s", "samples/s", "The real job's rate, if that was given",
              &Row::observed_samples_per_s},
-            {"limiter", "", "Its verdict", &Row::limiter}};
+            {"limiter", "", "What limited that run", &Row::limiter}};
   }
 };
 

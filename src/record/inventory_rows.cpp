@@ -15,8 +15,9 @@ std::vector<Field<NodeRow>> NodeRow::fields() {
       {"memory_bytes", "bytes", "Memory, or the job's cgroup limit if that is less", &NodeRow::memory_bytes},
       {"cpu_model", "", "Processor model", &NodeRow::cpu_model},
       {"kernel", "", "Kernel release", &NodeRow::kernel},
-      {"switch_path", "", "SLURM_TOPOLOGY_ADDR, where Slurm sets it", &NodeRow::switch_path},
-      {"switch_pattern", "", "SLURM_TOPOLOGY_ADDR_PATTERN, which says what each part of that is",
+      {"switch_path", "", "The node's switches, from SLURM_TOPOLOGY_ADDR where Slurm sets it",
+       &NodeRow::switch_path},
+      {"switch_pattern", "", "What each part of switch_path is, from SLURM_TOPOLOGY_ADDR_PATTERN",
        &NodeRow::switch_pattern},
   };
 }
@@ -24,7 +25,7 @@ std::vector<Field<NodeRow>> NodeRow::fields() {
 std::vector<Field<RankRow>> RankRow::fields() {
   return {
       {"rank", "", "MPI rank", &RankRow::rank},
-      {"host", "", "Host name", &RankRow::host},
+      {"host", "", "Host name; empty for a rank of a watched job that was not seen", &RankRow::host},
       {"local_rank", "", "Position among the ranks of its node", &RankRow::local_rank},
       {"cpu_list", "", "Hardware threads that the rank may run on", &RankRow::cpu_list},
       {"cores", "count", "Physical cores that cpu_list touches", &RankRow::cores},
@@ -48,11 +49,12 @@ std::vector<Field<PortRow>> PortRow::fields() {
       {"bytes_per_s", "bytes/s", "Advertised link rate; NaN if unknown", &PortRow::bytes_per_s},
       {"rail", "", "Position among the node's RDMA ports, or among its plain ones", &PortRow::rail},
       {"leaf_switch", "", "Slurm's leaf switch, for a node with one such port", &PortRow::leaf_switch},
-      {"pci_address", "", "Of its card", &PortRow::pci_address},
+      {"pci_address", "", "PCI address of the port's card", &PortRow::pci_address},
       {"interface", "", "The network interface of a RoCE port", &PortRow::interface},
       {"fabric", "", "efa or slingshot, where only libfabric can drive it", &PortRow::fabric},
       {"sm_lid", "", "Its subnet manager's address; -1 if it has none", &PortRow::sm_lid},
-      {"virtual_function", "boolean", "Whether its device is one of another's", &PortRow::virtual_function},
+      {"virtual_function", "boolean", "Whether its device is a virtual function of another",
+       &PortRow::virtual_function},
   };
 }
 
@@ -71,16 +73,16 @@ std::string name_of(const PortRow& port) {
 std::vector<Field<FactRow>> FactRow::fields() {
   return {
       {"host", "", "Host name; empty for the whole job", &FactRow::host},
-      {"name", "", "Of the fact", &FactRow::name},
-      {"value", "", "As text", &FactRow::value},
+      {"name", "", "What the fact is about", &FactRow::name},
+      {"value", "", "The fact, as text", &FactRow::value},
   };
 }
 
 std::vector<Field<SilentPairRow>> SilentPairRow::fields() {
   return {
-      {"nic", "", "The interface", &SilentPairRow::nic},
-      {"source", "", "Host name", &SilentPairRow::source},
-      {"target", "", "Host name", &SilentPairRow::target},
+      {"nic", "", "The network interface", &SilentPairRow::nic},
+      {"source", "", "One host of the pair", &SilentPairRow::source},
+      {"target", "", "The other host of the pair", &SilentPairRow::target},
   };
 }
 

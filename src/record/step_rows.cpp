@@ -14,9 +14,10 @@ struct CostField {
 };
 
 constexpr std::array<CostField, 13> kCosts{{
-    {"step_seconds", "s", "From the end of the last step to the end of this one", &StepCosts::step_seconds},
+    {"step_seconds", "s", "The whole step, from the end of the one before", &StepCosts::step_seconds},
     {"data_wait_seconds", "s", "Waiting for the batch", &StepCosts::data_wait_seconds},
-    {"copy_wait_seconds", "s", "The part of the copy that was not hidden", &StepCosts::copy_wait_seconds},
+    {"copy_wait_seconds", "s", "Waiting for the batch's copy to the device, where the compute did not hide it",
+     &StepCosts::copy_wait_seconds},
     {"compute_seconds", "s", "The device's work; an input if it is emulated", &StepCosts::compute_seconds},
     {"reduce_wait_seconds", "s", "From the end of the compute to the end of the all-reduce",
      &StepCosts::reduce_wait_seconds},
@@ -25,9 +26,10 @@ constexpr std::array<CostField, 13> kCosts{{
      &StepCosts::main_cpu_seconds},
     {"batch_bytes", "bytes", "Stored size of the files behind the batch", &StepCosts::batch_bytes},
     {"fetch_seconds", "s", "Time in the batch's reads, summed over threads", &StepCosts::fetch_seconds},
-    {"fetch_cpu_seconds", "s", "CPU time of those reads, with their hand-over", &StepCosts::fetch_cpu_seconds},
+    {"fetch_cpu_seconds", "s", "CPU time of the batch's reads, with their hand-over",
+     &StepCosts::fetch_cpu_seconds},
     {"prep_seconds", "s", "Time in the batch's prep, summed over threads", &StepCosts::prep_seconds},
-    {"prep_cpu_seconds", "s", "CPU time of that prep, with its hand-over", &StepCosts::prep_cpu_seconds},
+    {"prep_cpu_seconds", "s", "CPU time of the batch's prep, with its hand-over", &StepCosts::prep_cpu_seconds},
     {"starved_seconds", "s", "Time that prep waited for the batch's reads, summed over threads",
      &StepCosts::starved_seconds},
 }};
@@ -57,7 +59,7 @@ std::vector<Field<StepSummaryRow>> StepSummaryRow::fields() {
   return with_costs<StepSummaryRow>({
       {"rank", "", "MPI rank", &StepSummaryRow::rank},
       {"steps", "count", "Steps measured", &StepSummaryRow::steps},
-      {"dropped", "count", "Steps that the cap left out of 'steps'", &StepSummaryRow::dropped},
+      {"dropped", "count", "Steps that the table steps has no room for", &StepSummaryRow::dropped},
   });
 }
 

@@ -39,7 +39,8 @@ struct StepRow : StepCosts {
   std::int64_t rank = 0;
   std::int64_t step = 0;
 
-  static constexpr const char* kDescription = "Every rank's every step after the warm-up, up to the cap";
+  static constexpr const char* kDescription =
+      "Each rank's steps after the warm-up: up to 10,000, and fewer in large jobs";
   static std::vector<Field<StepRow>> fields();
 };
 
@@ -58,7 +59,8 @@ struct HistogramRow : ByName {
   double to_seconds = 0;
   std::int64_t steps = 0;
 
-  static constexpr const char* kDescription = "The lengths of the steps that the cap left out of 'steps'";
+  static constexpr const char* kDescription =
+      "A histogram of the lengths of the steps that the table steps has no room for";
   static std::vector<Field<HistogramRow>> fields();
 };
 

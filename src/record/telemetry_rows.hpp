@@ -31,7 +31,8 @@ struct TelemetrySampleRow : GpuState {
   std::int64_t rank = 0;
   double seconds = 0;
 
-  static constexpr const char* kDescription = "The GPU's state over the probe, thinned out to a cap";
+  static constexpr const char* kDescription =
+      "Readings of each GPU during a probe: eight a second, thinned out in a long probe";
   static std::vector<Field<TelemetrySampleRow>> fields();
 };
 
@@ -79,7 +80,7 @@ struct GpuFaultRow : ByName {
   std::string pci_addresses{};
   std::string text{};
 
-  static constexpr const char* kDescription = "The GPUs that ended a test";
+  static constexpr const char* kDescription = "The GPUs whose fault ended a test";
   static std::vector<Field<GpuFaultRow>> fields();
 };
 

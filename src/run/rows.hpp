@@ -60,7 +60,8 @@ struct LoopRow : record::ByName {
   double queue_seconds = 0;
   double blocked_seconds = 0;
 
-  static constexpr const char* kDescription = "More of each row of 'steps', in a run with --workers";
+  static constexpr const char* kDescription =
+      "More columns for each row of the table steps, in a run with --workers";
   static std::vector<record::Field<LoopRow>> fields();
 };
 

@@ -37,7 +37,7 @@ struct TopologyRow : record::ByName {
   std::int64_t roots = 0;
   std::string kind{};
 
-  static constexpr const char* kDescription = "The topology";
+  static constexpr const char* kDescription = "The size of the topology";
   static std::vector<record::Field<TopologyRow>> fields();
 };
 

@@ -8,10 +8,9 @@ std::vector<record::Field<PrepRow>> PrepRow::fields() {
       {"threads", "count", "Prep threads", &PrepRow::threads},
       {"seconds", "s", "How long a thread ran, on average", &PrepRow::seconds},
       {"samples", "count", "Samples prepared", &PrepRow::samples},
-      {"bytes", "bytes", "Their stored size", &PrepRow::bytes},
+      {"bytes", "bytes", "The stored size of those samples", &PrepRow::bytes},
       {"cpu_seconds", "s", "CPU time of the prep threads", &PrepRow::cpu_seconds},
-      {"cpu_wait_seconds", "s", "For how long they were ready to run and had no CPU",
-       &PrepRow::cpu_wait_seconds},
+      {"cpu_wait_seconds", "s", "Time that the threads were ready and had no CPU", &PrepRow::cpu_wait_seconds},
   };
 }
 

@@ -56,7 +56,8 @@ struct FlowRow : record::ByName {
   double latency_seconds = NAN;
 
   static constexpr const char* kDescription =
-      "Transfers from one node to another; those of a round run at once";
+      "Transfers from one node to another; those of a round run at once. Of a soak, the last cycle and up to "
+      "eight with a fault";
   static std::vector<record::Field<FlowRow>> fields();
 };
 
@@ -146,7 +147,7 @@ struct SignoffRow : record::ByName {
   double pair_coverage = NAN;
   double reach_coverage = NAN;
 
-  static constexpr const char* kDescription = "The sign-off";
+  static constexpr const char* kDescription = "The result of the sign-off";
   static std::vector<record::Field<SignoffRow>> fields();
 };
 
@@ -161,8 +162,8 @@ struct TimedPairRow : record::ByName {
     using Row = TimedPairRow;
     return {{"source", "", "Host that sent", &Row::source},
             {"target", "", "Host that received", &Row::target},
-            {"rail", "", "The rail", &Row::rail},
-            {"bytes_per_s", "bytes/s", "Of its best flow", &Row::bytes_per_s}};
+            {"rail", "", "The rail's number, from 0", &Row::rail},
+            {"bytes_per_s", "bytes/s", "The rate of the pair's best flow", &Row::bytes_per_s}};
   }
 };
 

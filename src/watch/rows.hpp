@@ -79,7 +79,8 @@ struct StepRow : Costs {
   std::int64_t rank = 0;
   std::int64_t step = 0;
 
-  static constexpr const char* kDescription = "Each rank's latest steps";
+  static constexpr const char* kDescription =
+      "Each rank's latest steps: up to 1,024, and down to 32 from 2,048 ranks";
   static std::vector<record::Field<StepRow>> fields();
 };
 
@@ -91,8 +92,8 @@ struct WindowRow : Costs {
   std::int64_t steps = 0;
 
   static constexpr const char* kDescription =
-      "Each rank's means over all its steps, in windows that widen as the job goes on. The first is the "
-      "warm-up";
+      "Each rank's means over all its steps, in 16 to 256 windows that widen as the job goes on. The first is "
+      "the warm-up";
   static std::vector<record::Field<WindowRow>> fields();
 };
 
@@ -134,7 +135,7 @@ struct GroupRow : record::ByName {
   std::int64_t size = 0;
   std::string ranks{};
 
-  static constexpr const char* kDescription = "The job's process groups";
+  static constexpr const char* kDescription = "The job's process groups, up to 64 for each rank";
   static std::vector<record::Field<GroupRow>> fields();
 };
 
@@ -146,7 +147,8 @@ struct CallRow : record::ByName {
   std::string operation{};
   std::int64_t bytes = 0;
 
-  static constexpr const char* kDescription = "Each rank's latest collectives";
+  static constexpr const char* kDescription =
+      "Each rank's latest collectives: up to 256, and down to 4 in large jobs";
   static std::vector<record::Field<CallRow>> fields();
 };
 
@@ -160,7 +162,7 @@ struct NodeSampleRow : record::ByName {
   double received_bytes_per_s = NAN;
 
   static constexpr const char* kDescription =
-      "Each node's state while the job took steps, thinned out to a cap";
+      "Each node's state while the job took steps, in up to 256 intervals";
   static std::vector<record::Field<NodeSampleRow>> fields();
 };
 
@@ -207,7 +209,8 @@ struct WrapperRow : record::ByName {
   std::string fault{};
   double cpu_pace = NAN;
 
-  static constexpr const char* kDescription = "Each stallmap watch whose part was joined";
+  static constexpr const char* kDescription =
+      "Each process of stallmap watch whose part of the results arrived";
   static std::vector<record::Field<WrapperRow>> fields();
 };
 
@@ -220,7 +223,7 @@ struct AttemptRow : record::ByName {
   double samples = NAN;
 
   static constexpr const char* kDescription =
-      "Each time that the job was started, by a requeue or a restart. The last is the one that is judged";
+      "Each start of the job, by a requeue or a restart, up to 1,000. The last is the one that is judged";
   static std::vector<record::Field<AttemptRow>> fields();
 };
 
@@ -260,7 +263,7 @@ struct CauseRow : record::ByName {
   double unseen = 0;
 
   static constexpr const char* kDescription =
-      "A mean step of each window of the history, by cause, for a few ranks";
+      "A mean step of each window of the history, by cause, for up to 8 ranks";
   static std::vector<record::Field<CauseRow>> fields();
 };
 
