@@ -45,13 +45,13 @@ Table rates(const Diagnosis& diagnosis) {
   rows.emplace_back("end_to_end", StageRate{.samples_per_s = diagnosis.end_to_end});
   return Columns("Each stage's rate alone, and the pipeline's", rows)
       .add("stage", "", "fetch, prep, network, gpu or end_to_end", &Rate::first)
-      .add("samples_per_s", "samples/s", "For the whole job; NaN if not measured",
+      .add("samples_per_s", "samples/s", "The whole job's rate; NaN if not measured",
            [](const Rate& rate) { return rate.second.samples_per_s; })
       .add("at_least", "", "1 if the stage was held back and could go faster",
            [](const Rate& rate) { return std::int64_t{rate.second.at_least ? 1 : 0}; })
-      .add("slowest_host", "", "Empty unless one is clearly slower",
+      .add("slowest_host", "", "The slowest host; empty unless one is clearly slower",
            [](const Rate& rate) { return rate.second.slowest_host; })
-      .add("slowest_to_median", "ratio", "The slowest node's rate over the median node's",
+      .add("slowest_to_median", "ratio", "The slowest node's rate divided by the median node's",
            [](const Rate& rate) { return rate.second.slowest_to_median; })
       .table();
 }
@@ -101,16 +101,19 @@ Table blame(const Diagnosis& diagnosis) {
 
 Table findings(const Diagnosis& diagnosis) {
   return Columns("What else the run showed", diagnosis.findings)
-      .add("kind", "", "A fixed word for scripts", &Finding::kind)
+      .add("kind", "", "The kind of finding, a fixed word for scripts", &Finding::kind)
       .add("severity", "", "info, warn or fail", [](const Finding& row) { return name_of(row.severity); })
       .add("hosts", "", "Culprits, with commas", hosts_of<Finding>)
       .add("device", "", "GPU or NIC, if it concerns one", &Finding::device)
-      .add("direction", "", "Of a link, if it concerns one", &Finding::direction)
+      .add("direction", "", "The direction of a link, if it concerns one", &Finding::direction)
       .add("switch", "", "Switch, if it concerns one", &Finding::switch_name)
-      .add("pci_address", "", "Of the device, if it is known", &Finding::pci_address)
+      .add("pci_address", "", "The device's PCI address, if it is known", &Finding::pci_address)
       .add("text", "", "For people; the wording may change", &Finding::text)
-      .add("part", "", "What it is about", [](const Finding& row) { return name_of(row.part); })
-      .add("scope", "", "job, host, device, pair, leaf or rail",
+      .add("part", "",
+           "What it is about: node, cpu, memory, gpu, gpu_link, link, path, uplink, network, storage, data, "
+           "settings or measurement",
+           [](const Finding& row) { return name_of(row.part); })
+      .add("scope", "", "How far it reaches: job, host, device, pair, leaf or rail",
            [](const Finding& row) { return name_of(row.scope); })
       .add("ranks", "", "Culprits, with commas",
            [](const Finding& row) { return fmt::format("{}", fmt::join(row.ranks, ",")); })
@@ -130,8 +133,8 @@ Table finding_figures(const Diagnosis& diagnosis) {
   }
   return Columns("The numbers behind the findings", rows)
       .add("finding", "", "Its row in the table findings, from 0", &Row::finding)
-      .add("name", "", "A fixed word for scripts, which ends with the unit", &Row::name)
-      .add("value", "", "Unscaled", &Row::value)
+      .add("name", "", "The figure's name, which ends with its unit unless it is a count", &Row::name)
+      .add("value", "", "The figure, unscaled", &Row::value)
       .table();
 }
 
@@ -176,7 +179,7 @@ Table shares_table(const Diagnosis& diagnosis) {
   }
   return Columns("Where a step's time goes", rows)
       .add("part", "", "busy, or the resource that stalls", &Share::first)
-      .add("share", "fraction", "Of a step; they sum to 1", &Share::second)
+      .add("share", "fraction", "Its share of a step; the shares sum to 1", &Share::second)
       .table();
 }
 
@@ -184,7 +187,7 @@ Table what_if_table(const Diagnosis& diagnosis) {
   return Columns("The job's rate with one resource made faster", diagnosis.what_if)
       .add("resource", "", "A cause, such as storage or gpu",
            [](const WhatIf& row) { return name_of(row.resource); })
-      .add("factor", "ratio", "How much faster", &WhatIf::factor)
+      .add("factor", "ratio", "How many times as fast it is made", &WhatIf::factor)
       .add("samples_per_s", "samples/s", "The predicted rate", &WhatIf::samples_per_s)
       .add("low", "samples/s", "Lower end of its range", &WhatIf::low)
       .add("high", "samples/s", "Upper end of its range", &WhatIf::high)

@@ -12,13 +12,13 @@ namespace stallmap::record {
 
 std::vector<Field<MetricRow>> MetricRow::fields() {
   return {
-      {"run", "", "Which of the runs, the oldest first", &MetricRow::run},
+      {"run", "", "The run's number, with the oldest first", &MetricRow::run},
       {"kind", "", "link, uplink, cpu, storage, gpu, peer, collective or job", &MetricRow::kind},
-      {"host", "", "Empty if it is not one host's", &MetricRow::host},
+      {"host", "", "Host name; empty if the rate is not one host's", &MetricRow::host},
       {"device", "", "The NIC, GPU or leaf, if any", &MetricRow::device},
       {"name", "", "What was measured, with all that must be equal for a comparison", &MetricRow::name},
       {"bytes", "bytes", "The size of a collective; else 0", &MetricRow::bytes},
-      {"value", "", "More is better", &MetricRow::value},
+      {"value", "", "The rate; more is better", &MetricRow::value},
       {"hardware", "", "Its run's kind of device, GPU model and count of nodes, with a | between them",
        &MetricRow::hardware},
   };
@@ -29,8 +29,8 @@ std::vector<Field<HeadlineRow>> HeadlineRow::fields() {
       {"subject", "", "What the figure is of", &HeadlineRow::subject},
       {"name", "", "Which of the subject's figures it is", &HeadlineRow::name},
       {"bytes", "bytes", "The size of a collective; else 0", &HeadlineRow::bytes},
-      {"value", "", "More is better", &HeadlineRow::value},
-      {"units", "", "Of the value", &HeadlineRow::units},
+      {"value", "", "The figure; more is better", &HeadlineRow::value},
+      {"units", "", "The units of the value", &HeadlineRow::units},
   };
 }
 

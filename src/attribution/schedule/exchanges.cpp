@@ -8,16 +8,17 @@ std::vector<record::Field<ExchangeRow>> ExchangeRow::fields() {
       {"rank", "", "The rank", &Row::rank},
       {"step", "", "The step", &Row::step},
       {"group", "", "The process group's name", &Row::group},
-      {"operation", "", "Such as all_reduce, send or recv", &Row::operation},
+      {"operation", "", "The operation, such as all_reduce, send or recv", &Row::operation},
       {"peer", "", "The other rank of a send or a recv; -1 if there is none, or it is not known", &Row::peer},
-      {"bytes", "bytes", "Of its larger buffer", &Row::bytes},
+      {"bytes", "bytes", "Size of its larger buffer", &Row::bytes},
       {"in_forward", "boolean", "Whether it reduces activations, before the first backward pass",
        &Row::in_forward},
-      {"posted_at", "s", "When the device came to it, from the start of the rank's step", &Row::posted_at},
-      {"posted_compute", "s", "The step's compute until then", &Row::posted_compute},
+      {"posted_at", "s", "When the device came to the call, since the start of the rank's step",
+       &Row::posted_at},
+      {"posted_compute", "s", "The step's compute time until posted_at", &Row::posted_compute},
       {"wait_from", "s", "When the device began to wait for it; -1 if it never did", &Row::wait_from},
       {"wait_until", "s", "When that wait ended", &Row::wait_until},
-      {"waited_compute", "s", "The step's compute until then", &Row::waited_compute},
+      {"waited_compute", "s", "The step's compute time until the wait", &Row::waited_compute},
   };
 }
 
