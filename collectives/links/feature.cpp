@@ -50,32 +50,41 @@ session::Feature feature() {
   const options::OptionGroup method{
       "Method",
       {{"memory", "both|host|gpu",
-        "Where the data lies. both (the default) is host memory, and GPU memory if there are GPUs"},
+        "Send from host memory, from GPU memory, or from both. both leaves GPU memory out if there are no "
+        "GPUs. Default both."},
        {"nics", "LIST",
-        "The ports to test, such as mlx5_0,mlx5_1 or eth1 (default: the RDMA ports that carry compute traffic, "
-        "or else the Ethernet ports)"},
+        "Test these ports, as in mlx5_0,mlx5_1 or eth1. Default: the RDMA ports that carry compute traffic, or "
+        "else the Ethernet ports."},
        {"pairs", "auto|all|sparse",
-        "all takes n-1 rounds, and sparse about log n. auto (the default) is all up to 64 nodes, if --time "
-        "allows"},
-       {"size", "SIZE", "The size of a transfer (default: up to 128M, as each link's rate allows)"},
+        "Choose which pairs of nodes are measured. On n nodes, all takes n-1 rounds, and sparse about log2(n) "
+        "+ 3. auto is all on up to 64 nodes, if --time allows. Default auto."},
+       {"size", "SIZE",
+        "Send this many bytes in each transfer, from 4K to 1G. Default: a size up to 128M that takes each pair "
+        "4 to 40 ms."},
        {"loaded", "",
-        "Also time latency and an all-reduce while most nodes send flat out. This disturbs other jobs"},
-       {"device", "auto|cuda|emulated", "cuda insists on GPUs, and emulated leaves them out"}}};
+        "Also measure latency and an all-reduce while most nodes send at full rate. It needs four nodes, and "
+        "disturbs other jobs."},
+       {"device", "auto|cuda|emulated",
+        "Choose whether GPUs are tested. cuda insists on them, emulated leaves them out, and auto uses them if "
+        "there are any. Default auto."}}};
   return {
       .command = {.name = "links",
-                  .summary = "Measure and judge the links between nodes, by direction and by rail",
+                  .summary =
+                      "Measure the network between nodes, and name any slow link with its port and direction",
                   .operands = {},
-                  .examples = {"srun --mpi=pmix --nodes=8 --ntasks-per-node=8 --gpus-per-node=8 stallmap links",
+                  .examples = {"srun --mpi=pmix -N 8 --ntasks-per-node=8 --gpus-per-node=8 stallmap links",
                                "mpirun --map-by ppr:1:node stallmap links --memory host --loaded"},
                   .groups = {method,
-                             session::common_options("The most time for the whole command (default 60s)")}},
+                             session::common_options(
+                                 "Take at most this long. Rounds that do not fit are left out. Default 60s.")}},
       .make_job = make_job,
       .fails_on_findings = true,
       .times_mpi = true,
       .avoids_dead_paths = true,
       .judge = diagnose_links,
       .printer = {links_text, add_ports_under_test},
-      .add_figures = add_figures};
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::links

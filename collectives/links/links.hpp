@@ -19,5 +19,6 @@
 namespace stallmap::links {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::links

@@ -59,24 +59,30 @@ session::Feature feature() {
   const options::OptionGroup method{
       "Method",
       {{"tests", "LIST",
-        "Some of " + base::join(test_names(), ", ") + ", with commas (default: all that apply)"},
-       {"size", "SIZE", "The size of a copy (default: up to 256M, as memory and --time allow)"},
+        "Run only these tests, with commas between them: " + base::join(test_names(), ", ") +
+            ". A test that you name and that cannot run is an error. Default: all that can run."},
+       {"size", "SIZE",
+        "Copy this many bytes at a time: a multiple of 4K, from 64K. Give it to compare runs. Default: up to "
+        "256M, as memory and --time allow."},
        {"gpus", "visible|own",
-        "visible (the default) measures every GPU that a rank sees. own measures one for each rank"},
-       {"device", "auto|cuda", "Both need a GPU on every rank"}}};
-  return {.command = {.name = "peer",
-                      .summary = "Measure and judge copies from GPU to GPU, and between host and GPU",
-                      .operands = {},
-                      .examples = {"stallmap peer",
-                                   "srun --mpi=pmix --ntasks-per-node=8 --gpus-per-node=8 stallmap peer",
-                                   "stallmap peer --tests pairs --size 512M"},
-                      .groups = {method,
-                                 session::common_options("The most time for the whole command (default 60s)")}},
-          .make_job = make_job,
-          .fails_on_findings = true,
-          .judge = diagnose_peer,
-          .printer = {peer_text},
-          .add_figures = add_figures};
+        "Measure every GPU that any rank sees (visible), or one GPU for each rank (own). Default visible."},
+       {"device", "auto|cuda", "Both choices need a GPU on every rank. Default auto."}}};
+  return {
+      .command = {.name = "peer",
+                  .summary = "Measure copies between GPUs and between host and GPU, and name any that are slow",
+                  .operands = {},
+                  .examples = {"stallmap peer",
+                               "srun --mpi=pmix --ntasks-per-node=8 --gpus-per-node=8 stallmap peer",
+                               "stallmap peer --tests pairs --size 512M"},
+                  .groups = {method,
+                             session::common_options(
+                                 "Take at most this long. Rounds that do not fit are left out. Default 60s.")}},
+      .make_job = make_job,
+      .fails_on_findings = true,
+      .judge = diagnose_peer,
+      .printer = {peer_text},
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::peer

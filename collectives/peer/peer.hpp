@@ -9,5 +9,8 @@
 namespace stallmap::peer {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
+/// What diagnose_inside_nodes() and its probes can give.
+void add_shared_reference(record::Reference& reference);
 
 }  // namespace stallmap::peer

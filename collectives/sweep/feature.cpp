@@ -155,48 +155,75 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 session::Feature feature() {
   const options::OptionGroup sweep{
       "The flags of nccl-tests",
-      {{"minbytes", "SIZE", "The first size (default 32M)", 'b'},
-       {"maxbytes", "SIZE", "The last size (default 32M)", 'e'},
-       {"stepbytes", "SIZE", "Added to the size in each step (default 1M)", 'i'},
-       {"stepfactor", "N", "Above 1, the size is multiplied by it instead", 'f'},
-       {"iters", "N", "Timed iterations (default 20)", 'n'},
-       {"warmup-iters", "N", "Untimed iterations at each doubling of the size (default 1)", 'w'},
-       {"agg-iters", "N", "Operations in one iteration (default 1)", 'm'},
-       {"run-cycles", "N", "Repeats of the sweep; 0 for no end (default 1)", 'N'},
-       {"op", "NAME", "sum (the default), prod, max, min, avg, mulsum or all", 'o'},
+      {{"minbytes", "SIZE", "Begin the sweep at this size. Default 32M.", 'b'},
+       {"maxbytes", "SIZE", "End the sweep at this size, or at the largest that fits in memory. Default 32M.",
+        'e'},
+       {"stepbytes", "SIZE", "Add this much to the size in each step. Default 1M.", 'i'},
+       {"stepfactor", "N",
+        "If this is above 1, multiply the size by it in each step, in place of adding --stepbytes. Default 1.",
+        'f'},
+       {"iters", "N", "Time this many iterations at each size. Default 20.", 'n'},
+       {"warmup-iters", "N", "Run this many untimed iterations each time that the size has doubled. Default 1.",
+        'w'},
+       {"agg-iters", "N", "Run this many operations in each iteration. Default 1.", 'm'},
+       {"run-cycles", "N",
+        "Run the whole sweep this many times. With 0 it runs until a signal or --time. Default 1.", 'N'},
+       {"op", "NAME",
+        "Reduce with this operation: sum, prod, max, min, avg or mulsum, or all for each in turn. Default sum.",
+        'o'},
        {"datatype", "NAME",
-        base::join({transport::kElementNames.begin(), transport::kElementNames.end()}, ", ") +
-            " or all (default float)",
+        "Use elements of this type: " +
+            base::join({transport::kElementNames.begin(), transport::kElementNames.end()}, ", ") +
+            ", or all for each in turn. Default float.",
         'd'},
-       {"root", "N", "The root, where there is one; -1 or all for each in turn (default 0)", 'r'},
-       {"check", "N", "Checked operations at each size; 0 for none (default 1)", 'c'},
+       {"root", "N",
+        "Use this rank as the root of a collective that has one, or each rank in turn with -1 or all. Default "
+        "0.",
+        'r'},
+       {"check", "N", "Check the result of this many operations at each size, or of none with 0. Default 1.",
+        'c'},
        {"average", "0|1|2|3",
-        "The time over the ranks: rank 0's, the mean (the default), the least or the most", 'a'},
+        "Choose which time is reported: 0 is rank 0's, 1 the mean of the ranks, 2 the least and 3 the most. "
+        "Default 1.",
+        'a'},
        {"blocking", "0|1|2|3",
-        "After each iteration: nothing (the default), wait and barrier, wait, or wait and an untimed barrier",
+        "Choose what follows each iteration: 0 nothing, 1 a wait and a barrier, 2 a wait, and 3 a wait and an "
+        "untimed barrier. Default 0.",
         'z'},
-       {"ngpus", "N", "The GPUs that each rank drives (default 1)", 'g'},
-       {"nthreads", "N", "Multiplies -g. One thread still drives them all", 't'},
-       {"cudagraph", "N", "Make the iterations one CUDA graph, and start it that often", 'G'},
+       {"ngpus", "N", "Drive this many GPUs from each rank. Default 1.", 'g'},
+       {"nthreads", "N",
+        "Drive this many times --ngpus GPUs from each rank. Unlike in nccl-tests, one thread drives them all. "
+        "Default 1.",
+        't'},
+       {"cudagraph", "N",
+        "Capture the iterations as one CUDA graph, and launch it this many times. Default 0, for no graph.",
+        'G'},
        {"local-register", "0|1|2",
-        "Register the buffers with NCCL: not (the default), locally, or as symmetric windows", 'R'},
-       {"output-file", "FILE", "Write the table as nccl-tests' JSON", 'J'},
-       {"timeout-seconds", "N", "As --timeout; 0 leaves that as it is", 'T'},
+        "Register the buffers with NCCL: 0 does not, 1 does so locally (NCCL 2.19), and 2 as symmetric windows "
+        "(NCCL 2.27). Default 0.",
+        'R'},
+       {"output-file", "FILE",
+        "Also write the table to this file, in nccl-tests' JSON format. If the file exists, it goes to FILE.0.",
+        'J'},
+       {"timeout-seconds", "N",
+        "Set --timeout to this many seconds. 0 leaves it as it is, so there is always a limit. Default 0.",
+        'T'},
        {"device", "auto|cuda|emulated",
-        "cuda is NCCL on GPU memory, and emulated is MPI on host memory. auto (the default) takes MPI only if "
-        "no rank has a GPU"}}};
+        "Choose what is timed. cuda is NCCL on GPU memory, and emulated is MPI on host memory. auto takes MPI "
+        "only if no rank has a GPU. Default auto."}}};
   return {
-      .command =
-          {.name = "collective",
-           .summary = "Sweep one collective over message sizes, with the flags and the table of nccl-tests",
-           .operands = {"OP"},
-           .examples = {"stallmap collective all_reduce -b 8 -e 128M -f 2",
-                        "srun --mpi=pmix --ntasks-per-node=8 --gpus-per-node=8 stallmap collective alltoall -b "
-                        "1M -e 8G -f 4",
-                        "OP is one of " +
-                            base::join({base::kCollectiveNames.begin(), base::kCollectiveNames.end()}, ", ")},
-           .groups = {sweep, options::foreign_group("nccl-tests", kForeignFlags),
-                      session::common_options("End the sweep when this time is up (default: no limit)")}},
+      .command = {.name = "collective",
+                  .summary =
+                      "Time one collective over a range of sizes, with the flags and the table of nccl-tests",
+                  .operands = {"OP"},
+                  .examples = {"stallmap collective all_reduce -b 8 -e 128M -f 2",
+                               "srun --mpi=pmix --ntasks-per-node=8 --gpus-per-node=8 stallmap collective "
+                               "alltoall -b 1M -e 8G -f 4"},
+                  .groups = {sweep, options::foreign_group("nccl-tests", kForeignFlags),
+                             session::common_options("End the sweep after this long. Default: no limit.")},
+                  // The shell's completion reads this line.
+                  .notes = {"OP is one of " +
+                            base::join({base::kCollectiveNames.begin(), base::kCollectiveNames.end()}, ", ")}},
       .make_job = make_job,
       .fails_on_findings = true,
       .times_mpi = true,
@@ -204,7 +231,8 @@ session::Feature feature() {
       .printer = {.text = collective_text,
                   .foreign_table = collective_table,
                   .foreign_table_end = collective_footer},
-      .add_figures = add_figures};
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::sweep

@@ -8,5 +8,6 @@
 namespace stallmap::sweep {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::sweep

@@ -13,5 +13,6 @@
 namespace stallmap::bench {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::bench

@@ -166,8 +166,8 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
   if (settings.has("node-offset") && settings.has("reorder-random"))
     session.announce("-Q has no effect with -Z, so a rank may read its own node's data; use -C");
   if (const auto tasks = settings.integer("tasks", -1, kMany); tasks > 0 && tasks != session.world().size())
-    throw base::UsageError(
-        fmt::format("-N {0} cannot be honoured; every rank takes part, so start {0}", *tasks));
+    throw base::UsageError(fmt::format(
+        "-N {0} cannot be honoured; every rank takes part, so start the job with that many ranks", *tasks));
   BenchRequest request = read_request(settings);
   check_together(request);
   check_for_store(request, session.world().size());
@@ -207,66 +207,82 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 session::Feature feature() {
   const options::OptionGroup ior{
       "The flags of IOR",
-      {{"api", "NAME", "POSIX (the default), URING, MPIIO, S3, or CUFILE for GPUDirect Storage", 'a'},
-       {"write", "", "Write the file. With neither -w nor -r, it does both", 'w'},
-       {"read", "", "Read the file. Without -b, a file that exists is read whole", 'r'},
+      {{"api", "NAME",
+        "Choose how the transfers are made: POSIX, URING (io_uring), MPIIO, S3, or CUFILE (GPUDirect Storage). "
+        "Default: POSIX, or S3 for an s3:// path.",
+        'a'},
+       {"write", "", "Write the file. With neither -w nor -r, it is written and then read.", 'w'},
+       {"read", "", "Read the file. With -r alone and no -b, an existing file is read whole.", 'r'},
        {"test-file", "PATH",
-        "The file (default testFile), or s3://BUCKET/NAME. With -F, several can be joined by @", 'o'},
-       {"block-size", "SIZE", "Contiguous bytes for each rank in a segment (default 1M; 64M on S3)", 'b'},
-       {"transfer-size", "SIZE", "Bytes in one call (default 256K; 8M on S3)", 't'},
-       {"segments", "N", "Segments (default 1)", 's'},
-       {"file-per-rank", "", "A file for each rank", 'F'},
-       {"folder-per-rank", "", "With -F, a folder for each rank too", 'u'},
-       {"keep", "", "Keep what was written", 'k'},
-       {"use-existing", "", "Write into the file that exists, and do not make it afresh", 'E'},
-       {"repetitions", "N", "Repetitions (default 1)", 'i'},
-       {"delay", "SECONDS", "A pause before each phase", 'd'},
-       {"reorder", "", "Read what another node wrote", 'C'},
-       {"node-offset", "N", "With -C, how many nodes away (default 1)", 'Q'},
+        "Use this file, or the object s3://BUCKET/NAME. With -F, several paths joined by @ are dealt out to "
+        "the ranks. Default testFile.",
+        'o'},
+       {"block-size", "SIZE",
+        "Give each rank this many contiguous bytes in each segment. Default 1M, or 64M on S3.", 'b'},
+       {"transfer-size", "SIZE", "Move this many bytes in each call. Default 256K, or 8M on S3.", 't'},
+       {"segments", "N",
+        "Make the file this many segments long. A segment has one block for each rank. Default 1.", 's'},
+       {"file-per-rank", "", "Give each rank a file of its own. Default: one shared file.", 'F'},
+       {"folder-per-rank", "", "With -F, also give each rank a folder of its own.", 'u'},
+       {"keep", "", "Keep the files that were written. Default: remove them.", 'k'},
+       {"use-existing", "", "Write into the file that exists, without making it afresh.", 'E'},
+       {"repetitions", "N", "Repeat the test this many times. Default 1.", 'i'},
+       {"delay", "SECONDS", "Pause for this many seconds before each phase. Default 0.", 'd'},
+       {"reorder", "", "Have each rank read what a rank on another node wrote.", 'C'},
+       {"node-offset", "N", "With -C, read what the node this many places further on wrote. Default 1.", 'Q'},
        {.name = "reorder-random",
         .value = "",
-        .help = "Read a random rank's data; no two read the same",
+        .help = "Have each rank read the data of a random rank, which can be itself. No two read the same.",
         .letter = 'Z',
         .repeats = true},
        {.name = "random-offsets",
         .value = "",
-        .help = "Shuffle the transfers. Twice: draw blocks at random",
+        .help = "Make the transfers of each block in a random order. Given twice, draw the blocks at random "
+                "too, with repeats.",
         .letter = 'z',
         .repeats = true},
-       {"random-seed", "N", "For -Z and -z (default 0)", 'X'},
-       {"stonewall", "SECONDS", "End each phase after this long", 'D'},
-       {"fsync", "", "fsync after writing, within the time", 'e'},
-       {"check-read", "", "Check the data while reading", 'R'},
-       {"check-write", "", "Read back and check what was written, untimed", 'W'},
-       {"signature", "N", "The number in the data (default: the time)", 'G'},
-       {"barriers", "", "Taken and not needed: every phase begins together", 'g'},
-       {"tasks", "N", "Taken if it is the number of ranks", 'N'},
-       {"posix.odirect", "", "Direct I/O"},
+       {"random-seed", "N", "Seed the random choices of -Z and -z with this number. Default 0.", 'X'},
+       {"stonewall", "SECONDS", "End each phase after this many seconds. Default: no limit.", 'D'},
+       {"fsync", "", "Call fsync after writing, and count its time.", 'e'},
+       {"check-read", "", "Check the data while reading it. Wrong data ends the run.", 'R'},
+       {"check-write", "", "Read back what was written and check it, untimed. Without -w it means -R.", 'W'},
+       {"signature", "N",
+        "Put this number in the data, so that a later run can check it. Default: the current time.", 'G'},
+       {"barriers", "", "Accepted and ignored, since all ranks always begin each phase together.", 'g'},
+       {"tasks", "N", "Accepted only if it is the number of ranks, since every rank takes part.", 'N'},
+       {"posix.odirect", "", "Use direct I/O, which bypasses the page cache."},
        {.name = "directive",
         .value = "NAME=VALUE",
-        .help = "stoneWallingWearOut=1, stoneWallingStatusFile=FILE, minTimeDuration=SECONDS or useO_DIRECT=1",
+        .help = "Set one of IOR's directives: stoneWallingWearOut=1, stoneWallingStatusFile=FILE, "
+                "minTimeDuration=SECONDS or useO_DIRECT=1. With the status file, a later -r reads as much as "
+                "was written.",
         .letter = 'O',
         .repeats = true}}};
   const options::OptionGroup own{
-      "Beyond IOR",
+      "Options that IOR does not have",
       {{"cache", "cold|warm",
-        "cold (the default) evicts the file before reading it, and warm reads it once before"},
-       {"threads", "N", "On each rank (default 1)"},
-       {"queue-depth", "N", "With -a URING, transfers in flight on each thread (default 32)"}}};
-  return {.command = {.name = "io",
-                      .summary = "Write and read files, with the flags, the files and the columns of IOR",
-                      .operands = {},
-                      .examples = {"stallmap io -w -r -F -b 1g -t 1m -e -o /scratch/test",
-                                   "stallmap io -r -o /data/any.tar -a URING -z -t 4k --posix.odirect -D 10"},
-                      .groups = {ior, own, options::foreign_group("IOR", kForeignFlags),
-                                 options::foreign_group("IOR's POSIX back end", kPosixFlags),
-                                 session::common_options(
-                                     "End the phases early so as to keep to this time (default: no limit)")}},
-          .make_job = make_job,
-          .fails_on_findings = true,
-          .judge = diagnose_io,
-          .printer = {io_text},
-          .add_figures = add_figures};
+        "cold evicts the file from the page cache before it is read. warm reads it once beforehand. Default "
+        "cold."},
+       {"threads", "N", "Make the transfers on this many threads on each rank. Default 1."},
+       {"queue-depth", "N", "With -a URING, keep this many transfers in flight on each thread. Default 32."}}};
+  return {
+      .command =
+          {.name = "io",
+           .summary = "Measure how fast storage writes and reads, with the flags and the tables of IOR",
+           .operands = {},
+           .examples = {"stallmap io -w -r -F -b 1g -t 1m -e -o /scratch/test",
+                        "stallmap io -r -o /data/any.tar -a URING -z -t 4k --posix.odirect -D 10"},
+           .groups =
+               {ior, own, options::foreign_group("IOR", kForeignFlags),
+                options::foreign_group("IOR's POSIX back end", kPosixFlags),
+                session::common_options(
+                    "End the phases early, so that the command takes about this long. Default: no limit.")}},
+      .make_job = make_job,
+      .fails_on_findings = true,
+      .judge = diagnose_io,
+      .printer = {io_text},
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::bench

@@ -38,22 +38,27 @@ session::Feature feature() {
   return {
       .command =
           {.name = "dataset",
-           .summary = "Write a workload's synthetic data set",
+           .summary = "Write a synthetic data set for a workload, so that run can measure storage with it",
            .operands = {},
            .examples =
-               {"srun --mpi=pmix -n 16 stallmap dataset --workload unet3d --files 3500 --data /scratch/unet3d",
-                "stallmap dataset --format tar --files 64 --samples-per-file 1000 --data /scratch/shards"},
-           .groups = {workload::workload_options(),
-                      workload::workload_detail_options(),
-                      {"Method",
-                       {session::unused_device_option(),
-                        {"threads", "N", "Writing threads on each rank (default 4)"}}},
-                      session::common_options(
-                          "Stop after this time; the same command goes on from there (default: no limit)")}},
+               {"stallmap dataset --format tar --files 64 --samples-per-file 1000 --data /scratch/set",
+                "srun --mpi=pmix -n 16 stallmap dataset --workload unet3d --files 3500 --data /scratch/unet3d"},
+           .groups =
+               {workload::workload_options(),
+                workload::workload_detail_options(),
+                {"Method",
+                 {session::unused_device_option(),
+                  {"threads", "N", "Write with this many threads on each rank. Default 4."}}},
+                session::common_options(
+                    "Stop after this long. The same command later goes on from there. Default: no limit.")},
+           .notes =
+               {"The data set is written to --data, which must be given. That folder must be new or empty, or",
+                "hold an unfinished set of the same command."}},
       .make_job = make_job,
       .fails_on_findings = true,
       .judge = diagnose_dataset,
-      .printer = {.add_json = workload::add_workload_keys}};
+      .printer = {.add_json = workload::add_workload_keys},
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::dataset

@@ -83,8 +83,8 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
     throw base::UsageError("-e reads more than -w writes");
   if (request.stonewall && request.create && !request.remove && request.stonewall_file.empty())
     throw base::UsageError(
-        "-W and --time need -x FILE or the removal in the same run, since a later one would not know how many "
-        "items were made");
+        "-W and --time need -x FILE, or -r in the same run, since a later run would not know how many items "
+        "were made");
   session.record().settings.insert({{"path", request.folder},
                                     {"repetitions", std::int64_t{request.repetitions}},
                                     {"shift", std::int64_t{request.shift}},
@@ -100,49 +100,63 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 session::Feature feature() {
   const options::OptionGroup mdtest{
       "The flags of mdtest",
-      {{"folder", "DIR", "Where the tree is made (default ./out)", 'd'},
-       {"items", "N", "Items for each rank", 'n'},
-       {"items-per-folder", "N", "Or items for each rank in each folder", 'I'},
-       {"depth", "N", "Of the tree (default 0)", 'z'},
-       {"branching", "N", "Of the tree (default 1)", 'b'},
-       {"write-bytes", "SIZE", "Written to each file (default 0)", 'w'},
-       {"read-bytes", "SIZE", "Read from each file (default 0)", 'e'},
-       {"repetitions", "N", "Repetitions (default 1)", 'i'},
-       {"create", "", "Create. With none of -C, -T, -E and -r, it does all four", 'C'},
-       {"stat", "", "Stat", 'T'},
-       {"read", "", "Read", 'E'},
-       {"remove", "", "Remove", 'r'},
-       {"files-only", "", "No folders as items", 'F'},
-       {"folders-only", "", "No files", 'D'},
-       {"tree-per-rank", "", "A tree for each rank", 'u'},
-       {"leaves-only", "", "Items only in the tree's leaves", 'L'},
-       {"random-stat", "", "Stat and read in a random order", 'R'},
-       {"random-seed", "N", "The same, with that seed"},
-       {"verify-read", "", "Check the data that -e reads. stallmap must have written it", 'X'},
-       {"sync-each-phase", "", "Sync the file system at the end of each phase, within its time", 'Y'},
-       {"stonewall-file", "FILE", "Where -C notes how many items it made, for later runs", 'x'},
-       {"time-own-folder", "", "Taken without -u, where it changes nothing", 't'},
-       {"sync-files", "", "fsync each file", 'y'},
-       {"shift", "N", "Each later phase works on the items of a rank N nodes further on", 'N'},
-       {"stonewall", "SECONDS", "Stop creating after this long; all ranks then catch up with the fastest", 'W'},
-       {"cache", "cold|warm", "cold (the default) evicts the files' data before -e reads it"}}};
-  return {
-      .command =
-          {.name = "meta",
-           .summary = "Time creating, looking at, reading and removing files, with the flags of mdtest",
-           .operands = {},
-           .examples = {"stallmap meta -n 1000 -d /scratch/test",
-                        "srun --mpi=pmix --ntasks-per-node=8 stallmap meta -n 10000 -F -u -N 1 -w 4k -e 4k -d "
-                        "/scratch/test"},
-           .groups = {mdtest, options::foreign_group("mdtest", kForeignFlags),
-                      options::foreign_group("mdtest's POSIX back end", bench::kPosixFlags),
-                      session::common_options(
-                          "Stop creating early, so as to keep to about this time (default: no limit)")}},
-      .make_job = make_job,
-      .fails_on_findings = true,
-      .judge = diagnose_meta,
-      .printer = {meta_text},
-      .add_figures = add_figures};
+      {{"folder", "DIR", "Make the tree of test items in this folder, which all nodes must see. Default ./out.",
+        'd'},
+       {"items", "N", "Have each rank make this many items. An item is a file or a folder.", 'n'},
+       {"items-per-folder", "N",
+        "Have each rank make this many items in each folder of the tree. With -n too, the items fill n/I "
+        "folders.",
+        'I'},
+       {"depth", "N", "Make the tree this many levels deep. Default 0.", 'z'},
+       {"branching", "N", "Give each folder of the tree this many subfolders. Default 1.", 'b'},
+       {"write-bytes", "SIZE", "Write this many bytes to each file. Default 0.", 'w'},
+       {"read-bytes", "SIZE", "Read this many bytes from each file. Default 0.", 'e'},
+       {"repetitions", "N", "Repeat the test this many times. Default 1.", 'i'},
+       {"create", "",
+        "Run the phase that creates the items. With none of -C, -T, -E and -r, all four phases run.", 'C'},
+       {"stat", "", "Run the phase that calls stat on each item.", 'T'},
+       {"read", "", "Run the phase that opens and reads each file.", 'E'},
+       {"remove", "", "Run the phase that removes the items.", 'r'},
+       {"files-only", "", "Test only files. Default: files and folders.", 'F'},
+       {"folders-only", "", "Test only folders. Default: files and folders.", 'D'},
+       {"tree-per-rank", "", "Give each rank a tree of its own. Default: one shared tree.", 'u'},
+       {"leaves-only", "", "Put items only in the deepest folders of the tree.", 'L'},
+       {"random-stat", "", "Stat and read the items in a random order.", 'R'},
+       {"random-seed", "N", "Stat and read the items in the random order that this seed gives."},
+       {"verify-read", "", "Check the data that -e reads. stallmap must have written it, and not mdtest.", 'X'},
+       {"sync-each-phase", "", "Sync the file system at the end of each phase, and count that time.", 'Y'},
+       {"stonewall-file", "FILE", "Note in this file how many items -C made, so that later runs can find them.",
+        'x'},
+       {"time-own-folder", "", "Accepted and ignored without -u, and refused with it.", 't'},
+       {"sync-files", "", "Call fsync on each file after writing it.", 'y'},
+       {"shift", "N",
+        "Stat, read and remove the items of a rank that is N, 2N and 3N nodes further on, so that no node's "
+        "own cache answers. A multiple of the ranks on a node counts ranks. Default 0.",
+        'N'},
+       {"stonewall", "SECONDS",
+        "Stop creating items after this many seconds. All ranks then catch up with the fastest. Default: no "
+        "limit.",
+        'W'},
+       {"cache", "cold|warm",
+        "cold evicts the files' data from the page cache before -e reads it, and warm leaves it there. Default "
+        "cold."}}};
+  return {.command = {.name = "meta",
+                      .summary =
+                          "Measure how fast files are created, examined and removed, with the flags of mdtest",
+                      .operands = {},
+                      .examples = {"stallmap meta -n 1000 -d /scratch/test",
+                                   "srun --mpi=pmix --ntasks-per-node=8 stallmap meta -n 10000 -F -u -N 1 -w "
+                                   "4k -e 4k -d /scratch/test"},
+                      .groups = {mdtest, options::foreign_group("mdtest", kForeignFlags),
+                                 options::foreign_group("mdtest's POSIX back end", bench::kPosixFlags),
+                                 session::common_options("Stop creating items early, so that the command takes "
+                                                         "about this long. Default: no limit.")}},
+          .make_job = make_job,
+          .fails_on_findings = true,
+          .judge = diagnose_meta,
+          .printer = {meta_text},
+          .add_figures = add_figures,
+          .add_reference = add_reference};
 }
 
 }  // namespace stallmap::meta

@@ -6,5 +6,6 @@
 namespace stallmap::meta {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::meta

@@ -28,6 +28,7 @@ base::ExitStatus dispatch(const std::vector<std::string>& words, bool speaks) {
   const std::vector<std::string> arguments(words.begin() + 2, words.end());
   if (words[1] == "--version") return show(fmt::format("stallmap {}\n", record::version()));
   if (words[1] == "--man") return show(manual_page());
+  if (words[1] == "--reference") return show(reference_lines());
   if (asks_for_help(words[1]) || words[1] == "help") {
     const session::Feature* topic = arguments.empty() ? nullptr : features().find(arguments.front());
     return show(topic != nullptr ? command_help(topic->command) : program_help());

@@ -18,6 +18,9 @@ std::string program_help();
 std::string command_help(const options::Command& command);
 /// The help of all commands as a man page.
 std::string manual_page();
+/// Every command's options, tables and kinds of finding, as lines of cells with tabs between them.
+/// docs/reference/generate.py makes the reference pages from it.
+std::string reference_lines();
 
 /// A measuring command from the start of MPI to its end. `words` is the whole command line.
 base::ExitStatus measure(const session::Feature& feature, const std::vector<std::string>& words);

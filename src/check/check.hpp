@@ -5,5 +5,6 @@
 namespace stallmap::check {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::check

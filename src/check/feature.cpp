@@ -135,40 +135,49 @@ session::Feature feature() {
   const options::OptionGroup what{
       "What to check",
       {{"level", "1|2|3",
-        "1 (the default) only asks the driver and the kernel, and is safe beside a job. 2 also measures the "
-        "rates of the GPUs that are free, in under a minute. 3 also tests their memory, and holds them at full "
-        "power"},
+        "Choose how deep the check goes. 1 only asks the driver and the kernel, takes seconds, and is safe "
+        "beside a running job. 2 also measures the GPUs that are free, and the RDMA ports. 3 also tests the "
+        "GPUs' memory and holds them at full power. Default 1."},
        health::expect_option(),
        {"nics", "LIST",
-        "The ports that must be up (default: the RDMA ports that show the signs of carrying compute traffic)"},
+        "Require these ports to be up, as in mlx5_0,mlx5_1. Default: the RDMA ports that carry compute "
+        "traffic."},
        {"since", "DURATION",
-        "A fatal Xid in the kernel's log fails the node for this long, and then only warns (default 2h)"},
-       {"time", "DURATION", "The time for level 2 (default 45s) or level 3 (default 5m)"},
+        "Fail the node for a fatal Xid in the kernel's log that is at most this old. An older one only warns. "
+        "Default 2h."},
+       {"time", "DURATION",
+        "Take at most this long at level 2 or 3. Default: 45s at level 2, and 5m at level 3."},
        {"timeout", "DURATION",
-        "A GPU or NIC that does not answer for this long has failed (default 30s, and 2m for the driver's "
-        "start where nvidia-persistenced does not run)"},
+        "Fail a GPU or NIC that does not answer for this long. Default 30s, and 2m for the driver's start "
+        "where nvidia-persistenced does not run."},
        {"config", "FILE",
-        "Read options from lines of 'name = value', or from YAML. The command line overrides them"}}};
-  options::OptionGroup written{"Output (by default, one line and no file)",
-                               {{"verbose", "", "Print every GPU, port and finding"},
-                                {"output", "FILE.h5", "Write a results file"},
-                                {"prometheus", "FILE", "Write the results in Prometheus' text format"},
-                                health::write_expect_option()}};
-  for (options::Option& option : session::summary_options()) written.options.push_back(std::move(option));
+        "Read options from this file, as lines of 'name = value' or as YAML. Options on the command line "
+        "override the file."}}};
+  const options::OptionGroup written{
+      "What to write",
+      {{"verbose", "", "Print every GPU, port, rate and finding, and not just one line."},
+       {"output", "FILE.h5", "Write the results to this HDF5 file. Default: no file."},
+       {"prometheus", "FILE", "Write the results to this file in Prometheus' text format."},
+       health::write_expect_option()}};
   return {
-      .command = {.name = "check",
-                  .summary = "Check every GPU and NIC of this node, for a prolog, an epilog or a health check",
-                  .operands = {},
-                  .examples = {"stallmap check --expect /etc/stallmap/nodes.conf",
-                               "stallmap check --level 2 --write-expect nodes.conf",
-                               "stallmap check --level 3 --verbose --output gpu017.h5"},
-                  .groups = {what, written}},
+      .command =
+          {.name = "check",
+           .summary = "Check every GPU and NIC of this node, in a Slurm prolog, epilog or health check",
+           .operands = {},
+           .examples = {"stallmap check --expect /etc/stallmap/nodes.conf",
+                        "stallmap check --level 2 --write-expect nodes.conf",
+                        "stallmap check --level 3 --verbose --output gpu017.h5"},
+           .groups = {what, written, {"Summary options", session::summary_options()}},
+           .notes =
+               {"By default it prints one line and writes no file. The exit status is 0 if the node passed, 1",
+                "if it failed, and 2 if it could not be tested."}},
       .offline = run_check,
       .on_each_node = true,
       .judge = diagnose_check,
       .judges_gpu_health = true,
       .printer = {check_text},
-      .add_figures = add_figures};
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::check

@@ -11,5 +11,6 @@
 namespace stallmap::compare {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::compare

@@ -27,14 +27,19 @@ base::ExitStatus compare(const session::Features& features, const options::Setti
 }  // namespace
 
 session::Feature feature() {
-  return {.command = {.name = "compare",
-                      .summary = "Say what changed between two runs, and what got slower",
-                      .operands = {"OLD", "NEW"},
-                      .examples = {"stallmap compare before.h5 after.h5",
-                                   "stallmap compare nightly/ tonight.h5 --json -"},
-                      .groups = {threshold_options(), {"Output", session::summary_options()}}},
-          .offline = compare,
-          .judge = diagnose_compare};
+  return {
+      .command =
+          {.name = "compare",
+           .summary = "Compare two runs: say what changed, and what got slower",
+           .operands = {"OLD", "NEW"},
+           .examples = {"stallmap compare before.h5 after.h5", "stallmap compare nightly/ tonight.h5 --json -"},
+           .groups = {threshold_options(), {"Summary options", session::summary_options()}},
+           .notes =
+               {"OLD and NEW are results files. OLD may also be a folder of earlier results, whose history",
+                "then shows how much each rate varies."}},
+      .offline = compare,
+      .judge = diagnose_compare,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::compare

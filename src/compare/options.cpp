@@ -35,16 +35,18 @@ double parse_loss(const std::string& text) {
 }  // namespace
 
 options::OptionGroup threshold_options() {
-  constexpr std::array kHelp{"A link that loses more than this fails",
-                             "A link that loses more than this gets a warning",
-                             "The same for one path or a whole rail to fail",
-                             "For a leaf's uplinks",
-                             "For a CPU",
-                             "For a node's reads"};
-  options::OptionGroup group{"Thresholds", {}};
+  constexpr std::array kHelp{
+      "Fail a link that is this much slower than its peers. Against an earlier run, a link or a GPU may always "
+      "fall by this much",
+      "Warn of a link that is this much slower than its peers",
+      "Fail the path between two nodes, or a whole rail, if it is this much slower than its peers",
+      "Fail a leaf switch whose uplinks are this much slower than the other leaves', or than before",
+      "Fail a node whose CPU is this much slower than its peers, or than before",
+      "Fail a node that reads this much more slowly than its peers, or than before"};
+  options::OptionGroup group{"Loss options", {}};
   for (const auto& [name, member] : Losses::kNames)
     group.options.push_back({option_of(name), "LOSS",
-                             fmt::format("{} (default {})", kHelp.at(group.options.size()),
+                             fmt::format("{}. Default {}.", kHelp.at(group.options.size()),
                                          base::format_percent(Losses().*member))});
   return group;
 }

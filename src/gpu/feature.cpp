@@ -23,35 +23,44 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 }  // namespace
 
 session::Feature feature() {
-  options::OptionGroup step = workload::workload_options();
-  step.title = "A step to place on the roofline";
-  std::erase_if(step.options, [](const options::Option& option) {
-    return option.name != "workload" && option.name != "batch-size" && !option.name.ends_with("-per-sample");
-  });
+  const options::OptionGroup step{
+      "A training step to place on the roofline",
+      {{"workload", "NAME|FILE.yaml",
+        "Take the step from a built-in profile, such as llm, or from a workload file, as run does."},
+       {"batch-size", "N", "Put this many samples in the step. Default 64."},
+       {workload::kFlops, "NUMBER",
+        "Give the bf16 operations that one sample takes, forward and backward, as in 24.6e9. It goes with "
+        "--device-bytes-per-sample."},
+       {workload::kDeviceBytes, "SIZE",
+        "Give the bytes of GPU memory that one sample's step reads and writes. It goes with "
+        "--flops-per-sample."}}};
   const options::OptionGroup method{
       "Method",
       {{"device", "auto|cuda|emulated",
-        "cuda insists on a GPU. emulated tests only host memory, as auto (the default) "
-        "does if no rank has a GPU"},
+        "Choose whether GPUs are tested. cuda insists on them, and emulated tests only host memory. auto uses "
+        "them if there are any. Default auto."},
        {"oversubscribe-managed", "",
-        "Also read 1.5 times the GPU's memory as unified memory. This can hang a GPU, "
-        "above all in a virtual machine, and may exceed --time"}}};
+        "Also read 1.5 times the GPU's memory as unified memory. This can hang a GPU, above all in a virtual "
+        "machine. It can take minutes beyond --time, so raise --timeout too."}}};
   return {
-      .command = {.name = "gpu",
-                  .summary =
-                      "Measure each GPU's memory, GEMM rates and unified memory, and each NUMA node's memory",
-                  .operands = {},
-                  .examples = {"srun --mpi=pmix --ntasks-per-node 8 --gpus-per-node 8 stallmap gpu",
-                               "stallmap gpu --flops-per-sample 24.6e9 --device-bytes-per-sample 300M"},
-                  .groups = {step, method,
-                             session::common_options(
-                                 "The time for the whole command (default 60s, or 10s with no GPU)")}},
+      .command =
+          {.name = "gpu",
+           .summary = "Measure each GPU's memory bandwidth and matrix rates, and name any slow GPU",
+           .operands = {},
+           .examples = {"srun --mpi=pmix --ntasks-per-node 8 --gpus-per-node 8 stallmap gpu",
+                        "stallmap gpu --flops-per-sample 24.6e9 --device-bytes-per-sample 300M"},
+           .groups = {step, method,
+                      session::common_options("Take about this long. Default 60s, or 10s with no GPU.")},
+           .notes =
+               {"It also measures unified memory, and the host memory of each NUMA node. Start one rank for",
+                "each GPU."}},
       .make_job = make_job,
       .fails_on_findings = true,
       .judge = diagnose_gpu_and_health,
       .judges_gpu_health = true,
       .printer = {gpu_text},
-      .add_figures = add_figures};
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::gpu

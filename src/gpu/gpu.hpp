@@ -9,5 +9,6 @@
 namespace stallmap::gpu {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::gpu

@@ -79,18 +79,22 @@ void set(Expectation& expectation, const std::string& name, const std::string& v
     };
     add(kCounts, kWords, kSizes, kFlopRates, kByteRates);
     throw base::UsageError("there is no such setting" +
-                           options::suggestion(name, names, "", "there are " + base::join(names, ", ")));
+                           options::suggestion(name, names, "", "the settings are " + base::join(names, ", ")));
   }
 }
 
 }  // namespace
 
 options::Option expect_option() {
-  return {"expect", "FILE", "What a model of node should have: counts and least rates. A node with less fails"};
+  return {"expect", "FILE",
+          "Fail a node that has less hardware, or lower rates, than this file lists for its model. stallmap "
+          "check --write-expect writes such a file."};
 }
 
 options::Option write_expect_option() {
-  return {"write-expect", "FILE", "If the nodes passed, write what they have as a file for --expect"};
+  return {
+      "write-expect", "FILE",
+      "If the nodes passed, write their hardware and 85% of their rates to this file, for use with --expect."};
 }
 
 std::vector<ExpectRow> parse_expectations(const std::string& text, const std::string& path) {

@@ -117,31 +117,41 @@ base::ExitStatus import_file(const session::Features& features, const options::S
 }  // namespace
 
 session::Feature feature() {
-  std::vector<options::Option> options{
-      {"output", "FILE.h5", "The results file (default: a new name with the date)"},
-      {"collective", "OP", "For a log of nccl-tests that does not show which it is"},
-      {"ranks", "N", "For a log, or dumps, that do not show how many there were"},
+  const std::vector<options::Option> options{
+      {"output", "FILE.h5", "Write the results to this HDF5 file. Default: a new name with the date."},
+      {"collective", "OP", "For nccl-tests: name the collective, if the log does not show it."},
+      {"ranks", "N",
+       "For nccl-tests and flight-recorder: give the number of ranks, if the files do not show it."},
       {"hosts", "LIST",
-       "For dumps or traces: the job's hosts as Slurm lists them, each with as many ranks in a row"},
-      {"batch-size", "N", "For traces: the samples of a rank in a step"}};
-  for (options::Option& option : session::summary_options()) options.push_back(std::move(option));
-  return {.command = {.name = "import",
-                      .summary =
-                          "Judge PyTorch's traces or its dumps of a hang, a log of nccl-tests, or pairs' rates",
-                      .operands = {"KIND", "FILE"},
-                      .examples = {"stallmap import trace profiles/",
-                                   "stallmap import flight-recorder dumps/ --hosts 'gpu[01-04]'",
-                                   "stallmap import nccl-tests acceptance.log --output baseline.h5",
-                                   "stallmap import pairs osu_bw.csv"},
-                      .groups = {{"Options", options}}},
-          .offline = import_file,
-          .judge = diagnose_import,
-          .evidence =
-              [](const record::RunRecord& record) {
-                return is_of_traces(record) ? watch::feature().evidence(record) : std::nullopt;
-              },
-          .printer = {import_text, add_import_keys},
-          .add_figures = add_figures};
+       "For trace and flight-recorder: give the job's hosts as a Slurm host list. Each gets the same number of "
+       "consecutive ranks. Default: what the files or their names show."},
+      {"batch-size", "N",
+       "For trace: give the samples that one rank trains on in a step. Default: the size of the first layer's "
+       "input, if shapes were recorded."}};
+  return {
+      .command =
+          {.name = "import",
+           .summary =
+               "Judge the output of another tool: PyTorch's traces or hang dumps, nccl-tests, or pair rates",
+           .operands = {"KIND", "FILE"},
+           .examples = {"stallmap import trace profiles/",
+                        "stallmap import flight-recorder dumps/ --hosts 'gpu[01-04]'",
+                        "stallmap import nccl-tests acceptance.log --output baseline.h5",
+                        "stallmap import pairs osu_bw.csv"},
+           .groups = {{"Options", options}, {"Summary options", session::summary_options()}},
+           .notes =
+               {"KIND says what FILE is. trace is a trace of PyTorch's profiler, or a folder of them.",
+                "flight-recorder is a folder of PyTorch's dumps of a hang. nccl-tests is a log of nccl-tests.",
+                "pairs is a table of rates between pairs of nodes."}},
+      .offline = import_file,
+      .judge = diagnose_import,
+      .evidence =
+          [](const record::RunRecord& record) {
+            return is_of_traces(record) ? watch::feature().evidence(record) : std::nullopt;
+          },
+      .printer = {import_text, add_import_keys},
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::import

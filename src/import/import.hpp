@@ -7,5 +7,6 @@
 namespace stallmap::import {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::import

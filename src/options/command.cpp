@@ -19,4 +19,10 @@ std::vector<std::string> Command::option_names() const {
   return names;
 }
 
+std::string Command::usage() const {
+  std::string text = "stallmap " + name;
+  for (const std::string& operand : operands) text += " " + operand;
+  return text + (runs_a_command ? " [options] -- COMMAND..." : " [options]");
+}
+
 }  // namespace stallmap::options

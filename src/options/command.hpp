@@ -11,8 +11,8 @@ namespace stallmap::options {
 struct Option {
   std::string name;
   std::string value;  ///< how the help shows its value; empty for a flag
-  std::string help;
-  char letter = 0;  ///< only where a mirrored tool has that short flag
+  std::string help;   ///< whole sentences, which end with the default if there is one
+  char letter = 0;    ///< only where a mirrored tool has that short flag
   /// Whether ranks may be given different values, as in an MPMD launch.
   bool per_rank = false;
   /// Whether it may be given several times. Its values are then joined by commas.
@@ -35,10 +35,14 @@ struct Command {
   std::vector<OptionGroup> groups;
   /// Whether it runs the words after "--". They become the setting COMMAND, each ended by a NUL.
   bool runs_a_command = false;
+  /// What its operands are, and what else a new user must know. The help prints these lines as they are.
+  std::vector<std::string> notes{};
 
   /// Null if the command has no such option.
   [[nodiscard]] const Option* find(const std::string& option) const;
   [[nodiscard]] std::vector<std::string> option_names() const;
+  /// As in "stallmap report FILE [options]".
+  [[nodiscard]] std::string usage() const;
 };
 
 }  // namespace stallmap::options

@@ -13,12 +13,25 @@ namespace stallmap::options {
 
 namespace {
 
-constexpr unsigned kHelpWidth = 100;
-
 namespace po = boost::program_options;
 
 std::string see_help(const Command& command) {
   return fmt::format("see stallmap {} --help", command.name);
+}
+
+po::options_description describe(const Command& command) {
+  po::options_description all;
+  for (const OptionGroup& group : command.groups) {
+    for (const Option& option : group.options) {
+      const std::string names = option.letter != 0 ? option.name + ',' + option.letter : option.name;
+      if (option.value.empty()) {
+        all.add_options()(names.c_str(), "");
+      } else {
+        all.add_options()(names.c_str(), po::value<std::string>());
+      }
+    }
+  }
+  return all;
 }
 
 std::vector<po::option> split_options(const Command& command, std::vector<std::string> arguments) {
@@ -64,24 +77,6 @@ void add_option(const Command& command, const std::vector<std::string>& own, con
 }
 
 }  // namespace
-
-po::options_description describe(const Command& command) {
-  po::options_description all(kHelpWidth);
-  for (const OptionGroup& group : command.groups) {
-    po::options_description described(group.title, kHelpWidth);
-    for (const Option& option : group.options) {
-      const std::string names = option.letter != 0 ? option.name + ',' + option.letter : option.name;
-      if (option.value.empty()) {
-        described.add_options()(names.c_str(), option.help.c_str());
-      } else {
-        described.add_options()(names.c_str(), po::value<std::string>()->value_name(option.value),
-                                option.help.c_str());
-      }
-    }
-    all.add(described);
-  }
-  return all;
-}
 
 std::vector<std::string> own_arguments(const Command& command, const std::vector<std::string>& arguments) {
   return {arguments.begin(), command.runs_a_command ? std::ranges::find(arguments, "--") : arguments.end()};

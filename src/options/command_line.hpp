@@ -3,8 +3,6 @@
 #include <string>
 #include <vector>
 
-#include <boost/program_options/options_description.hpp>
-
 #include "options/command.hpp"
 
 namespace stallmap::options {
@@ -23,7 +21,5 @@ std::vector<Setting> settings_for(const Command& command, const std::vector<Comm
 
 /// The words, quoted where a shell would need it.
 std::string shell_line(const std::vector<std::string>& words);
-
-boost::program_options::options_description describe(const Command& command);
 
 }  // namespace stallmap::options

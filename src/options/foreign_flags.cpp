@@ -9,11 +9,17 @@
 namespace stallmap::options {
 
 OptionGroup foreign_group(const std::string& tool, std::span<const ForeignFlag> flags) {
-  OptionGroup group{fmt::format("Flags of {} that have no effect here", tool), {}};
+  OptionGroup group{fmt::format("Flags of {} that are ignored or refused", tool), {}};
   for (const ForeignFlag& flag : flags) {
-    const std::string help = *flag.instead == 0 || flag.only_noted ? "Taken, since it changes no figure"
-                             : *flag.harmless == 0                 ? "Refused"
-                                                   : std::string("Taken only as ") + flag.harmless;
+    std::string help = "Accepted and ignored, since it changes no figure.";
+    if (flag.only_noted) {
+      help = fmt::format("Accepted and ignored: {}.", flag.instead);
+    } else if (*flag.instead != 0) {
+      help = *flag.harmless == 0
+                 ? fmt::format("Refused: {}.", flag.instead)
+                 : fmt::format("Refused unless it is {}: {}.",
+                               base::join(base::split(flag.harmless, ','), " or "), flag.instead);
+    }
     group.options.push_back({flag.name, flag.value, help, flag.letter});
   }
   return group;

@@ -58,4 +58,9 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& wo
   return close ? fmt::format("; did you mean {}{}?", prefix, *close) : fmt::format("; {}", otherwise);
 }
 
+std::string needs(const Setting& setting, std::string_view other) {
+  return setting.origin.starts_with("--") ? fmt::format("{} needs --{}", setting.origin, other)
+                                          : fmt::format("{} needs {} to be set too", setting.origin, other);
+}
+
 }  // namespace stallmap::options

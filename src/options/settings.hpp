@@ -62,4 +62,7 @@ class Settings {
 std::string suggestion(std::string_view word, const std::vector<std::string>& words, std::string_view prefix,
                        std::string_view otherwise);
 
+/// "--X needs --Y". For a setting from a file it names no flag, since the command may not have one.
+std::string needs(const Setting& setting, std::string_view other);
+
 }  // namespace stallmap::options

@@ -104,30 +104,41 @@ base::ExitStatus plan(const session::Features& features, const options::Settings
 session::Feature feature() {
   const options::OptionGroup job{
       "The job",
-      {{"samples", "NUMBER", "Samples in an epoch, as 1281167 or 1.28M (needed)"},
-       {"epochs", "NUMBER", "Passes over them (default 1)"},
-       {"margin", "FRACTION", "Added to the work, as 20% (default none)"},
-       {"nodes", "N", "Plan for so many (default: as the deadline needs, or else as the largest run had)"},
+      {{"samples", "NUMBER",
+        "Give the number of samples in one epoch, as in 1281167 or 1.28M. k, M and G are decimal here. This "
+        "option is required."},
+       {"epochs", "NUMBER", "Train for this many epochs. Default 1."},
+       {"margin", "FRACTION",
+        "Add this share to the work, as in 20%, for start-up, evaluation and restarts. Default 0."},
+       {"nodes", "N",
+        "Plan for this many nodes. Default: the fewest that meet --deadline, or else as many as the largest "
+        "run had."},
        {"observed-rate", "SAMPLES/S",
-        "Your real job's rate on the run's nodes, which is preferred to the measured one"},
-       {"job-gpu-memory", "SIZE", "The most memory that your job takes on a GPU"}}};
+        "Give your real job's rate on the run's nodes. The plan then uses it in place of the measured rate."},
+       {"job-gpu-memory", "SIZE",
+        "Give the most memory that your job takes on one GPU, to check that it fits."}}};
   const options::OptionGroup limits{
       "Limits and prices",
-      {{"deadline", "DURATION", "The longest that it may take, as 72h or 14d"},
-       {"price", "AMOUNT", "The cost of a GPU-hour, in any currency"},
-       {"budget", "AMOUNT", "The most that it may cost"},
-       {"power-cap", "POWER", "The most that its nodes may draw, as 400kW"},
-       {"node-power", "POWER", "What one whole node draws under your job, as 10.2kW"},
-       {"gpu-memory", "SIZE", "A GPU's memory (default: as the run found)"}}};
-  return {.command =
-              {.name = "plan",
-               .summary = "Work out the nodes, time, cost and energy that a job needs, from one run or a sweep",
-               .operands = {"FILE..."},
-               .examples = {"stallmap plan results.h5 --samples 1.28M --epochs 90 --price 2.5",
-                            "stallmap plan stallmap-sweep-48211/ --samples 400M --deadline 14d --margin 20%"},
-               .groups = {job, limits, {"Options", session::summary_options()}}},
-          .offline = plan,
-          .printer = {plan_text}};
+      {{"deadline", "DURATION", "Find the fewest nodes that finish within this time, as in 72h or 14d."},
+       {"price", "AMOUNT", "Give the price of one GPU-hour, in any currency, to get the job's cost."},
+       {"budget", "AMOUNT", "Check that the job costs at most this much. It needs --price."},
+       {"power-cap", "POWER",
+        "Check that the job's nodes draw at most this much, as in 400kW. It is judged by --node-power."},
+       {"node-power", "POWER", "Give the power that one whole node draws under your job, as in 10.2kW."},
+       {"gpu-memory", "SIZE", "Give the memory of one GPU. Default: what the run found."}}};
+  return {
+      .command =
+          {.name = "plan",
+           .summary = "Work out the nodes, time, cost and energy that a training job will need",
+           .operands = {"FILE..."},
+           .examples = {"stallmap plan results.h5 --samples 1.28M --epochs 90 --price 2.5",
+                        "stallmap plan stallmap-sweep-48211/ --samples 400M --deadline 14d --margin 20%"},
+           .groups = {job, limits, {"Summary options", session::summary_options()}},
+           .notes = {"Each FILE is a results file of run, watch or import trace, or a folder of them. Several",
+                     "files must be of one workload on different numbers of nodes."}},
+      .offline = plan,
+      .printer = {plan_text},
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::plan

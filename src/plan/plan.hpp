@@ -6,5 +6,6 @@
 namespace stallmap::plan {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::plan

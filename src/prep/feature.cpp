@@ -21,7 +21,7 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 session::Feature feature() {
   return {.command =
               {.name = "prep",
-               .summary = "Sweep prep over thread counts, and say how many cores each GPU needs",
+               .summary = "Measure CPU preprocessing alone, and say how many cores each GPU needs",
                .operands = {},
                .examples =
                    {"stallmap prep --data /datasets/imagenet --batch-size 256 --step-time 110ms",
@@ -30,12 +30,16 @@ session::Feature feature() {
                           workload::workload_detail_options(),
                           {"Method",
                            {session::unused_device_option(),
-                            {"seed", "N", "Fixes the crops (default: a new one, which is stored)"}}},
-                          session::common_options("The time for the whole sweep (default 20s)")}},
+                            {"seed", "N",
+                             "Seed the random crops with this number. Default: a new seed, which is stored "
+                             "with the results."}}},
+                          session::common_options(
+                              "Take about this long for all the thread counts together. Default 20s.")}},
           .make_job = make_job,
           .judge = diagnose_prep,
           .printer = {prep_text, add_json},
-          .add_figures = add_figures};
+          .add_figures = add_figures,
+          .add_reference = add_reference};
 }
 
 }  // namespace stallmap::prep

@@ -111,27 +111,34 @@ base::ExitStatus report(const session::Features& features, const options::Settin
 }  // namespace
 
 session::Feature feature() {
-  std::vector<options::Option> options = session::summary_options();
-  options.push_back({"observed-rate", "SAMPLES/S", "Your real job's rate, to check the run against"});
+  const options::OptionGroup diagnosis{"Diagnosis",
+                                       {{"observed-rate", "SAMPLES/S",
+                                         "Give your real job's rate over all ranks. If the run's rate differs "
+                                         "by over 15%, it gets no verdict."}}};
   const options::OptionGroup exports{
-      "Exports (with - for FILE, to standard output, alone)",
-      {{"csv", "FILE", "Write the table of --table as CSV"},
+      "Exports",
+      {{"csv", "FILE", "Write the table that --table names to this file, as CSV."},
        {"table", "NAME",
-        "A table's path in the results file, or the end of it, such as rates or pipeline/steps"},
-       {"tables", "", "List the tables"},
-       {"markdown", "FILE", "Write a summary for a ticket"},
-       {"prometheus", "FILE", "Write the results in Prometheus' text format"},
-       {"trace", "FILE", "Write the pipeline's steps as a Chrome trace, for Perfetto"},
+        "Choose the table for --csv, by its path in the results file or by the end of that path, as in rates "
+        "or pipeline/steps."},
+       {"tables", "", "List the tables that the file has."},
+       {"markdown", "FILE", "Write a summary for a ticket to this file, as Markdown."},
+       {"prometheus", "FILE", "Write the results to this file in Prometheus' text format."},
+       {"trace", "FILE", "Write the job's steps to this file as a Chrome trace, which Perfetto can show."},
        health::write_expect_option(),
-       {"output", "FILE.h5", "Write a copy of the results with this diagnosis, for the Python package"}}};
-  return {.command = {.name = "report",
-                      .summary = "Print or export a run's summary, diagnosed afresh from its raw samples",
-                      .operands = {"FILE"},
-                      .examples = {"stallmap report results.h5",
-                                   "stallmap report results.h5 --json - | jq .verdict",
-                                   "stallmap report results.h5 --table pipeline/steps --csv steps.csv"},
-                      .groups = {{"Options", options}, exports}},
-          .offline = report};
+       {"output", "FILE.h5",
+        "Write a copy of the results with the new diagnosis to this file, as the Python package needs."}}};
+  return {
+      .command =
+          {.name = "report",
+           .summary = "Print the summary of a results file again, or export its tables",
+           .operands = {"FILE"},
+           .examples = {"stallmap report results.h5", "stallmap report results.h5 --json - | jq .verdict",
+                        "stallmap report results.h5 --table pipeline/steps --csv steps.csv"},
+           .groups = {diagnosis, exports, {"Summary options", session::summary_options()}},
+           .notes = {"FILE is the results file of any command. It is diagnosed afresh from its raw samples. An",
+                     "export goes to standard output, alone, if you give - as its file."}},
+      .offline = report};
 }
 
 }  // namespace stallmap::report

@@ -64,30 +64,36 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 }  // namespace
 
 session::Feature feature() {
-  const options::OptionGroup watched{
-      "A watched job",
-      {{"from", "WATCHED.h5",
-        "Take the whole workload from the results of stallmap watch. Options that are given override it"},
-       {"write-workload", "FILE.yaml",
-        "Also write the workload, without its folders, as a file for --workload. It works with --dry-run"}}};
+  const options::OptionGroup watched{"A watched job",
+                                     {{"from", "WATCHED.h5",
+                                       "Take the whole workload from the results of stallmap watch or import "
+                                       "trace. Options that you give override it."},
+                                      {"write-workload", "FILE.yaml",
+                                       "Also write the workload to this file, without its folders, for use "
+                                       "with --workload. It works with --dry-run too."}}};
   const options::OptionGroup method{
       "Method",
       {session::device_option(),
        {"read-method", "auto|direct|evict|buffered|cached",
-        "How reads avoid the page cache. auto (the default) is direct I/O, or eviction where that is refused. "
-        "buffered evicts and then reads in Python's small pieces, and is the default with --workers. cached "
-        "does not avoid it"},
+        "Choose how reads avoid the page cache. direct is direct I/O, and evict drops each file from the cache "
+        "first. buffered evicts and then reads in small pieces, as Python does. cached does not avoid the "
+        "cache. auto is direct, or evict where the file system refuses that, or buffered with --workers. "
+        "Default auto."},
        {"read-engine", base::join(data::names_of(data::engines()), "|"),
-        "What makes the reads. posix (the default) is pread, and uring is io_uring"},
+        "Make the reads with pread (posix) or with io_uring (uring). Default posix."},
        {"observed-rate", "SAMPLES/S",
-        "Your real job's rate over all ranks. If this run's differs by over 15%, there is no verdict"},
+        "Give your real job's rate over all ranks. If this run's rate differs by over 15%, it gets no "
+        "verdict."},
        {"saturate", "",
-        "Read flat out on over 16 nodes too, where F otherwise stops at four times the GPUs' demand"},
-       {"seed", "N", "Fixes the order of the files and the crops (default: a new one, which is stored)"}}};
+        "Read at full speed on more than 16 nodes too. By default such a job reads at most four times as fast "
+        "as its GPUs need, to spare shared storage."},
+       {"seed", "N",
+        "Seed the order of the files and the random crops with this number. Default: a new seed, which is "
+        "stored with the results."}}};
   return {
       .command =
           {.name = "run",
-           .summary = "Find what limits a training job, on which host, and what a fix would gain",
+           .summary = "Run a stand-in for a training job, and find what limits it and what a fix would gain",
            .operands = {},
            .examples = {"srun --mpi=pmix stallmap run --from watched.h5",
                         "srun --mpi=pmix stallmap run --data /datasets/imagenet --batch-size 256 --step-time "
@@ -96,12 +102,14 @@ session::Feature feature() {
            .groups = {watched, workload::workload_options(), workload::workload_detail_options(),
                       workload::model_options(), workload::loop_options(), method,
                       session::common_options(
-                          "The time for the whole command (default 60s, or longer if the steps are slow)")}},
+                          "Take about this long. The start of NCCL and of a python: stage does not count. "
+                          "Default 60s, or long enough for 40 steps if they are slow.")}},
       .make_job = make_job,
       .judge = diagnose_run,
       .evidence = evidence_of,
       .printer = {run_text, add_json},
-      .add_figures = add_figures};
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::run

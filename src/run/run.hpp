@@ -6,5 +6,6 @@
 namespace stallmap::run {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::run

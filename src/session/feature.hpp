@@ -12,6 +12,7 @@
 #include "output/printer.hpp"
 #include "record/diagnosis.hpp"
 #include "record/figures.hpp"
+#include "record/reference.hpp"
 
 namespace stallmap::attribution {
 struct Evidence;
@@ -52,6 +53,8 @@ struct Feature {
   bool judges_gpu_health = false;
   output::Printer printer{};
   void (*add_figures)(const record::RunRecord&, const record::Diagnosis&, record::Figures&) = nullptr;
+  /// The tables and the kinds of finding that it can give, beside those of every command.
+  void (*add_reference)(record::Reference&) = nullptr;
 };
 
 /// The table of features, through which any results file finds the feature that wrote it.

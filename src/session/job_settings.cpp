@@ -64,13 +64,13 @@ options::Settings read_job_settings(world::World& world, const Features& feature
 
 options::Option device_option() {
   return {"device", "auto|cuda|emulated",
-          "cuda computes on the GPU. emulated waits out the step time and reduces over MPI. auto (the default) "
-          "emulates "
-          "only if no rank has a GPU"};
+          "Choose what does a step's compute. cuda uses the GPU. emulated needs none: it waits out the step "
+          "time and all-reduces over MPI. auto emulates only if no rank has a GPU, and never hides a broken "
+          "driver. Default auto."};
 }
 
 options::Option unused_device_option() {
-  return {"device", "auto|cuda|emulated", "Has no effect: this command uses no GPU"};
+  return {"device", "auto|cuda|emulated", "Accepted and ignored, since this command uses no GPU."};
 }
 
 DeviceWish device_wish(const options::Settings& settings) {
@@ -89,24 +89,29 @@ options::OptionGroup common_options(const std::string& time_help) {
   options::OptionGroup group{
       "Common options",
       {{"time", "DURATION", time_help},
-       {"timeout", "DURATION", "How long one blocked operation may last before the job is ended (default 60s)"},
+       {"timeout", "DURATION",
+        "End the job if one operation is blocked for this long. At least 1s. Default 60s."},
        {"nccl-timeout", "DURATION",
-        "How long NCCL may take to start, which does not count against --time (default 10m)"},
+        "Allow NCCL this long to start, which can take minutes on thousands of GPUs. It does not count against "
+        "--time. Default 10m."},
        {"config", "FILE",
-        "Read options from lines of 'name = value', or from YAML. The command line overrides them"},
+        "Read options from this file, as lines of 'name = value' or as YAML. Options on the command line "
+        "override the file."},
        {"topology", "FILE",
-        "Slurm's topology.conf or topology.yaml, or the output of scontrol show topology (default: Slurm's "
-        "environment)"},
+        "Read each node's leaf switch from Slurm's topology.conf or topology.yaml, or from the output of "
+        "scontrol show topology. Default: what Slurm's environment says."},
        topology_name_option(),
        {"dry-run", "",
-        "Show the resolved settings and the time, memory and disk space needed; measure nothing"},
-       {"output", "FILE.h5", "The results file (default: a new name with the date and the Slurm job id)"}}};
+        "Measure nothing. Show the settings, and the time, memory and disk space that the command would need. "
+        "Problems with the data or with --output become findings."},
+       {"output", "FILE.h5", "Write the results to this HDF5 file. Default: stallmap-DATE-TIME-JOBID.h5."}}};
   for (options::Option& option : summary_options()) group.options.push_back(std::move(option));
   return group;
 }
 
 options::Option topology_name_option() {
-  return {"topology-name", "NAME", "Which topology of a topology.yaml (default: the cluster's default)"};
+  return {"topology-name", "NAME",
+          "Use this one of the topologies in a topology.yaml. Default: the cluster's default topology."};
 }
 
 void on_root_with_files(Session& session, const std::function<void(record::RunRecord&)>& read) {

@@ -60,10 +60,15 @@ bool json_takes_stdout(const options::Settings& settings) {
 }
 
 std::vector<options::Option> summary_options() {
-  return {{"json", "FILE", "Also write the summary as JSON. With -, it goes to standard output, alone"},
-          {"replace", "", "Replace the results files that exist"},
-          {"force", "",
-           "The same. With io and meta, it also overwrites or removes data that stallmap did not make"}};
+  return {
+      {"json", "FILE",
+       "Also write the summary as JSON to this file. With -, the JSON goes to standard output and the text to "
+       "standard error."},
+      {"replace", "",
+       "Replace output files that exist. Without it, only an earlier JSON summary is replaced. A file that the "
+       "command reads is never replaced."},
+      {"force", "",
+       "Do what --replace does. With io and meta, also overwrite or remove data that stallmap did not make."}};
 }
 
 bool may_replace(const options::Settings& settings) {

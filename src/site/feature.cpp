@@ -18,17 +18,21 @@ base::ExitStatus show(const session::Features& features, const options::Settings
 }  // namespace
 
 session::Feature feature() {
-  std::vector<options::Option> options = session::summary_options();
-  options.push_back(session::topology_name_option());
-  return {.command = {.name = "topology",
-                      .summary = "Read a Slurm topology and show it",
-                      .operands = {"FILE"},
-                      .examples = {"stallmap topology /etc/slurm/topology.conf",
-                                   "scontrol show topology | stallmap topology /dev/stdin"},
-                      .groups = {{"Options", options}}},
-          .offline = show,
-          .judge = diagnose_topology,
-          .printer = {topology_text}};
+  return {
+      .command =
+          {.name = "topology",
+           .summary = "Read a Slurm topology file, and show its switches and nodes",
+           .operands = {"FILE"},
+           .examples = {"stallmap topology /etc/slurm/topology.conf",
+                        "scontrol show topology | stallmap topology /dev/stdin"},
+           .groups = {{"Options", {session::topology_name_option()}},
+                      {"Summary options", session::summary_options()}},
+           .notes =
+               {"FILE is Slurm's topology.conf or topology.yaml, or the output of scontrol show topology."}},
+      .offline = show,
+      .judge = diagnose_topology,
+      .printer = {topology_text},
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::site

@@ -9,5 +9,8 @@
 namespace stallmap::site {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
+/// What store_topology() stores.
+void add_topology_reference(record::Reference& reference);
 
 }  // namespace stallmap::site

@@ -23,7 +23,7 @@ std::string waived_parts(const options::Settings& settings, session::DeviceWish 
     for (const std::string& word : base::split(list, ',')) {
       const std::string part = base::lower_case(base::trim(word));
       if (!part.empty() && std::ranges::count(kParts, part) == 0)
-        throw base::UsageError(fmt::format("'{}' is no part; choose from {}", part,
+        throw base::UsageError(fmt::format("'{}' is not a part; choose from {}", part,
                                            base::join({kParts.begin(), kParts.end()}, ", ")));
       if (!part.empty()) parts.insert(part);
     }
@@ -77,39 +77,50 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
 session::Feature feature() {
   const options::OptionGroup what{
       "What to check",
-      {{"baseline", "FILE|DIR", "An earlier results file, or a folder of them. A fall from it fails"},
+      {{"baseline", "FILE|DIR",
+        "Also fail any part that has become slower since this earlier results file, or since the files in this "
+        "folder."},
        health::expect_option(),
-       {"cabling", "FILE", "The output of ibnetdiscover, to check each port's leaf and rail"},
+       {"cabling", "FILE", "Check each port's leaf switch and rail against this output of ibnetdiscover."},
        {"changed", "HOSTLIST",
-        "The nodes that were touched. The others set the standard, and paths between the two come first"},
-       {"data", "DIR", "Also read these files from every node"},
+        "Name the nodes that were worked on, as in gpu[017-032]. The others then set the standard, and paths "
+        "between the two sets are tested first."},
+       {"data", "DIR",
+        "Also test storage, by reading the files in this folder from every node for up to 3 seconds. Default: "
+        "storage is not tested."},
        {"soak", "DURATION",
-        "First load the GPUs and the fabric together for this long, and repeat the link tests meanwhile. It "
-        "adds to --time"},
+        "First load the GPUs and the network together for this long, and repeat the link tests meanwhile. "
+        "Default: no soak."},
        {"nics", "LIST",
-        "The ports to test (default: the RDMA ports that carry compute traffic, or else the Ethernet ports)"},
+        "Test these ports, as in mlx5_0,mlx5_1 or eth1. Default: the RDMA ports that carry compute traffic, or "
+        "else the Ethernet ports."},
        {"waive", "PARTS",
-        "Pass although these were not tested, such as link,gpudirect. They still fail if a test finds a fault"},
-       {"device", "auto|cuda|emulated", "cuda insists on GPUs, and emulated leaves them out"}}};
-  return {
-      .command =
-          {.name = "validate",
-           .summary = "Sign off nodes and links, and name the part at fault",
-           .operands = {},
-           .examples =
-               {"srun --mpi=pmix --nodes=64 --ntasks-per-node=8 --gpus-per-node=8 stallmap validate --baseline "
-                "last-week.h5",
-                "srun --mpi=pmix stallmap validate --changed 'gpu[017-032]' --cabling ibnetdiscover.txt --soak "
-                "12m"},
-           .groups = {what, compare::threshold_options(),
-                      session::common_options("The most time for the checks (default 2m)")}},
-      .make_job = make_job,
-      .fails_on_findings = true,
-      .avoids_dead_paths = true,
-      .judge = diagnose_validate,
-      .judges_gpu_health = true,
-      .printer = {validate_text, links::add_ports_under_test},
-      .add_figures = add_figures};
+        "Pass even if these parts could not be tested, as in link,gpudirect. A fault that is found in one "
+        "still fails. The parts are " +
+            base::join({kParts.begin(), kParts.end()}, ", ") + "."},
+       {"device", "auto|cuda|emulated",
+        "Choose whether GPUs are tested. cuda insists on them, emulated leaves them out, and auto uses them if "
+        "there are any. Default auto."}}};
+  return {.command =
+              {.name = "validate",
+               .summary =
+                   "Test nodes and the network between them, and either sign them off or name the faulty part",
+               .operands = {},
+               .examples = {"srun --mpi=pmix --nodes=64 --ntasks-per-node=8 --gpus-per-node=8 stallmap "
+                            "validate --baseline last-week.h5",
+                            "srun --mpi=pmix stallmap validate --changed 'gpu[017-032]' --cabling "
+                            "ibnetdiscover.txt --soak 12m"},
+               .groups = {what, compare::threshold_options(),
+                          session::common_options("Take at most this long, in addition to --soak. Testing GPUs "
+                                                  "needs about 20s. Default 2m.")}},
+          .make_job = make_job,
+          .fails_on_findings = true,
+          .avoids_dead_paths = true,
+          .judge = diagnose_validate,
+          .judges_gpu_health = true,
+          .printer = {validate_text, links::add_ports_under_test},
+          .add_figures = add_figures,
+          .add_reference = add_reference};
 }
 
 }  // namespace stallmap::validate

@@ -93,36 +93,46 @@ session::Feature feature() {
   const options::OptionGroup options{
       "Options",
       {{"output", "FILE.h5",
-        "The results, in a folder that all nodes share (default: a name from the launcher's job and step, or "
-        "the date)"},
-       {"json", "FILE", "Also write the summary as JSON, when the job ends"},
-       {"replace", "", "Replace files that exist. Without it the results take another name"},
-       {"force", "", "The same"},
+        "Write the results to this HDF5 file, in a folder that all nodes share. Default: "
+        "stallmap-watch-JOB.STEP.h5 under a launcher, or else a name with the date."},
+       {"json", "FILE",
+        "Also write the summary as JSON to this file when the job ends. It cannot be -, since standard output "
+        "is the job's."},
+       {"replace", "",
+        "Replace output files that exist. Without it, the results take another name, such as FILE-2.h5."},
+       {"force", "", "Do what --replace does."},
        {"every", "DURATION",
-        "How often the results are brought up to date (default: 2s at first, and 1m after five minutes)"},
-       {"timeout", "DURATION", "How long the other nodes' last parts are waited for at the end (default 20s)"},
+        "Bring the results file up to date this often. Default: 2s at first, 10s after half a minute, and 1m "
+        "after five minutes; less often in large jobs."},
+       {"timeout", "DURATION",
+        "When the job ends, wait this long for the other nodes' last results. Default 20s."},
        {"hang-after", "DURATION|never",
-        "Name what the job waits for, once no rank has shown life for so long (default 5m, and at least 4s)"},
-       {"end-on-hang", "", "Then end the job, with SIGTERM and 10s later SIGKILL"},
+        "Report a hang, and name the rank that the job waits for, once no rank has made progress for this "
+        "long. At least 4s. Default: 5m, or half the job's own time-out if that is less."},
+       {"end-on-hang", "",
+        "End the job when a hang is reported, with SIGTERM and 10s later SIGKILL. Default: leave it running."},
        {"scratch", "DIR",
-        "A folder on the node for the recorder, which the job's container must see too (default /dev/shm)"}}};
+        "Keep the recorder's files, a few MB for each rank, in this folder on the node. The job's container "
+        "must see it too. Default: /dev/shm, or else $TMPDIR or /tmp."}}};
   return {
       .command =
           {.name = "watch",
-           .summary =
-               "Run your own PyTorch job, unchanged, and find what stalls it, where, and what a fix would gain",
+           .summary = "Run your own PyTorch job, unchanged, and find what stalls it and what a fix would gain",
            .operands = {},
            .examples = {"srun stallmap watch -- python train.py",
                         "srun --ntasks-per-node 1 stallmap watch -- torchrun --nproc-per-node 8 train.py"},
            .groups = {options},
-           .runs_a_command = true},
+           .runs_a_command = true,
+           .notes = {"COMMAND is how you start the job on one node. Its input, output and exit status stay its",
+                     "own, and the summary goes to standard error when it ends."}},
       .offline = watch,
       .on_each_node = true,
       .bring_up_to_date = bring_up_to_date,
       .judge = diagnose,
       .evidence = evidence_of,
       .printer = {watch_text, add_json},
-      .add_figures = add_figures};
+      .add_figures = add_figures,
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::watch

@@ -8,6 +8,7 @@
 namespace stallmap::watch {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 /// A few steps of a job that a profiler has seen. They are numbered from kWarmUpSteps.
 struct SampledJob {

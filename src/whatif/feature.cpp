@@ -44,26 +44,37 @@ void add_json(output::Json& summary, const record::RunRecord& record, const reco
 
 session::Feature feature() {
   const options::OptionGroup changes{
-      "Changes (default: each of the four resources doubled)",
-      {{"storage", "FACTOR", "Every node reads this many times as fast"},
-       {"cpu", "FACTOR", "Every rank has this many times the CPU"},
-       {"network", "FACTOR", "The all-reduce is this many times as fast"},
-       {"gpu", "FACTOR", "Every GPU is this many times as fast"},
-       {"nodes", "N", "The job has this many nodes; an extrapolation"},
-       {"cache", "FRACTION", "Each node's memory holds this share of the data, as 0.5 or 50%"},
-       {"workers", "N", "The DataLoader has num_workers=N; for the results of watch, or of run --workers"},
-       {"repair", "HOSTS", "These nodes are mended, or replaced by ones like the others"},
-       {"exclude", "HOSTS", "The job runs without these nodes, and so on fewer"}}};
+      "Changes",
+      {{"storage", "FACTOR", "Predict the rate if every node read this many times as fast."},
+       {"cpu", "FACTOR", "Predict the rate if every rank had this many times the CPU."},
+       {"network", "FACTOR", "Predict the rate if the all-reduce were this many times as fast."},
+       {"gpu", "FACTOR", "Predict the rate if every GPU were this many times as fast."},
+       {"nodes", "N",
+        "Extrapolate to this many nodes, with the same batch on each rank. It needs the results of run on two "
+        "nodes or more, with no checkpoints, groups or all-to-alls."},
+       {"cache", "FRACTION",
+        "Predict the rate if each node's memory held this share of the data, as in 0.5 or 50%."},
+       {"workers", "N",
+        "Predict the rate if the DataLoader had num_workers=N. It needs the results of watch, or of run "
+        "--workers."},
+       {"repair", "HOSTS", "Predict the rate if these hosts were as fast as the typical one."},
+       {"exclude", "HOSTS",
+        "Predict the rate if the job ran without these hosts, with the same batch on each rank."}}};
   return {
-      .command = {.name = "whatif",
-                  .summary = "Predict a run's rate on other hardware, and the least that removes each stall",
-                  .operands = {"FILE"},
-                  .examples = {"stallmap whatif results.h5 --storage 3 --cpu 1.5",
-                               "stallmap whatif results.h5 --nodes 64 --cache 50%",
-                               "stallmap whatif watched.h5 --repair gpu017 --workers 8"},
-                  .groups = {changes, {"Options", session::summary_options()}}},
+      .command =
+          {.name = "whatif",
+           .summary = "Predict a measured job's rate on other hardware, and how much would remove each stall",
+           .operands = {"FILE"},
+           .examples = {"stallmap whatif results.h5 --storage 3 --cpu 1.5",
+                        "stallmap whatif results.h5 --nodes 64 --cache 50%",
+                        "stallmap whatif watched.h5 --repair gpu017 --workers 8"},
+           .groups = {changes, {"Summary options", session::summary_options()}},
+           .notes =
+               {"FILE is a results file of run, watch or import trace. Each change is predicted alone, and",
+                "then all together. With no change given, each of storage, CPU, network and GPU is doubled."}},
       .offline = whatif,
-      .printer = {what_if_text, add_json}};
+      .printer = {what_if_text, add_json},
+      .add_reference = add_reference};
 }
 
 }  // namespace stallmap::whatif

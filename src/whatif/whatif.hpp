@@ -6,5 +6,6 @@
 namespace stallmap::whatif {
 
 session::Feature feature();
+void add_reference(record::Reference& reference);
 
 }  // namespace stallmap::whatif

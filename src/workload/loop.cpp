@@ -60,36 +60,47 @@ options::OptionGroup loop_options() {
   return {
       "A PyTorch job's loader and loop",
       {{"workers", "N",
-        "A DataLoader with num_workers=N, in place of the read and prep threads; 0 too. The other options here "
-        "need it"},
-       {"persistent-workers", "on|off", "Whether they outlast an epoch (default off)"},
-       {"epoch-steps", "N", "Steps in an epoch; 0 if none ends (default: as the data set has)"},
-       {"epoch-cpu", "DURATION", "CPU time to restart the workers (default 25ms for each)"},
-       {"epoch-pause", "DURATION", "A further wait at that restart (default 0)"},
-       {"handover", "DURATION", "The loop's time to take a batch from a worker (default 2ms)"},
+        "Load data as a PyTorch DataLoader does with num_workers=N, from 0 to 512. Every other option of this "
+        "group needs it. Default: separate threads that read and preprocess, as in DALI."},
+       {"persistent-workers", "on|off",
+        "Choose whether the workers stay alive from one epoch to the next. Default off."},
+       {"epoch-steps", "N",
+        "End an epoch after this many steps, or never with 0. Default: as many as the data set gives."},
+       {"epoch-cpu", "DURATION",
+        "Spend this much CPU time on restarting the workers at each epoch. Default: 25ms for each worker."},
+       {"epoch-pause", "DURATION", "Also wait this long when the workers restart at each epoch. Default 0."},
+       {"handover", "DURATION",
+        "Make the training loop take this long to get a batch from a worker. Default 2ms."},
        {"runs-ahead", "on|off",
-        "Whether the loop takes the next batch while the GPU computes. One that calls loss.item() does not "
-        "(default off)"},
-       {"cached-share", "FRACTION", "The share of the samples that the page cache holds (default 0)"},
+        "Choose whether the loop takes the next batch while the GPU still computes. A loop that calls "
+        "loss.item() does not. Default off."},
+       {"cached-share", "FRACTION", "Serve this share of the samples from the page cache. Default 0."},
        {"sample-cpu", "DURATION[,DURATION@RANKS]",
-        "A sample's least CPU time, with its read and prep. Some ranks may have their own, as in 3ms,9ms@4-7"},
+        "Spend at least this much CPU time on each sample, with its read and its prep. Some ranks may have "
+        "their own value, as in 3ms,9ms@4-7. Default 0."},
        {"sample-wait", "DURATION[,DURATION@RANKS]",
-        "A sample's wait for something other than storage or a CPU"},
+        "Make each sample wait this long for something other than storage or a CPU, such as a server. Default "
+        "0."},
        {"cpu-pace", "NUMBER",
-        "The pace of the CPU that those CPU times are for, as watch records it (default: this one's)"},
-       {"step-cpu", "DURATION", "The training process's CPU time beside a step's compute (default 0)"},
+        "Give the speed of the CPU that the CPU times were taken on, as watch records it. They are scaled if "
+        "this CPU differs by over 15%. Default: this CPU's speed."},
+       {"step-cpu", "DURATION",
+        "Make the training process use this much CPU time while the GPU computes a step. Default 0."},
        {"host-time", "DURATION[,DURATION@RANKS]",
-        "The GPU's wait for the loop's own code in each step (default 0)"},
-       {"unseen-time", "DURATION", "A wait in each step that has no known cause (default 0)"},
-       {"batch-work", "FACTOR[,FACTOR@RANKS]", "A rank's compute over the step time (default 1)"},
-       {"uneven-work", "FRACTION", "By up to how much a rank's compute varies from step to step (default 0)"}}};
+        "Make the GPU wait this long for the training loop's own code in each step. Default 0."},
+       {"unseen-time", "DURATION",
+        "Add a wait of this length to each step, and charge it to no cause. Default 0."},
+       {"batch-work", "FACTOR[,FACTOR@RANKS]",
+        "Make a rank compute for this many times the step time, as in 1,1.3@0-3. Default 1."},
+       {"uneven-work", "FRACTION",
+        "Vary each rank's compute from step to step by up to this share. Default 0."}}};
 }
 
 std::optional<Loop> read_loop(const options::Settings& settings, record::Attributes& stored) {
   const auto workers = settings.integer("workers", 0, kMostWorkers);
   for (const options::Option& option : loop_options().options) {
     if (!workers && settings.has(option.name))
-      throw base::UsageError(settings.all().at(option.name).origin + " needs --workers");
+      throw base::UsageError(options::needs(settings.all().at(option.name), "workers"));
   }
   if (!workers) return std::nullopt;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "collectives/transport/traffic_plan.hpp"
 #include "workload/options.hpp"
 
@@ -22,7 +23,8 @@ double parse_parameters(std::string text) {
   if (text.ends_with('B') || text.ends_with('b')) text.back() = 'G';
   const double count = base::parse_amount(text);
   if (count < 1e4)
-    throw base::UsageError(fmt::format("{} are too few for a transformer; write 7 billion as 7B", count));
+    throw base::UsageError(
+        fmt::format("{} parameters are too few for a transformer; write 7 billion as 7B", count));
   return count;
 }
 
@@ -52,22 +54,23 @@ struct Model {
     }
     copies = ranks / static_cast<int>(in_copy);
     if (ranks / stages % experts != 0)
-      throw base::UsageError(
-          fmt::format("--expert-parallel {} does not divide the {} ranks of a stage", experts, ranks / stages));
+      throw base::UsageError(fmt::format("--expert-parallel {} does not divide the {} of a stage", experts,
+                                         base::counted(static_cast<std::size_t>(ranks / stages), "rank")));
     if (experts > 1 && !(settings.has("layers") && settings.has("hidden-size")))
       throw base::UsageError(
           "--expert-parallel needs --layers and --hidden-size, since experts hide them in --parameters");
     if (layers < std::int64_t{stages} * interleave)
-      throw base::UsageError(
-          fmt::format("{} layers are too few for {} stages", layers, std::int64_t{stages} * interleave));
+      throw base::UsageError(fmt::format("{} stages need a layer each, and the model has only {}",
+                                         std::int64_t{stages} * interleave, layers));
     samples = static_cast<double>(settings.integer("batch-size", 1, kLargestBatch).value() * in_copy);
     micro_batches =
         count("micro-batches", stages > 1 ? std::min<std::int64_t>(std::llround(samples), 10'000'000) : 1);
     if (micro_batches > samples) {
       throw base::UsageError(
-          fmt::format("--micro-batches {} is more than the {} samples that a copy of the model has in a step: "
-                      "--batch-size, times its {} ranks",
-                      micro_batches, samples, in_copy));
+          fmt::format("--micro-batches {} is more than the {} that a copy of the model has in a step: "
+                      "--batch-size, times its {}",
+                      micro_batches, base::counted(static_cast<std::size_t>(samples), "sample"),
+                      base::counted(static_cast<std::size_t>(in_copy), "rank")));
     }
   }
 
@@ -140,28 +143,38 @@ struct Model {
 }  // namespace
 
 options::OptionGroup model_options() {
-  return {"A transformer, from which the collectives follow",
-          {{"parameters", "NUMBER", "All its parameters, as 7e9 or 7B. The default workload is then llm"},
-           {"layers", "N", "Default: as common models of that size have"},
-           {"hidden-size", "N", "Default: from the parameters and the layers"},
-           {"sequence-length", "N", "Tokens in a sample (default 2048)"},
-           {"tensor-parallel", "N", "Neighbouring ranks that share each layer (default 1)"},
-           {"pipeline-parallel", "N", "Stages (default 1)"},
-           {"micro-batches", "N", "In a step (default: one for each sample, if there are stages)"},
-           {"interleave", "N", "Virtual stages on each rank (default 1)"},
-           {"expert-parallel", "N", "Neighbouring ranks that share a layer's experts (default 1)"},
-           {"experts-per-token", "N", "Default 2"},
+  return {"A transformer model",
+          {{"parameters", "NUMBER",
+            "Model a transformer with this many parameters, experts included, as in 7e9 or 7B. The collectives "
+            "and the step time then follow from the model, and the default workload is llm."},
+           {"layers", "N",
+            "Give the model this many layers. Default: as many as common dense models of its size have."},
+           {"hidden-size", "N",
+            "Give the model this hidden size. Default: what follows from the parameters and the layers."},
+           {"sequence-length", "N", "Put this many tokens in a sample. Default 2048."},
+           {"tensor-parallel", "N", "Split each layer over this many neighbouring ranks. Default 1."},
+           {"pipeline-parallel", "N", "Split the layers into this many pipeline stages. Default 1."},
+           {"micro-batches", "N",
+            "Split each step into this many micro-batches. Default: one for each sample if there are pipeline "
+            "stages, and otherwise 1."},
+           {"interleave", "N", "Give each rank this many virtual pipeline stages. Default 1."},
+           {"expert-parallel", "N",
+            "Spread each layer's experts over this many neighbouring ranks. It needs --layers and "
+            "--hidden-size. Default 1."},
+           {"experts-per-token", "N", "Send each token to this many experts. Default 2."},
            {"sharding", "none|optimizer|full",
-            "What the copies of the model share out: as in DDP (the default), ZeRO-1 or FSDP"},
+            "Choose what the data-parallel copies of the model split between them: none as in DDP, optimizer "
+            "as in ZeRO-1, or full as in FSDP. Default none."},
            {"bubble", "RATIO",
-            "A GPU's idle time in a pipeline, over its compute (default: from the stages and micro-batches)"}}};
+            "Keep each GPU idle for this many times its compute, as a pipeline's bubble does. It also works "
+            "without --parameters. Default: what follows from the stages and micro-batches."}}};
 }
 
 void derive_from_model(options::Settings& settings, int ranks, record::Attributes& stored) {
   for (const options::Option& option : model_options().options) {
     if (!settings.has("parameters") && settings.has(option.name) && option.name != "bubble" &&
         option.name != "sequence-length")
-      throw base::UsageError(settings.all().at(option.name).origin + " needs --parameters");
+      throw base::UsageError(options::needs(settings.all().at(option.name), "parameters"));
   }
   if (!settings.has("parameters")) return;
   const Model model(settings, ranks);

@@ -75,58 +75,82 @@ void add_layer(options::Settings& settings, const std::vector<options::Setting>&
 }  // namespace
 
 options::OptionGroup workload_options() {
-  return {
-      "Workload",
-      {{"workload", "NAME|FILE.yaml",
-        "resnet50-jpeg (the default), resnet50, unet3d, cosmoflow, llm, ensemble, a YAML file of these "
-        "options, or one of DLIO or MLPerf Storage. Options that are given override it"},
-       {"data", "DIR",
-        "The folder of samples, or s3://BUCKET/PREFIX, to which only dataset writes (default: synthetic ones "
-        "in a scratch folder)",
-        0, true},
-       {"batch-size", "N", "Samples in a batch, on each rank (default 64)"},
-       {"step-time", "DURATION",
-        "The GPU's compute for one batch, without any stall (default 36ms for 64 samples, scaled with the "
-        "batch)"},
-       {kFlops, "NUMBER",
-        "With the next, in place of a step time: a sample's bf16 operations, forward and backward, as 24.6e9"},
-       {kDeviceBytes, "SIZE", "The bytes that a sample's step reads and writes in GPU memory"},
-       {"gradient-size", "SIZE", "Bytes that each step all-reduces (default 97.5M, ResNet-50's)"},
-       {"overlap", "on|off", "Whether the all-reduce overlaps the backward pass (default on)"},
-       {"prep", "STAGE",
-        "image, image-fast, zstd, volume, cost:4ms, python:MODULE:FUNCTION or none (default: image for images, "
-        "else none)"},
-       {"python", "PATH", "The interpreter for a python: stage (default python3)"},
-       {"read-threads", "N", "Reading threads on each rank (default 8)", 0, true},
-       {"prefetch", "N",
-        "Batches that are read ahead of prep, or that each of the --workers makes ahead (default 2)"},
-       {"prep-threads", "N", "Prep threads on each rank (default: the rank's share of its CPUs)", 0, true}}};
+  return {"Workload options",
+          {{"workload", "NAME|FILE.yaml",
+            "Take the workload from a built-in profile or a YAML file. The profiles are resnet50-jpeg, "
+            "resnet50, unet3d, cosmoflow, llm and ensemble. A file sets these same options, or is one of DLIO "
+            "or MLPerf Storage. Options that you give override it. Default resnet50-jpeg."},
+           {"data", "DIR",
+            "Use the samples in this folder, or under s3://BUCKET/PREFIX. Only the command dataset writes "
+            "there. Default: a few synthetic samples in a scratch folder.",
+            0, true},
+           {"batch-size", "N", "Put this many samples in each rank's batch. Default 64."},
+           {"step-time", "DURATION",
+            "Give the time that a GPU computes for one batch, without any stall. Default: 36ms for 64 samples, "
+            "scaled with the batch size."},
+           {kFlops, "NUMBER",
+            "Give the bf16 operations that one sample takes, forward and backward, as in 24.6e9. With "
+            "--device-bytes-per-sample it replaces the step time: a GPU then does that work. An emulated "
+            "device still needs a step time."},
+           {kDeviceBytes, "SIZE",
+            "Give the bytes of GPU memory that one sample's step reads and writes. It goes with "
+            "--flops-per-sample."},
+           {"gradient-size", "SIZE",
+            "All-reduce a gradient of this size in each step. Default 97.5M, which is ResNet-50's."},
+           {"overlap", "on|off",
+            "Choose whether the all-reduce runs during the backward pass, as in PyTorch's DDP. Default on."},
+           {"prep", "STAGE",
+            "Choose how the CPUs preprocess each sample. image decodes and crops at about Pillow's cost, and "
+            "image-fast is a tuned version. zstd decompresses, volume crops an array, cost:4ms does that much "
+            "work, python:MODULE:FUNCTION calls your own code, and none only makes batches. Default: image for "
+            "images, and otherwise none."},
+           {"python", "PATH", "Run a python: prep stage with this interpreter. Default python3."},
+           {"read-threads", "N", "Read with this many threads on each rank. Default 8.", 0, true},
+           {"prefetch", "N",
+            "Read this many batches ahead of preprocessing. For a loader with workers, each worker is this "
+            "many batches ahead. Default 2."},
+           {"prep-threads", "N",
+            "Preprocess with this many threads on each rank. Default: the rank's share of its CPUs and of its "
+            "CPU quota, rounded up.",
+            0, true}}};
 }
 
 options::OptionGroup workload_detail_options() {
-  return {"More of the workload",
+  return {"Data set, collectives and checkpoints",
           {{"format", base::join(data::names_of(data::formats()), "|"),
-            "How samples are stored (default: as the files are, and files for new ones)"},
-           {"files", "N", "Files in a synthetic set (default 10000)"},
+            "Say how the samples are stored. Default: what the files turn out to be. A new data set gets "
+            "files, with one sample in each."},
+           {"files", "N", "Put this many files in a synthetic data set. Default 10000."},
            {"samples-per-file", "N",
-            "In a synthetic set; plain files that are read are cut into so many (default 1)"},
-           {"sample-size", "SIZE", "The mean stored size of a synthetic sample (default 110K)"},
-           {"sample-size-stdev", "SIZE", "Its standard deviation (default 0)"},
-           {"tensor-size", "SIZE", "What a prepared sample takes in a batch (default: what the stage gives)"},
+            "Put this many samples in each file of a synthetic data set. Plain files that are read are cut "
+            "into this many. Default 1."},
+           {"sample-size", "SIZE", "Give synthetic samples this mean size on disk. Default 110K."},
+           {"sample-size-stdev", "SIZE",
+            "Vary the size of synthetic samples with this standard deviation. Default 0."},
+           {"tensor-size", "SIZE",
+            "Give the size of one preprocessed sample in a batch. Default: what the prep stage produces."},
            {"collectives", "OP:SIZE[:GROUP[:on|off[:COUNT]]]",
-            "A step's collectives, in place of the gradient's all-reduce. GROUP is all, node, rail, N or "
-            "every-N[-of-M]; "
-            "on|off is overlap",
+            "Run these collectives in each step, in place of the gradient's all-reduce. GROUP says which ranks "
+            "take part: all, node, rail, N neighbours, every-N or every-N-of-M. on or off says whether the "
+            "calls overlap the compute, and COUNT how many there are in a step; the defaults are all, on and "
+            "1. Repeat the option to add more.",
             0, false, true},
-           {"checkpoint-size", "SIZE", "Write checkpoints of this size; 0 for none"},
-           {"checkpoint-pause", "DURATION", "What a checkpoint takes beside its write, or in place of one"},
-           {"checkpoint-every", "N|Nepochs", "Steps, or epochs, from one to the next (default 1epochs)"},
+           {"checkpoint-size", "SIZE",
+            "Write checkpoints of this size. 0 turns them off. Default: as the workload says."},
+           {"checkpoint-pause", "DURATION",
+            "Pause for this long at each checkpoint, in addition to its write or in place of one. Default: no "
+            "pause."},
+           {"checkpoint-every", "N|Nepochs",
+            "Take a checkpoint after this many steps, or epochs as in 2epochs. Default 1epochs."},
            {"checkpoint-by", "all|first|each",
-            "All ranks share one (the default), the first writes it, or each writes its own"},
+            "Choose who writes a checkpoint. With all, the ranks share its size. With first, rank 0 writes it. "
+            "With each, every rank writes that size. Default all."},
            {"checkpoint-dir", "DIR",
-            "Where they are written and read back, or s3://BUCKET/PREFIX; nothing is left there (default: the "
-            "scratch disk)"},
-           {"least-utilisation", "FRACTION", "The accelerator utilisation that MLPerf Storage would ask for"}}};
+            "Write checkpoints to this folder, or under s3://BUCKET/PREFIX, and read the last one back. "
+            "Nothing is left there. Default: the scratch disk."},
+           {"least-utilisation", "FRACTION",
+            "Report the accelerator utilisation beside this target, as MLPerf Storage does. Default: the "
+            "workload's target, if it has one."}}};
 }
 
 std::vector<std::string> workload_option_names() {
