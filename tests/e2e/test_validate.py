@@ -201,7 +201,7 @@ def test_links_that_the_time_left_untested_are_no_pass_and_no_baseline(make_clus
     assert result["text"].startswith("INCOMPLETE: Not all the hardware was tested: link on node[0-2]")
     assert "incomplete" in stallmap("validate", "--baseline=history", "--output=next.h5").stderr
     assert validate(cluster, "--time=2s", "--waive=link", status=0, before=late)["signoff"]["result"] == "pass"
-    assert "'nic' is no part" in stallmap("validate", "--waive=nic").stderr
+    assert "'nic' is not a part" in stallmap("validate", "--waive=nic").stderr
 
 
 @needs_stand_in("nccl")
