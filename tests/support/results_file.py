@@ -1,5 +1,7 @@
 """Reads results files with plain h5py, as a user's script would."""
 
+import re
+
 import h5py
 import pandas as pd
 from program import ROOT
@@ -44,10 +46,24 @@ def probe_status(path, probe):
         return None
 
 
-def undocumented(path, *pages):
-    """The names of the file's columns that neither those pages of the manual nor results-file.md has."""
-    manual = "".join((ROOT / "docs" / name).read_text() for name in (*pages, "results-file.md"))
-    return {column for table in tables(path).values() for column in table if f"`{column}`" not in manual}
+def documented_tables(command):
+    """What docs/reference/columns.md gives for the command: a pattern for each path, with its columns."""
+    page = (ROOT / "docs/reference/columns.md").read_text()
+    for paths, rows in re.findall(r"((?:^- `.*\n)+)\n((?:^\|.*\n)+)", page, re.MULTILINE):
+        for path in re.findall(rf"^- `/(\S+)`:.* `{command}`", paths, re.MULTILINE):
+            pattern = path.translate(str.maketrans({"{": "(", ",": "|", "}": ")", "*": "[^/]*"}))
+            yield pattern, set(re.findall(r"^\| `(\w+)`", rows, re.MULTILINE))
+
+
+def undocumented(path, *_pages):
+    """The file's columns, as TABLE/COLUMN, that docs/reference/columns.md lacks for its command."""
+    known = list(documented_tables(attributes(path)["command"]))
+    return {
+        f"{name}/{column}"
+        for name, table in tables(path).items()
+        for column in table
+        if not any(column in columns and re.fullmatch(pattern, name) for pattern, columns in known)
+    }
 
 
 def probe_statuses(path):
