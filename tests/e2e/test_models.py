@@ -39,7 +39,7 @@ def test_the_collectives_are_the_textbooks(degrees, collectives, bubble):
         (["--parameters", "7B", "--interleave", 2], "needs --pipeline-parallel"),
         (["--parameters", 7], "too few"),
         (["--pipeline-parallel", 2], "needs --parameters"),
-        ([*SMALL, "--micro-batches", 9], "more than the 1 samples"),
+        ([*SMALL, "--micro-batches", 9], "more than the 1 sample that"),
     ],
 )
 def test_degrees_that_do_not_fit_are_refused(words, reason):
