@@ -166,8 +166,8 @@ std::unique_ptr<session::Job> make_job(session::Session& session, const options:
   if (settings.has("node-offset") && settings.has("reorder-random"))
     session.announce("-Q has no effect with -Z, so a rank may read its own node's data; use -C");
   if (const auto tasks = settings.integer("tasks", -1, kMany); tasks > 0 && tasks != session.world().size())
-    throw base::UsageError(fmt::format(
-        "-N {0} cannot be honoured; every rank takes part, so start the job with that many ranks", *tasks));
+    throw base::UsageError(fmt::format("-N {} cannot be honoured; every rank takes part, so start {}", *tasks,
+                                       base::counted(static_cast<std::size_t>(*tasks), "rank")));
   BenchRequest request = read_request(settings);
   check_together(request);
   check_for_store(request, session.world().size());
