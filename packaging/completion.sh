@@ -15,7 +15,7 @@ _stallmap() {
     elif [[ $previous == import ]]; then
       words="trace flight-recorder nccl-tests pairs"
     elif [[ $previous =~ ^--[a-z-]+$ ]]; then
-      words=$(sed -nE "s/^  (-. \[ )?$previous( \])? ([a-z0-9]+(\|[a-z0-9]+)+).*/\3/p" <<<"$help" | tr '|' ' ')
+      words=$(sed -nE "s/^  (-. \[ )?$previous( \])? ([a-z0-9.]+(\|[a-z0-9.]+)+).*/\3/p" <<<"$help" | tr '|' ' ')
     fi
   fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

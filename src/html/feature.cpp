@@ -44,10 +44,12 @@ session::Feature feature() {
                       .groups = {{"Options",
                                   {{"output", "PAGE.html",
                                     "Write the page to this file. Default: the name of the last FILE with "
-                                    ".html, in this folder"},
-                                   {"title", "TEXT", "Give the page this heading, such as the cluster's name"},
-                                   {"replace", "", "Replace a file that is not an earlier page"},
-                                   {"force", "", "The same as --replace"}}}}},
+                                    ".html, in this folder."},
+                                   {"title", "TEXT", "Give the page this heading, such as the cluster's name."},
+                                   {"replace", "", "Replace a file that is not an earlier page."},
+                                   {"force", "", "The same as --replace."}}}},
+                      .notes = {"FILE is a results file, or a folder of them. Two runs give a before-and-after "
+                                "page, and more give trends."}},
           .offline = draw};
 }
 

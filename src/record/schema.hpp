@@ -6,7 +6,7 @@
 #include "record/diagnosis.hpp"
 #include "record/record.hpp"
 
-// Where each part of a run record lies in a results file. docs/results-file.md is the reference.
+// Where each part of a run record lies in a results file. docs/reference/results.md is the reference.
 namespace stallmap::record {
 
 /// Raised only when an older reader would misread a file. New tables, columns and attributes do not raise it.

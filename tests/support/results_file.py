@@ -8,7 +8,7 @@ from program import ROOT
 
 
 def tables(path):
-    """Every table of the file by its path. Fails unless each is as docs/results-file.md promises."""
+    """Every table of the file by its path. Fails unless each is as docs/reference/results.md promises."""
     found = {}
 
     def visit(name, group):

@@ -13,7 +13,7 @@ struct Family {
   std::array<double, base::kPrecisions.size()> per_clock;
 };
 
-// docs/gpu.md has the sources.
+// docs/reference/gpu.md has the sources.
 constexpr std::array<Family, 7> kFamilies{{{80, "A100 A800 A30", {128, 128, 1024, 2048, NAN}},
                                            {89, "L40S", {4, 256, 512, 1024, 2048}},
                                            {90, "H100 H200 GH200", {256, 256, 2048, 4096, 8192}},
