@@ -30,8 +30,9 @@ std::map<std::string, const record::Table*> by_path(const record::RunRecord& rec
 }
 
 /// By its path, or by an end of it that is no other table's.
-const record::Table& table_named(const std::map<std::string, const record::Table*>& all, std::string name) {
-  if (name.starts_with('/')) name.erase(0, 1);
+const record::Table& table_named(const std::map<std::string, const record::Table*>& all,
+                                 const std::string& typed) {
+  const std::string name = typed.substr(typed.starts_with('/') ? 1 : 0);
   if (all.contains(name)) return *all.at(name);
   std::vector<std::string> matches;
   for (const auto& entry : all) {

@@ -26,6 +26,9 @@ def test_the_deb_brings_all_that_it_needs(tmp_path):
     root.as_root("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "-y", f"/{package}")
     done = root.run(" ".join([*MPIRUN, "-np 2 stallmap", *RUN]))
     assert json.loads(done.stdout)["ranks"] == 2
+    for released in RELEASED.parent.glob("*.h5"):
+        shutil.copy(released, root.home)
+        assert root.run(f"stallmap html {released.name} --output page.html").stderr == ""
     root.run("stallmap html run.h5")
     assert "plotly.js" in (root.home / "run.html").read_text()
     root.as_root("apt-get", "remove", "-qq", "-y", "stallmap")

@@ -172,7 +172,7 @@ def launcher(name, request):
     [
         ["run", *LIGHT, "--time=8s"],
         ["validate", "--device=emulated", "--time=20s", "--fail-loss=60%", "--cpu-loss=90%", "--path-loss=80%"],
-        ["links", "--time=6s", "--fail-loss=60%"],
+        ["links", "--time=6s"],
         ["collective", "all_reduce", "--device=emulated", "-b", "1K", "-e", "4K", "-f", 4, "-n", 3],
         ["io", "-a", "MPIIO", "-b", "1M", "-t", "256K"],
         ["meta", "-n", 10],

@@ -119,7 +119,8 @@ def _sections(run: Results) -> list[Section]:
                 sections.append(section)
         except (KeyError, ValueError, IndexError, TypeError) as error:
             # The verdict is still worth sending.
-            problem = f"{run.path}: the chart '{draw.__name__}' could not be drawn from its tables ({error!r})"
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            problem = f"{run.path}: the chart '{draw.__name__}' could not be drawn from its tables ({cause})"
             warnings.warn(problem, stacklevel=2)
             sections.append(Section("A chart is missing", problem))
     return sections

@@ -26,21 +26,35 @@ def rate_matrix(
     names = grid.categories(grid.block_labels(labels, step))
     figure = chart("to", "from", int(np.clip(190 + 26 * side, 340, 680)), title)
     best = float(np.nanmax(cells))
+    # A scale that began at the slowest cell would turn noise into a pattern.
+    least = min(float(np.nanmin(cells)), best / 3)
+    shown = grid.compact(cells)
     figure.add_heatmap(
-        z=grid.compact(cells),
+        z=shown,
         x=names,
         y=names,
         colorscale=DARK_IS_LOW,
-        # A scale that began at the slowest cell would turn noise into a pattern.
-        zmin=min(float(np.nanmin(cells)), best / 3),
+        zmin=least,
         zmax=best,
         xgap=int(side <= 48),
         ygap=int(side <= 48),
-        texttemplate="%{z}" if side <= 12 else "",
         colorbar={"title": {"text": as_text(units)}, "thickness": 12},
         hoverongaps=False,
         hovertemplate=f"from %{{y}}<br>to %{{x}}<br>%{{z}} {as_text(units)}<extra></extra>",
     )
+    if side <= 12:
+        # The heat map of Debian 12's Plotly cannot label its own cells.
+        filled = np.argwhere(np.isfinite(cells))
+        dark = cells[tuple(filled.T)] < (least + best) / 2
+        figure.add_scatter(
+            x=[names[column] for _, column in filled],
+            y=[names[row] for row, _ in filled],
+            text=[f"{shown[row][column]:g}" for row, column in filled],
+            textfont={"color": np.where(dark, "white", "#222").tolist()},
+            mode="text",
+            hoverinfo="skip",
+            showlegend=False,
+        )
     blocks = grid.tick_labels(labels, named, step), grid.blocks_marked(named, step)
     columns, rows = column_ticks(*blocks, 28), ticks(*blocks, 28)
     axis = {"type": "category", "range": [-0.5, side - 0.5]}
