@@ -130,4 +130,4 @@ def test_a_copy_keeps_the_samples_and_takes_the_observed_rate(recorded):
     summary("report", recorded("run"), "--observed-rate", "7", "--output", "copy.h5")
     assert tables("copy.h5")["probes/pipeline/steps"].equals(tables(recorded("run"))["probes/pipeline/steps"])
     assert "not_reproduced" in set(tables("copy.h5")["diagnosis/findings"].kind)
-    assert not undocumented("copy.h5", "workloads.md", "prediction.md")
+    assert not undocumented("copy.h5")

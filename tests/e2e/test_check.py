@@ -143,7 +143,7 @@ def test_the_files_that_are_asked_for_name_the_gpu_for_a_ticket():
     result = check("--output=r.h5", "--prometheus=r.prom", "--verbose", like=like, status=1)
     assert summary("report", "r.h5")["findings"] == result["findings"]
     assert 'level="1"} 0\n' in Path("r.prom").read_text()
-    assert not undocumented("r.h5", "check.md", "validate.md")
+    assert not undocumented("r.h5")
     assert list(tables("r.h5")["diagnosis/gpu_inventory"].faults) == ["", "", "recovery_action", ""]
     page = pytest.importorskip("stallmap.page").render(["r.h5"])
     for text in (result["printed"], stallmap("report", "r.h5", "--markdown", "-").stdout, page):

@@ -22,7 +22,7 @@ def test_each_fault_is_put_on_its_own_gpu_and_a_busy_gpu_is_left_alone():
     assert found(result) == [("slow_gpu", GPUS[1]), ("wrong_data", GPUS[2])]
     loads = tables("r.h5")["probes/load/gpus"].sort_values("pci_address")
     assert list(loads.outcome) == ["tested", "tested", "failed", "tested", "left_alone"]
-    assert not undocumented("r.h5", "check.md", "gpu.md", "peer.md", "validate.md")
+    assert not undocumented("r.h5")
 
 
 @pytest.mark.long
@@ -63,7 +63,7 @@ def test_only_level_3_reaches_a_bad_cell_high_in_the_memory():
     assert found(check("--level=3", "--time=25s", status=1, **options)) == [("wrong_data", GPUS[1])]
     result = check("--level=3", "--time=25s", "--output=r.h5", gpus=2)
     assert found(result, "warn") == []
-    assert not undocumented("r.h5", "check.md", "gpu.md", "peer.md", "validate.md")
+    assert not undocumented("r.h5")
 
 
 @pytest.mark.long

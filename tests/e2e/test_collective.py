@@ -62,7 +62,7 @@ def test_the_table_is_read_by_all_three_parsers_and_printed_again_by_report():
         assert row["wrong"] == 0
         assert 0 < row["median_seconds"] <= row["p99_seconds"]
     assert tables("r.h5")["probes/sweep/samples"].groupby(["case", "rank"]).size().tolist() == [20] * 28
-    assert not undocumented("r.h5", "collective.md")
+    assert not undocumented("r.h5")
 
 
 @pytest.mark.parametrize("op", OPS)

@@ -21,7 +21,7 @@ def test_shards_are_real_incompressible_and_the_same_on_any_number_of_ranks():
     words += ["--sample-size-stdev", "10K"]
     result = summary(*words, "--data", "three", "--output", "r.h5", ranks=3)
     assert (result["dataset"]["complete"], result["dataset"]["files"]) == (True, 5)
-    assert not undocumented("r.h5", "workloads.md")
+    assert not undocumented("r.h5")
     summary(*words, "--data", "one")
     assert contents("one") == contents("three")
     members = []

@@ -7,8 +7,8 @@ import pytest
 from cluster.nodes import Cluster
 from cluster.slurm import Slurm
 from gpus import WITH_GPUS, needs_stand_in, on_gpus, summary_on_gpus
-from program import PROGRAM, ROOT, errors, findings, launch, summary
-from results_file import attributes, tables
+from program import PROGRAM, errors, findings, launch, summary
+from results_file import attributes, tables, undocumented
 
 simulated = needs_stand_in("nvidia-ml")
 GPU = ("gpu", "--time", "5s")
@@ -86,8 +86,7 @@ def test_telemetry_is_stored_and_what_is_missing_is_not_zero(healthy):
     assert 10 < first.energy_j / first.seconds < 70
     assert (first.ecc_corrected, first.nvlinks_up, first.pcie_width, first.sm_clock_hz) == (0, 2, 16, 1e9)
     assert "managed_oversubscribed" not in str(list(found))
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("results-file.md", "gpu.md"))
-    assert not {column for table in found.values() for column in table if f"`{column}`" not in manual}
+    assert not undocumented(healthy["results_file"])
     assert summary("report", healthy["results_file"])["results"] == healthy["results"]
 
 

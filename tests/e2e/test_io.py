@@ -65,7 +65,7 @@ def test_columns_definitions_and_tidying():
     assert result["repetitions"][1]["bytes_per_s"] == pytest.approx(4 * MIB / slowest)
     assert stored["probes/read/latency"].operations.sum() == 2 * 2 * 8
     assert stored["probes/files/ranks"].path.tolist() == ["0/testFile.00000000", "1/testFile.00000001"]
-    assert not undocumented("r.h5", "storage.md")
+    assert not undocumented("r.h5")
 
 
 def test_a_file_that_it_did_not_make_is_neither_overwritten_nor_removed():
@@ -294,7 +294,7 @@ def test_meta_does_every_phase_and_leaves_nothing():
     assert result["operations"][3]["ops_per_s"] == pytest.approx((210 / created.seconds.max()).mean())
     assert findings(result, "cached_metadata")
     assert data_files() == []
-    assert not undocumented("r.h5", "storage.md")
+    assert not undocumented("r.h5")
 
 
 def test_meta_removes_in_a_later_run_only_the_tree_that_it_made():

@@ -42,7 +42,7 @@ def test_a_slow_direction_is_named_and_drawn(make_cluster):
     assert row.split()[-1] == "#"
     ports = tables("r.h5")["probes/host_rail0/ports"]
     assert (ports.counted_sent_bytes >= ports.sent_bytes).all()
-    assert not undocumented("r.h5", "links.md")
+    assert not undocumented("r.h5")
     assert failures(summary("report", "r.h5")) == failures(result)
 
 

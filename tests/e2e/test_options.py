@@ -19,7 +19,7 @@ def test_version_is_printed_once():
 
 
 def test_every_command_has_an_example_and_every_option_is_in_the_docs():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = (ROOT / "docs/reference/options.md").read_text()
     assert {"run", "report"} <= set(command_names())
     for name in command_names():
         done = stallmap(name, "--help")

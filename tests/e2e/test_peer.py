@@ -4,9 +4,9 @@ import json
 import os
 import time
 
-import h5py
 import pytest
 from program import BUILD, MPIRUN, PROGRAM, ROOT, errors, findings, launch, stallmap, summary
+from results_file import probe_status, undocumented
 
 WITH_GPUS = ROOT / "tests/simulated/with-gpus"
 STAND_INS = BUILD / "tests/simulated/lib"
@@ -83,11 +83,8 @@ def test_one_rank_measures_every_gpu_that_it_sees():
     assert "SIMULATED" in done.stderr and "from row to column" in done.stderr
     assert summary("report", "peer.h5")["copies"] == result["copies"]
 
-    manual = (ROOT / "docs/peer.md").read_text()
-    with h5py.File("peer.h5") as file:
-        assert file["probes/host"].attrs["status"] == "passed"
-        for table in ("probes/paths/gpus", "probes/paths/paths", "probes/fan/copies", "diagnosis/copies"):
-            assert [column for column in file[table] if f"`{column}`" not in manual] == []
+    assert probe_status("peer.h5", "host") == "passed"
+    assert not undocumented("peer.h5")
 
 
 @pytest.mark.alone

@@ -95,7 +95,7 @@ def test_a_known_cost_gives_the_cores_that_it_implies():
     assert (result["need"]["threads"], result["need"]["extrapolated"]) == (None, True)
     assert result["samples_per_s"]["prep"] == max(row["samples_per_s"] for row in result["sweep"])
     assert summary("report", "r.h5") == result
-    assert not undocumented("r.h5", "prep.md")
+    assert not undocumented("r.h5")
 
 
 @pytest.mark.alone

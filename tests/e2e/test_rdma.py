@@ -45,7 +45,7 @@ def test_a_slow_port_and_a_dead_one_are_named_with_one_rank_for_two_ports(make_m
     assert drain.endswith(f"see {Path('r.h5').resolve()}'")
     assert set(tables("r.h5")["probes/rails/opened"].how) == {"GID 1"}
     assert summary("report", "r.h5")["findings"] == result["findings"]
-    assert not undocumented("r.h5", "validate.md", "links.md", "gpu.md")
+    assert not undocumented("r.h5")
 
 
 @pytest.mark.long
@@ -116,7 +116,7 @@ def test_links_judges_latency(make_machines):
     assert (late["severity"], late["hosts"], late["device"]) == ("fail", ["node2"], "rxe0:1")
     assert late["figures"]["latency_seconds"] == pytest.approx(0.0055, rel=0.3)
     assert [finding["hosts"] for finding in findings(result, "unreachable")] == [["node1"]]
-    assert not undocumented("r.h5", "links.md")
+    assert not undocumented("r.h5")
 
 
 @pytest.mark.long

@@ -76,7 +76,7 @@ def test_h5py_reads_every_table_and_the_docs_name_each(cpu_bound):
     slowest = steps.groupby("rank").step_seconds.mean().max()
     assert 2 * 32 / slowest == pytest.approx(cpu_bound.json["samples_per_s"]["end_to_end"])
     assert found["diagnosis/limits"].limiter[0] == "cpu"
-    assert not undocumented(cpu_bound.file, "workloads.md", "prediction.md")
+    assert not undocumented(cpu_bound.file)
 
 
 @pytest.mark.alone

@@ -55,7 +55,7 @@ def test_three_dead_paths_are_named_and_the_rest_is_tested(make_cluster):
         "pass",
     ]
     assert summary("report", "r.h5") == result
-    assert not undocumented("r.h5", "validate.md", "links.md")
+    assert not undocumented("r.h5")
 
 
 @pytest.mark.long
@@ -103,7 +103,7 @@ def test_a_fleet_that_falls_together_fails_only_against_a_baseline(make_cluster)
     result = validate(cluster, "--time", "8s", "--baseline", "before.h5", status=1, output="after.h5")
     assert failures(result) == [("fleet_fell", [], "")]
     assert findings(summary("compare", "before.h5", "after.h5", status=1), "fleet_fell")
-    assert not undocumented("after.h5", "validate.md", "links.md")
+    assert not undocumented("after.h5")
 
 
 @pytest.mark.long

@@ -30,7 +30,7 @@ def test_no_workers_stall_a_job_that_two_feed_and_whatif_says_so(photos):
     assert none["samples_per_s"]["end_to_end"] == pytest.approx(4 / 0.06, rel=0.15)
     assert none["remedies"][0]["setting"] == "num_workers"
     assert none["fetch"]["method"] == "buffered"
-    assert not undocumented("none.h5", "workloads.md", "prediction.md")
+    assert not undocumented("none.h5")
 
     assert "own code were not tested" in stallmap("report", "none.h5").stdout
     assert "own code were not tested" not in stallmap("report", "none.h5", "--observed-rate", 66).stdout

@@ -62,7 +62,7 @@ metric: {au: 0.1}
         "fraction": pytest.approx(0.002 / step, rel=0.05),
         "required": 0.1,
     }
-    assert not undocumented("r.h5", "workloads.md", "prediction.md")
+    assert not undocumented("r.h5")
 
 
 def test_run_reads_with_the_engine_that_it_is_given():

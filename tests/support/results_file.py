@@ -55,7 +55,7 @@ def documented_tables(command):
             yield pattern, set(re.findall(r"^\| `(\w+)`", rows, re.MULTILINE))
 
 
-def undocumented(path, *_pages):
+def undocumented(path):
     """The file's columns, as TABLE/COLUMN, that docs/reference/columns.md lacks for its command."""
     known = list(documented_tables(attributes(path)["command"]))
     return {

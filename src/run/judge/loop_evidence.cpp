@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "attribution/judge/thresholds.hpp"
 #include "run/judge/thresholds.hpp"
 
 namespace stallmap::run {
@@ -114,6 +115,12 @@ void add_checkpoints(const RunEvidence& run, Timeline& timeline) {
 
 }  // namespace
 
+double bandwidth_bound(double growth, double gain) {
+  // The trial is short, and a slow disk gives it few files, so a small gain is noise.
+  if (gain <= attribution::threshold::kMoreThreadsGain) return 1;
+  return std::clamp((growth / gain - 1) / (growth - 1), 0.0, 1.0);
+}
+
 void add_job(const RunEvidence& run, const attribution::Ladder& ladder, Timeline& timeline) {
   // Workers that are short of time deliver in waves, so only whole rounds of them give the rate.
   const auto round = static_cast<std::size_t>(std::max(run.workers, 1.0));
@@ -156,8 +163,8 @@ void add_job(const RunEvidence& run, const attribution::Ladder& ladder, Timeline
                              (1 - record::bucket_ready_share(0, timeline.buckets))};
   }
   if (const attribution::Trials::MoreThreads& trial = ladder.trials.more_readers; trial.gain > 0) {
-    const double growth = static_cast<double>(trial.threads) / static_cast<double>(round);
-    job.bandwidth_bound = std::clamp((growth / trial.gain - 1) / (growth - 1), 0.0, 1.0);
+    job.bandwidth_bound =
+        bandwidth_bound(static_cast<double>(trial.threads) / static_cast<double>(round), trial.gain);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "attribution/attribution.hpp"
 #include "record/skip_log.hpp"
 #include "run/judge.hpp"
+#include "run/judge/loop_evidence.hpp"
 #include "run/rows.hpp"
 #include "run/run.hpp"
 #include "support/judging.hpp"
@@ -282,6 +283,12 @@ TEST_F(RunDiagnosis, ATrialTellsLatencyFromBandwidthAndTheFreeCureComesFirst) {
   EXPECT_EQ(with_trial(0.015), "latency");
   EXPECT_EQ(found.remedies.at(0).cost, "free");
   EXPECT_NEAR(found.remedies[0].samples_per_s, 40 / 0.015, 10);
+}
+
+TEST(MoreWorkers, PromiseNothingWhereMoreReadersGainedOnlyNoise) {
+  EXPECT_EQ(run::bandwidth_bound(4, 1.1), 1);
+  EXPECT_DOUBLE_EQ(run::bandwidth_bound(4, 2), 1.0 / 3);
+  EXPECT_EQ(run::bandwidth_bound(4, 4), 0);
 }
 
 TEST_F(RunDiagnosis, PrepThatCostsMoreAmongManyThreadsIsShortOfMemoryBandwidth) {
