@@ -130,7 +130,7 @@ session::Feature feature() {
        {"time-own-folder", "", "Accepted and ignored without -u, and refused with it.", 't'},
        {"sync-files", "", "Call fsync on each file after writing it.", 'y'},
        {"shift", "N",
-        "Stat, read and remove the items of a rank that is N, 2N and 3N nodes further on, so that no node's "
+        "Stat, read and remove the items of the ranks 1, 2 and 3 times this many nodes on, so that no node's "
         "own cache answers. A multiple of the ranks on a node counts ranks. Default 0.",
         'N'},
        {"stonewall", "SECONDS",

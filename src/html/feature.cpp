@@ -48,7 +48,8 @@ session::Feature feature() {
                                    {"title", "TEXT", "Give the page this heading, such as the cluster's name."},
                                    {"replace", "", "Replace a file that is not an earlier page."},
                                    {"force", "", "The same as --replace."}}}},
-                      .notes = {"FILE is a results file, or a folder of them. Two runs give a before-and-after "
+                      .notes = {"FILE is a results file, or a folder of them.",
+                                "Two runs give a before-and-after "
                                 "page, and more give trends."}},
           .offline = draw};
 }

@@ -28,7 +28,7 @@ FOREIGN = {
 # On a line of a script or of a page, what follows one of these programs is not checked.
 OTHER_PROGRAMS = re.compile(
     r"(?<![\w-])(apptainer|apt-cache|apt-get|cmake|conda|cpack|ctest|curl|docker|dpkg(-query)?|git|logger|"
-    r"(micro)?mamba|modprobe|nvidia-smi|ompi_info|pip|pkg-config|readelf|sacct|salloc|sbatch|SBATCH|scancel|scontrol|sinfo|sort|spack|"
+    r"(micro)?mamba|modprobe|nvidia-smi|ompi_info|pip|pkg-config|readelf|sacct|salloc|sbatch|SBATCH|scancel|scontrol|sinfo|sort|rattler-build|"
     r"squeue|srun|tar|torchrun|venv|xz)(?![\w-])"
 )
 
@@ -69,9 +69,11 @@ PRINTED_BY = {
     "src/workload/model.cpp": "run",
     "src/world": MEASURING,
 }
-# They name no one command: the program's own help, its use of itself, and the descriptions of columns.
-OF_ANY_COMMAND = re.compile(r"src/app/(help|program)\.cpp|.*rows\.[ch]pp|src/record/trial_read\.cpp|analysis/")
-OF_THE_PROGRAM = {"--help", "--version", "--man", "--trial-read"}
+# They name no one command: the program's own help, its use of itself, and the reference's descriptions.
+OF_ANY_COMMAND = re.compile(
+    r"src/app/(help|program)\.cpp|.*(rows|reference)\.[ch]pp|src/record/trial_read\.cpp|analysis/"
+)
+OF_THE_PROGRAM = {"--help", "--version", "--man", "--reference", "--trial-read"}
 
 
 @functools.cache
@@ -210,7 +212,11 @@ def test_the_table_of_printers_names_what_exists():
         ("collectives/peer/judge.cpp", '"choose some with "\n "--tests."', "check, validate has no --tests"),
         ("src/run/judge.cpp", '"leave it out with --exclude={}"', "run has no --exclude"),
         ("src/run/judge.cpp", '"try stallmap validate --tests host"', "validate has no --tests"),
-        ("src/base/files.cpp", '"raise --timeout"', "compare, import, plan, report, topology, whatif has no"),
+        (
+            "src/base/files.cpp",
+            '"raise --timeout"',
+            "compare, html, import, plan, report, topology, whatif has no",
+        ),
         ("src/gpu/job.cpp", '"--no-such-flag is too short"', "has no --no-such-flag"),
         ("analysis/stallmap/page/lead.py", 'f"stallmap report {file} --html"', "report has no --html"),
         ("src/watch/recorder/sitecustomize.py", '"give --data"', "watch has no --data"),
