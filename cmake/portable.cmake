@@ -25,7 +25,8 @@ string(CONFIGURE [[
   file(GLOB packages "@STALLMAP_PACK_FROM@/../conda-meta/*.json")
   foreach(package IN LISTS packages)
     file(READ ${package} record)
-    if(record MATCHES "lib/(${sonames}|lib(cudart|cublas|nccl).so.[0-9]+)\"")
+    if(package MATCHES "/(nlohmann_json|rapidjson)-" OR
+        record MATCHES "lib/(${sonames}|lib(cudart|cublas|nccl).so.[0-9]+)\"")
       foreach(key name license extracted_package_dir)
         string(JSON ${key} GET "${record}" ${key})
       endforeach()
@@ -34,6 +35,8 @@ string(CONFIGURE [[
       file(WRITE ${notices}/${name}/terms.txt "${license}\n")
     endif()
   endforeach()
+  file(GLOB texts "@STALLMAP_PACK_FROM@/../share/licenses/lib*")
+  file(COPY ${texts} DESTINATION ${notices}/gcc)
   file(GLOB texts "@arrow_folder@-*.dist-info/licenses/*")
   file(COPY ${texts} DESTINATION ${notices}/arrow)
 ]] copying @ONLY)

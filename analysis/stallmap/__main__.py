@@ -63,15 +63,20 @@ def main(words: list[str]) -> int:
         help="replace a file that is not an earlier page",
     )
     options = parser.parse_args(words)
-    if options.output is None:
+    named = options.output is not None
+    if not named and options.files[-1].endswith(".html"):
+        print(f"stallmap: error: to name the page, write --output {options.files[-1]}", file=sys.stderr)
+        return 2
+    if not named:
         options.output = Path(Path(os.path.abspath(options.files[-1])).name.removesuffix(".h5") + ".html")
-        print(f"stallmap: writing {options.output}", file=sys.stderr)
 
     warnings.formatwarning = lambda message, *_, **__: f"stallmap: warning: {message}\n"
     try:
         problem = why_not(options.output, options.force)
         if not problem:
             write_whole(options.output, render(options.files, options.title))
+            if not named or sys.stderr.isatty():
+                print(f"Wrote {options.output}. Open it in a browser.", file=sys.stderr)
             return 0
     except ResultsError as error:
         problem = str(error)

@@ -13,6 +13,7 @@ build:
     env:
       STALLMAP_NEEDS_PROGRAM: "1"
     content:
+      - unset CUDAARCHS
       - mkdir pmix && cp "$BUILD_PREFIX"/include/pmix*.h pmix
       - >-
         $PYTHON -m pip install . --verbose --no-deps --no-build-isolation -C cmake.define.STALLMAP_CUDA=ON

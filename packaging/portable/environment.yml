@@ -11,8 +11,8 @@ dependencies:
   - pip
   - scikit-build-core >=1
   - wheel
-  # CUDA 12 runs on drivers from 525 on, and 12.8 is the first that knows Blackwell.
-  - cuda-version =12.8
+  # CUDA 12 runs on drivers from 525 on, and 12.9 is the first that knows B300.
+  - cuda-version =12.9
   - cuda-nvcc
   - cuda-cudart-dev
   - cuda-nvml-dev

@@ -19,8 +19,10 @@ std::vector<std::filesystem::path> installed_gpu_folders() {
     for (const char* packages : {"site-packages", "dist-packages"}) {
       const std::filesystem::path nvidia = libraries / python / packages / "nvidia";
       for (const std::string& package : names_in(nvidia)) folders.push_back(nvidia / package / "lib");
+      folders.push_back(libraries / python / packages / "torch/lib");
     }
   }
+  if (!names_in(program.parent_path() / "conda-meta").empty()) folders.push_back(libraries);
   return folders;
 }
 

@@ -8,8 +8,8 @@ namespace stallmap::base {
 
 std::filesystem::path program_folder();
 
-/// Folders that may hold NCCL and cuBLAS: the tarball's own, and those of NVIDIA's Python packages, which come
-/// with PyTorch, in the environment that holds the program.
+/// Folders that may hold NCCL, cuBLAS and cuFile: the tarball's own, and those where PyTorch has them in the
+/// Python or conda environment that holds the program.
 std::vector<std::filesystem::path> installed_gpu_folders();
 
 }  // namespace stallmap::base

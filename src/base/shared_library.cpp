@@ -8,7 +8,6 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/installation.hpp"
 
 namespace stallmap::base {
 
@@ -48,7 +47,7 @@ SharedLibrary::SharedLibrary(const Search& search, const std::string& cure)
     : handle_(open_library(search, cure)) {}
 
 SharedLibrary::SharedLibrary(const std::string& soname, const std::string& cure)
-    : SharedLibrary(Search{{soname}, installed_gpu_folders()}, cure) {}
+    : SharedLibrary(Search{{soname}, {}}, cure) {}
 
 std::string SharedLibrary::path() const {
   link_map* map = nullptr;

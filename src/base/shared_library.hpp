@@ -22,7 +22,6 @@ class SharedLibrary {
 
   /// Both throw a UsageError that ends with `cure`.
   SharedLibrary(const Search& search, const std::string& cure);
-  /// It searches installed_gpu_folders().
   SharedLibrary(const std::string& soname, const std::string& cure);
 
   /// Sets `function` to the symbol. Throws a UsageError if the library is too old to have it.

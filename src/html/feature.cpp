@@ -12,7 +12,9 @@ namespace {
 
 /// The Python package draws the page. The program beside this one starts it with the right interpreter.
 base::ExitStatus draw(const session::Features& /*features*/, const options::Settings& settings) {
-  std::vector<std::string> words{base::program_folder() / "stallmap-html"};
+  const std::filesystem::path beside = base::program_folder() / "stallmap-html";
+  // An installer that links the program from its cache puts this one on PATH only.
+  std::vector<std::string> words{std::filesystem::exists(beside) ? beside : beside.filename()};
   for (const char* name : {"output", "title"}) {
     if (const auto value = settings.text(name)) words.push_back(fmt::format("--{}={}", name, *value));
   }
@@ -24,7 +26,7 @@ base::ExitStatus draw(const session::Features& /*features*/, const options::Sett
 
   std::vector<char*> pointers(words.size() + 1, nullptr);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  ::execv(pointers.front(), pointers.data());
+  ::execvp(pointers.front(), pointers.data());
   const std::string cause = std::generic_category().message(errno);
   throw base::UsageError(
       fmt::format("cannot start {}: {}; install stallmap again, or copy its whole tree and not the "

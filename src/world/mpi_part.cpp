@@ -27,6 +27,8 @@ std::vector<std::filesystem::path> launcher_library_folders() {
     if (folder.starts_with('/')) programs.emplace_back(folder + "/mpiexec");
   }
   std::vector<std::filesystem::path> folders;
+  if (const auto cray = base::environment_variable("CRAY_MPICH_DIR"))
+    folders.emplace_back(*cray + "/lib-abi-mpich");
   for (const std::filesystem::path& program : programs) {
     std::error_code absent;
     const std::filesystem::path prefix =

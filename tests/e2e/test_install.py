@@ -48,6 +48,8 @@ def test_html_draws_the_page_with_the_package_of_its_own_tree(prefix, where):
     python = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     done = launch([program, "html", "./-slow job.h5", "--title=-a <b>"], env=python)
     assert done.returncode == 0, done.stderr
+    assert done.stderr.startswith("Wrote -slow job.html.")
+    assert "write --output p.html" in launch([program, "html", "./-slow job.h5", "p.html"], env=python).stderr
     assert "-a &lt;b&gt;" in Path("-slow job.html").read_text()
     done = launch([program, "html", "./-slow job.h5", "--output", "stallmap.py"], env=python)
     assert (done.returncode, "already exists" in done.stderr) == (2, True)

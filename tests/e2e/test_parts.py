@@ -113,17 +113,23 @@ def test_one_rank_that_needs_mpi_is_refused(no_mpi_or_cuda, words, variables):
 
 
 @needs_stand_in("cublas")
-def test_cublas_is_found_among_pytorchs_packages(installed, tmp_path):
+@pytest.mark.parametrize(
+    "folder", ["python3.12/site-packages/nvidia/cublas/lib", "python3.9/dist-packages/torch/lib", ""]
+)
+def test_cublas_and_nccl_are_found_among_pytorchs_packages(installed, tmp_path, folder):
     stand_ins = BUILD / "tests/simulated/lib"
-    packages = installed / "lib/python3.12/site-packages/nvidia/cublas/lib"
-    packages.mkdir(parents=True)
+    packages = installed / "lib" / folder
+    packages.mkdir(parents=True, exist_ok=True)
+    (installed / "conda-meta/history").mkdir(parents=True)
     (tmp_path / "rest").mkdir()
     for library in stand_ins.iterdir():
-        ((packages if "cublas" in library.name else tmp_path / "rest") / library.name).symlink_to(library)
+        ((packages if re.search("cublas|nccl", library.name) else tmp_path / "rest") / library.name).symlink_to(
+            library
+        )
     run = [installed / "bin/stallmap", "run", *LIGHT[2:], "--time=3s", "--output=run.h5"]
-    done = launch([WITH_GPUS, 1, "env", f"LD_LIBRARY_PATH={tmp_path / 'rest'}", *run])
+    done = launch([WITH_GPUS, 2, "env", f"LD_LIBRARY_PATH={tmp_path / 'rest'}", *MPIRUN, "-np", 2, *run])
     assert done.returncode == 0, done.stderr
-    assert Path(environment_of("run.h5")["cublas_path"]).parent == packages
+    assert {Path(environment_of("run.h5")[name]).parent for name in ("cublas_path", "nccl_path")} == {packages}
 
 
 def test_a_node_without_rank_0_speaks_for_itself(no_mpi_or_cuda):

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/installation.hpp"
 #include "base/text.hpp"
 #include "collectives/transport/nccl_start.hpp"
 #include "device/cuda/identity.hpp"
@@ -12,7 +13,8 @@
 
 namespace stallmap::transport::nccl {
 
-Library::Library() : file("libnccl.so.2", "put NCCL's lib folder on LD_LIBRARY_PATH") {
+Library::Library()
+    : file({{"libnccl.so.2"}, base::installed_gpu_folders()}, "put NCCL's lib folder on LD_LIBRARY_PATH") {
   decltype(&ncclGetVersion) get_version = nullptr;
   file.bind(get_version, "ncclGetVersion");
   file.bind(init_rank, "ncclCommInitRankConfig");

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "base/installation.hpp"
 #include "base/part.hpp"
 #include "base/shared_library.hpp"
 #include "device/cuda/runtime.hpp"
@@ -63,7 +64,8 @@ class CuFileEngine final : public Engine {
  public:
   explicit CuFileEngine(Task task)
       : task_(std::move(task)),
-        library_("libcufile.so.0", "put GPUDirect Storage's library on LD_LIBRARY_PATH"),
+        library_({{"libcufile.so.0"}, base::installed_gpu_folders()},
+                 "put GPUDirect Storage's library on LD_LIBRARY_PATH"),
         host_(task_, static_cast<std::size_t>(task_.request.threads)) {
     library_.bind(read_, "cuFileRead");
     library_.bind(write_, "cuFileWrite");
