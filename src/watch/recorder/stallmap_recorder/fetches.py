@@ -148,7 +148,9 @@ class Opens:
             if isinstance(root, (str, os.PathLike)) and os.path.isdir(root):
                 return os.path.abspath(root)
             dataset = own.get("dataset")
-        others = ("/proc/", "/sys/", "/etc/", sys.prefix + "/lib", sys.base_prefix + "/lib")
+        # A new worker's responder opens a file of the recorder's while the first batch is made.
+        system = ("/proc/", "/sys/", "/etc/", sys.prefix + "/lib", sys.base_prefix + "/lib")
+        others = (*system, shared_files.FOLDER + "/")
         paths = [path for path in map(os.path.abspath, self._paths) if not path.startswith(others)]
         folder = os.path.commonpath([os.path.dirname(path) for path in paths]) if paths else ""
         return folder if folder != "/" else ""
