@@ -102,15 +102,19 @@ ScenarioRow Explorer::row(const std::string& name, double factor, const Scenario
 
 std::vector<LeastRow> Explorer::least() const {
   std::vector<LeastRow> rows;
-  for (const Resource resource : {Resource::storage, Resource::cpu, Resource::network}) {
-    if (resource != Resource::network && hides_loader(timeline())) continue;
+  const auto add = [&](Resource resource) {
     const auto with = [&](double exponent) {
       return with_faster(evidence_, resource, std::pow(1000.0, exponent));
     };
     const double exponent = first_enough(resource, with);
+    if (exponent == 0 && !is_hardware(resource)) return;
     rows.push_back({.resource = name_of(resource),
                     .factor = std::pow(1000.0, exponent),
-                    .samples_per_s = rate(with(exponent))});
+                    .samples_per_s = std::isnan(exponent) ? NAN : rate(with(exponent))});
+  };
+  for (const Resource cause : record::causes(timeline().job.has_value())) {
+    const bool hidden = hides_loader(timeline()) && (cause == Resource::storage || cause == Resource::cpu);
+    if (cause != Resource::gpu && !hidden) add(cause);
   }
   const Scale alike = Scale().without(Resource::gpu);
   rows.push_back({.resource = "gpu", .factor = step_.slowest_gpu / step_.busy, .samples_per_s = rate(alike)});

@@ -114,7 +114,10 @@ struct LeastRow : record::ByName {
 
   static constexpr const char* kDescription = "The least of each resource that removes its stall";
   static std::vector<record::Field<LeastRow>> fields() {
-    return {{"resource", "", "storage, cpu, network, gpu, ideal_cache or page_cache", &LeastRow::resource},
+    return {{"resource", "",
+             "storage, cpu, network, gpu, ideal_cache or page_cache; and checkpoint, host, imbalance or loader "
+             "if it stalls a real job",
+             &LeastRow::resource},
             {"factor", "ratio",
              "How many times as fast it must be; for a cache, the share of the data that it must hold",
              &LeastRow::factor},

@@ -75,7 +75,8 @@ std::vector<AssumptionRow> assumptions(const MeasuredRun& run, const Requirement
       {.text = fmt::format(
            "The run's limiter is {}{}. With no stall, every GPU works all the time at the median GPU's "
            "rate; stallmap whatif shows what each fix gains.",
-           name_of(limit), limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts))},
+           record::cause_in_words(name_of(limit)),
+           limit.hosts.empty() ? "" : " on " + base::host_list(limit.hosts))},
       {.text = fmt::format(
            "Every epoch reads {}. The network's figure is the least that the collectives must send, averaged "
            "over a step; to hide behind the compute they need more.",

@@ -6,6 +6,7 @@
 #include "output/layout.hpp"
 #include "plan/judge.hpp"
 #include "plan/rows.hpp"
+#include "record/lead.hpp"
 
 namespace stallmap::plan {
 namespace {
@@ -43,7 +44,7 @@ std::string amount(const PlanRow& row, double value) {
 }
 
 std::string range(const PlanRow& row) {
-  if (row.low == row.high || (std::isnan(row.low) && std::isnan(row.high))) return "";
+  if (amount(row, row.low) == amount(row, row.high)) return "";
   return fmt::format("({} to {})", amount(row, row.low), amount(row, row.high));
 }
 
@@ -83,7 +84,8 @@ std::string plan_text(const record::RunRecord& /*record*/, const record::Diagnos
   Rows runs{{"nodes", "samples/s", "observed", "limiter", "file"}};
   for (const auto& run : record::rows_of<MeasuredSizeRow>(diagnosis, "runs"))
     runs.push_back({std::to_string(run.nodes), output::number_text(run.samples_per_s),
-                    output::number_text(run.observed_samples_per_s), run.limiter, run.file});
+                    output::number_text(run.observed_samples_per_s), record::cause_in_words(run.limiter),
+                    run.file});
   std::string assumed;
   for (const auto& row : record::rows_of<AssumptionRow>(diagnosis, "assumptions"))
     assumed += "  - " + row.text + "\n";

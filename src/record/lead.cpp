@@ -37,8 +37,7 @@ bool joins_two_hosts(const Finding& finding) {
 /// `first` is the first failure among the `findings`.
 std::string advice_on(const Finding& first, const std::vector<Finding>& findings) {
   if (!first.advice.empty()) return first.advice;
-  if (!blames_hardware(first))
-    return "Put right what the failure below describes, then run the same command again.";
+  if (!blames_hardware(first)) return "Put that right, then run the same command again.";
   if (joins_two_hosts(first) && std::ranges::count(findings, Severity::fail, &Finding::severity) > 1) {
     return fmt::format(
         "Look for a switch or a cable that the failures below share, starting between {} and {}.",
@@ -77,7 +76,15 @@ std::string advice_on_warnings(const std::vector<Finding>& findings) {
                                                  part_in_words(*suspect));
 }
 
-std::string advice_on(const Verdict& verdict, const Diagnosis& diagnosis) {
+}  // namespace
+
+std::string cause_in_words(const std::string& name) {
+  if (name == name_of(Resource::host)) return "training process";
+  return name == name_of(Resource::imbalance) ? "uneven work" : name;
+}
+
+std::string advice_on_verdict(const Diagnosis& diagnosis) {
+  const Verdict& verdict = diagnosis.verdict.value();
   if (!verdict.advice.empty()) return verdict.advice;
   if (!diagnosis.remedies.empty()) return remedy_text(diagnosis.remedies.front(), diagnosis.end_to_end);
   if (!verdict.limit.limiter)
@@ -86,8 +93,6 @@ std::string advice_on(const Verdict& verdict, const Diagnosis& diagnosis) {
     return "Nothing. Faster storage, more CPUs or a faster network would gain little.";
   return "No setting that stallmap knows would gain much. The table shows where the time goes.";
 }
-
-}  // namespace
 
 std::string claim_of(const Finding& finding) {
   constexpr std::size_t kWordsAround = 6;
@@ -142,10 +147,13 @@ std::string next_step_of(const RunRecord& record, const Diagnosis& diagnosis, bo
   if (const auto failure = std::ranges::find(findings, Severity::fail, &Finding::severity);
       failure != findings.end())
     return advice_on(*failure, findings);
-  if (diagnosis.verdict) return advice_on(*diagnosis.verdict, diagnosis);
+  if (diagnosis.verdict) return advice_on_verdict(diagnosis);
   if (record.status != run_status::kComplete)
     return "The command did not get to its end, so run it again. Below is how far it got.";
   if (std::string advice = advice_on_warnings(findings); !advice.empty()) return advice;
+  for (const Finding& finding : findings) {
+    if (!finding.advice.empty()) return finding.advice;
+  }
   return comparable ? "Nothing; no fault was found. Keep the results, so that stallmap compare can tell if a "
                       "later run is slower."
                     : "Nothing; no fault was found.";

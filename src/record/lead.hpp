@@ -17,6 +17,10 @@ std::string failure_line(const std::vector<Finding>& findings);
 /// The first sentences that fit become the headline, and the others its detail.
 void lead_with(const std::vector<std::string>& sentences, Diagnosis& diagnosis);
 
+/// A limiter's name as a person reads it, to whom a host is a machine.
+std::string cause_in_words(const std::string& name);
+/// What to do about the stall, whatever else is wrong. The diagnosis must have a verdict.
+std::string advice_on_verdict(const Diagnosis& diagnosis);
 /// With its gain over the job's rate, where that is known.
 std::string remedy_text(const Remedy& remedy, base::SamplesPerSecond rate);
 /// From the first failure, the verdict, the remedies or the warnings, unless the judge has said it.

@@ -58,6 +58,9 @@ record::Diagnosis explore(const record::RunRecord& record, record::Diagnosis dia
   if (!diagnosis.verdict) diagnosis.next_step.clear();
   const attribution::Explorer explorer =
       attribution::explorer_for(record, std::move(evidence), diagnosis, "this file", "a what-if");
+  // The answer takes the place of what is wrong with the job, and the advice is about that.
+  const std::string trouble =
+      diagnosis.headline.empty() ? record::failure_line(diagnosis.findings) : diagnosis.headline;
   const bool any = scenario.nodes || scenario.cached || scenario.workers || !scenario.repaired.empty() ||
                    !scenario.excluded.empty() ||
                    std::any_of(scenario.factors.values.begin(), scenario.factors.values.end(),
@@ -86,6 +89,7 @@ record::Diagnosis explore(const record::RunRecord& record, record::Diagnosis dia
   if (any && rows.size() > 1) rows.push_back(explorer.row("combined", NAN, scenario));
   add_lead(rows, any, record.nodes.rows(), diagnosis);
   diagnosis.next_step = record::next_step_of(record, diagnosis, false);
+  if (!trouble.empty()) diagnosis.next_step = "First see to this: " + trouble + " " + diagnosis.next_step;
   diagnosis.tables["what_if"] = record::to_table(rows);
   diagnosis.tables["least"] = record::to_table(explorer.least());
   return diagnosis;

@@ -4,6 +4,7 @@
 #include "attribution/rows.hpp"
 #include "base/text.hpp"
 #include "output/layout.hpp"
+#include "record/lead.hpp"
 #include "whatif/judge.hpp"
 
 namespace stallmap::whatif {
@@ -52,8 +53,8 @@ std::string what_if_text(const record::RunRecord& record, const record::Diagnosi
         {change_text(row, record.nodes.rows()), is_known ? base::format_number(row.samples_per_s) : "unknown",
          is_known ? fmt::format("{:+}%", std::lround(100 * (row.samples_per_s / diagnosis.end_to_end - 1)))
                   : "",
-         base::format_number(row.low) + " to " + base::format_number(row.high), row.next_limiter,
-         row.extrapolated != 0 ? "EXTRAPOLATED" : ""});
+         base::format_number(row.low) + " to " + base::format_number(row.high),
+         record::cause_in_words(row.next_limiter), row.extrapolated != 0 ? "EXTRAPOLATED" : ""});
     if (row.resource == "cache")
       notes +=
           "The cache's figure is the page cache's, and its range reaches up to a cache that never evicts.\n";
@@ -69,7 +70,7 @@ std::string what_if_text(const record::RunRecord& record, const record::Diagnosi
        record::from_table<attribution::LeastRow>(diagnosis.tables.at("least"))) {
     least.push_back({row.resource == "ideal_cache"  ? "a cache that never evicts"
                      : row.resource == "page_cache" ? "the page cache"
-                                                    : row.resource,
+                                                    : record::cause_in_words(row.resource),
                      least_text(row),
                      has_no_stall(row) || std::isnan(row.factor)
                          ? ""

@@ -27,5 +27,7 @@ void add_details(const Evidence& evidence, const FittedModel& model, record::Dia
 /// Gives the verdict its text and its detail. `diagnosis` has a limiter, its shares and its what-ifs.
 void word_verdict(const Timeline& timeline, record::Diagnosis& diagnosis);
 void word_job_verdict(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis);
+/// Whether its stall for CPU is mostly in taking batches from the workers, with too little prep to explain it.
+bool mostly_hands_over(const RealJob& job);
 
 }  // namespace stallmap::attribution

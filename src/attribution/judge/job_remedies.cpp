@@ -61,12 +61,44 @@ class JobAdviser {
            threshold::kCrowded * (rank.mean.fetch.cpu + rank.main_cpu);
   }
 
+  [[nodiscard]] double cpu_in_a_step() const { return worst_->mean.fetch.worker_cpu + worst_->main_cpu; }
+
+  [[nodiscard]] bool leaves_cpus_unused() const {
+    const Timeline& timeline = evidence_->timeline;
+    return cpu_in_a_step() / timeline.step_seconds <
+           threshold::kCrowdedOut * timeline.ranks[worst_place()].cpu_allowance;
+  }
+
   /// Whether it waits long for CPUs, though it uses only a part of those that it may.
   [[nodiscard]] bool crowded_out() const {
-    const Timeline& timeline = evidence_->timeline;
-    const double used = (worst_->mean.fetch.worker_cpu + worst_->main_cpu) / timeline.step_seconds;
-    return worst_->mean.fetch.queue > threshold::kMainPart * worst_->mean.fetch.cpu &&
-           used < threshold::kCrowdedOut * timeline.ranks[worst_place()].cpu_allowance;
+    return worst_->mean.fetch.queue > threshold::kMainPart * worst_->mean.fetch.cpu && leaves_cpus_unused();
+  }
+
+  [[nodiscard]] bool prep_explains_stall() const {
+    return worst_->mean.fetch.cpu >= threshold::kMainPart * worst_->mean.delays()[Resource::cpu];
+  }
+
+  /// What to do about a stall for CPU that more CPUs would not end; empty if they would.
+  [[nodiscard]] std::string in_place_of_cpus() const {
+    if (job_->only_waits_for_cpus())
+      return "Little of this is prep. Other processes, the job's own threads or a quota keep the training "
+             "thread from a CPU, so see what else runs there, and check OMP_NUM_THREADS and the binding.";
+    const std::string look = "See what else runs on the node, or ask for whole nodes with Slurm's --exclusive.";
+    if (crowded_out()) return "Other work is taking the CPUs, so buying more would not help. " + look;
+    if (prep_explains_stall() || !leaves_cpus_unused()) return "";
+    if (verdict_->property == "restarts")
+      return "Little of this is prep: the time goes in starting the workers, so start them less often.";
+    return look + (mostly_hands_over(*job_)
+                       ? " Little of this is prep: a batch is slow to take from a worker if the node is busy, "
+                         "or if it holds many objects."
+                       : " Little of this is prep, and the job does not use the CPUs that it has.");
+  }
+
+  [[nodiscard]] std::string more_cpu() const {
+    const bool for_prep =
+        prep_explains_stall() || worst_->mean.fetch.cpu >= threshold::kMainPart * cpu_in_a_step();
+    return std::string("twice the CPU for each rank") +
+           (for_prep ? ", or make the transform twice as cheap" : "");
   }
 
   [[nodiscard]] std::optional<StoreLimit> object_store() const {
@@ -177,8 +209,7 @@ class JobAdviser {
     const record::RankRow& rank = timeline.ranks[worst_place()];
     const auto node = std::ranges::find(timeline.nodes, rank.host, &record::NodeRow::host);
     if (limiter() != Resource::cpu || node == timeline.nodes.end() || !(rank.cpu_allowance > 0)) return;
-    const double used = worst_->mean.fetch.worker_cpu + worst_->main_cpu;
-    const double wanted = threshold::kWorkerHeadroom * used / step(Scale().without(Resource::cpu));
+    const double wanted = threshold::kWorkerHeadroom * cpu_in_a_step() / step(Scale().without(Resource::cpu));
     if (wanted <= rank.cpu_allowance) return;
     const double for_task = std::min(
         std::ceil(wanted * job_->ranks_per_task),
@@ -340,28 +371,18 @@ class JobAdviser {
            .text = fmt::format("One slow link looks like a slow network, so before you buy, {}.",
                                evidence_->hints.test_links)});
     }
-    if (limiter() == Resource::cpu && crowded_out() && !job_->only_waits_for_cpus()) {
-      diagnosis_->remedies.push_back(
-          {.cost = "none",
-           .text = "Buy no CPUs: other work keeps the workers from those that the job may use. See what else "
-                   "runs there, or ask for whole nodes with Slurm's --exclusive."});
-      return;
-    }
-    if (limiter() == Resource::cpu && job_->only_waits_for_cpus()) {
-      diagnosis_->remedies.push_back(
-          {.cost = "none",
-           .text =
-               "Little of this is prep. Other processes, the job's own threads or a quota keep the training "
-               "thread from a CPU, so see what else runs there, and check OMP_NUM_THREADS and the binding."});
+    if (const std::string other = limiter() == Resource::cpu ? in_place_of_cpus() : ""; !other.empty()) {
+      if (verdict_->property != "restarts" || !free_is_enough)
+        diagnosis_->remedies.push_back({.cost = "none", .text = other});
       return;
     }
     if (free_is_enough || doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) return;
-    const std::string what =
-        store                              ? store->purchase
-        : limiter() == Resource::cpu       ? "twice the CPU for each rank, or make the transform twice as cheap"
-        : limiter() == Resource::network   ? "a network twice as fast"
-        : verdict_->property == "metadata" ? "storage that opens files twice as fast, or pack them into shards"
-                                           : "storage twice as fast, or copy the data to each node";
+    const std::string what = store                            ? store->purchase
+                             : limiter() == Resource::cpu     ? more_cpu()
+                             : limiter() == Resource::network ? "a network twice as fast"
+                             : verdict_->property == "metadata"
+                                 ? "storage that opens files twice as fast, or pack them into shards"
+                                 : "storage twice as fast, or copy the data to each node";
     diagnosis_->remedies.push_back({.cost = "buy",
                                     .text = fmt::format("Get {}.{}", what, first_epoch_only(*diagnosis_)),
                                     .samples_per_s = doubled.samples_per_s,
@@ -378,6 +399,13 @@ class JobAdviser {
 };
 
 }  // namespace
+
+bool mostly_hands_over(const RealJob& job) {
+  JobStep sum;
+  for (const JobRank& rank : job.ranks) sum.add(rank.mean, 1);
+  const double main_part = threshold::kMainPart * sum.delays()[Resource::cpu];
+  return sum.handover > main_part && sum.fetch.cpu < main_part;
+}
 
 void add_job_remedies(const Evidence& evidence, const FittedModel& model, record::Diagnosis& diagnosis) {
   JobAdviser(evidence, model, diagnosis).advise();

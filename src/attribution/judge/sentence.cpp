@@ -7,6 +7,7 @@
 #include "attribution/judge/hosts.hpp"
 #include "attribution/judge/limits.hpp"
 #include "attribution/judge/pipeline.hpp"
+#include "attribution/judge/thresholds.hpp"
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 
@@ -22,6 +23,8 @@ const char* noun(const Timeline& timeline, Resource resource) {
   if (timeline.job && resource == Resource::gpu && !timeline.job->on_gpus) return "compute";
   if (timeline.job && resource == Resource::cpu && timeline.job->only_waits_for_cpus())
     return "waiting for a CPU";
+  if (timeline.job && resource == Resource::cpu && mostly_hands_over(*timeline.job))
+    return "taking batches from the workers";
   if (timeline.schedule && resource == Resource::imbalance) {
     const std::string kind = kind_of_imbalance(timeline);
     return kind == "stage"    ? "a long pipeline stage"
@@ -111,9 +114,11 @@ std::string answer(const Timeline& timeline, const record::Diagnosis& diagnosis,
   std::vector<std::string> others;
   others.reserve(verdict.also.size());
   for (const record::Limit& other : verdict.also) others.push_back(subject(timeline, other));
-  const std::string share = fmt::format("{} of each step is lost to {}", base::format_percent(lost),
-                                        timeline.job && others.empty() ? "it" : "stalls");
-  std::string ending = others.empty() ? ": " + share : ", together with " + base::join(others, " and ");
+  const auto share = [&](const char* cause) {
+    return fmt::format("{} of each step is lost to {}", base::format_percent(lost),
+                       timeline.job && others.empty() ? cause : "stalls");
+  };
+  std::string ending = others.empty() ? ": " + share("it") : ", together with " + base::join(others, " and ");
   const bool first_epoch = ends_with_first_epoch(diagnosis);
   const bool crowded = base::word_count(claim + ending) > kAnswerWords;
   if (first_epoch) {
@@ -125,7 +130,8 @@ std::string answer(const Timeline& timeline, const record::Diagnosis& diagnosis,
   }
   if (!others.empty() && (first_epoch || crowded))
     details.push_back(fmt::format("It is also held back by {}.", base::join(others, " and ")));
-  if (first_epoch || !others.empty()) details.insert(details.begin(), base::as_sentence(share));
+  if (first_epoch || !others.empty())
+    details.insert(details.begin(), base::as_sentence(share(noun(timeline, verdict.limit.limiter.value()))));
   return base::as_sentence(claim + ending);
 }
 
@@ -145,7 +151,11 @@ std::string property_sentence(const Timeline& timeline, const record::Diagnosis&
       {"memory_bandwidth", "The CPUs are held back by their memory's bandwidth, and not by their number."},
       {"waits", "Prep spends most of its time waiting, and not computing."},
       {"other_work", "Other work is taking the CPUs."}};
-  const auto found = sentences.find(diagnosis.verdict.value().property);
+  const std::string& property = diagnosis.verdict.value().property;
+  if (property == "other_work" && timeline.job && !diagnosis.remedies.empty() &&
+      diagnosis.remedies.front().cost == "none")
+    return "";
+  const auto found = sentences.find(property);
   return found == sentences.end() ? "" : found->second;
 }
 
@@ -188,6 +198,9 @@ void word_job_verdict(const Evidence& evidence, const FittedModel& model, record
         std::min(timeline.schedule->losses.bubble / timeline.whole_step(), share.stall[Resource::imbalance]);
   }
   const double rate = predict(evidence, model, gone).samples_per_s;
+  // The advice gives that gain already.
+  if (!diagnosis.remedies.empty() && diagnosis.remedies.front().samples_per_s >= threshold::kNearBest * rate)
+    return conclude(timeline, lost, {}, diagnosis);
   conclude(
       timeline, lost,
       {fmt::format("Without {} it would make {} (+{}).", verdict.also.empty() ? "that stall" : "those stalls",
