@@ -5,9 +5,11 @@
 #include <fmt/format.h>
 #include <set>
 
+#include "attribution/judge/thresholds.hpp"
 #include "base/text.hpp"
 #include "import/import.hpp"
 #include "record/inventory_rows.hpp"
+#include "record/lead.hpp"
 #include "record/record.hpp"
 #include "site/site.hpp"
 
@@ -38,6 +40,26 @@ void add_troubles(const record::RunRecord& record, const record::Diagnosis& diag
   if (record.status == record::run_status::kRunning && record.command != "watch")
     facts.push_back({.host = "", .name = "failure", .value = "it was killed, or is still running."});
   if (!record.error.empty()) facts.push_back({.host = "", .name = "failure", .value = record.error});
+}
+
+void add_verdict(const record::Diagnosis& diagnosis, std::vector<record::FactRow>& facts) {
+  if (!diagnosis.verdict || !diagnosis.verdict->limit.limiter || !diagnosis.time_share) return;
+  const record::Verdict& verdict = *diagnosis.verdict;
+  const auto add = [&](const char* name, const std::string& value) {
+    facts.push_back({.host = "", .name = name, .value = value});
+  };
+  add(kVerdictText, verdict.text);
+  if (verdict.limit.limiter == record::Resource::gpu && !verdict.limit.names_any()) return;
+  std::vector<std::string> stalls{name_of(verdict.limit)};
+  for (const record::Limit& other : verdict.also) stalls.push_back(name_of(other));
+  for (const record::Resource cause : record::kCauses) {
+    if (diagnosis.time_share->stall[cause] > 1 - attribution::threshold::kHealthyBusy &&
+        std::ranges::count(stalls, name_of(cause)) == 0)
+      stalls.push_back(name_of(cause));
+  }
+  add(kVerdictStalls, base::join(stalls, ","));
+  add(kVerdictAdvice, record::advice_on_verdict(diagnosis));
+  if (!diagnosis.remedies.empty()) add(kVerdictCost, diagnosis.remedies.front().cost);
 }
 
 }  // namespace
@@ -98,6 +120,7 @@ Comparable comparable_of(const record::RunRecord& record, const record::Diagnosi
   for (const auto& [name, value] : figures.settings)
     facts.push_back({.host = "", .name = name, .value = value});
   add_troubles(record, diagnosis, facts);
+  add_verdict(diagnosis, facts);
   facts.push_back({.host = "", .name = "device", .value = record::text_of(record.settings, "device")});
   facts.push_back({.host = "", .name = "command", .value = record.command});
   const std::array hardware = hardware_of(comparable);

@@ -10,6 +10,12 @@
 
 namespace stallmap::compare {
 
+// Facts that a run with a verdict has. A healthy one has only the first.
+inline constexpr const char* kVerdictText = "verdict text";
+inline constexpr const char* kVerdictStalls = "verdict stalls";  ///< with commas, and the limiter first
+inline constexpr const char* kVerdictAdvice = "verdict advice";
+inline constexpr const char* kVerdictCost = "verdict cost";  ///< of following that advice
+
 /// What can be compared of one run, or of several in the order of their start.
 struct Comparable {
   std::vector<record::MetricRow> metrics;

@@ -21,12 +21,19 @@ using record::Scope;
 using record::Severity;
 using Key = std::tuple<std::string, std::string, std::string, std::string, std::int64_t>;
 
+std::string device_in_words(const std::string& device) {
+  return device == "cpu" ? "CPUs" : device == "cuda" ? "real GPUs" : device + " GPUs";
+}
+
 /// Empty if they agree in the first `parts`.
 std::string difference(const std::array<std::string, 3>& old, const std::array<std::string, 3>& now,
                        std::size_t parts) {
   for (std::size_t part = 0; part < parts; ++part) {
-    if (!old.at(part).empty() && !now.at(part).empty() && old.at(part) != now.at(part))
-      return fmt::format("the earlier run had {}, and this one has {}", old.at(part), now.at(part));
+    if (old.at(part).empty() || now.at(part).empty() || old.at(part) == now.at(part)) continue;
+    if (part == 0)
+      return fmt::format("the earlier run was on {}, and this one is on {}", device_in_words(old[0]),
+                         device_in_words(now[0]));
+    return fmt::format("the earlier run had {}, and this one has {}", old.at(part), now.at(part));
   }
   return "";
 }
@@ -146,14 +153,24 @@ bool already_failed(const std::vector<record::Finding>& findings, const ChangeRo
   });
 }
 
+/// ", from A to B". Empty for the kinds whose rates have several units.
+std::string both_rates(const ChangeRow& change) {
+  if (change.kind == "training" || change.kind == "job")
+    return fmt::format(", from {} to {} samples/s", base::format_number(change.old_value),
+                       base::format_number(change.new_value));
+  if (change.kind == "link" || change.kind == "uplink" || change.kind == "collective")
+    return fmt::format(", from {} to {}", base::format_rate(change.old_value),
+                       base::format_rate(change.new_value));
+  return "";
+}
+
 record::Finding finding_for(const Outcome& outcome, bool drift) {
   const ChangeRow& change = outcome.change;
   const bool leaf = change.host.empty();
   const std::string how =
       drift ? fmt::format("has drifted down by {} over the earlier runs", base::format_percent(outcome.drift))
-            : fmt::format("has fallen by {}, where noise explains no more than {}",
-                          base::format_percent(outcome.loss()), base::format_percent(change.band));
-  return {
+            : fmt::format("has fallen by {}{}", base::format_percent(outcome.loss()), both_rates(change));
+  record::Finding finding{
       .kind = drift ? "drift" : "rate_fell",
       .severity = drift ? Severity::warn : Severity::fail,
       .text = fmt::format("The {} rate{}{} ({}) {}.", change.kind,
@@ -166,6 +183,12 @@ record::Finding finding_for(const Outcome& outcome, bool drift) {
       .part = part_of(change),
       .scope = scope_of(change),
       .figures = {{"loss_fraction", drift ? outcome.drift : outcome.loss()}, {"noise_fraction", change.band}}};
+  if (!drift)
+    finding.explain(fmt::format("Noise explains no more than {}.", base::format_percent(change.band)));
+  // The rate's name can be a whole command line.
+  if (record::claim_of(finding) != (drift ? finding.text : finding.claim) && scope_of(change) == Scope::job)
+    finding.claim = fmt::format("The {} rate {}.", change.kind, how);
+  return finding;
 }
 
 record::Finding fall_of_rail(const Outcome& outcome, bool drift) {
@@ -174,6 +197,7 @@ record::Finding fall_of_rail(const Outcome& outcome, bool drift) {
   finding.text = fmt::format(
       "The link rate{} has {} by {} on every node.", finding.device.empty() ? "" : " of " + finding.device,
       drift ? "drifted down" : "fallen", base::format_percent(finding.figures.at("loss_fraction")));
+  finding.claim.clear();
   finding.explain("Look at what they share, or at all but one of them.");
   finding.hosts.clear();
   finding.direction.clear();
@@ -241,13 +265,24 @@ void add_falls(const std::vector<Outcome>& outcomes, bool drift, std::vector<rec
 record::Finding rise_of(const Outcome& outcome) {
   return {.kind = "rate_rose",
           .severity = Severity::info,
-          .text = fmt::format("The training rate ({}) has risen by {}, from {} to {} samples/s.",
-                              outcome.change.name, base::format_percent(-outcome.loss()),
-                              base::format_number(outcome.change.old_value),
-                              base::format_number(outcome.change.new_value)),
+          .text = fmt::format("The training rate ({}) has risen by {}{}.", outcome.change.name,
+                              base::format_percent(-outcome.loss()), both_rates(outcome.change)),
           .part = Part::node,
           .scope = Scope::job,
           .figures = {{"gain_fraction", -outcome.loss()}, {"noise_fraction", outcome.change.band}}};
+}
+
+/// `hardware` is how that differs, if it does.
+std::string why_unlike(const Comparable& old, const Comparable& now, const std::string& hardware) {
+  const std::string before = job_fact(old, "command");
+  const std::string after = job_fact(now, "command");
+  if ((before == "watch") != (after == "watch") && before != "import" && after != "import")
+    return fmt::format(
+        "the earlier file is from stallmap {}, and this one from stallmap {}, which measures other things",
+        before, after);
+  return !hardware.empty()
+             ? hardware
+             : "the earlier run did not measure the same on the same parts, with the same sizes and settings";
 }
 
 }  // namespace
@@ -297,13 +332,9 @@ void compare_rates(const Comparable& old, const Comparable& now, const Losses& l
     diagnosis.findings.push_back(
         {.kind = "not_comparable",
          .severity = Severity::warn,
-         .text = fmt::format(
-             "{} cannot be compared: {}.",
-             changes.empty() ? "The runs" : "The rates of " + base::join(kinds, ", "),
-             !unlike.empty()
-                 ? unlike
-                 : "the earlier run did not measure the same on the same parts, with the same sizes "
-                   "and settings"),
+         .text = fmt::format("{} cannot be compared: {}.",
+                             changes.empty() ? "The runs" : "The rates of " + base::join(kinds, ", "),
+                             why_unlike(old, now, unlike)),
          .part = Part::measurement,
          .scope = Scope::job});
   }
@@ -335,19 +366,7 @@ record::Diagnosis diagnose_compare(const record::RunRecord& record) {
   if (!told) add_new_warnings(old, now, diagnosis.findings);
   std::vector<record::Finding>& findings = diagnosis.findings;
   std::ranges::stable_sort(findings, std::greater(), &record::Finding::severity);
-  const std::size_t compared = diagnosis.tables["changes"].rows();
-  const auto rise = std::ranges::find(findings, "rate_rose", &record::Finding::kind);
-  const std::string failed = record::failure_line(findings);
-  diagnosis.headline =
-      !failed.empty()          ? failed
-      : rise != findings.end() ? rise->text
-      : compared == 0
-          ? "No rate could be compared."
-          : fmt::format("Nothing got slower: {} compared, and none fell by more than noise{}.",
-                        base::counted(compared, "rate was", "rates were"),
-                        findings.empty() ? ". Nothing else changed either" : "; see the notes below");
-  if (failed.empty() && compared == 0)
-    diagnosis.next_step = "Compare two runs of the same command, with the same settings and on the same nodes.";
+  add_lead(old, now, diagnosis);
   return diagnosis;
 }
 

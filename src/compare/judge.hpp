@@ -19,6 +19,9 @@ void add_missing_rates(const Comparable& old, const Comparable& now, std::vector
 void compare_rates(const Comparable& old, const Comparable& now, const Losses& losses,
                    record::Diagnosis& diagnosis);
 
+/// The answer and what to do, from the findings, which must be in order of severity.
+void add_lead(const Comparable& old, const Comparable& now, record::Diagnosis& diagnosis);
+
 /// Of a record with the probes "baseline" and "current".
 record::Diagnosis diagnose_compare(const record::RunRecord& record);
 

@@ -6,7 +6,8 @@ void add_reference(record::Reference& reference) {
   reference.add_table<ChangeRow>("changes");
   reference.add_kinds({
       {"rate_fell", "fail", "One part's rate fell from its earlier value, by more than noise explains.",
-       "Check the part that the finding names, and what was changed on its host."},
+       "Check the part that the finding names, and what was changed on its host. For a watched job, start from "
+       "the changed settings and the new verdict."},
       {"fleet_fell", "fail",
        "The rate fell on `fleet_share` of the parts of one kind together, or on all links of one rail. No host "
        "is named.",

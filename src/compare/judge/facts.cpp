@@ -149,7 +149,7 @@ void compare_facts(const Comparable& old, const Comparable& now, std::vector<rec
     const auto earlier = before.find(key);
     if (earlier == before.end() || earlier->second == value || name == "command" || name == "device" ||
         name == "failure" || name == "fault" || name == "unreadable" || name.starts_with("slot ") ||
-        name.find("warning ") != std::string::npos)
+        name.starts_with("verdict ") || name.find("warning ") != std::string::npos)
       continue;
     if (auto finding = part_change(host, name, earlier->second, value, homes, replaced)) {
       findings.push_back(std::move(*finding));
