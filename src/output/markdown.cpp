@@ -83,13 +83,13 @@ std::string findings_table(std::vector<record::Finding> findings) {
 
 std::string markdown(const Printer& printer, const record::RunRecord& record,
                      const record::Diagnosis& diagnosis, const std::string& results_path) {
-  const std::string answer = diagnosis.verdict ? diagnosis.verdict->text : diagnosis.headline;
+  const bool of_verdict = diagnosis.verdict && diagnosis.headline.empty();
+  const std::string answer = of_verdict ? diagnosis.verdict->text : diagnosis.headline;
   std::string body = command_text(printer, record, diagnosis);
   if (const std::string lines = lead_text(diagnosis); body.starts_with(lines)) body.erase(0, lines.size());
   std::string lead = answer.empty() ? "" : "**" + plain(answer) + "**\n\n";
   if (!diagnosis.next_step.empty()) lead += kWhatToDo + plain(diagnosis.next_step) + "\n\n";
-  if (const std::string& detail = diagnosis.verdict ? diagnosis.verdict->detail : diagnosis.detail;
-      !detail.empty())
+  if (const std::string& detail = of_verdict ? diagnosis.verdict->detail : diagnosis.detail; !detail.empty())
     lead += plain(detail) + "\n\n";
   return fmt::format("## stallmap {}, {}\n\n{}{}{}{}{} stallmap {}.\n\n{}", plain(record.command),
                      plain(record.started), notices(record, diagnosis), lead, fenced(body),

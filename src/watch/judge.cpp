@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 #include "attribution/attribution.hpp"
@@ -37,6 +38,33 @@ void add_faults(const std::vector<WrapperRow>& wrappers, std::vector<Finding>& f
          .text = fmt::format("The recorder stopped in a process on {} ({}), which was not seen from then on.",
                              base::host_list(where), fault)});
   }
+}
+
+/// The first command that ended badly. A signal by which a person or a scheduler stops a job is no failure.
+std::optional<WrapperRow> failed_command(const record::RunRecord& record) {
+  constexpr std::array kStops{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
+  for (const WrapperRow& wrapper : record::stored_rows<WrapperRow>(record, kJobProbe, "wrappers")) {
+    if (wrapper.exit_status > 0 && std::ranges::count(kStops, wrapper.exit_status - 128) == 0) return wrapper;
+  }
+  return std::nullopt;
+}
+
+std::string advice_without_steps(const std::optional<WrapperRow>& failed) {
+  if (!failed)
+    return "Check that the command trains with PyTorch and reaches optimizer.step(), or let it run for longer.";
+  if (failed->exit_status == 126 || failed->exit_status == 127)
+    return "Check the command's name. A script needs its interpreter, as in: stallmap watch -- python train.py";
+  return fmt::format("The command ended with status {} before any; its own output may say why.",
+                     failed->exit_status);
+}
+
+void lead_with_failure(const WrapperRow& failed, std::int64_t steps, record::Diagnosis& diagnosis) {
+  diagnosis.headline = fmt::format("The job failed after {}: its command on {} ended with status {}.",
+                                   base::counted(steps, "step"), failed.host, failed.exit_status);
+  diagnosis.next_step =
+      failed.exit_status == 128 + SIGKILL
+          ? "It was killed, so look in its log and the scheduler's for a limit on its memory or its time."
+          : "Find the error in the job's own output or log, and put that right first.";
 }
 
 void add_missing(const record::RunRecord& record, const std::vector<int>& ranks,
@@ -144,15 +172,14 @@ record::Diagnosis diagnose(const record::RunRecord& record) {
   diagnosis.tables["parallelism"] = record::to_table(std::vector<attribution::ParallelismRow>{});
   diagnosis.tables["stages"] = record::to_table(std::vector<attribution::StageRow>{});
   diagnosis.single_rows = {"judged", "parallelism"};
+  const std::optional<WrapperRow> failed = failed_command(record);
   if (selection.all_trainers.empty()) {
-    diagnosis.verdict = {.limit = {},
-                         .also = {},
-                         .text = "no steps were seen",
-                         .advice =
-                             "Check that the command trains with PyTorch and reaches optimizer.step(), or let "
-                             "it run for longer."};
+    diagnosis.verdict = {
+        .limit = {}, .also = {}, .text = "no steps were seen", .advice = advice_without_steps(failed)};
     return diagnosis;
   }
+  if (failed && diagnosis.headline.empty())
+    lead_with_failure(*failed, selection.all_trainers.front().steps, diagnosis);
   diagnosis.tables["apart"] = record::to_table(time_apart(selection.history));
   const bool on_gpus = selection.all_trainers.front().device == "cuda";
   for (const TrendRow& change : selection.changes)

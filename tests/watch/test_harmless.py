@@ -54,7 +54,8 @@ def test_a_command_that_is_not_pytorch_runs_as_usual():
         command("watch", "--", *words), input="in", capture_output=True, text=True, check=False
     )
     assert (done.returncode, done.stdout) == (5, "in[--help][--json][-][a b][--][]")
-    assert done.stderr == "oops\nstallmap: no steps were seen\n"
+    own, told = done.stderr.splitlines()
+    assert own == "oops" and told.startswith("stallmap: no steps were seen. The command ended with status 5")
     assert os.listdir() == []
 
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "attribution/attribution.hpp"
+#include "attribution/judge/thresholds.hpp"
 #include "base/statistics.hpp"
 #include "record/step_rows.hpp"
 #include "watch/judge/changes.hpp"
@@ -138,7 +139,9 @@ std::optional<record::Verdict> Selection::obstacle() const {
   return no_verdict(
       fmt::format("too few steps were seen on all ranks: only {}, and the first {} are left out as warm-up",
                   std::max<std::int64_t>(std::min(taken, last_step + 1), 0), kWarmUpSteps),
-      "let the job run for longer");
+      fmt::format("let the job run for at least {} steps",
+                  kWarmUpSteps + std::max<std::int64_t>(watch_threshold::kLeastSteps,
+                                                        attribution::threshold::kLeastSteps)));
 }
 
 }  // namespace stallmap::watch

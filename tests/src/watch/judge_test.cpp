@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "attribution/explorer.hpp"
 #include "support/judging.hpp"
 #include "support/watched_job.hpp"
 #include "watch/join.hpp"
@@ -109,6 +110,50 @@ TEST(WatchedJob, AWaitForACpuIsNotBlamedOnATransformThatCostsNothing) {
   const record::Diagnosis diagnosis = judged(job);
   EXPECT_THAT(diagnosis.verdict.value().text, HasSubstr("Waiting for a CPU"));
   EXPECT_EQ(std::ranges::count(diagnosis.remedies, "buy", &record::Remedy::cost), 0);
+}
+
+TEST(WatchedJob, ASlowHandOverOfCheapBatchesBuysNothing) {
+  for (const double queued : {0.0, 0.002}) {
+    WatchedJob job;
+    job.trainer.num_workers = 2;
+    job.change = [=](auto, auto, Costs& costs) {
+      costs.prep_cpu_seconds = 0.002;
+      costs.prep_queue_seconds = queued;
+      costs.worker_cpu_seconds = costs.main_cpu_seconds = 0.006;
+      costs.data_wait_seconds = costs.handover_seconds = 0.02;
+    };
+    const record::Diagnosis diagnosis = judged(job);
+    EXPECT_THAT(diagnosis.verdict.value().text, HasSubstr("Taking batches from the workers"));
+    ASSERT_EQ(diagnosis.remedies.size(), 1);
+    EXPECT_EQ(diagnosis.remedies.front().cost, "none");
+    EXPECT_THAT(diagnosis.remedies.front().text, HasSubstr("See what else runs"));
+  }
+}
+
+TEST(WatchedJob, AGainThatTheAdviceGivesIsNotSaidTwice) {
+  const record::Diagnosis diagnosis =
+      judged(with_slow_fetches(&Costs::blocked_seconds, &Costs::looks_elsewhere));
+  EXPECT_EQ(diagnosis.verdict.value().detail, "");
+}
+
+TEST(WatchedJob, AStallThatIsNoHardwareHasItsSmallestChange) {
+  WatchedJob job;
+  job.change = [](auto, auto, Costs& costs) { costs.host_seconds = 0.1; };
+  const auto rows = attribution::Explorer(evidence_of(join(job.parts(), {})).value()).least();
+  const auto host = std::ranges::find(rows, "host", &attribution::LeastRow::resource);
+  ASSERT_NE(host, rows.end());
+  EXPECT_NEAR(host->factor, 50, 2);
+  EXPECT_EQ(std::ranges::count(rows, "loader", &attribution::LeastRow::resource), 0);
+}
+
+TEST(WatchedJob, OnlyAStopThatWasAskedForIsNoFailure) {
+  for (const auto& [status, failed] :
+       {std::pair(1, true), {137, true}, {139, true}, {130, false}, {143, false}}) {
+    std::vector<record::RunRecord> parts = WatchedJob().parts();
+    parts.back().probe(kJobProbe).tables["wrappers"] = record::to_table(
+        std::vector{WrapperRow{.host = "node3", .task = 3, .ended = 1, .exit_status = status}});
+    EXPECT_EQ(diagnose(join(std::move(parts), {})).headline.starts_with("The job failed"), failed) << status;
+  }
 }
 
 TEST(WatchedJob, WorkersThatHaveNoCpusNeedThoseFirst) {
