@@ -192,8 +192,11 @@ LoaderPlan RunJob::plan_loader(const workload::DataSet& data) {
 
 void RunJob::write_workload() {
   world_->on_root([&] {
-    if (workload_file_)
-      workload_file_->write(workload::workload_yaml(request_.resolved, session_->record().settings));
+    if (workload_file_) {
+      record::Attributes& settings = session_->record().settings;
+      workload_file_->write(workload::workload_yaml(request_.resolved, settings));
+      settings["workload_written"] = workload_file_->path();
+    }
     return std::string();
   });
 }

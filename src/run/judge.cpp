@@ -111,9 +111,9 @@ record::Diagnosis diagnose_run(const record::RunRecord& record) {
     diagnosis.verdict = missing;
   }
   attribution::check_against_observed(record.settings, diagnosis);
-  set_against_watched(evidence, diagnosis);
   for (record::Finding& finding : method_findings(evidence)) diagnosis.findings.push_back(std::move(finding));
   workload::add_sample_findings(record, diagnosis);
+  set_against_watched(evidence, diagnosis);
   return diagnosis;
 }
 

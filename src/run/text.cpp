@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "output/json.hpp"
 #include "output/layout.hpp"
+#include "record/lead.hpp"
 #include "run/judge.hpp"
 #include "run/rows.hpp"
 #include "workload/judge.hpp"
@@ -19,15 +20,28 @@ std::string rate_cell(base::SamplesPerSecond rate) {
   return std::isnan(rate) ? "-" : base::format_number(rate);
 }
 
-void add_share(Row& row, const std::string& name, double share) {
+std::string share_cell(const std::string& name, std::size_t width, double share) {
   const std::size_t marks = share > 0 && share <= 1 ? static_cast<std::size_t>(std::lround(share * 20)) : 0;
-  row.insert(row.end(),
-             {fmt::format("  {:<8}{:>4}  {}", name, base::format_percent(share), std::string(marks, '#'))});
+  return fmt::format("  {:<{}} {:>4}  {}", name, width, base::format_percent(share), std::string(marks, '#'));
+}
+
+/// The stalls that no stage has, by name.
+std::vector<std::pair<std::string, double>> other_stalls(const record::Diagnosis& diagnosis) {
+  constexpr double kShown = 0.005;
+  std::vector<std::pair<std::string, double>> stalls;
+  for (const Resource cause : record::kCauses) {
+    if (!is_hardware(cause) && diagnosis.time_share && diagnosis.time_share->stall[cause] >= kShown)
+      stalls.emplace_back(record::cause_in_words(name_of(cause)), diagnosis.time_share->stall[cause]);
+  }
+  return stalls;
 }
 
 std::string stage_table(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const bool input = record::number_of(record.settings, "gpu_rate_is_input") == 1;
   const auto& share = diagnosis.time_share;
+  const auto others = other_stalls(diagnosis);
+  std::size_t width = name_of(Resource::storage).size();
+  for (const auto& other : others) width = std::max(width, other.first.size());
   std::vector<Row> rows{{"each stage alone", "samples/s", "", share ? "  share of a step" : "",
                          diagnosis.what_if.empty() ? "" : "samples/s if twice as fast"}};
   for (const auto& [resource, label] :
@@ -42,7 +56,7 @@ std::string stage_table(const record::RunRecord& record, const record::Diagnosis
       row[2] =
           fmt::format("{} ({} of the median)", rate.slowest_host, base::format_ratio(rate.slowest_to_median));
     }
-    if (share) add_share(row, name_of(resource), share->stall[resource]);
+    if (share) row.push_back(share_cell(name_of(resource), width, share->stall[resource]));
     for (const record::WhatIf& what_if : diagnosis.what_if) {
       if (what_if.resource != resource) continue;
       row.push_back(fmt::format("{} ({} to {})", rate_cell(what_if.samples_per_s), rate_cell(what_if.low),
@@ -50,13 +64,9 @@ std::string stage_table(const record::RunRecord& record, const record::Diagnosis
     }
     rows.push_back(row);
   }
-  for (const Resource cause : record::kCauses) {
-    constexpr double kShown = 0.005;
-    if (!is_hardware(cause) && share && share->stall[cause] >= kShown)
-      add_share(rows.emplace_back(3), name_of(cause), share->stall[cause]);
-  }
+  for (const auto& [name, part] : others) rows.push_back({"", "", "", share_cell(name, width, part)});
   rows.push_back({"all together", rate_cell(diagnosis.end_to_end), ""});
-  if (share) add_share(rows.back(), "busy", share->busy);
+  if (share) rows.back().push_back(share_cell("busy", width, share->busy));
   return output::columns(rows, "<><<<");
 }
 
@@ -117,6 +127,8 @@ std::string method_line(const record::RunRecord& record, const record::Diagnosis
 std::string run_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   std::string lead = output::lead_text(diagnosis);
   for (const WatchedRow& row : record::rows_of<WatchedRow>(diagnosis, "watched")) lead += row.text + "\n";
+  if (const std::string file = record::text_of(record.settings, "workload_written"); !file.empty())
+    lead += "The workload was written to " + file + ".\n";
   return fmt::format("{}\n{}\n{}{}", lead, stage_table(record, diagnosis), output::remedies_text(diagnosis),
                      method_line(record, diagnosis));
 }

@@ -4,9 +4,36 @@
 #include <yaml-cpp/yaml.h>
 
 #include "base/text.hpp"
+#include "workload/judge.hpp"
 #include "workload/options.hpp"
 
 namespace stallmap::workload {
+
+namespace {
+
+/// A comment, so that earlier releases still read the file.
+constexpr std::string_view kMark = "# assumed: ";
+
+/// The file names no folder, so what was assumed for one goes to the key that stands for it.
+std::map<std::string, std::string> assumed_keys(const record::Attributes& stored) {
+  std::map<std::string, std::string> assumed = assumed_values(stored);
+  if (assumed.contains("data")) assumed["files"] = "the default, since the job's data folder was not seen";
+  if (assumed.contains("checkpoint-dir")) assumed["checkpoint-pause"] = assumed.at("checkpoint-dir");
+  return assumed;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> marked_as_assumed(const std::string& yaml) {
+  std::map<std::string, std::string> assumed;
+  for (const std::string& line : base::split(yaml, '\n')) {
+    const std::size_t mark = line.find(kMark);
+    if (mark != std::string::npos && line.find(':') < mark && line.find('#') == mark)
+      assumed[std::string(base::trim(line.substr(0, line.find(':'))))] =
+          base::trim(line.substr(mark + kMark.size()));
+  }
+  return assumed;
+}
 
 std::string workload_yaml(const options::Settings& resolved, const record::Attributes& stored) {
   options::Settings settings = resolved;
@@ -31,6 +58,7 @@ std::string workload_yaml(const options::Settings& resolved, const record::Attri
   if (const std::string prep = settings.text("prep").value_or(""); prep.starts_with("python:"))
     settings.add({{"prep", "python:" + prep.substr(std::max(prep.rfind('/') + 1, prep.find(':') + 1)), ""}});
 
+  const std::map<std::string, std::string> assumed = assumed_keys(stored);
   YAML::Emitter yaml;
   yaml << YAML::Comment(
               "A workload of stallmap. To try it on the storage in DIR:\n"
@@ -38,7 +66,10 @@ std::string workload_yaml(const options::Settings& resolved, const record::Attri
               "  srun stallmap run --workload THIS.yaml --data DIR")
        << YAML::BeginMap;
   for (const std::string& name : workload_option_names()) {
-    if (const auto value = settings.text(name)) yaml << YAML::Key << name << YAML::Value << *value;
+    const auto value = settings.text(name);
+    if (!value) continue;
+    yaml << YAML::Key << name << YAML::Value << *value;
+    if (assumed.contains(name)) yaml << YAML::Comment(std::string(kMark.substr(2)) + assumed.at(name));
   }
   yaml << YAML::EndMap;
   return std::string(yaml.c_str()) + "\n";

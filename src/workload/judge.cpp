@@ -80,6 +80,16 @@ void add_guess(const record::RunRecord& record, record::Diagnosis& diagnosis) {
 
 }  // namespace
 
+std::map<std::string, std::string> assumed_values(const record::Attributes& settings) {
+  std::map<std::string, std::string> values;
+  // Each line is "--OPTION: WHAT".
+  for (const std::string& line : base::split(record::text_of(settings, "workload_assumed"), '\n')) {
+    if (const std::size_t end = line.find(": "); line.starts_with("--") && end != std::string::npos)
+      values[line.substr(2, end - 2)] = line.substr(end + 2);
+  }
+  return values;
+}
+
 bool samples_are_unlike(const record::RunRecord& record) {
   const auto [declared, found] = sample_sizes(record);
   const auto unlike = [stated = declared](double size) {

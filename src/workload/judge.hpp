@@ -19,5 +19,7 @@ inline constexpr const char* kDataProbe = "data";
 /// The JSON key "workload".
 void add_workload_keys(output::Json& summary, const record::RunRecord& record,
                        const record::Diagnosis& diagnosis);
+/// By option: what was taken for it, and why.
+std::map<std::string, std::string> assumed_values(const record::Attributes& settings);
 
 }  // namespace stallmap::workload

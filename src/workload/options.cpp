@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "options/settings_file.hpp"
 #include "session/job_settings.hpp"
+#include "workload/export.hpp"
 #include "workload/model.hpp"
 #include "workload/profiles.hpp"
 
@@ -33,7 +34,7 @@ ImportedWorkload read_workload(world::World& world, const std::string& path) {
         setting.origin + " is not part of a workload" +
         (setting.section.empty() ? options::suggestion(setting.name, names, "", known) : "; " + known));
   }
-  return {file};
+  return {.settings = file, .assumed = marked_as_assumed(text)};
 }
 
 /// A step time belongs to a batch size: a layer that changes only the batch keeps the time for each sample. A
@@ -183,7 +184,9 @@ options::Settings with_workload(world::World& world, const options::Settings& se
                                          threads, merged.all().at("workers").origin));
   }
   if (settings.has("prep")) workload.assumed.erase("sample-wait");
-  if (settings.has("collectives") || (of_job && world.size() == 1)) workload.assumed.erase("gradient-size");
+  // One rank sends no gradient, but a workload that is written may be run on more.
+  if (settings.has("collectives") || (of_job && world.size() == 1 && !settings.has("write-workload")))
+    workload.assumed.erase("gradient-size");
   std::vector<std::string> assumed;
   for (const auto& [option, what] : workload.assumed) {
     if (!settings.has(option)) assumed.push_back(fmt::format("--{}: {}", option, what));

@@ -25,6 +25,7 @@ def test_a_job_without_workers_is_reproduced_and_is_at_fault(photos):
     result = summary(*RUN, "--time", "4s", "--write-workload", "job.yaml")
     assert result["samples_per_s"]["end_to_end"] == pytest.approx(own_rate(), rel=0.2)
     assert (result["verdict"]["limiter"], result["watched"]["at_fault"]) == ("cpu", "job")
+    assert result["verdict"]["text"].startswith("The job is at fault.")
     assert (result["workload"]["data"], result["workload"]["num_workers"]) == (str(photos), 0)
 
     written = summary("run", "--workload", "job.yaml", "--device", "emulated", "--dry-run")["workload"]

@@ -1,10 +1,14 @@
 #include "run/judge/against_watched.hpp"
 
 #include <fmt/format.h>
+#include <algorithm>
+#include <utility>
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "record/lead.hpp"
 #include "run/judge/thresholds.hpp"
+#include "workload/judge.hpp"
 
 namespace stallmap::run {
 namespace {
@@ -12,7 +16,35 @@ namespace {
 struct Fault {
   const char* whose;
   std::string why;
+  bool sure = true;
 };
+
+bool lacks_its_data(const record::Attributes& settings) {
+  return workload::assumed_values(settings).contains("data");
+}
+
+std::string limiter_in_words(const std::string& limiter) {
+  const bool counted = limiter == "host" || limiter == "loader" || limiter == "network";
+  return (counted ? "the " : "") + record::cause_in_words(limiter);
+}
+
+/// Whose fault the stall is comes first, since the run is made to find that out.
+void lead_with_fault(const Fault& fault, const WatchedRow& watched, record::Verdict& verdict) {
+  const std::string whose = fault.whose;
+  if (whose == "none" || !verdict.limit.limiter || watched.limiter == "inconclusive") return;
+  const std::string claim =
+      whose == "hardware" ? "Hardware is at fault."
+      : whose == "unknown"
+          ? "Who is at fault is unclear."
+          : fmt::format("The job is {}at fault{}.", fault.sure ? "" : "likely ",
+                        watched.limiter == name_of(verdict.limit) ? "" : " for the watched stall");
+  if (whose == "unknown" && watched.limiter != name_of(verdict.limit)) return;
+  if (base::word_count(claim) + base::word_count(verdict.text) <= record::kMostAnswerWords) {
+    verdict.text = whose == "unknown" ? verdict.text + " " + claim : claim + " " + verdict.text;
+  } else if (whose != "unknown") {
+    verdict.detail = base::trim(std::exchange(verdict.text, claim) + " " + verdict.detail);
+  }
+}
 
 class Comparison {
  public:
@@ -39,6 +71,7 @@ class Comparison {
               "The job is at fault: it stops for its checkpoints, which it could write in the background."};
     if (!setting("watched_overrides").empty())
       return {"unknown", "Options changed the work, so this run cannot say whether the hardware is at fault."};
+    if (limiter == "storage" && lacks_its_data(run_->record->settings)) return {"unknown", ""};
     if (limiter == "gpu" && run_->emulated)
       return {"unknown", "No GPU ran here, so its slow compute was not tested."};
     return watched_->same_nodes == 1 ? on_its_nodes() : on_other_nodes();
@@ -60,11 +93,13 @@ class Comparison {
 
   [[nodiscard]] Fault on_its_nodes() const {
     if (has_more_prep()) return more_prep();
-    if (watched_->reproduced == 1 && watched_->limiter == "cpu") {
+    const bool same_place =
+        watched_->limiter == name_of(*here_) && watched_->hosts == base::host_list(here_->hosts);
+    if (same_place && watched_->limiter == "cpu") {
       if (verdict_->property == "other_work" || setting("watched_property") == "other_work")
         return {"unknown", "Other work takes these CPUs, so run both again on nodes of their own."};
       // The job's own CPU time is spent again, so only a difference between hosts tells against the hardware.
-      if (here_->hosts.empty() || here_->hosts.size() == run_->nodes.size())
+      if (watched_->reproduced == 1 && (here_->hosts.empty() || here_->hosts.size() == run_->nodes.size()))
         return {"unknown",
                 "Its prep takes more CPU time than these nodes give it. This run spends the same time, so it "
                 "cannot say whether that code could be cheaper."};
@@ -73,9 +108,10 @@ class Comparison {
       return {
           "hardware",
           "The hardware is at fault: the same work, with none of the job's code, stalls in the same place."};
-    return {"unknown",
-            "The same work does not stall as it did. Either the nodes or their load have changed, or the job "
-            "does something that this run does not."};
+    return {"unknown", fmt::format("The same work {}. Either the nodes or their load have changed, or the job "
+                                   "does something that this run does not.",
+                                   same_place ? "stalls in the same place, but at another rate"
+                                              : "does not stall as it did")};
   }
 
   [[nodiscard]] Fault on_other_nodes() const {
@@ -93,9 +129,11 @@ class Comparison {
   }
 
   [[nodiscard]] Fault more_prep() const {
-    return {"job", fmt::format("The job is likely at fault: it spent more CPU time on each sample of {}, on a "
-                               "CPU that does arithmetic as fast as the others.",
-                               base::rank_list(here_->ranks))};
+    return {"job",
+            fmt::format("The job is likely at fault: it spent more CPU time on each sample of {}, on a "
+                        "CPU that does arithmetic as fast as the others.",
+                        base::rank_list(here_->ranks)),
+            false};
   }
 
   const RunEvidence* run_;
@@ -137,7 +175,8 @@ void set_against_watched(const RunEvidence& run, record::Diagnosis& diagnosis) {
                                              : " on " + row.nodes,
                          with(its_ranks));
   if (row.limiter != "inconclusive" && row.at_fault != "none")
-    row.text += fmt::format(", limited by {}{}", row.limiter, row.hosts.empty() ? "" : " on " + row.hosts);
+    row.text += fmt::format(", limited by {}{}", limiter_in_words(row.limiter),
+                            row.hosts.empty() ? "" : " on " + row.hosts);
   if (here.limiter) {
     row.text += fmt::format(
         ". Here{} it would make {}{} ({:+}%)",
@@ -145,6 +184,14 @@ void set_against_watched(const RunEvidence& run, record::Diagnosis& diagnosis) {
         base::format_number(diagnosis.end_to_end), with(run.ranks.size()), std::lround(100 * change));
   }
   row.text += fault.why.empty() ? "." : ". " + fault.why;
+  if (lacks_its_data(settings))
+    row.text +=
+        " The job's data folder was not seen, so this run read synthetic samples; give --data to test its "
+        "storage.";
+  lead_with_fault(fault, row, *diagnosis.verdict);
+  if (const std::string cure = record::text_of(settings, "watched_cure"); !cure.empty())
+    std::ranges::stable_partition(diagnosis.remedies,
+                                  [&](const record::Remedy& remedy) { return remedy.setting == cure; });
   // The loader is a plain wait here, so advice on it would be about the stand-in.
   if (record::text_of(settings, "watched_property") == "traced" && here.limiter == record::Resource::loader)
     diagnosis.remedies = {{.cost = "none",

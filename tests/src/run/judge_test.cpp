@@ -67,6 +67,29 @@ TEST_F(RunDiagnosis, HealthyJobIsCalledSoAndBlamesNobody) {
   EXPECT_NEAR(doubled(Resource::gpu), 5.1, 0.01);
 }
 
+TEST_F(RunDiagnosis, TheImitationOfAWatchedJobSaysFirstWhoseFaultTheStallIs) {
+  run.nodes[2].fetch = 0.030;
+  judge();
+  const auto imitated = [&](const char* limiter, double of_rate, const char* assumed = "") {
+    record::RunRecord record = run.record();
+    record.settings.insert({{"watched_file", "w.h5"},
+                            {"watched_nodes", "n[0-3]"},
+                            {"watched_ranks", 4.0},
+                            {"watched_limiter", limiter},
+                            {"watched_hosts", "n2"},
+                            {"watched_samples_per_s", of_rate * found.end_to_end},
+                            {"workload_assumed", assumed}});
+    const record::Diagnosis diagnosis = test::diagnose(run::feature(), record);
+    return diagnosis.verdict.value().text + "\n" + diagnosis.table("watched").text_at("text", 0);
+  };
+  EXPECT_THAT(imitated("storage", 1), testing::StartsWith("Hardware is at fault. Storage on n2"));
+  EXPECT_THAT(imitated("host", 1), testing::AllOf(testing::StartsWith("The job is at fault"),
+                                                  HasSubstr("limited by the training process")));
+  EXPECT_THAT(imitated("storage", 1.5), HasSubstr("in the same place, but at another rate"));
+  EXPECT_THAT(imitated("storage", 1, "--data: a scratch folder"),
+              testing::AllOf(testing::StartsWith("Storage on n2"), HasSubstr("folder was not seen")));
+}
+
 TEST_F(RunDiagnosis, OneSlowReaderIsNamedAndItsVictimsAreNot) {
   run.nodes[2].fetch = 0.030;
   judge();
