@@ -96,7 +96,8 @@ void add_notes(const record::RunRecord& record, const SweepLayout& layout, const
   }
   if (layout.ranks.size() == 1)
     note("one_rank", Severity::info,
-         "One rank has nobody to talk to, so these are the times of a local copy, or of nothing.");
+         "One rank has nobody to talk to, so these are the times of a local copy, or of nothing.")
+        .advice = "Start two or more ranks with srun or mpirun, on the nodes whose network you want to test.";
 }
 
 std::string headline(const record::RunRecord& record, const SweepLayout& layout,

@@ -35,6 +35,19 @@ int node_stride(session::Session& session, const world::Placement& placement) {
       .take<int>();
 }
 
+std::string first_refusal(world::World& world, const std::function<void()>& check) {
+  std::string problem;
+  try {
+    check();
+  } catch (const base::UsageError& error) {
+    problem = error.what();
+  }
+  for (const std::string& theirs : world.all_gather(problem)) {
+    if (!theirs.empty()) return theirs;
+  }
+  return "";
+}
+
 BenchJob::BenchJob(session::Session& session, BenchRequest request, std::optional<base::Seconds> time)
     : session_(&session), world_(&session.world()), request_(std::move(request)), time_(time) {}
 
@@ -72,23 +85,20 @@ void BenchJob::run() {
 
 std::vector<record::Finding> BenchJob::dry_run() {
   begin();
-  std::string problem;
-  try {
-    if (request_.write) {
-      on_file(*world_, file_name(request_, world_->rank()), [request = request_](const std::string& path) {
-        own_target(request, path)->check();
-        return true;
-      });
-    } else {
-      on_file(*world_, file_name(request_, world_->rank()), size_of);
-    }
-  } catch (const base::UsageError& error) {
-    problem = error.what();
+  const std::string& status = request_.stonewall_file;
+  std::string problem = first_refusal(*world_, [&] {
+    if (!status.empty() && world_->is_root()) try_stonewall_file(status, request_.write);
+    if (request_.write) return check_files_to_write();
+    on_file(*world_, file_name(request_, world_->rank()), size_of);
+  });
+  // Nothing was made, so nothing may be removed.
+  own_.reset();
+  if (problem.empty() && !request_.write) {
+    if (!status.empty()) stored_transfers_ = read_stonewall_file(*world_, status);
+    problem = first_refusal(*world_, [&] { fit_to_existing_files(); });
   }
-  for (const std::string& theirs : world_->gather(problem)) {
-    if (!theirs.empty()) return session::refusal("data_unusable", theirs);
-  }
-  return {};
+  if (!problem.empty()) return session::refusal("data_unusable", problem);
+  return session::refusal("too_large", first_refusal(*world_, [&] { check_memory(); }));
 }
 
 void BenchJob::begin() {

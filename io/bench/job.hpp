@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "io/bench/own_file.hpp"
 #include "io/bench/phase.hpp"
 #include "session/device_choice.hpp"
@@ -46,6 +48,8 @@ class BenchJob final : public session::Job {
   std::map<std::string, Tally> tallies_;
 };
 
+/// Collective. For a dry run: the first UsageError that `check` throws on any rank, or nothing.
+std::string first_refusal(world::World& world, const std::function<void()>& check);
 /// Collective. How many ranks further on the next node's is.
 int node_stride(session::Session& session, const world::Placement& placement);
 

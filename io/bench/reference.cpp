@@ -40,6 +40,9 @@ void add_reference(record::Reference& reference) {
        "Check `nvidia-fs` and the file system with `gdscheck -p`."},
       {"data_unusable", "warn", "From a dry run: the real run would be refused, because of the test file.",
        "Correct `-o`, or do what the finding says."},
+      {"too_large", "warn",
+       "From a dry run: the real run would be refused, because its buffers need more memory than there is.",
+       "Lower `-t`, `--threads` or `--queue-depth`."},
   });
 }
 

@@ -19,7 +19,20 @@ base::OutputFile open_to_write(const std::string& path) {
   return {path, base::OutputFile::IfItExists::replace, "the stonewall status file"};
 }
 
+[[noreturn]] void refuse_to_read(const std::string& path) {
+  throw base::UsageError("there is no count in the stonewall status file " + path +
+                         "; the run that writes makes it");
+}
+
 }  // namespace
+
+void try_stonewall_file(const std::string& path, bool writes) {
+  if (writes) {
+    open_to_write(path);
+  } else if (count_in(path).empty()) {
+    refuse_to_read(path);
+  }
+}
 
 void check_stonewall_file(world::World& world, const std::string& path) {
   world.on_root([&] { return open_to_write(path).path(); });
@@ -31,9 +44,7 @@ void write_stonewall_file(world::World& world, const std::string& path, std::uin
 
 std::uint64_t read_stonewall_file(world::World& world, const std::string& path) {
   const std::string count = world.on_root([&] { return count_in(path); });
-  if (count.empty())
-    throw base::UsageError("there is no count in the stonewall status file " + path +
-                           "; the run that writes makes it");
+  if (count.empty()) refuse_to_read(path);
   return std::stoull(count);
 }
 

@@ -15,4 +15,7 @@ void write_stonewall_file(world::World& world, const std::string& path, std::uin
 /// Collective. Throws a UsageError if it holds no count.
 std::uint64_t read_stonewall_file(world::World& world, const std::string& path);
 
+/// Not collective. Throws the UsageError that a run which writes or reads the file would meet.
+void try_stonewall_file(const std::string& path, bool writes);
+
 }  // namespace stallmap::bench

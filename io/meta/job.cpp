@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 #include <cstring>
+#include <filesystem>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -71,6 +72,29 @@ void check_existing(const MetaTree& tree, const MetaRequest& request) {
     throw base::UsageError(fmt::format("stallmap did not make {}; give --force to remove it", tree.top()));
 }
 
+[[noreturn]] void refuse_to_create(const MetaTree& tree, int error) {
+  throw base::UsageError(error == EEXIST
+                             ? tree.top() +
+                                   " exists; if no other job is using it, remove it with -r and the flags that "
+                                   "made it, or choose another -d"
+                             : fmt::format("cannot create {}: {}", tree.top(), base::errno_text(error)));
+}
+
+/// Changes nothing.
+void check_top(const MetaTree& tree, const MetaRequest& request) {
+  const bench::WorkNote::Found note = bench::WorkNote::look_at(marker(tree));
+  if (note.in_use)
+    throw base::UsageError(
+        fmt::format("another job is using {}; wait for it, or choose another -d", tree.top()));
+  if (!request.create) return check_existing(tree, request);
+  if (note.abandoned.empty() && ::access(tree.top().c_str(), F_OK) == 0) refuse_to_create(tree, EEXIST);
+  // The folder itself is made if it is missing, but not those above it.
+  std::filesystem::path folder = std::filesystem::absolute(request.folder);
+  if (::access(folder.c_str(), F_OK) != 0)
+    folder = (folder.has_filename() ? folder : folder.parent_path()).parent_path();
+  if (::access((folder / ".").c_str(), W_OK) != 0) refuse_to_create(tree, errno);
+}
+
 /// Only mdtest's names are removed, and only folders that are then empty.
 void remove_leftovers(const MetaTree& tree, int owner, const std::string& made_folder,
                       const base::Workers::StopFlag& stop) {
@@ -104,7 +128,7 @@ MetaJob::~MetaJob() {
 }
 
 void MetaJob::run() {
-  dry_run();
+  begin();
   if (const std::string& status = request_.stonewall_file; !status.empty())
     world_->agree("looking at " + status, [&] {
       if (request_.create) return bench::check_stonewall_file(*world_, status);
@@ -120,6 +144,21 @@ void MetaJob::run() {
 }
 
 std::vector<record::Finding> MetaJob::dry_run() {
+  begin();
+  return session::refusal("data_unusable", bench::first_refusal(*world_, [&] {
+                            if (!world_->is_root()) return;
+                            session::off_main_thread(*world_, ("the file system of " + request_.folder).c_str(),
+                                                     [request = request_](const auto& /*stop*/) {
+                                                       if (!request.stonewall_file.empty())
+                                                         bench::try_stonewall_file(request.stonewall_file,
+                                                                                   request.create);
+                                                       check_top(MetaTree(request, 0), request);
+                                                       return true;
+                                                     });
+                          }));
+}
+
+void MetaJob::begin() {
   session_->prepare("looking at the nodes", [&] {
     // mdtest counts -N in nodes. A multiple of a node's ranks is taken as ranks, or it could go all the way
     // round.
@@ -128,32 +167,23 @@ std::vector<record::Finding> MetaJob::dry_run() {
       request_.shift = static_cast<int>(std::int64_t{request_.shift} * stride % world_->size());
     session_->record().settings["shift"] = std::int64_t{request_.shift};
   });
-  return {};
 }
 
 void MetaJob::claim_top(const MetaTree& tree) {
   const auto note = note_ = std::make_shared<std::optional<bench::WorkNote>>();
   const auto made = [&] {
-    return session::off_main_thread(
-        *world_, ("the file system of " + request_.folder).c_str(),
-        [tree, note, request = request_](const auto& /*stop*/) {
-          if (bench::WorkNote::look_at(marker(tree)).in_use)
-            throw base::UsageError(
-                fmt::format("another job is using {}; wait for it, or choose another -d", tree.top()));
-          if (!request.create) return check_existing(tree, request), false;
-          if (!bench::WorkNote::look_at(marker(tree)).abandoned.empty()) set_aside(tree);
-          const bool made_folder = ::mkdir(request.folder.c_str(), 0777) == 0;
-          if (::mkdir(tree.top().c_str(), 0777) != 0) {
-            throw base::UsageError(
-                errno == EEXIST ? tree.top() +
-                                      " exists; if no other job is using it, remove it with -r and the flags "
-                                      "that made it, or choose another -d"
-                                : fmt::format("cannot create {}: {}", tree.top(), base::errno_text(errno)));
-          }
-          create_file(marker(tree), "", false);
-          note->emplace(marker(tree)).write("unfinished");
-          return made_folder;
-        });
+    return session::off_main_thread(*world_, ("the file system of " + request_.folder).c_str(),
+                                    [tree, note, request = request_](const auto& /*stop*/) {
+                                      check_top(tree, request);
+                                      if (!request.create) return false;
+                                      if (!bench::WorkNote::look_at(marker(tree)).abandoned.empty())
+                                        set_aside(tree);
+                                      const bool made_folder = ::mkdir(request.folder.c_str(), 0777) == 0;
+                                      if (::mkdir(tree.top().c_str(), 0777) != 0) refuse_to_create(tree, errno);
+                                      create_file(marker(tree), "", false);
+                                      note->emplace(marker(tree)).write("unfinished");
+                                      return made_folder;
+                                    });
   };
   made_folder_ = world_->on_root([&] { return std::string(made() ? "yes" : ""); }) == "yes" || made_folder_;
   unfinished_ = request_.create || (request_.remove && !request_.force);

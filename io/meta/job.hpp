@@ -21,6 +21,7 @@ class MetaJob final : public session::Job {
   /// Does one item, and throws if that fails.
   using Step = std::function<void(std::uint64_t)>;
 
+  void begin();
   void repeat();
   void claim_top(const MetaTree& tree);
   void run_items(const MetaTree& tree, bool is_file);

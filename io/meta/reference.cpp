@@ -14,6 +14,8 @@ void add_reference(record::Reference& reference) {
       {"cached_metadata", "warn",
        "Each node looked at items that it had made itself, so its own cache may have answered.",
        "Use several nodes, and `-N 1`."},
+      {"data_unusable", "warn", "From a dry run: the real run would be refused, because of the test folder.",
+       "Correct `-d`, or do what the finding says."},
   });
 }
 

@@ -237,9 +237,13 @@ record::Diagnosis diagnose_gpu_and_health(const record::RunRecord& record) {
   record::Diagnosis diagnosis = diagnose_gpu(record);
   health::add_gpu_findings(record, health::Reach::job_gpus, diagnosis);
   health::identify_gpus(record, diagnosis);
-  if (record::number_of(record.settings, "dry_run") != 1)
-    diagnosis.headline =
-        headline(record, record::rows_of<GpuResultRow>(diagnosis, "results"), diagnosis.findings);
+  if (record::number_of(record.settings, "dry_run") == 1) return diagnosis;
+  const Results results = record::rows_of<GpuResultRow>(diagnosis, "results");
+  diagnosis.headline = headline(record, results, diagnosis.findings);
+  if (record.status == record::run_status::kComplete && slowness_of(results).empty() &&
+      std::ranges::count(diagnosis.findings, Severity::fail, &Finding::severity) == 0)
+    diagnosis.next_step =
+        "To test GPUs, run this on a node that has them, and ask Slurm for them with --gpus-per-node.";
   return diagnosis;
 }
 

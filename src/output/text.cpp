@@ -45,30 +45,48 @@ std::string needs_text(const record::Attributes& settings) {
   return needs.empty() ? last : base::join(needs, ", ") + " and " + last;
 }
 
+constexpr const char* kDrySettings = "\nThe settings that it would use:\n";
+
+bool is_dry_run(const record::RunRecord& record) {
+  return record::number_of(record.settings, "dry_run") == 1;
+}
+
 std::string dry_run_lead(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   const std::string needs = needs_text(record.settings);
+  const std::string file = record::text_of(record.settings, "workload_written");
+  const std::string done =
+      "Dry run: nothing was measured" + (file.empty() ? "" : ", and the workload was written to " + file);
   bool warned = false;
   for (const record::Finding& finding : diagnosis.findings) {
+    if (finding.severity == record::Severity::info) continue;
     // Only a refusal has advice of its own at this stage.
     if (!finding.advice.empty())
-      return fmt::format("Dry run: nothing was measured. {}\n{}{}\nIt would need {}.\n", finding.claim,
-                         kWhatToDo, finding.advice, needs);
-    warned = warned || finding.severity != record::Severity::info;
+      return fmt::format("{}. {}\n{}{}\nIt would need {}.\n", done, finding.claim, kWhatToDo, finding.advice,
+                         needs);
+    warned = true;
   }
-  return fmt::format(
-      "Dry run: nothing was measured. The real run would need {}.\n{}{} the same command without --dry-run.\n",
-      needs, kWhatToDo, warned ? "Read the warnings below, then run" : "Run");
+  const char* run = warned ? "Read the warnings below, then run" : "Run";
+  if (!file.empty())
+    return fmt::format("{}.\n{}{} it on any cluster with stallmap run --workload {}\nA run would need {}.\n",
+                       done, kWhatToDo, run, base::shell_word(file), needs);
+  return fmt::format("{}. The real run would need {}.\n{}{} the same command without --dry-run.\n", done, needs,
+                     kWhatToDo, run);
+}
+
+/// Whether it is stored for the judges, and is nothing that a person sets. The JSON has these too.
+bool is_internal(const std::string& name) {
+  static const std::set<std::string> names{"dry_run", "gpu_rate_is_input", "samples_counted", "signature"};
+  return names.contains(name) || name.starts_with("sample_guess") || name.starts_with("workload_") ||
+         (name.starts_with("watched_") && name != "watched_file");
 }
 
 std::string dry_run_text(const record::RunRecord& record, const record::Diagnosis& diagnosis) {
   std::vector<std::vector<std::string>> rows;
   for (const auto& entry : record.settings) {
     const std::string value = setting_text(record.settings, entry.first);
-    if (!value.empty() && entry.first != "dry_run" && entry.first != "workload_assumed" &&
-        entry.first != "workload_ignored")
-      rows.push_back({entry.first, value});
+    if (!value.empty() && !is_internal(entry.first)) rows.push_back({entry.first, value});
   }
-  return dry_run_lead(record, diagnosis) + "\nThe settings that it would use:\n" + columns(rows, "<<");
+  return dry_run_lead(record, diagnosis) + kDrySettings + columns(rows, "<<");
 }
 
 std::string ending(const record::RunRecord& record) {
@@ -90,8 +108,7 @@ std::string as_comments(std::string text) {
 
 std::string own_text(const Printer& printer, const record::RunRecord& record,
                      const record::Diagnosis& diagnosis) {
-  return record::number_of(record.settings, "dry_run") == 1 ? dry_run_text(record, diagnosis)
-                                                            : printer.text(record, diagnosis);
+  return is_dry_run(record) ? dry_run_text(record, diagnosis) : printer.text(record, diagnosis);
 }
 
 std::string foreign_table(const Printer& printer, const record::RunRecord& record,
@@ -134,10 +151,16 @@ std::string text_summary(const Printer& printer, const record::RunRecord& record
   std::string notes = ending(record);
   constexpr std::size_t kMostOfAKind = 40;
   std::map<std::pair<std::string, std::string>, std::size_t> counts;
+  std::string early;
   for (const record::Finding& finding : diagnosis.findings) {
-    if (++counts[{name_of(finding.severity), finding.kind}] <= kMostOfAKind)
-      notes += fmt::format("{}: {}\n", name_of(finding.severity), finding.text);
+    if (++counts[{name_of(finding.severity), finding.kind}] > kMostOfAKind) continue;
+    if (finding.severity == record::Severity::info && finding.text == diagnosis.headline) continue;
+    // A dry run's list of settings is long, and its advice has given a refusal's reason already.
+    const bool goes_first =
+        is_dry_run(record) && finding.severity != record::Severity::info && finding.advice.empty();
+    (goes_first ? early : notes) += fmt::format("{}: {}\n", name_of(finding.severity), finding.text);
   }
+  if (!early.empty()) text.insert(text.find(kDrySettings), "\n" + early);
   for (const auto& [kind, count] : counts) {
     if (count > kMostOfAKind)
       notes += fmt::format("{}: {} of the kind {} not shown; --json lists all.\n", kind.first,

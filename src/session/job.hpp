@@ -29,7 +29,7 @@ inline std::vector<record::Finding> refusal(const char* kind, const std::string&
            .part = std::string_view(kind) == "data_unusable" ? record::Part::data : record::Part::settings,
            .scope = record::Scope::job,
            .claim = "The real run would be refused.",
-           .advice = "Put right what the warning below describes, then try again."}};
+           .advice = "Put this right, then try again: " + problem + "."}};
 }
 
 }  // namespace stallmap::session

@@ -73,6 +73,15 @@ std::string ValidateJob::begin() {
 
 std::vector<record::Finding> ValidateJob::dry_run() {
   const std::string problem = begin();
+  std::string unreadable;
+  try {
+    if (!request_.data.empty()) check_storage(*world_, request_.data);
+  } catch (const base::UsageError& error) {
+    unreadable = error.what();
+  }
+  for (const std::string& theirs : world_->all_gather(unreadable)) {
+    if (!theirs.empty()) return session::refusal("data_unusable", theirs);
+  }
   if (problem.empty()) return {};
   return {{.kind = "not_tested",
            .severity = record::Severity::warn,

@@ -19,6 +19,10 @@ void add_reference(record::Reference& reference) {
                                                "congestion", "not_tested", "out_of_time", "cannot_run"});
   reference.add_all_but(compare::add_reference,
                         {"changes", "rate_rose", "rates_missing", "new_run_failed", "new_warning"});
+  reference.add_kinds(
+      {{"data_unusable", "warn",
+        "From a dry run: the real run would be refused, because a node cannot read the data folder.",
+        "Check `--data`, and that its file system is mounted on every node."}});
   reference.add_table<record::FactRow>("/probes/inventory/facts");
   reference.add_table<links::CounterRiseRow>("/probes/inventory/counters");
   reference.add_table<record::SilentPairRow>("/probes/reach/silent");

@@ -94,8 +94,37 @@ def test_a_dry_run(words):
     check_summary(stallmap(*words, "--dry-run"))
 
 
-def test_a_dry_run_says_first_that_the_run_would_be_refused():
-    assert "would be refused" in stallmap("links", "--dry-run").stdout.splitlines()[0]
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ("links", "two"),
+        ("run --data nope", "nope does not exist"),
+        ("validate --data nope", "nope does not exist"),
+        ("io -w -r -b 900000g -t 1m -o big", "the test would write"),
+        ("io -r -b 1m -t 4k -o taken/file", "the test would read"),
+        ("meta -n 1 -T -d .", "make it first"),
+        ("meta -n 1 -d no/such", "cannot create"),
+    ],
+)
+def test_a_dry_run_says_first_that_the_run_would_be_refused_and_why(words, reason):
+    Path("taken").mkdir()
+    Path("taken/file").write_bytes(bytes(4096))
+    done = stallmap(*words.split(), "--dry-run")
+    answer, advice = done.stdout.splitlines()[:2]
+    assert done.returncode == 0 and "would be refused" in answer and reason in advice
+    assert not re.search("gpu_rate_is_input|signature|sample_guess", done.stdout)
+    assert sorted(map(str, Path().rglob("*"))) == ["taken", "taken/file"]
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("collective all_reduce -b 8 -e 8", "Start two or more ranks"),
+        ("validate --time 3s", "Sign nothing off yet"),
+    ],
+)
+def test_what_tested_nothing_gives_no_all_clear(words, advice):
+    assert summary(*words.split(), "--device", "emulated")["next_step"].startswith(advice)
 
 
 @needs_stand_in("nvidia-ml")

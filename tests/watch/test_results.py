@@ -98,7 +98,8 @@ def test_compare_sees_a_job_slow_down_and_a_sleep_is_not_storage():
     assert result["samples_per_s"]["end_to_end"] == pytest.approx(8 / 0.06, rel=0.25)
     (fall,) = findings(summary("compare", "old.h5", "new.h5", status=1), "rate_fell")
     assert "marked.py on 1 rank" in fall["text"]
-    assert "has risen by" in stallmap("compare", "new.h5", "old.h5").stdout.splitlines()[0]
+    risen = stallmap("compare", "new.h5", "old.h5").stdout
+    assert "has risen by" in risen.splitlines()[0] and risen.count("has risen by") == 1
     with h5py.File("old.h5", "r+") as file:
         file["settings"].attrs["batch_size"] = 16.0
     (change,) = findings(summary("compare", "new.h5", "old.h5"), "setting_changed")
@@ -144,3 +145,47 @@ def test_nccls_log_is_read_and_the_users_settings_stand(settings, seen, read):
     )
     assert done.stdout.strip() == seen and bool(findings(result, "gpudirect_off")) == read
     assert [row["between_nodes"] or row["within_node"] for row in result.get("transport", [])] == ["IB"] * read
+
+
+def test_a_failure_comes_first_in_every_reader():
+    done, _ = watched("sh", "-c", '"$@" > /dev/null; exit 3', "sh", *MARKED, 20, 0, 0.001, status=3)
+    for text in (done.stderr.lstrip(), stallmap("report", "w.h5").stdout):
+        assert text.startswith("The job failed after 20 steps") and "\nUntil then: " in text
+    assert "**The job failed" in stallmap("report", "w.h5", "--markdown", "-").stdout
+
+
+def test_a_script_without_its_interpreter_is_told_how_to_start():
+    Path("train.py").touch()
+    done = stallmap("watch", "--", "train.py")
+    assert done.returncode == 127 and "python train.py" in done.stderr and "longer" not in done.stderr
+
+
+def test_a_short_job_is_told_how_many_steps_will_do():
+    assert watched(*MARKED, 7)[1]["next_step"] == "Let the job run for at least 8 steps."
+    assert "too few" not in watched(*MARKED, 8)[1]["verdict"]["text"]
+
+
+def test_the_recorders_own_files_do_not_hide_the_data_folder():
+    script = """
+import os
+from stallmap_recorder import fetches, shared_files
+os.mkdir("set")
+opens = fetches.Opens()
+for path in ("set/sample", shared_files.FOLDER + "/worker.ask"):
+    open(path, "w").close()
+print(opens.folder(None))
+"""
+    assert stallmap("watch", "--", sys.executable, "-c", script).stdout == f"{Path('set').absolute()}\n"
+
+
+def test_what_was_not_seen_is_written_as_assumed_and_the_file_warns_of_it():
+    watched(*MARKED, 20, 0, 0.002)
+    done = stallmap(
+        "run", "--from", "w.h5", "--device", "emulated", "--dry-run", "--write-workload", "job.yaml"
+    )
+    answer, advice = done.stdout.splitlines()[:2]
+    assert "written to job.yaml" in answer and advice.endswith("--workload job.yaml")
+    again = ["run", "--workload", "job.yaml", "--device", "emulated", "--dry-run"]
+    (assumed,) = findings(summary(*again), "assumed_values")
+    assert "--gradient-size" in assumed["text"]
+    assert not findings(summary(*again, "--gradient-size", "1M"), "assumed_values")

@@ -59,6 +59,15 @@ std::string pass_sentence(std::size_t nodes, const record::Diagnosis& diagnosis,
                      untested.empty() ? "" : " Not tested: " + base::join(untested, ", ") + ".");
 }
 
+/// Empty if every part was tested.
+std::string advice_on_gaps(const std::vector<CoverageRow>& coverage) {
+  if (std::ranges::none_of(coverage, [](const CoverageRow& row) { return row.not_tested > 0; })) return "";
+  if (std::ranges::none_of(coverage,
+                           [](const CoverageRow& row) { return row.passed > 0 && row.part != "inventory"; }))
+    return "Sign nothing off yet: only the inventory was checked. The table says what each other test needs.";
+  return "No part that was tested needs repair. If the others matter, the table says what each needs.";
+}
+
 }  // namespace
 
 Signoff::Signoff(const record::RunRecord& run)
@@ -209,10 +218,8 @@ void Signoff::conclude() {
     totals.result = "pass";
     diagnosis.headline = pass_sentence(models.size(), diagnosis, coverage);
     diagnosis.detail = rates_sentence(diagnosis);
-    if (std::ranges::count(findings, Severity::warn, &record::Finding::severity) == 0 &&
-        std::ranges::any_of(coverage, [](const CoverageRow& row) { return row.not_tested > 0; }))
-      diagnosis.next_step =
-          "Nothing needs repair. If the parts that were not tested matter, the table says what each needs.";
+    if (std::ranges::count(findings, Severity::warn, &record::Finding::severity) == 0)
+      diagnosis.next_step = advice_on_gaps(coverage);
   }
   diagnosis.tables.insert({{"signoff", record::to_table(std::vector{totals})},
                            {"coverage", record::to_table(coverage)},
