@@ -225,6 +225,17 @@ def test_it_replaces_only_its_own_page(copy_of, capsys):
     assert sorted(path.name for path in Path().iterdir()) == ["io.h5", "notes.html", "page.html"]
 
 
+def test_two_watched_runs_lead_with_the_change_and_no_measurement_is_a_setting():
+    subprocess.run([BUILD / "tests/watch_large_job", "first.h5", "4", "1"], check=True)
+    for name, seconds in (("a.h5", 0.1), ("b.h5", 0.2)):
+        assert stallmap("report", "first.h5", "--output", name).returncode == 0
+        with h5py.File(name, "r+") as file:
+            file["settings"].attrs["step_seconds"] = seconds
+    assert main(["html", "a.h5", "b.h5", "--output", "page.html"]) == 0
+    page = Path("page.html").read_text()
+    assert "samples/s (+0%). " in page and "The runs differ" not in page
+
+
 def test_no_pass_hides_a_failure(copy_of):
     with h5py.File(copy_of("run"), "r+") as file:
         file["diagnosis/findings/severity"][0] = "fail"

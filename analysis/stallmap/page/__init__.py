@@ -88,6 +88,8 @@ def render(paths: Iterable[PathLike], title: str = "") -> str:
 
     if is_pair:
         add_comparison(lead, *runs)
+        if change := comparison.change_of_rate(runs):
+            lead.title = f"{change}. {lead.title}"
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("stallmap.page", "."),

@@ -21,6 +21,7 @@ from stallmap.page.parts import (
     column_ticks,
     counted,
     log_axis,
+    number,
     prefixed,
     quantity,
     size,
@@ -38,7 +39,11 @@ INCIDENTAL = {
     "file",
     "timeout_seconds",
     "sample_bytes",
+    "workload_written",
+    "watched_samples_per_s",
 }
+# Of a real job these were measured, and not set.
+MEASURED = {"step_seconds", "sample_cpu_seconds", "tensor_bytes"}
 
 
 def needs(path: str) -> bool:
@@ -165,6 +170,22 @@ def _trend(subject: str, figures: pd.DataFrame) -> go.Figure:
     return figure.update_xaxes(tickvals=sorted(set(figures["nodes"]))) if is_sweep else figure
 
 
+def change_of_rate(runs: Sequence[Results]) -> str:
+    """Of a job, from the first of two runs to the second. Empty unless both have one."""
+    figures = _figures_of(runs)
+    rates = list(figures["value"][(figures["name"] == "achieved") & (figures["value"] > 0)])
+    if len(rates) != 2:
+        return ""
+    change = f"{rates[1] / rates[0] - 1:+.0%}".replace("-0%", "+0%")
+    return f"From {number(rates[0])} to {number(rates[1])} samples/s ({change})"
+
+
+def _setting_text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return str(value) or "(none)"
+
+
 def _differences(runs: Sequence[Results]) -> Section | None:
     rows = []
     for command in dict.fromkeys(run.command for run in runs):
@@ -173,8 +194,9 @@ def _differences(runs: Sequence[Results]) -> Section | None:
             for run in runs
             if run.command == command
         ]
-        for name in dict.fromkeys(name for own in facts for name in own if name not in INCIDENTAL):
-            values = list(dict.fromkeys(str(own.get(name, "")) or "(none)" for own in facts))
+        left_out = INCIDENTAL | MEASURED if command in ("watch", "import") else INCIDENTAL
+        for name in dict.fromkeys(name for own in facts for name in own if name not in left_out):
+            values = list(dict.fromkeys(_setting_text(own.get(name, "")) for own in facts))
             if len(values) > 1:
                 rows.append([command, name, " → ".join(values[:6]) + (" …" if len(values) > 6 else "")])
     caption = "A change in the figures may come from these, and not from the cluster."

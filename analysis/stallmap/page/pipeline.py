@@ -32,6 +32,11 @@ STAGES = {
 MOST_NODES = 24
 
 
+def _cause(name: str) -> str:
+    """To a reader, a host is a machine."""
+    return CAUSES[name][0].lower() if name in ("host", "imbalance") else name
+
+
 def limiter(run: Results) -> str:
     limits = table_of(run, "diagnosis/limits")
     return str(limits["limiter"].iloc[0]) if len(limits) else ""
@@ -155,7 +160,7 @@ def what_ifs(run: Results) -> Section | None:
         )
         texts = [
             f"{name} x {row['factor']:g}: {number(row['samples_per_s'])} samples/s "
-            f"({number(row['low'])} to {number(row['high'])}), then limited by {row['next_limiter']}"
+            f"({number(row['low'])} to {number(row['high'])}), then limited by {_cause(row['next_limiter'])}"
             for row in own.to_dict("records")
         ]
         figure.add_scatter(
