@@ -72,7 +72,7 @@ def test_an_old_trace_gives_tensorboards_figures_and_run_takes_them():
     assert "num_workers" in {remedy["setting"] for remedy in result["remedies"]}
     asked = summary("whatif", "t.h5", "--storage", 10)
     assert asked["what_if"][0]["samples_per_s"] is None and asked["what_if"][0]["high"] > 240
-    assert {row["resource"] for row in asked["least"]} == {"network", "gpu"}
+    assert {row["resource"] for row in asked["least"]} == {"network", "host", "loader", "gpu"}
     workload = summary("run", "--from", "t.h5", "--dry-run", "--device", "emulated")["workload"]
     assert (workload["batch_size"], workload["step_seconds"]) == (32, pytest.approx(0.0986, abs=2e-4))
     assert imported(sample("kineto/resnet50-v100-4-workers.json.gz"))["time_share"]["loader"] < 0.02
