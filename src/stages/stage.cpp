@@ -91,7 +91,7 @@ Content content_for(const std::string& name) {
 void crop_or_pad(std::span<const std::byte> result, std::span<std::byte> tensor) {
   const std::size_t copied = std::min(result.size(), tensor.size());
   std::copy_n(result.data(), copied, tensor.data());
-  std::memset(tensor.data() + copied, 0, tensor.size() - copied);
+  if (copied < tensor.size()) std::memset(tensor.data() + copied, 0, tensor.size() - copied);
 }
 
 }  // namespace stallmap::stages

@@ -92,24 +92,35 @@ std::shared_ptr<device::Memory> allocate_by_nccl(const nccl::Library& library, b
   return std::make_shared<device::cuda::DeviceMemory>(data, size, free);
 }
 
-/// Older headers lack these calls. A window is a pointer too.
+// Older headers lack the calls that register memory.
+#if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
+using Window = ncclWindow_t;
+#else
+using Window = void*;
+#endif
+
+/// Registers the memory through NAMERegister, which gives a Token, and has the clique undo that at its end.
+template <class Token, class... Flags>
+void register_memory(nccl::Clique& clique, const std::string& name, const char* since, void* data,
+                     std::size_t size, Flags... flags) {
+  auto* const undo =
+      needed<ncclResult_t(ncclComm_t, Token)>(clique.library, (name + "Deregister").c_str(), since);
+  auto* const start = needed<ncclResult_t(ncclComm_t, void*, std::size_t, Token*, Flags...)>(
+      clique.library, (name + "Register").c_str(), since);
+  Token token = nullptr;
+  clique.check(start(clique.handle, data, size, &token, flags...), "registering a buffer");
+  if (token != nullptr)
+    clique.registrations.emplace_back([undo, handle = clique.handle, token] { return undo(handle, token); });
+}
+
 bool register_buffers(nccl::Clique& clique, const Buffers& buffers, Registration registration) {
   constexpr int kSymmetric = 1;
-  const nccl::Library& library = clique.library;
-  const bool window = registration == Registration::symmetric;
-  auto* const undo = needed<ncclResult_t(ncclComm_t, void*)>(
-      library, window ? "ncclCommWindowDeregister" : "ncclCommDeregister", window ? "2.27" : "2.19");
   for (const auto& memory : {buffers.send, buffers.receive}) {
-    void* token = nullptr;
-    clique.check(window ? needed<ncclResult_t(ncclComm_t, void*, std::size_t, void**, int)>(
-                              library, "ncclCommWindowRegister", "2.27")(clique.handle, memory->data(),
-                                                                         buffers.capacity, &token, kSymmetric)
-                        : needed<ncclResult_t(ncclComm_t, void*, std::size_t, void**)>(
-                              library, "ncclCommRegister", "2.19")(clique.handle, memory->data(),
-                                                                   buffers.capacity, &token),
-                 "registering a buffer");
-    if (token != nullptr)
-      clique.registrations.emplace_back([undo, handle = clique.handle, token] { return undo(handle, token); });
+    if (registration == Registration::symmetric) {
+      register_memory<Window>(clique, "ncclCommWindow", "2.27", memory->data(), buffers.capacity, kSymmetric);
+    } else {
+      register_memory<void*>(clique, "ncclComm", "2.19", memory->data(), buffers.capacity);
+    }
   }
   return clique.registrations.size() == 2;
 }

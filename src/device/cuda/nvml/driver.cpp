@@ -19,8 +19,8 @@ namespace state = record::gpu_state;
 
 double count_processes(const nvml::Gpu& gpu, const char* function) {
   unsigned count = 0;
-  const nvmlReturn_t result =
-      gpu.nvml->call<nvmlReturn_t(nvmlDevice_t, unsigned*, void*)>(function, gpu.handle, &count, nullptr);
+  const nvmlReturn_t result = gpu.nvml->call<nvmlReturn_t(nvmlDevice_t, unsigned*, nvmlProcessInfo_t*)>(
+      function, gpu.handle, &count, nullptr);
   return result == NVML_SUCCESS                   ? 0
          : result == NVML_ERROR_INSUFFICIENT_SIZE ? std::max(count, 1U)
                                                   : double{NAN};
