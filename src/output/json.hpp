@@ -11,7 +11,8 @@
 
 namespace stallmap::output {
 
-/// The summary for scripts, as docs/reference/results.md describes it. `results_path` is empty if no file was written.
+/// The summary for scripts, as docs/reference/results.md describes it. `results_path` is empty if no file was
+/// written.
 std::string json_summary(const Printer& printer, const record::RunRecord& record,
                          const record::Diagnosis& diagnosis, const std::string& results_path);
 

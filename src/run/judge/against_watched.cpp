@@ -190,8 +190,8 @@ void set_against_watched(const RunEvidence& run, record::Diagnosis& diagnosis) {
         "storage.";
   lead_with_fault(fault, row, *diagnosis.verdict);
   if (const std::string cure = record::text_of(settings, "watched_cure"); !cure.empty())
-    std::ranges::stable_partition(diagnosis.remedies,
-                                  [&](const record::Remedy& remedy) { return remedy.setting == cure; });
+    std::stable_partition(diagnosis.remedies.begin(), diagnosis.remedies.end(),
+                          [&](const record::Remedy& remedy) { return remedy.setting == cure; });
   // The loader is a plain wait here, so advice on it would be about the stand-in.
   if (record::text_of(settings, "watched_property") == "traced" && here.limiter == record::Resource::loader)
     diagnosis.remedies = {{.cost = "none",
