@@ -12,6 +12,7 @@ dependencies:
   - libboost-devel
   - libhwloc
   - libxml2-devel # hwloc.pc names it
+  - icu
   - fmt
   - yaml-cpp
   - nlohmann_json

@@ -128,7 +128,7 @@ def test_a_sign_off_shows_the_culprit_and_what_was_not_tested(show, copy_of):
         file["probes/topology/leaves/leaf"][:] = ["b", "b", "a", "a"]
     page = show("slow_link.h5")
     assert page.inner_text("h1") == "FAIL Slow link: node2"
-    assert "--exclude=node2" in page.inner_text(".lead")
+    assert re.search("Have the network link .*node2 checked.*--exclude=node2", page.inner_text(".lead"))
     drawn = chart_of(page, "Bandwidth between the nodes").evaluate("c => [c.data[0].x, c.layout.shapes.at(-1)]")
     assert drawn[0] == ["node2", "node3", "node0", "node1"]
     assert [drawn[1][end] for end in ("x0", "x1", "y0", "y1")] == [-0.5, 0.5, -0.5, 3.5]

@@ -33,6 +33,7 @@ from stallmap.results import Results
 # They differ between any two runs, and say nothing of whether those compare.
 INCIDENTAL = {
     "seed",
+    "parts_folder",
     "signature",
     "memory_bytes_per_rank",
     "baseline",

@@ -178,9 +178,11 @@ def _failure_lead(run: Results, text: str) -> Lead:
         name = FAULTS.get(kind, kind.replace("_", " ").capitalize())
         faults.append(f"{name}: {hosts.listed(parts, 3)}" if parts else name)
     title = "; ".join(faults[:3]) + ("; and more" if len(faults) > 3 else "")
-    steps = ["Have the named parts looked at, and run the same job again."]
+    # Files of the first release have no next step.
+    stored = run.diagnosis.get("next_step")
+    steps = [stored or "Have the named parts looked at, and run the same job again."]
     signoff = table_of(run, "diagnosis/signoff")
-    if len(signoff) and signoff["exclude"].iloc[0]:
+    if not stored and len(signoff) and signoff["exclude"].iloc[0]:
         steps.append(
             f"Until then, submit jobs with Slurm's --exclude={shlex.quote(signoff['exclude'].iloc[0])}"
         )
