@@ -96,7 +96,13 @@ void add_repairs(const nvml::Gpu& gpu, DriverGpuRow& row) {
   if (STALLMAP_NVML(*gpu.nvml, nvmlDeviceGetRepairStatus, gpu.handle, &repair) == NVML_SUCCESS)
     row.repair_pending = repair.bChannelRepairPending != 0 || repair.bTpcRepairPending != 0 ? 1 : 0;
 #endif
-  row.unrepairable = gpu.number("nvmlDeviceGetUnrepairableMemoryFlag_v1");
+  constexpr const char* kUnrepairable = "nvmlDeviceGetUnrepairableMemoryFlag_v1";
+#ifdef NVML_FI_DEV_NVLINK_COUNT_RAW_BER_V2  // a header that has the call
+  if (const auto status = gpu.nvml->get<nvmlUnrepairableMemoryStatus_v1_t>(kUnrepairable, gpu.handle))
+    row.unrepairable = status->bUnrepairableMemory;
+#else
+  row.unrepairable = gpu.number(kUnrepairable);  // its struct holds one unsigned
+#endif
   row.retired_corrected = gpu.field(29);
   row.retired_uncorrected = gpu.field(30);
   row.retirement_pending = gpu.field(31);
