@@ -61,7 +61,8 @@ std::vector<record::Finding> RunJob::dry_run() {
   std::vector<record::Finding> findings;
   for (const auto& [kind, why] : {std::pair("data_unusable", problem),
                                   {"too_large", memory_problem(size_for(data, tensor_size))},
-                                  {"cannot_run", grouping_problem()}}) {
+                                  {"cannot_run", grouping_problem()},
+                                  {"cannot_run", checkpoint_problem()}}) {
     if (!why.empty()) findings.push_back(session::refusal(kind, why).front());
   }
   return findings;
@@ -74,6 +75,21 @@ std::string RunJob::grouping_problem() const {
       static_cast<void>(entry.group.members(0, hosts));
   } catch (const base::UsageError& error) {
     return error.what();
+  }
+  return "";
+}
+
+std::string RunJob::checkpoint_problem() {
+  if (!request_.checkpoint) return "";
+  std::optional<Checkpoints> checkpoints;  // It keeps the folder until every rank has tried it.
+  std::string problem;
+  try {
+    checkpoints.emplace(*world_, *request_.checkpoint, 0, request_.batch_size);
+  } catch (const base::UsageError& error) {
+    problem = error.what();
+  }
+  for (const std::string& theirs : world_->all_gather(problem)) {
+    if (!theirs.empty()) return theirs;
   }
   return "";
 }

@@ -30,6 +30,8 @@ class RunJob final : public session::Job {
   std::string try_samples(const workload::DataSet& data, const stages::StageKind& stage,
                           base::Bytes& tensor_size);
   [[nodiscard]] std::string grouping_problem() const;
+  /// Collective. Why some rank could not write its checkpoints, if one could not.
+  std::string checkpoint_problem();
   StageTimes build(Training& training, const workload::DataSet& data, const Sizes& sizes,
                    const stages::StageKind& stage, workload::Preview preview);
   [[nodiscard]] std::uint64_t samples_in_epoch(const workload::DataSet& data) const;

@@ -41,6 +41,11 @@ Launch Launch::detect(const Lookup& variable) {
             number("SLURM_LOCALID").value_or(0)};
   }
   if (const auto tasks = number("PMI_SIZE")) return {"mpirun", number("PMI_RANK").value_or(0), *tasks, true};
+  // Cray's launcher gives no size either.
+  if (const auto task = number("PALS_RANKID")) {
+    return {"mpirun", *task, std::max(number("PALS_LOCAL_SIZE").value_or(1), *task + 1), true,
+            number("PALS_LOCAL_RANKID").value_or(0)};
+  }
   if (const auto task = number("PMIX_RANK")) return {"mpirun", *task, *task + 1, true};
   return {};
 }

@@ -95,8 +95,9 @@ std::vector<std::string> choose_mpi_parts(const Launch::Lookup& variable, std::v
   // MPICH and its kin speak PMI-1 or PMI-2, and Open MPI speaks PMIx. Inside a Slurm job, the ranks of
   // MPICH's launcher can inherit a PMIX_RANK that is not theirs.
   const bool open_mpi_launcher = variable("OMPI_COMM_WORLD_SIZE").has_value();
+  const bool offers_pmi = variable("PMI_RANK") || variable("PALS_RANKID");
   const bool old_pmi =
-      !open_mpi_launcher && (variable("MPI_LOCALNRANKS") || (variable("PMI_RANK") && !variable("PMIX_RANK")));
+      !open_mpi_launcher && (variable("MPI_LOCALNRANKS") || (offers_pmi && !variable("PMIX_RANK")));
   if (launch.tasks > 1 && open_mpi_launcher) {
     return only(kOpenMpi, "the launcher is Open MPI's",
                 "use that MPI's mpiexec, or build again with -DOPENMPI_ROOT=<Open MPI's folder>");

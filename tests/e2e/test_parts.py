@@ -106,10 +106,28 @@ def test_one_rank_measures_without_mpi(no_mpi_or_cuda, words):
         (PREP, {"STALLMAP_MPI": "openmpi"}),
         # This may be the first of several.
         (PREP, {"PMIX_RANK": "0"}),
+        (PREP, {"PALS_RANKID": "0"}),
     ],
 )
 def test_one_rank_that_needs_mpi_is_refused(no_mpi_or_cuda, words, variables):
     assert "needs MPI" in refusal(launch([PROGRAM, *words], env=no_mpi_or_cuda | variables))
+
+
+@needs_stand_in("nccl")
+@pytest.mark.parametrize(
+    "words",
+    [["collective", "all_reduce", "-g", 2, "-b", "4K", "-e", "4K", "-n", 2], ["peer", "--time=6s"]],
+    ids=lambda words: words[0],
+)
+def test_one_process_measures_its_gpus_without_mpi(no_mpi_or_cuda, words):
+    for cudart in Path(no_mpi_or_cuda["LD_LIBRARY_PATH"]).glob("libcudart*"):
+        cudart.unlink()
+    line = [WITH_GPUS, 2, PROGRAM, *words, "--output=alone.h5", "--json=-"]
+    done = launch(line, env=no_mpi_or_cuda | {"STALLMAP_BUILD": str(BUILD)})
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert (result["status"], result["device"]) == ("complete", "simulated")
+    assert environment_of("alone.h5")["mpi_library"] == "none"
 
 
 @needs_stand_in("cublas")

@@ -167,3 +167,13 @@ def test_the_large_profiles_run_scaled_down(name, smaller):
         assert result["samples_per_s"]["network"] > 0 and result["workload"]["prep"] == "none"
     else:
         assert result["checkpoint"]["pause_seconds"] > 0 and result["workload"]["prep"] == "volume"
+
+
+def test_a_dry_run_tries_the_checkpoint_folder_and_leaves_nothing():
+    words = ["run", "--device=emulated", "--dry-run", "--checkpoint-size=1M", "--checkpoint-every=10"]
+    assert not findings(summary(*words, "--checkpoint-dir=saved", ranks=2), "cannot_run")
+    assert not Path("saved").exists()
+
+    Path("file").touch()
+    (refusal,) = findings(summary(*words, "--checkpoint-dir=file/saved", ranks=2), "cannot_run")
+    assert "cannot write checkpoints in file/saved" in refusal["text"]

@@ -43,5 +43,11 @@ TEST(Launcher, MpirunInsideSlurmIsMpirun) {
               FieldsAre("mpirun", 1, 4, true, 0));
 }
 
+TEST(Launch, CraysLauncherGivesOnlyTheLeastSize) {
+  EXPECT_THAT(detect({{"PALS_RANKID", "0"}, {"PALS_LOCAL_SIZE", "4"}}), FieldsAre("mpirun", 0, 4, true, 0));
+  EXPECT_THAT(detect({{"PALS_RANKID", "5"}, {"PALS_LOCAL_SIZE", "4"}, {"PALS_LOCAL_RANKID", "1"}}),
+              FieldsAre("mpirun", 5, 6, true, 1));
+}
+
 }  // namespace
 }  // namespace stallmap::world

@@ -41,6 +41,7 @@ TEST_F(MpiPartChoice, ARankOnItsOwnTriesEach) {
 TEST_F(MpiPartChoice, FollowsTheLauncher) {
   EXPECT_THAT(choose(open_mpi_launcher), ElementsAre("openmpi"));
   EXPECT_THAT(choose(mpich_launcher), ElementsAre("mpich"));
+  EXPECT_THAT(choose({{"PALS_RANKID", "1"}}), ElementsAre("mpich"));
   EXPECT_THAT(choose(srun_with({{"PMIX_RANK", "0"}})), ElementsAre("openmpi"));
   EXPECT_THAT(choose(srun_with({{"PMI_RANK", "0"}})), ElementsAre("mpich"));
 }
