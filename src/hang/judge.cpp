@@ -201,7 +201,7 @@ class HangTeller {
                             (hosts().empty() ? "" : " on " + base::host_list(hosts()));
     if (origin_.cause == Cause::gpu) {
       return fmt::format(
-          "{} {} behind on the GPU: rank {}'s has not got through {}, as the others' have. Look for "
+          "{} {} behind: the GPU of rank {} has not got through {}, and the other GPUs have. Look for "
           "a CUDA error in the log, and for Xid errors in dmesg.",
           who, verb("is", "are"), origin_.ranks.front(), call_text(origin_.call.value()));
     }

@@ -158,6 +158,7 @@ std::vector<std::pair<std::string, Table>> tables_of(const Diagnosis& diagnosis)
 void write_diagnosis(const Handle& group, const Diagnosis& diagnosis) {
   write_attributes(group,
                    {{"text", diagnosis.verdict ? diagnosis.verdict->text : diagnosis.headline},
+                    {"event", diagnosis.verdict ? diagnosis.headline : ""},
                     {"next_step", diagnosis.next_step},
                     {"detail", diagnosis.verdict ? diagnosis.verdict->detail : diagnosis.detail},
                     {"property", diagnosis.verdict.value_or(Verdict{}).property},

@@ -9,6 +9,7 @@ import h5py
 import pytest
 from hostile import NAME, add_unknown_probe, rename_host
 from large_records import repeat_nodes, write_pairs, write_table
+from made_traces import TraceWriter
 from program import BUILD, stallmap, summary
 
 main = pytest.importorskip("stallmap.__main__").main
@@ -234,6 +235,22 @@ def test_two_watched_runs_lead_with_the_change_and_no_measurement_is_a_setting()
     assert main(["html", "a.h5", "b.h5", "--output", "page.html"]) == 0
     page = Path("page.html").read_text()
     assert "samples/s (+0%). " in page and "The runs differ" not in page
+
+
+def test_a_trace_draws_no_gain_that_it_cannot_know(show):
+    writer = TraceWriter(0, 1, "")
+    for step in range(6):
+        writer.step(step, step * 0.2, 0.2)
+        writer.add(
+            "user_annotation", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", step * 0.2, 0.1
+        )
+        writer.kernel("gemm", step * 0.2 + 0.1, 0.1)
+    writer.save("trace.json")
+    summary("import", "trace", "trace.json", "--output", "trace.h5")
+    page = show("trace.h5")
+    assert labels(page, "What a fix would gain", ".legend") == ["Network", "GPU"]
+    assert "no prediction for: Storage, CPU prep." in page.locator("body").inner_text()
+    assert "rank 0" in chart_of(page, "The steps over time").locator("text").all_text_contents()
 
 
 def test_no_pass_hides_a_failure(copy_of):

@@ -154,6 +154,14 @@ def test_a_failure_comes_first_in_every_reader():
     assert "**The job failed" in stallmap("report", "w.h5", "--markdown", "-").stdout
 
 
+def test_a_crash_by_a_signal_leads_the_page():
+    main = pytest.importorskip("stallmap.__main__").main
+    watched("sh", "-c", '"$@" > /dev/null; kill -KILL $$', "sh", *MARKED, 20, 0, 0.001, status=-9)
+    assert main(["html", "w.h5", "--output", "page.html"]) == 0
+    page = Path("page.html").read_text()
+    assert '<span class="word">Fail</span>' in page and "The job failed after 20 steps" in page
+
+
 def test_a_script_without_its_interpreter_is_told_how_to_start():
     Path("train.py").touch()
     done = stallmap("watch", "--", "train.py")

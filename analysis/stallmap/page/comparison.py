@@ -34,6 +34,7 @@ from stallmap.results import Results
 INCIDENTAL = {
     "seed",
     "parts_folder",
+    "results_file",
     "signature",
     "memory_bytes_per_rank",
     "baseline",

@@ -140,8 +140,14 @@ def rates(run: Results) -> Section | None:
     results = main_results(run)
     if results.empty:
         return None
+    ranks = table_of(run, "ranks")
+    address = dict(zip(ranks["gpu_uuid"], ranks["gpu_pci_address"]))
     figures = []
     for name, own in results.groupby("name", sort=False):
+        labels = [
+            f"{host} {address.get(uuid, uuid[:12]).removeprefix('0000:')}" if shares_host else host
+            for host, uuid, shares_host in zip(own["host"], own["device"], own["host"].duplicated(keep=False))
+        ]
         named = _is_named(run, own["host"], own["device"])
         divisor, units = prefixed(own["value"].max(), own["units"].iloc[0])
         figure = chart("", units, 240, name)
@@ -156,7 +162,7 @@ def rates(run: Results) -> Section | None:
             hovertemplate=f"%{{text}}: %{{y}} {as_text(units)}<extra></extra>",
         )
         top = 1.1 * own["value"].max() / divisor
-        figure.update_layout(xaxis=column_ticks(list(own["host"]), named, 12), yaxis_range=[0, top])
+        figure.update_layout(xaxis=column_ticks(labels, named, 12), yaxis_range=[0, top])
         figures.append(figure)
     return Section("Each GPU's rates", "A point for each GPU.", figures, side_by_side=True)
 

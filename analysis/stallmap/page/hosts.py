@@ -16,6 +16,11 @@ def natural(name: str) -> list[tuple[int, str]]:
     return [(int(digits[-18:] or 0), text) for digits, text in re.findall(r"([0-9]*)([^0-9]*)", name)]
 
 
+def rank_label(host: str, rank: object) -> str:
+    """A trace may not name its host."""
+    return f"{host}, rank {rank}" if host else f"rank {rank}"
+
+
 def _switches_above(run: Results) -> dict[str, str]:
     """Slurm's "spine.leaf.node" without the node. Any of the names can have dots."""
     nodes = table_of(run, "nodes")

@@ -61,8 +61,11 @@ def lead_of(run: Results) -> Lead:
         named = hosts.split(hangs["hosts"])
         title = f"The job hangs on {hosts.listed(named, 3)}" if named else "The job hangs"
         return Lead("bad", "Fail", title, " ".join(hangs["text"]), hang.next_steps(run))
+    if event := run.diagnosis.get("event"):
+        text = f"{event} Until then: {_answer(run)}"
+        return Lead("bad", "Fail", "The job failed", text, [run.diagnosis["next_step"]])
     if run.command == "watch" and run.status == "failed":
-        text = f"It ended early: {run.metadata.get('error')}. Until then: {_answer(run)}"
+        text = f"It ended early: {run.metadata.get('error')}. {_answer(run)}"
         return Lead("bad", "Fail", "The job failed", text, ["Find the error in the job's own output or log."])
     limits = table_of(run, "diagnosis/limits")
     if limits.empty:

@@ -130,7 +130,9 @@ def shares_by_node(run: Results) -> Section | None:
             hovertemplate=f"%{{customdata}}: {name}, %{{x:.1%}}<extra></extra>",
         )
     figure.update_layout(barmode="stack", showlegend=True, xaxis={"tickformat": ".0%", "range": [0, 1]})
-    figure.update_yaxes(autorange="reversed", **ticks(list(shown.index), named[places]))
+    figure.update_yaxes(
+        autorange="reversed", **ticks([host or "unnamed" for host in shown.index], named[places])
+    )
     caption = (
         "Training moves in lockstep, so when one node waits for its data, all the others wait for that node."
     )
@@ -146,8 +148,12 @@ def what_ifs(run: Results) -> Section | None:
     if table.empty:
         return None
     figure = chart("how many times as fast that part is, on every node", "samples/s", 340)
+    unknown = []
     for style, (resource, (name, colour)) in enumerate(RESOURCES.items()):
         own = table[table["resource"] == resource]
+        if own["samples_per_s"][own["factor"] > 1].isna().all():
+            unknown.append(name)
+            continue
         figure.add_scatter(
             x=[*own["factor"], *own["factor"][::-1]],
             y=[*own["high"], *own["low"][::-1]],
@@ -175,6 +181,8 @@ def what_ifs(run: Results) -> Section | None:
         )
     figure.update_layout(showlegend=True, yaxis_rangemode="tozero", xaxis_tickprefix="x ")
     caption = "Predicted by replaying the recorded steps, with the range shaded. A flat line gains nothing."
+    if unknown:
+        caption += f" The recording allows no prediction for: {', '.join(unknown)}."
     return Section("What a fix would gain", caption, [figure])
 
 

@@ -24,7 +24,7 @@ def steps(run: Results) -> Section | None:
     place = {host: at for at, host in enumerate(hosts.in_switch_order(run, ranks["host"]))}
     ranks = ranks.iloc[np.argsort(ranks["host"].map(place).to_numpy(), kind="stable")]
     ranks = ranks.assign(
-        label=[f"{host}, rank {rank}" for rank, host in ranks["host"].items()],
+        label=[hosts.rank_label(host, rank) for rank, host in ranks["host"].items()],
         named=ranks["host"].isin(hosts.culprits(run)),
     )
     table = table.assign(own=table[BEFORE_REDUCE].sum(axis="columns"))

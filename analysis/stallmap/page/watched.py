@@ -39,10 +39,9 @@ def shares(run: Results) -> Section | None:
     figure.update_yaxes(autorange="reversed", **ticks(names, list(table["part"] == limiter(run))))
     caption = "A wait in a collective is charged to whatever made the last rank late."
     apart = table_of(run, "diagnosis/apart").set_index("part")["share"]
-    caption += (
-        f" Left out, as shares of the whole run: start and warm-up {apart['warm_up']:.0%},"
-        f" compilation {apart['compilation']:.0%}, evaluation {apart['evaluation']:.0%}."
-    )
+    names_apart = {"warm_up": "start and warm-up", "compilation": "compilation", "evaluation": "evaluation"}
+    if left_out := [f"{name} {apart[part]:.0%}" for part, name in names_apart.items() if apart[part] > 0.005]:
+        caption += f" Left out, as shares of the whole run: {', '.join(left_out)}."
     return Section("Where a step goes", caption, [figure])
 
 
@@ -64,7 +63,7 @@ def over_time(run: Results) -> Section | None:
     figures: list[go.Figure] = []
     for rank, own in sorted(table.groupby("rank"), key=lambda entry: host_of[entry[0]] not in named):
         mark = "▶ " if host_of[rank] in named else ""
-        figure = chart("step", "ms", 170, f"{mark}{host_of[rank]}, rank {rank}")
+        figure = chart("step", "ms", 170, mark + hosts.rank_label(host_of[rank], rank))
         for column, (name, colour) in looks.items():
             if table[column].max() > 0:
                 _add_bars(figure, own, column, name, colour)
