@@ -4,6 +4,7 @@
 
 #include "simulated/cudart/context.hpp"
 #include "simulated/model/numbers.hpp"
+#include "stages/for_each_cpu.hpp"
 
 namespace stallmap::simulated {
 namespace {
@@ -38,18 +39,13 @@ template <class Sum>
   }
 }
 
-#ifdef __x86_64__
-#define WIDEST_VECTORS [[gnu::target_clones("avx2", "default")]]
-#else
-#define WIDEST_VECTORS
-#endif
-
-WIDEST_VECTORS void column_of(float* sums, const float* a, const float* weights, std::size_t m, std::size_t k) {
+STALLMAP_FOR_EACH_CPU("avx2")
+void column_of(float* sums, const float* a, const float* weights, std::size_t m, std::size_t k) {
   add_columns(sums, a, weights, m, k);
 }
 
-WIDEST_VECTORS void column_of(double* sums, const double* a, const double* weights, std::size_t m,
-                              std::size_t k) {
+STALLMAP_FOR_EACH_CPU("avx2")
+void column_of(double* sums, const double* a, const double* weights, std::size_t m, std::size_t k) {
   add_columns(sums, a, weights, m, k);
 }
 
