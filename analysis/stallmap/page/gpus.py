@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from stallmap.page.hosts import rank_label
 from stallmap.page.matrix import rate_matrix
 from stallmap.page.parts import (
     CALM,
@@ -237,7 +238,7 @@ def _lines(
     for rank, own in samples.groupby("rank"):
         x += [*own["seconds"].round(3), None]
         y += [*(own[column] / divisor).round(1), None]
-        text += [as_text(f"{host[rank]}, rank {rank}")] * (len(own) + 1)
+        text += [as_text(rank_label(host[rank], rank))] * (len(own) + 1)
     return go.Scatter(
         x=x,
         y=y,
