@@ -202,6 +202,8 @@ def main():
         if step + 1 == WARM_UP:
             began = time.monotonic()
         if step + 1 == WARM_UP + options.steps:
+            # Leaving the loop waits for the workers' last fetches, which are no part of a step.
+            seconds = time.monotonic() - began
             break
         if options.logging and step >= options.from_step:
             time.sleep(options.logging)
@@ -216,7 +218,7 @@ def main():
         if options.evaluate_every and step % options.evaluate_every == options.evaluate_every - 1:
             began += evaluate(plain, held_out)
     if RANK == 0 and options.result:
-        rate = options.steps * options.batch * RANKS / (time.monotonic() - began)
+        rate = options.steps * options.batch * RANKS / seconds
         Path(options.result).write_text(json.dumps({"samples_per_s": rate}))
     if RANKS > 1:
         # PyTorch 2.13 deadlocks if DDP is freed while a thread of gloo's still holds the last all-reduce.
