@@ -92,10 +92,18 @@ struct Buckets {
   [[nodiscard]] double exposed(double measured, double network, double device) const;
 };
 
+/// The collectives of a rank's step.
+struct Traffic {
+  double bytes = 0;
+  double calls = 0;
+  double gradient_bytes = 0;  ///< the part that DDP all-reduces
+};
+
 struct RealJob {
   std::vector<JobRank> ranks;
   RarePauses rare{};
   Buckets buckets{};
+  Traffic traffic{};
   bool on_gpus = false;
   bool knows_shapes = false;  ///< whether the size of every rank's batches was seen
   /// Why the compute may hold waits, or its ranks may not be alike; empty if it can be believed.

@@ -5,6 +5,7 @@
 #include "attribution/judge/conclusions.hpp"
 #include "attribution/judge/job_hosts.hpp"
 #include "attribution/judge/limits.hpp"
+#include "attribution/judge/network_limit.hpp"
 #include "attribution/judge/pipeline.hpp"
 #include "attribution/judge/store_limit.hpp"
 #include "attribution/judge/thresholds.hpp"
@@ -107,10 +108,15 @@ class JobAdviser {
     return store_limit(*ladder);
   }
 
+  [[nodiscard]] NetworkLimit network() const {
+    return network_limit(*evidence_, step(Scale()) - step(Scale().without(Resource::network)));
+  }
+
   [[nodiscard]] std::string property() const {
     const JobStep& mean = worst_->mean;
     const double part = threshold::kMainPart * mean.delays()[limiter()];
     if (const auto store = object_store()) return store->property;
+    if (limiter() == Resource::network) return network().property;
     if (limiter() == Resource::storage) return worst_->open_share > threshold::kMainPart ? "metadata" : "";
     if (limiter() == Resource::loader) return mean.restart_other > part ? "restarts" : "";
     if (limiter() == Resource::cpu)
@@ -321,11 +327,22 @@ class JobAdviser {
                                 where, worst_->workers > 0 ? "a worker" : "the training process")},
            Scale().without(cause), &halved);
     } else if (cause == Resource::network && job_->has_gradient_buckets) {
-      free({.text = "If the gradients are in fp32 and the model bears it, halve their size with DDP's "
-                    "bf16_compress_hook.",
-            .setting = "bf16_compress_hook"},
-           halved);
+      compress_gradients();
     }
+  }
+
+  void compress_gradients() {
+    const NetworkLimit limit = network();
+    const auto halving = [](double share) { return Scale().times(Resource::network, 1 - share / 2); };
+    const bool unknown = limit.least_in_bytes < threshold::kMainPart * limit.most_in_bytes;
+    std::string text =
+        "If the gradients are in fp32 and the model bears it, halve their size with DDP's bf16_compress_hook.";
+    if (unknown)
+      text += " That does not help with latency, and the steps do not show how much of the time is that.";
+    const Scale worst = halving(limit.least_in_bytes);
+    Remedy* remedy =
+        free({.text = text, .setting = "bf16_compress_hook"}, halving(limit.most_in_bytes), &worst);
+    if (remedy != nullptr && unknown) remedy->samples_per_s = NAN;
   }
 
   void exclude(const record::Limit& limit) {
@@ -364,6 +381,8 @@ class JobAdviser {
     if (store && !store->advice.empty())
       diagnosis_->remedies.push_back({.cost = "free", .text = store->advice});
     if (store && store->purchase.empty()) return;
+    if (const std::string advice = limiter() == Resource::network ? network().advice : ""; !advice.empty())
+      diagnosis_->remedies.push_back({.cost = "free", .text = advice});
     const bool tested_links = evidence_->ladder && evidence_->ladder->trials.tested_links;
     if (limiter() == Resource::network && evidence_->timeline.nodes.size() > 1 && !tested_links) {
       diagnosis_->remedies.push_back(
@@ -379,7 +398,7 @@ class JobAdviser {
     if (free_is_enough || doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) return;
     const std::string what = store                            ? store->purchase
                              : limiter() == Resource::cpu     ? more_cpu()
-                             : limiter() == Resource::network ? "a network twice as fast"
+                             : limiter() == Resource::network ? network().purchase
                              : verdict_->property == "metadata"
                                  ? "storage that opens files twice as fast, or pack them into shards"
                                  : "storage twice as fast, or copy the data to each node";

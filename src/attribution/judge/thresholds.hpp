@@ -102,6 +102,12 @@ inline constexpr double kMoreThreadsGain = 1.35;
 inline constexpr double kFreeGain = 1.05;
 /// No purchase is advised if a free remedy gives this share of what doubling the resource would.
 inline constexpr double kFreeIsEnough = 0.9;
+/// Latency is the likely cause of a watched job's stall on the network if its collectives' bytes would not
+/// explain the stall even at this many bytes a second, which is 10 Mbit/s.
+inline constexpr double kSlowestLink = 1.25e6;
+/// The range for smaller gradients lets a message's latency cost as much as sending this many bytes, which is
+/// 10 microseconds at 100 Gbit/s.
+inline constexpr double kBytesInFlight = 125e3;
 /// Prep is bound by memory bandwidth if a sample takes this many times the CPU time among all threads that it
 /// takes on one.
 inline constexpr double kMemoryBound = 1.35;
@@ -220,6 +226,8 @@ inline record::Attributes all() {
           {"more_threads_gain", kMoreThreadsGain},
           {"free_gain", kFreeGain},
           {"free_is_enough", kFreeIsEnough},
+          {"slowest_link", kSlowestLink},
+          {"bytes_in_flight", kBytesInFlight},
           {"memory_bound", kMemoryBound},
           {"crowded_out", kCrowdedOut},
           {"copy_wait", kCopyWait}};

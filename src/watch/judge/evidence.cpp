@@ -13,6 +13,7 @@
 #include "watch/judge/blocked.hpp"
 #include "watch/judge/network.hpp"
 #include "watch/judge/thresholds.hpp"
+#include "watch/judge/traffic.hpp"
 
 namespace stallmap::watch {
 namespace {
@@ -300,6 +301,11 @@ void describe_job(const record::RunRecord& record, const Selection& selection, c
   job.persistent_workers = first.persistent_workers == 1;
   job.pin_memory = first.pin_memory == 1 || !job.has_data_loader;
   job.has_gradient_buckets = first.buckets > 0;
+  job.traffic = {.calls = std::max(mean.collectives, static_cast<double>(first.buckets)),
+                 .gradient_bytes = static_cast<double>(first.gradient_bytes)};
+  for (const transport::StepCollective& kind : traffic_of(record, first, mean.collectives))
+    job.traffic.bytes += static_cast<double>(kind.bytes * kind.count);
+  job.traffic.bytes = std::max(job.traffic.bytes, job.traffic.gradient_bytes);
   job.under_slurm = record.environment.contains("SLURM_JOB_ID");
   const auto wrappers =
       static_cast<double>(record::stored_rows<WrapperRow>(record, kJobProbe, "wrappers").size());

@@ -295,6 +295,39 @@ TEST(WatchedJob, ASlowNetworkNamesNoHostAndGivesTheCommand) {
                   &record::Remedy::text, HasSubstr("'node[0-3]' --ntasks-per-node 1 stallmap links"))));
 }
 
+record::Diagnosis with_gradients_of(std::int64_t bytes) {
+  WatchedJob job{.transfer = 0.1};
+  job.trainer.gradient_bytes = bytes;
+  return judged(job);
+}
+
+TEST(WatchedJob, HalvingLargeGradientsHalvesTheirTransfer) {
+  EXPECT_NEAR(remedy(with_gradients_of(100'000'000), "bf16_compress_hook").samples_per_s, 40 / 0.15, 3);
+}
+
+TEST(WatchedJob, HalvingSmallGradientsMayGainLittle) {
+  const record::Diagnosis diagnosis = with_gradients_of(100'000);
+  const record::Remedy halved = remedy(diagnosis, "bf16_compress_hook");
+  EXPECT_TRUE(std::isnan(halved.samples_per_s));
+  EXPECT_LT(halved.low, 1.05 * 40 / 0.2);
+  EXPECT_GT(halved.high, 40 / 0.15);
+  EXPECT_THAT(diagnosis.remedies.back().text, HasSubstr("in both bandwidth and latency"));
+}
+
+TEST(WatchedJob, HalvingGradientsAmongManyCollectivesMayGainLittle) {
+  WatchedJob job{.transfer = 0.1, .change = [](auto, auto, Costs& costs) { costs.collectives = 500; }};
+  job.trainer.gradient_bytes = 100'000'000;
+  EXPECT_TRUE(std::isnan(remedy(judged(job), "bf16_compress_hook").samples_per_s));
+  EXPECT_THAT(remedy(judged(job), "bf16_compress_hook").text, HasSubstr("does not help with latency"));
+}
+
+TEST(WatchedJob, GradientsTooSmallToExplainTheStallPointToLatency) {
+  const record::Diagnosis diagnosis = with_gradients_of(4096);
+  EXPECT_THAT(remedy(diagnosis, "bf16_compress_hook").text, IsEmpty());
+  EXPECT_THAT(diagnosis.remedies.front().text, HasSubstr("only 4 KiB, so latency is the likely cause"));
+  EXPECT_THAT(diagnosis.remedies.back().text, HasSubstr("half the latency"));
+}
+
 TEST(WatchedJob, OneRankAmongThousandsIsFound) {
   WatchedJob job = with_slow_fetches(&Costs::blocked_seconds, &Costs::looks_in_open);
   job.nodes = 160;
