@@ -19,17 +19,11 @@ links::Rules link_rules() {
   return {.fail_loss = kLoss, .warn_loss = kLoss, .path_loss = kLoss};
 }
 
-}  // namespace
-
-record::Attributes link_thresholds() {
-  return link_rules().all();
-}
-
-std::vector<record::Finding> slow_links(const record::RunRecord& record) {
+std::vector<record::Finding> slow_by(const std::vector<FlowRow>& flows) {
   // A ring sends one way round, so a pair's rate has to stand for both directions.
   std::map<std::pair<std::string, std::string>, FlowRow> pairs;
   std::set<std::string> hosts;
-  for (const FlowRow& flow : record::stored_rows<FlowRow>(record, kJobProbe, "flows")) {
+  for (const FlowRow& flow : flows) {
     if (flow.readings < watch_threshold::kLeastReadings || !(flow.bytes_per_s > 0) ||
         flow.source == flow.target)
       continue;
@@ -61,6 +55,28 @@ std::vector<record::Finding> slow_links(const record::RunRecord& record) {
   std::erase_if(findings, [&](const record::Finding& finding) {
     return finding.kind != "slow_link" ||
            std::ranges::any_of(finding.hosts, [&](const std::string& host) { return !busy.contains(host); });
+  });
+  return findings;
+}
+
+}  // namespace
+
+record::Attributes link_thresholds() {
+  return link_rules().all();
+}
+
+std::vector<record::Finding> slow_links(const record::RunRecord& record) {
+  // A delivery rate is that of a moment, and a burst can make it many times too high. The time for which a
+  // connection was busy holds its waits for acknowledgements too. So a host must be slow by both.
+  auto flows = record::stored_rows<FlowRow>(record, kJobProbe, "flows");
+  const std::vector<record::Finding> by_delivery = slow_by(flows);
+  for (FlowRow& flow : flows) {
+    // The kernel counts that time in ticks, so a fast link may show none.
+    if (flow.busy_seconds > 0) flow.bytes_per_s = flow.bytes / flow.busy_seconds;
+  }
+  std::vector<record::Finding> findings = slow_by(flows);
+  std::erase_if(findings, [&](const record::Finding& finding) {
+    return std::ranges::count(by_delivery, finding.hosts, &record::Finding::hosts) == 0;
   });
   return findings;
 }
