@@ -21,6 +21,7 @@ struct NodeCosts {
   double fetch_cpu = 0;
   double copy_wait = 0;
   double file_size = 1;  ///< relative to the mean; the costs are those of the mean
+  double cpu_share = 1;  ///< of the CPUs that a node is meant to have
 };
 
 /// The record of a job without noise, one rank with one CPU on each of the nodes n0, n1, ... It is worked out
@@ -85,7 +86,7 @@ struct SyntheticRun {
       hosts.back().cores = cores;
       hosts.back().memory_bytes = 1'000'000'000;
       ranks.back().rank = rank;
-      ranks.back().cpu_allowance = cpus;
+      ranks.back().cpu_allowance = cpus * node.cpu_share;
       const double seconds = 100 * recorded_fetch * std::max(node.fetch, node.fetch_cpu);
       fetch.push_back({.rank = rank,
                        .threads = 1,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "record/inventory_rows.hpp"
@@ -18,6 +19,7 @@ struct WatchedJob {
   std::int64_t ranks_per_node = 1;
   std::int64_t steps = 60;
   double transfer = 0.002;
+  std::map<std::int64_t, double> cpu_quotas{};  ///< by node, for those that have one
   watch::TrainerRow trainer{
       .device = "cuda", .loader = "map", .prefetch_factor = 2, .gradient_bytes = 1000, .buckets = 1};
   /// Changes a step of 100 ms of compute. Its length and its wait for the others are then worked out.
@@ -58,6 +60,7 @@ struct WatchedJob {
               {"history", record::to_table(std::vector<watch::WindowRow>{})}};
     for (std::int64_t rank = node * ranks_per_node; rank < (node + 1) * ranks_per_node; ++rank) {
       ranks.push_back({.rank = rank, .host = host, .cpu_list = fmt::format("0-{}", 8 * ranks_per_node - 1)});
+      if (cpu_quotas.contains(node)) ranks.back().cpu_quota = cpu_quotas.at(node);
       watch::TrainerRow& row = trainers.emplace_back(trainer);
       row.rank = rank;
       row.host = host;

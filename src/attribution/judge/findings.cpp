@@ -65,8 +65,8 @@ Finding slow_host_finding(const Evidence& evidence, const QueueModel& model, Res
   const bool reads = resource == Resource::storage;
   return {.kind = "slow_" + name_of(resource),
           .severity = record::Severity::warn,
-          .text = fmt::format("{} on {} {}. Other jobs' load could explain it.", reads ? "Reading" : "Prep",
-                              base::host_list(hosts), how),
+          .text = fmt::format("{} on {} {}. {}", reads ? "Reading" : "Prep", base::host_list(hosts), how,
+                              other_explanation(timeline, resource, hosts)),
           .hosts = hosts,
           .part = reads ? record::Part::storage : record::Part::cpu,
           .scope = record::Scope::host,

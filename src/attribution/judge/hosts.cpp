@@ -1,5 +1,7 @@
 #include "attribution/judge/hosts.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -37,6 +39,19 @@ record::LikeParts<std::string> hosts_by_prep_time(const Timeline& timeline) {
                     std::max(mean.batch_bytes, 1.0));
   }
   return record::like_hosts(Measure::cost, timeline.ranks, costs);
+}
+
+record::LikeParts<std::string> hosts_by_allowance(const Timeline& timeline) {
+  return record::like_hosts(Measure::rate, timeline.ranks,
+                            base::each(timeline.ranks, &record::RankRow::cpu_allowance));
+}
+
+/// The CPUs that a rank would need to keep up with its GPU.
+double cpus_needed(const Timeline& timeline, std::size_t rank) {
+  const record::StepCosts& mean = timeline.means[rank];
+  if (!timeline.job) return cpu_seconds(mean) / mean.compute_seconds;
+  const JobRank& own = timeline.job->ranks[rank];
+  return (own.mean.fetch.worker_cpu + own.main_cpu) / mean.compute_seconds;
 }
 
 /// Whether the steps alone show that a rank is slow, well beyond their own noise.
@@ -148,6 +163,30 @@ std::vector<std::string> culprits(const Evidence& evidence, const QueueModel& mo
   const Scale alone = scale.only(resource);
   if (model.step_seconds(alone) < threshold::kHostGain * mended.step_seconds(alone)) hosts.clear();
   return hosts;
+}
+
+bool given_too_few_cpus(const Timeline& timeline, const std::vector<std::string>& hosts) {
+  const auto given = hosts_by_allowance(timeline);
+  std::set<std::string> wanting;
+  for (std::size_t rank = 0; rank < timeline.ranks.size(); ++rank) {
+    const record::RankRow& row = timeline.ranks[rank];
+    if (cpus_needed(timeline, rank) > row.cpu_allowance) wanting.insert(row.host);
+  }
+  return !hosts.empty() && std::ranges::all_of(hosts, [&](const std::string& host) {
+    return wanting.contains(host) && given.of(host).below(slow_line(Resource::cpu));
+  });
+}
+
+std::string other_explanation(const Timeline& timeline, Resource resource,
+                              const std::vector<std::string>& hosts) {
+  if (resource != Resource::cpu || !given_too_few_cpus(timeline, hosts))
+    return "Other jobs' load could explain it.";
+  const auto given = hosts_by_allowance(timeline);
+  const double most = base::maximum(base::each(hosts, [&](const auto& host) { return given.of(host).value; }));
+  return fmt::format(
+      "The job's quota or binding gives it fewer CPUs there: {}{:.3g} for a rank, against {:.3g} on the median "
+      "node.",
+      hosts.size() > 1 ? "at most " : "", most, given.typical());
 }
 
 double median_compute(const Evidence& evidence) {

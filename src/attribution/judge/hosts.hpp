@@ -30,6 +30,14 @@ std::vector<std::string> hosts_of(const std::vector<record::RankRow>& all, const
 std::vector<std::string> culprits(const Evidence& evidence, const QueueModel& model, const Scale& scale,
                                   record::Resource resource);
 
+/// Whether the job's quota or binding leaves each of these hosts fewer CPUs than the typical one, and too few
+/// to keep up with its GPUs. Their hardware need not be at fault then.
+bool given_too_few_cpus(const Timeline& timeline, const std::vector<std::string>& hosts);
+
+/// A sentence on what, other than their hardware, could make these hosts slow at storage or the CPU.
+std::string other_explanation(const Timeline& timeline, record::Resource resource,
+                              const std::vector<std::string>& hosts);
+
 /// The median GPU's compute, by the first rung if there is one.
 double median_compute(const Evidence& evidence);
 

@@ -241,7 +241,7 @@ void add_job_findings(const Timeline& timeline, const QueueModel& model,
              base::host_list(where.hosts), base::rank_list(where.ranks), slow.places.size() > 1 ? "up to " : "",
              how,
              uncached ? "The others find their data in the page cache, so its storage need not be at fault."
-                      : "Other jobs' load could explain it."),
+                      : other_explanation(timeline, cause, where.hosts)),
          .hosts = where.hosts,
          .part = uncached ? record::Part::memory
                  : reads  ? record::Part::storage

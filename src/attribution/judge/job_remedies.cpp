@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "attribution/judge/conclusions.hpp"
+#include "attribution/judge/hosts.hpp"
 #include "attribution/judge/job_hosts.hpp"
 #include "attribution/judge/limits.hpp"
 #include "attribution/judge/network_limit.hpp"
@@ -362,9 +363,10 @@ class JobAdviser {
             .value = hosts},
            slow.mended);
     } else if (evidence_->timeline.nodes.size() > 1 || (limit.limiter == Resource::gpu && job_->on_gpus)) {
-      free({.text = fmt::format(
-                "Run on another node in place of {0}, with Slurm's --exclude={1}, and have it looked at.",
-                hosts, base::shell_word(hosts)),
+      const bool by_settings =
+          limit.limiter == Resource::cpu && given_too_few_cpus(evidence_->timeline, limit.hosts);
+      free({.text = fmt::format("Run on another node in place of {}, with Slurm's --exclude={}{}.", hosts,
+                                base::shell_word(hosts), by_settings ? "" : ", and have it looked at"),
             .setting = "--exclude",
             .value = hosts},
            slow.mended);

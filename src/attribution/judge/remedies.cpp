@@ -160,10 +160,15 @@ class Adviser {
     const std::string list = base::host_list(hosts);
     const bool others_remain = hosts.size() < evidence_->timeline.nodes.size();
     const Prediction rate = predict(*evidence_, *model_, repaired(*evidence_, model_->queues, hosts));
+    const std::string mend =
+        resource == Resource::cpu && given_too_few_cpus(evidence_->timeline, hosts)
+            ? fmt::format("Give the job as many CPUs on {} as on the other nodes, by its quota or binding",
+                          list)
+            : fmt::format("Have the {} of {} checked", kParts.at(static_cast<std::size_t>(resource)), list);
     record::Remedy remedy{
         .cost = "repair",
         .text = fmt::format(
-            "Have the {} of {} checked{}.", kParts.at(static_cast<std::size_t>(resource)), list,
+            "{}{}.", mend,
             others_remain ? fmt::format(", and meanwhile run without {} (Slurm's --exclude={})",
                                         hosts.size() > 1 ? "those nodes" : "that node", base::shell_word(list))
                           : ""),

@@ -229,6 +229,24 @@ TEST_F(RunDiagnosis, TwoThatBindTogetherAreBothNamed) {
   EXPECT_THAT(found.remedies.at(1).text, HasSubstr("CPUs of n1"));
 }
 
+TEST_F(RunDiagnosis, AHostThatWasGivenTooFewCpusIsNotSentForRepair) {
+  const auto told = [&](double cpu_share) {
+    run.nodes[1].cpu_share = cpu_share;
+    judge();
+    EXPECT_THAT(verdict.limit.hosts, ElementsAre("n1"));
+    return found.next_step + std::ranges::find(found.findings, "slow_cpu", &record::Finding::kind)->text;
+  };
+  run.cpus = 8;
+  run.nodes[1].prep = 0.030;
+  EXPECT_THAT(told(0.125), testing::AllOf(testing::StartsWith("Give the job as many CPUs on n1"),
+                                          HasSubstr("1 for a rank, against 8 on the median node")));
+  // Three CPUs would keep up, so having four does not explain it.
+  for (const double enough : {0.5, 1.0}) {
+    EXPECT_THAT(told(enough), testing::AllOf(testing::StartsWith("Have the CPUs of n1 checked"),
+                                             HasSubstr("Other jobs' load could explain it.")));
+  }
+}
+
 TEST_F(RunDiagnosis, RankThatDrewLargeFilesIsNotSlow) {
   run.set_all(&NodeCosts::fetch, 0.020);
   run.nodes[1].file_size = 3;

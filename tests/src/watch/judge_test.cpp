@@ -328,6 +328,20 @@ TEST(WatchedJob, GradientsTooSmallToExplainTheStallPointToLatency) {
   EXPECT_THAT(diagnosis.remedies.back().text, HasSubstr("half the latency"));
 }
 
+TEST(WatchedJob, AHostThatWasGivenTooFewCpusIsNotSentForRepair) {
+  WatchedJob job = with_slow_fetches(&Costs::prep_cpu_seconds, &Costs::looks_in_open);
+  const auto told = [&] {
+    const record::Diagnosis diagnosis = judged(job);
+    EXPECT_THAT(limit_of(diagnosis).hosts, ElementsAre("node2"));
+    return remedy(diagnosis, "--exclude").text +
+           std::ranges::find(diagnosis.findings, "slow_cpu", &record::Finding::kind)->text;
+  };
+  EXPECT_THAT(told(), ::testing::AllOf(HasSubstr("have it looked at"), HasSubstr("Other jobs' load")));
+  job.cpu_quotas[2] = 2;
+  EXPECT_THAT(told(), ::testing::AllOf(HasSubstr("--exclude=node2."),
+                                       HasSubstr("2 for a rank, against 8 on the median node")));
+}
+
 TEST(WatchedJob, OneRankAmongThousandsIsFound) {
   WatchedJob job = with_slow_fetches(&Costs::blocked_seconds, &Costs::looks_in_open);
   job.nodes = 160;
