@@ -155,7 +155,8 @@ class Builder:
         self._s.nodes = self._chance.randint(2, 4)
         self._photos(self._chance.uniform(1.3, 1.6) / self._s.nodes)
         self._s.plant("bind", "0")
-        self._s.blame("cpu")
+        # The nodes share that core, so each loses it to the others' work.
+        self._s.blame("cpu", what="other_work")
 
     def slow_link(self):
         # Between two nodes, nothing can tell whose end is slow.
