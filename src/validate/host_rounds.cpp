@@ -64,10 +64,10 @@ Flow flow_of(const RailTester& tester, std::size_t node, std::size_t way, std::s
              const char* why) {
   const auto [source, target] = way == kSends ? std::pair(node, partner) : std::pair(partner, node);
   const double rate = tester.fabric->sides[node].at(way).best;
-  const bool alone = std::string_view(why) == purpose::kAlone;
+  const bool longer = std::string_view(why) != purpose::kHost;
   return {source, target,
-          alone && rate > 0 ? 2.5 * std::min(tester.bytes, RailTester::kSeconds * rate)
-                            : tester.bytes_for(source, target),
+          longer && rate > 0 ? 2.5 * std::min(tester.bytes, RailTester::kSeconds * rate)
+                             : tester.bytes_for(source, target),
           why};
 }
 
@@ -126,6 +126,47 @@ void seek_real_leaf(const RailTester& tester, std::size_t node) {
   }
 }
 
+/// Times sound nodes that are like this one as it was retested. They take turns, so that no one link decides.
+void time_controls(const RailTester& tester, std::size_t like) {
+  const Fabric& fabric = *tester.fabric;
+  const auto sound = [&](std::size_t node, std::size_t way) {
+    return fabric.alike(node, like) && !fabric.suspect(node, way) &&
+           fabric.sides[node].at(way).longer < kRetests;
+  };
+  std::vector<Flow> flows;
+  const auto wanted = static_cast<std::size_t>(threshold::kControls);
+  for (const std::vector<std::size_t>& circle : circles_of(fabric, false)) {
+    for (std::size_t at = 0; at < circle.size() && flows.size() < wanted; ++at) {
+      const std::size_t source = circle[at];
+      const auto target = std::ranges::find_if(circle, [&](std::size_t other) {
+        return other != source && sound(other, kReceives) && !tester.bench->is_dead(source, other);
+      });
+      if (sound(source, kSends) && target != circle.end())
+        flows.push_back(flow_of(tester, source, kSends, *target, purpose::kControl));
+    }
+  }
+  for (std::size_t turn = 0; turn < wanted && !flows.empty() && fabric.control(like) < fabric.typical(like);
+       ++turn)
+    tester.run({flows[turn % flows.size()]});
+}
+
+/// Buffers and late starts flatter short flows more than long ones, so a small loss may be the retest's own.
+void check_standard(const RailTester& tester) {
+  const Fabric& fabric = *tester.fabric;
+  std::vector<std::size_t> done;
+  for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
+    const auto in_doubt = [&](std::size_t way) {
+      return fabric.sides[node].at(way).longer >= kRetests && fabric.suspect(node, way) &&
+             fabric.ratio(node, way) >= links::link_threshold::kClearedByPeak;
+    };
+    if ((!in_doubt(kSends) && !in_doubt(kReceives)) ||
+        std::ranges::any_of(done, [&](std::size_t other) { return fabric.alike(node, other); }))
+      continue;
+    time_controls(tester, node);
+    done.push_back(node);
+  }
+}
+
 }  // namespace
 
 void screen_hosts(RailTester& tester) {
@@ -164,6 +205,7 @@ void retest_hosts(const RailTester& tester, bool alone) {
     tester.fabric->settle();
   for (std::size_t node = 0; alone && node < tester.fabric->nodes.size(); ++node) seek_real_leaf(tester, node);
   tester.fabric->settle();
+  if (alone) check_standard(tester);
 }
 
 void retest_latencies(const RailTester& tester) {

@@ -8,6 +8,7 @@
 #include "base/host_list.hpp"
 #include "collectives/links/links.hpp"
 #include "collectives/peer/peer.hpp"
+#include "compare/losses.hpp"
 #include "gpu/gpu.hpp"
 #include "health/survey.hpp"
 #include "validate/probes.hpp"
@@ -174,7 +175,9 @@ void ValidateJob::run() {
                     [&] { inventory_.emplace(*session_, placement_, links_.ports(), choice_); });
   health::store_survey(*session_, placement_, request_.device != session::DeviceWish::emulated);
   if (no_links.empty()) open_rails();
-  session_->measure(name::kCpu, "timing the CPUs", [&] { return measure_cpus(*world_, placement_); });
+  session_->measure(name::kCpu, "timing the CPUs", [&] {
+    return measure_cpus(*world_, placement_, compare::Losses(session_->record().settings).cpu);
+  });
 
   const auto open_groups = [&] {
     session_->prepare("connecting the devices", [&] {

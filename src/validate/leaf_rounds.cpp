@@ -65,7 +65,7 @@ std::optional<std::size_t> best_helper(const Fabric& fabric, const std::set<std:
 bool needs_leaf_test(const Fabric& fabric, std::size_t node) {
   const Fabric::Membership& own = fabric.memberships[node];
   return !own.cleared() && own.trials < 2 * kRetests && !fabric.miscabled(node) &&
-         !fabric.suspect(node, kSends) && !fabric.suspect(node, kReceives);
+         std::min(fabric.ratio(node, kSends), fabric.ratio(node, kReceives)) >= threshold::kSoundHelper;
 }
 
 /// Up to half of a leaf's nodes talk to each other, and the rest fill its uplink. Returns whether it added any.
@@ -134,20 +134,24 @@ void load_uplinks(const RailTester& tester) {
 
 void retest_uplinks(const RailTester& tester) {
   const Fabric& fabric = *tester.fabric;
-  for (std::size_t turn = 0; turn < 6 * std::size_t{kRetests}; ++turn) {
+  // A node on the wrong leaf ties two leaves together, so the first few suspects each get a round of their own.
+  const std::size_t lone_turns = 2 * std::size_t{threshold::kLoneUplinks};
+  for (std::size_t turn = 0; turn < lone_turns + 6 * std::size_t{kRetests}; ++turn) {
+    const bool lone = turn < lone_turns;
     Round round = tester.round();
     std::set<std::size_t> used;
     for (const std::size_t leaf : known_leaves(fabric)) {
       const std::size_t way = turn % 2;
       const bool suspect =
           !(fabric.uplink_ratio(leaf, way) >= 1 - threshold::kUplinkSuspectOfLoss * fabric.rules.uplink_loss) &&
-          fabric.uplinks[leaf].at(way).alone < kRetests;
+          fabric.uplinks[leaf].at(way).alone < (lone ? 1 : kRetests);
       const auto helper =
           suspect && !used.contains(leaf) ? best_helper(fabric, used, leaf, turn / 2) : std::nullopt;
       if (!helper) continue;
       used.insert({leaf, *helper});
       add_crossing(tester, round, way == kSends ? leaf : *helper, way == kSends ? *helper : leaf, turn,
                    purpose::kUplinkAlone);
+      if (lone) break;
     }
     if (!tester.run(round.flows).empty()) tester.fabric->settle();
   }

@@ -13,6 +13,7 @@
 #include "record/packing.hpp"
 #include "session/sampling.hpp"
 #include "stages/stage.hpp"
+#include "validate/judge/thresholds.hpp"
 #include "validate/probes.hpp"
 #include "validate/rows.hpp"
 #include "world/machine.hpp"
@@ -121,27 +122,41 @@ void Inventory::store() {
                   {"", {}, {{"facts", record::to_table(facts)}, {"counters", record::to_table(rises_)}}});
 }
 
-session::Result measure_cpus(world::World& world, const world::Placement& placement) {
+double settled_cpu_rate(world::World& world, double loss, const std::function<double()>& best_so_far) {
+  const double line = 1 - threshold::kCpuWarnOfLoss * loss;
+  double rate = best_so_far();
+  const base::TimePoint end = base::now() + base::Seconds(threshold::kCpuRetestSeconds);
+  // All take part, so that a slow one has the same busy neighbours as the others had.
+  while (world.max(rate < line * world.max(rate) && base::now() < end ? 1 : 0) > 0) {
+    session::pause(world, std::chrono::milliseconds(50));
+    rate = best_so_far();
+  }
+  return rate;
+}
+
+session::Result measure_cpus(world::World& world, const world::Placement& placement, double loss) {
   constexpr double kRounds = 100'000;
   const std::vector<int> cpus = placement.own_cpus;
   const auto rates = std::make_shared<std::vector<double>>(std::max<std::size_t>(cpus.size(), 1));
-  session::timed_off_main_thread(
-      world, "the CPUs", static_cast<int>(rates->size()),
-      [=](int index, const auto& /*stop*/) {
-        const auto thread = static_cast<std::size_t>(index);
-        if (!cpus.empty()) world::bind_this_thread({cpus[thread]});
-        for (int repeat = 0; repeat < 12; ++repeat) {
-          const base::Stopwatch watch;
-          stages::fixed_work(static_cast<std::uint64_t>(kRounds));
-          (*rates)[thread] = std::max((*rates)[thread], kRounds / watch.cpu().count());
-        }
-      },
-      [] { return 0; });
+  const double slowest = settled_cpu_rate(world, loss, [&] {
+    session::timed_off_main_thread(
+        world, "the CPUs", static_cast<int>(rates->size()),
+        [=](int index, const auto& /*stop*/) {
+          const auto thread = static_cast<std::size_t>(index);
+          if (!cpus.empty()) world::bind_this_thread({cpus[thread]});
+          for (int repeat = 0; repeat < 12; ++repeat) {
+            const base::Stopwatch watch;
+            stages::fixed_work(static_cast<std::uint64_t>(kRounds));
+            (*rates)[thread] = std::max((*rates)[thread], kRounds / watch.cpu().count());
+          }
+        },
+        [] { return 0; });
+    return std::ranges::min(*rates);
+  });
   return {"",
           {},
-          {{"ranks", record::to_table(std::vector{CpuRow{.rank = world.rank(),
-                                                         .threads = std::ssize(*rates),
-                                                         .work_per_cpu_s = std::ranges::min(*rates)}})}}};
+          {{"ranks", record::to_table(std::vector{CpuRow{
+                         .rank = world.rank(), .threads = std::ssize(*rates), .work_per_cpu_s = slowest}})}}};
 }
 
 void check_storage(world::World& world, const std::string& folder) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "collectives/links/links.hpp"
 #include "collectives/transport/step_traffic.hpp"
 #include "record/inventory_rows.hpp"
@@ -91,8 +93,12 @@ class Inventory {
   std::vector<links::CounterRiseRow> rises_;
 };
 
+/// Collective. A rank's rate, which is measured again for a while as long as any rank's would be reported. A
+/// virtual machine's neighbour can slow a CPU for a moment. `loss` is the one that fails.
+double settled_cpu_rate(world::World& world, double loss, const std::function<double()>& best_so_far);
+
 /// Collective. The same work on every CPU, by its CPU time, so that a busy node is not called a slow one.
-session::Result measure_cpus(world::World& world, const world::Placement& placement);
+session::Result measure_cpus(world::World& world, const world::Placement& placement, double loss);
 
 /// Collective. Throws a UsageError unless every node can list the folder.
 void check_storage(world::World& world, const std::string& folder);

@@ -9,8 +9,9 @@ std::vector<record::Field<FlowRow>> FlowRow::fields() {
       {"cycle", "", "The cycle of a soak, from 0", &FlowRow::cycle},
       {"round", "", "The round's number within the cycle", &FlowRow::round},
       {"purpose", "",
-       "Why it was timed: sizing, host, alone, latency, uplink, uplink_alone, load, leaf_out, leaf_in, path or "
-       "path_alone",
+       "Why it was timed: sizing, host, alone, control, latency, uplink, uplink_alone, load, leaf_out, "
+       "leaf_in, "
+       "path or path_alone",
        &FlowRow::purpose},
       {"source", "", "Host that sent", &FlowRow::source},
       {"target", "", "Host that received", &FlowRow::target},

@@ -31,6 +31,7 @@ namespace purpose {
 inline constexpr const char* kSizing = "sizing";
 inline constexpr const char* kHost = "host";
 inline constexpr const char* kAlone = "alone";
+inline constexpr const char* kControl = "control";  ///< like kAlone, but between sound links
 inline constexpr const char* kLatency = "latency";  ///< a retest of it, with nothing else running
 inline constexpr const char* kUplink = "uplink";
 inline constexpr const char* kUplinkAlone = "uplink_alone";

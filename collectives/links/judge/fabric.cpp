@@ -35,6 +35,7 @@ Fabric::Fabric(std::vector<FabricNode> all, const Rules& lines)
   }
   typical_.assign(model_places.size(), NAN);
   typical_latency_ = typical_;
+  controls_.resize(typical_.size());
   uplinks.resize(leaves.size());
 }
 
@@ -85,6 +86,16 @@ void Fabric::add(const Timing& timing) {
     }
     side.best = side.longer >= threshold::kRetests ? side.top_longer[1] : side.top.at(side.flows > 1 ? 1 : 0);
   }
+}
+
+void Fabric::add_control(const Timing& timing) {
+  std::array<double, 2>& top = controls_[models_[timing.source]];
+  top = {std::max(top[0], timing.bytes_per_s), std::max(top[1], std::min(top[0], timing.bytes_per_s))};
+}
+
+double Fabric::standard(std::size_t node, std::size_t way) const {
+  const bool controlled = sides[node].at(way).longer >= threshold::kRetests && control(node) > 0;
+  return controlled ? std::min(control(node), typical(node)) : typical(node);
 }
 
 void Fabric::add_under_load(const Timing& timing, bool inwards) {

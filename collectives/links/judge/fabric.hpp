@@ -98,6 +98,8 @@ class Fabric {
 
   void add(const Timing& timing);
   void add(Crossing crossing) { crossings_.push_back(std::move(crossing)); }
+  /// A longer flow between sound links, with nothing else running.
+  void add_control(const Timing& timing);
   /// A flow within a leaf whose uplink was full, `inwards` or outwards.
   void add_under_load(const Timing& timing, bool inwards);
   /// The least of some half round trips. `alone` counts them, if nothing else was running.
@@ -113,8 +115,12 @@ class Fabric {
   [[nodiscard]] std::string usual_nic() const;
   /// Of the nodes like this one.
   [[nodiscard]] double typical(std::size_t node) const { return typical_.at(models_[node]); }
+  /// What the controls among them have reached twice; 0 until then.
+  [[nodiscard]] double control(std::size_t node) const { return controls_.at(models_[node])[1]; }
+  /// The typical rate, or the controls' if that is less and the side is judged by longer flows too.
+  [[nodiscard]] double standard(std::size_t node, std::size_t way) const;
   [[nodiscard]] double ratio(std::size_t node, std::size_t way) const {
-    return sides[node].at(way).best / typical(node);
+    return sides[node].at(way).best / standard(node, way);
   }
   [[nodiscard]] double typical_latency(std::size_t node) const { return typical_latency_.at(models_[node]); }
   [[nodiscard]] bool lags(std::size_t node) const;
@@ -161,6 +167,7 @@ class Fabric {
   std::vector<std::size_t> models_;
   std::vector<double> typical_;  ///< by model
   std::vector<double> typical_latency_;
+  std::vector<std::array<double, 2>> controls_;  ///< by model, the best two
   std::unordered_map<std::size_t, Pair> pairs_;
   std::vector<Crossing> crossings_;
   double usual_uplink_ = 0;

@@ -83,7 +83,7 @@ bool add_slow_link(const Fabric& fabric, std::size_t node, double scatter, std::
                   : sends           ? "sends"
                                     : "receives",
                   base::format_rate(side.best), way_of(fabric, node),
-                  base::format_ratio(fabric.ratio(node, way)), base::format_rate(fabric.typical(node)));
+                  base::format_ratio(fabric.ratio(node, way)), base::format_rate(fabric.standard(node, way)));
   std::string text = claim + " That is its best rate with any partner.";
   if (side.alone < threshold::kRetests)
     text += " It was not retested alone, so a shared uplink or other jobs' traffic could explain it.";
@@ -99,7 +99,7 @@ bool add_slow_link(const Fabric& fabric, std::size_t node, double scatter, std::
                       .part = Part::link,
                       .scope = own.nic.empty() ? Scope::host : Scope::device,
                       .figures = {{"bytes_per_s", side.best},
-                                  {"typical_bytes_per_s", fabric.typical(node)},
+                                  {"typical_bytes_per_s", fabric.standard(node, way)},
                                   {"of_typical_ratio", fabric.ratio(node, way)},
                                   {"partners", static_cast<double>(side.partners.size())}},
                       .claim = claim});

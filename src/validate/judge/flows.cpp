@@ -76,6 +76,8 @@ void add_flows(Fabric& fabric, std::span<const FlowRow> round) {
                                                                            : Length::usual};
     if (why.starts_with(purpose::kUplink)) {
       by_leaves[{fabric.leaf_of[timing.source], fabric.leaf_of[timing.target]}].push_back(&flow);
+    } else if (why == purpose::kControl) {
+      fabric.add_control(timing);
     } else if (why == purpose::kLeafIn || why == purpose::kLeafOut) {
       fabric.add_under_load(timing, why == purpose::kLeafIn);
     } else {

@@ -46,6 +46,12 @@ inline constexpr double kSoundHelper = 0.8;
 inline constexpr double kFillableUplink = 0.8;
 /// An uplink is retested at this share of the loss that fails.
 inline constexpr double kUplinkSuspectOfLoss = 0.7;
+/// This many suspect uplinks are retested with nothing else running. Further ones are retested side by side.
+inline constexpr int kLoneUplinks = 4;
+/// Sound links are timed this many times in the way of a retest, to set the standard for the retested ones.
+inline constexpr int kControls = 6;
+/// While a CPU looks slow, all are timed again for up to this many seconds.
+inline constexpr double kCpuRetestSeconds = 1;
 /// The search for slow paths offers an uplink at most this many times its rate.
 inline constexpr double kMostUplinkLoad = 1.15;
 
@@ -68,6 +74,9 @@ inline record::Attributes all() {
           {"sound_helper", kSoundHelper},
           {"fillable_uplink", kFillableUplink},
           {"uplink_suspect_of_loss", kUplinkSuspectOfLoss},
+          {"lone_uplinks", std::int64_t{kLoneUplinks}},
+          {"controls", std::int64_t{kControls}},
+          {"cpu_retest_seconds", kCpuRetestSeconds},
           {"most_uplink_load", kMostUplinkLoad}};
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "validate/judge/flows.hpp"
+#include "validate/rounds.hpp"
 
 namespace stallmap::validate {
 namespace {
@@ -46,12 +47,15 @@ struct Model {
                               slow_paths.contains({flow.source, flow.target}) ? kLink / 2 : kLink});
       if (from != to) rate = std::min({rate, uplinks[from] / crossing[from][0], uplinks[to] / crossing[to][1]});
       const double noise = 1 + 0.06 * std::pow(std::uniform_real_distribution()(random), 3);
+      double seconds = flow.bytes / rate * noise;
+      if (head_start > 0)
+        seconds -= std::min(head_start, seconds / 2) * std::uniform_real_distribution()(random);
       rows.push_back({.round = rounds,
                       .purpose = flow.purpose,
                       .source = nodes[flow.source].host,
                       .target = nodes[flow.target].host,
                       .bytes = std::llround(flow.bytes),
-                      .seconds = flow.bytes / rate * noise});
+                      .seconds = seconds});
     }
     ++rounds;
     return rows;
@@ -82,6 +86,7 @@ struct Model {
   std::set<std::pair<std::size_t, std::size_t>> slow_paths;
   std::set<std::pair<std::size_t, std::size_t>> dead;
   std::mt19937 random;
+  double head_start = 0;  ///< the most seconds of a flow that buffers hide from its clock
   std::int64_t rounds = 0;
   std::int64_t rounds_allowed = 10'000;
   double coverage = 0;
@@ -123,6 +128,21 @@ TEST(RailTest, AStrayThatFlattersTheUplinksIsStillFound) {
   }
 }
 
+TEST(RailTest, AStrayBehindASlowUplinkGetsNoOtherSwitchBlamed) {
+  for (int percent = 30; percent <= 100; ++percent) {
+    Model narrow(16, 4, 2, static_cast<unsigned>(percent));
+    Model wide(16, 4, 4, static_cast<unsigned>(percent));
+    narrow.leaves[6] = wide.leaves[6] = 0;
+    narrow.uplinks[0] = wide.uplinks[0] = kLink * percent / 100;
+    EXPECT_THAT(narrow.failures(false), UnorderedElementsAre("miscabled n6 ", "slow_uplink leaf0 both"))
+        << percent;
+    // A wide uplink cannot be filled, so the stray may go unseen or pass for a slow link.
+    const std::vector<std::string> found = wide.failures(false);
+    EXPECT_THAT(found, testing::Contains("slow_uplink leaf0 both")) << percent;
+    EXPECT_THAT(found, testing::Each(testing::ContainsRegex(" (leaf0|n6) "))) << percent;
+  }
+}
+
 TEST(RailTest, AHalfLeafWithHalfTheUplinksIsADesignAndManySlowPathsAreNot) {
   Model model(32, 8, 4);
   model.nodes.resize(28);
@@ -153,6 +173,22 @@ TEST(RailTest, ASmallLossAnotherModelOrNoTimeToRetestFailsNobody) {
   hurried.links[3][0] = kLink / 2;
   hurried.rounds_allowed = 14;
   EXPECT_THAT(hurried.failures(true), IsEmpty());
+}
+
+TEST(RailTest, ShortFlowsThatBuffersFlatterFailNoSoundLink) {
+  std::size_t found = 0;
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    Model sound(3, 3, 3, seed);
+    Model faulty(3, 3, 3, seed);
+    sound.head_start = faulty.head_start = 0.2 * RailTester::kSeconds;
+    faulty.links[1][1] = 0.8 * kLink;
+    EXPECT_THAT(sound.failures(false), IsEmpty()) << seed;
+    const std::vector<std::string> named = faulty.failures(false);
+    EXPECT_THAT(named, testing::Each("slow_link n1 receive")) << seed;
+    found += named.size();
+  }
+  // The flattery is as large as the fault, and now and then hides it.
+  EXPECT_GE(found, 295);
 }
 
 TEST(RailTest, UntouchedNodesSetTheStandardForATouchedMajority) {
