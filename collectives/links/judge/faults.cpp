@@ -308,10 +308,12 @@ void add_slow_rails(const std::vector<RailRate>& rails, const Rules& rules, std:
     const std::string title = rail.nic + from_memory(rail.memory);
     const double of_line = rail.bytes_per_s / rail.line_bytes_per_s;
     if (const record::Standing standing = standing_of(rail, rails); standing.below(1 - rules.rail_loss)) {
+      // A rail is not retested, so it fails only if its links were never fast.
+      const bool never_fast = !(rail.peak_bytes_per_s >= (1 - rules.path_loss) * standing.typical);
       findings.push_back(
           {.kind = "slow_rail",
            // A NIC can be further from its GPU than the others are by design.
-           .severity = standing.below(1 - rules.path_loss) && rail.memory != link_word::kGpuDirect
+           .severity = standing.below(1 - rules.path_loss) && never_fast && rail.memory != link_word::kGpuDirect
                            ? rules.shared
                            : Severity::warn,
            .text = fmt::format("On most nodes, {} reaches only {} of the best port's rate.", title,

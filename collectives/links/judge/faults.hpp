@@ -33,6 +33,8 @@ struct RailRate {
   double bytes_per_s = NAN;
   double line_bytes_per_s = NAN;
   bool rdma = false;
+  /// The typical link's fastest flow, where the flows are few and short.
+  double peak_bytes_per_s = NAN;
 };
 
 /// A rail that is slow on every node has no slow host, so it is set against the other rails and its line rate.

@@ -113,6 +113,7 @@ void LinkOutcomes::describe(const Fabric& fabric, const std::vector<links::RailP
                             const std::string& memory, const std::string& path) {
   const std::int64_t rail = ports[0].rail;
   std::vector<double> rates;
+  std::vector<double> peaks;
   std::vector<double> latencies;
   for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
     const FabricNode& own = fabric.nodes[node];
@@ -126,6 +127,7 @@ void LinkOutcomes::describe(const Fabric& fabric, const std::vector<links::RailP
       links_.push_back(links::link_rate(fabric, node, way, rail));
       links_.back().memory = memory;
       rates.push_back(links_.back().bytes_per_s);
+      peaks.push_back(fabric.sides[node].at(way).top[0]);
     }
   }
   rates_.push_back(
@@ -135,7 +137,8 @@ void LinkOutcomes::describe(const Fabric& fabric, const std::vector<links::RailP
                      : fabric.memory,
        .bytes_per_s = record::typical_of(record::Measure::rate, rates),
        .line_bytes_per_s = ports.back().line_bytes_per_s,
-       .rdma = ports[0].rdma == 1});
+       .rdma = ports[0].rdma == 1,
+       .peak_bytes_per_s = record::typical_of(record::Measure::rate, peaks)});
   rail_rows_.push_back({.memory = memory,
                         .rail = rail,
                         .nic = rates_.back().nic,

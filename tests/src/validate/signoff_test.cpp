@@ -53,6 +53,30 @@ class SignoffTest : public testing::Test {
                           .link = "4xNDR"});
     }
   }
+  /// Each of the first three nodes sends to the next one, once at each of a rail's rates.
+  void add_rails(record::RunRecord& record) const {
+    std::vector<links::RailPortRow> ports;
+    for (const std::vector<double>& rates : rail_rates) {
+      const std::int64_t rail = std::ssize(ports) / 3;
+      std::vector<FlowRow> flows;
+      for (int node = 0; node < 3; ++node) {
+        links::RailPortRow& port = ports.emplace_back();
+        std::tie(port.rail, port.host, port.nic, port.state, port.host_rank) =
+            std::tuple(rail, fmt::format("n{}", node), fmt::format("eth{}", rail), "up", node);
+        for (const double rate : rates) {
+          flows.push_back({.round = std::ssize(flows),
+                           .purpose = purpose::kHost,
+                           .source = port.host,
+                           .target = fmt::format("n{}", (node + 1) % 3),
+                           .bytes = 1000,
+                           .seconds = 1000 / rate});
+        }
+      }
+      record.probe(flow_probe(rail, links::link_word::kHost)).tables["flows"] = record::to_table(flows);
+      record.probe("rails").tables["ports"] = record::to_table(ports);
+    }
+  }
+
   std::vector<std::string> outcome() {
     record::RunRecord record;
     record.status = record::run_status::kComplete;
@@ -63,6 +87,7 @@ class SignoffTest : public testing::Test {
     record.probe("inventory").tables["facts"] = record::to_table(facts);
     record.probe("topology").tables["leaves"] = record::to_table(leaves);
     record.probe("cabling").tables["cables"] = record::to_table(cables);
+    add_rails(record);
     const record::Diagnosis diagnosis = test::with_short_answer(diagnose_validate(record));
     exclude = record::from_table<SignoffRow>(diagnosis.tables.at("signoff")).at(0).exclude;
     return told(diagnosis.findings);
@@ -74,6 +99,7 @@ class SignoffTest : public testing::Test {
   std::vector<site::LeafRow> leaves;
   std::vector<record::FactRow> facts;
   std::vector<site::CableRow> cables;
+  std::vector<std::vector<double>> rail_rates;
   std::string waived = "gpu,link";
   std::string exclude;
 };
@@ -94,6 +120,13 @@ TEST_F(SignoffTest, SlurmsBlocksSayNothingOfWhereACableBelongs) {
   EXPECT_THAT(outcome(), IsEmpty());
   for (record::NodeRow& node : nodes) node.switch_pattern = "switch.node";
   EXPECT_THAT(outcome(), testing::Contains("fail miscabled n4"));
+}
+
+TEST_F(SignoffTest, ARailFailsOnlyIfItWasNeverFast) {
+  rail_rates = {{100, 100}, {70, 70}};
+  EXPECT_THAT(outcome(), ElementsAre("fail slow_rail "));
+  rail_rates = {{100, 100}, {70, 95}};
+  EXPECT_THAT(outcome(), ElementsAre("warn slow_rail "));
 }
 
 TEST_F(SignoffTest, AnotherModelIsNoFault) {
