@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.hpp"
+#include "collectives/links/links.hpp"
 #include "compare/judge.hpp"
 #include "record/inventory_rows.hpp"
 #include "site/rows.hpp"
