@@ -8,7 +8,7 @@
 #include "base/host_list.hpp"
 #include "collectives/links/links.hpp"
 #include "collectives/peer/peer.hpp"
-#include "compare/losses.hpp"
+#include "compare/compare.hpp"
 #include "gpu/gpu.hpp"
 #include "health/survey.hpp"
 #include "validate/probes.hpp"
