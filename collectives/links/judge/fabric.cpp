@@ -94,7 +94,10 @@ void Fabric::add_control(const Timing& timing) {
 }
 
 double Fabric::standard(std::size_t node, std::size_t way) const {
-  const bool controlled = sides[node].at(way).longer >= threshold::kRetests && control(node) > 0;
+  const Side& side = sides[node].at(way);
+  // Flattery explains only a small loss. A control that is far slower has met a fault of its own.
+  const bool controlled = side.longer >= threshold::kRetests &&
+                          std::min(control(node), side.best) >= threshold::kClearedByPeak * typical(node);
   return controlled ? std::min(control(node), typical(node)) : typical(node);
 }
 

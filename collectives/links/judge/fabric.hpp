@@ -117,7 +117,7 @@ class Fabric {
   [[nodiscard]] double typical(std::size_t node) const { return typical_.at(models_[node]); }
   /// What the controls among them have reached twice; 0 until then.
   [[nodiscard]] double control(std::size_t node) const { return controls_.at(models_[node])[1]; }
-  /// The typical rate, or the controls' if that is less and the side is judged by longer flows too.
+  /// The typical rate, or the controls' if that is a little less and the side is judged by longer flows too.
   [[nodiscard]] double standard(std::size_t node, std::size_t way) const;
   [[nodiscard]] double ratio(std::size_t node, std::size_t way) const {
     return sides[node].at(way).best / standard(node, way);

@@ -47,6 +47,7 @@ struct Model {
                               slow_paths.contains({flow.source, flow.target}) ? kLink / 2 : kLink});
       if (from != to) rate = std::min({rate, uplinks[from] / crossing[from][0], uplinks[to] / crossing[to][1]});
       const double noise = 1 + 0.06 * std::pow(std::uniform_real_distribution()(random), 3);
+      if (std::string_view(flow.purpose) == purpose::kControl) rate *= control_share;
       double seconds = flow.bytes / rate * noise;
       if (head_start > 0)
         seconds -= std::min(head_start, seconds / 2) * std::uniform_real_distribution()(random);
@@ -86,7 +87,8 @@ struct Model {
   std::set<std::pair<std::size_t, std::size_t>> slow_paths;
   std::set<std::pair<std::size_t, std::size_t>> dead;
   std::mt19937 random;
-  double head_start = 0;  ///< the most seconds of a flow that buffers hide from its clock
+  double head_start = 0;     ///< the most seconds of a flow that buffers hide from its clock
+  double control_share = 1;  ///< of their rate, that the controls get
   std::int64_t rounds = 0;
   std::int64_t rounds_allowed = 10'000;
   double coverage = 0;
@@ -189,6 +191,14 @@ TEST(RailTest, ShortFlowsThatBuffersFlatterFailNoSoundLink) {
   }
   // The flattery is as large as the fault, and now and then hides it.
   EXPECT_GE(found, 295);
+}
+
+TEST(RailTest, ControlsThatAreHeldBackExcuseNoSlowLink) {
+  Model model(8, 8, 8);
+  model.links[1][1] = 0.85 * kLink;
+  model.links[2][0] = 0.5 * kLink;
+  model.control_share = 0.4;
+  EXPECT_THAT(model.failures(false), ElementsAre("slow_link n1 receive", "slow_link n2 send"));
 }
 
 TEST(RailTest, UntouchedNodesSetTheStandardForATouchedMajority) {
