@@ -77,10 +77,11 @@ std::vector<Flow> retest_round(const RailTester& tester, bool alone) {
   std::vector<std::tuple<double, std::size_t, std::size_t>> suspects;
   for (std::size_t node = 0; node < fabric.nodes.size(); ++node) {
     for (const std::size_t way : {kSends, kReceives}) {
-      // More tries for one that is near the line.
-      const int wanted =
-          kRetests +
-          (std::abs(1 - fabric.ratio(node, way) - fabric.rules.fail_loss) < threshold::kNearTheLine ? 2 : 0);
+      // More tries for one that is near the line, or that will be compared with as many controls.
+      const double ratio = fabric.ratio(node, way);
+      const bool close = ratio >= links::link_threshold::kClearedByPeak ||
+                         std::abs(1 - ratio - fabric.rules.fail_loss) < threshold::kNearTheLine;
+      const int wanted = close ? threshold::kControls : kRetests;
       if (fabric.suspect(node, way) && fabric.sides[node].at(way).alone < wanted &&
           fabric.sides[node].at(way).tries < 3 * wanted)
         suspects.emplace_back(fabric.sides[node].at(way).best, node, way);
@@ -167,24 +168,37 @@ void check_standard(const RailTester& tester) {
   }
 }
 
-}  // namespace
-
-void screen_hosts(RailTester& tester) {
+/// Grows the flows until those of the faster links take kSeconds.
+void size_flows(RailTester& tester) {
+  // Three nodes make one pair at a time, and a slow node is in two of the three pairs.
+  const bool three = tester.fabric->nodes.size() == 3;
   std::size_t failures = 0;
   for (double growth = INFINITY; growth > 1.3 && tester.bytes < 1e11 && failures < 4;) {
     std::vector<double> seconds;
-    for (const FlowRow& flow : tester.run(host_round(tester, failures, purpose::kSizing))) {
-      if (flow.seconds > 0) seconds.push_back(flow.seconds);
+    for (std::size_t turn = 0; turn < (three ? 3U : 1U); ++turn) {
+      for (const FlowRow& flow : tester.run(host_round(tester, failures + turn, purpose::kSizing))) {
+        if (flow.seconds > 0) seconds.push_back(flow.seconds);
+      }
     }
     // All the pairs of that turn may be dead.
     if (seconds.empty()) {
       ++failures;
       continue;
     }
-    growth = RailTester::kSeconds / base::percentile(seconds, 0.3);
+    growth = RailTester::kSeconds / base::percentile(seconds, three ? 0 : 0.3);
     tester.bytes *= std::clamp(growth, 1.0, 8.0);
   }
-  for (std::size_t turn = 0; turn < 3; ++turn) tester.run_both_ways(host_round(tester, turn, purpose::kHost));
+}
+
+}  // namespace
+
+void screen_hosts(RailTester& tester) {
+  size_flows(tester);
+  // Among three, a slow node leaves the others one good partner, and a rate counts once it is reached twice.
+  const bool few = std::ranges::any_of(circles_of(*tester.fabric, false),
+                                       [](const auto& circle) { return circle.size() == 3; });
+  for (std::size_t turn = 0; turn < (few ? 6U : 3U); ++turn)
+    tester.run_both_ways(host_round(tester, turn, purpose::kHost));
   // Those that set the standard must meet each other, or a fault of the touched nodes would lower it.
   for (std::size_t turn = 0; turn < 3 && std::ranges::any_of(tester.fabric->nodes, &FabricNode::changed);
        ++turn)

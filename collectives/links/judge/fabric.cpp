@@ -69,17 +69,22 @@ void Fabric::add(const Timing& timing) {
   };
   const bool met = std::exchange(own.partners, true);
   const std::array before{sides[ends[0]][kSends].best, sides[ends[1]][kReceives].best};
+  const std::array fastest{sides[ends[0]][kSends].top[0], sides[ends[1]][kReceives].top[0]};
   for (const std::size_t way : {kSends, kReceives}) {
     Side& side = sides[ends.at(way)].at(way);
     // The good partner in a retest is not being tested.
-    const int retests = timing.alone && before.at(way) <= before.at(1 - way) ? timing.transfers : 0;
+    const bool tested = timing.alone && before.at(way) <= before.at(1 - way);
+    // A partner that has never been faster may itself have held the flow back.
+    const bool own_doing =
+        timing.length != Timing::Length::longer || rate < (1 - tolerance()) * fastest.at(1 - way);
+    const int retests = tested && own_doing ? timing.transfers : 0;
     rank(side.top);
     side.peak = std::max(side.peak, timing.peak_bytes_per_s);
     side.flows += timing.transfers;
     side.alone += retests;
     if (!met) side.partners.push_back(ends.at(1 - way));
     if (timing.length == Timing::Length::longer) {
-      if (retests > 0) rank(side.top_longer);
+      if (tested) rank(side.top_longer);
       side.longer += retests;
       side.tries += timing.transfers;
       side.tried_partners.insert(ends.at(1 - way));

@@ -49,6 +49,7 @@ inline constexpr double kUplinkSuspectOfLoss = 0.7;
 /// This many suspect uplinks are retested with nothing else running. Further ones are retested side by side.
 inline constexpr int kLoneUplinks = 4;
 /// Sound links are timed this many times in the way of a retest, to set the standard for the retested ones.
+/// A link with a small loss is retested as often.
 inline constexpr int kControls = 6;
 /// While a CPU looks slow, all are timed again for up to this many seconds.
 inline constexpr double kCpuRetestSeconds = 1;

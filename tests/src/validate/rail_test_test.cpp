@@ -48,6 +48,7 @@ struct Model {
       if (from != to) rate = std::min({rate, uplinks[from] / crossing[from][0], uplinks[to] / crossing[to][1]});
       const double noise = 1 + 0.06 * std::pow(std::uniform_real_distribution()(random), 3);
       if (std::string_view(flow.purpose) == purpose::kControl) rate *= control_share;
+      if (disturbed > 0 && std::bernoulli_distribution(disturbed)(random)) rate *= 0.8;
       double seconds = flow.bytes / rate * noise;
       if (head_start > 0)
         seconds -= std::min(head_start, seconds / 2) * std::uniform_real_distribution()(random);
@@ -89,6 +90,7 @@ struct Model {
   std::mt19937 random;
   double head_start = 0;     ///< the most seconds of a flow that buffers hide from its clock
   double control_share = 1;  ///< of their rate, that the controls get
+  double disturbed = 0;      ///< the share of flows that lose a fifth of their rate
   std::int64_t rounds = 0;
   std::int64_t rounds_allowed = 10'000;
   double coverage = 0;
@@ -191,6 +193,59 @@ TEST(RailTest, ShortFlowsThatBuffersFlatterFailNoSoundLink) {
   }
   // The flattery is as large as the fault, and now and then hides it.
   EXPECT_GE(found, 295);
+}
+
+TEST(RailTest, AmongAFewNodesTheSlowOnesPartnersAreNotBlamed) {
+  for (const std::size_t count : {3U, 4U, 5U}) {
+    std::size_t found = 0;
+    for (unsigned seed = 0; seed < 900; ++seed) {
+      Model model(count, count, 8, seed);
+      model.disturbed = 0.05;
+      const std::size_t slow = seed / 3 % count;
+      const std::size_t ways = seed % 3;
+      for (const std::size_t way : {kSends, kReceives}) {
+        if (ways == way || ways == 2) model.links[slow].at(way) = (0.3 + 0.05 * (seed % 11)) * kLink;
+      }
+      const std::vector<std::string> named = model.failures(false);
+      EXPECT_THAT(named, testing::Each(fmt::format("slow_link n{} {}", slow,
+                                                   std::array{"send", "receive", "both"}.at(ways))))
+          << count << " nodes, seed " << seed;
+      found += named.size();
+    }
+    EXPECT_GE(found, 895) << count;
+  }
+}
+
+TEST(RailTest, ASlowNodeAmongThreeDoesNotShortenTheOthersFlows) {
+  for (unsigned seed = 0; seed < 900; ++seed) {
+    Model model(3, 3, 3, seed);
+    model.head_start = 0.2 * RailTester::kSeconds;
+    model.links[seed % 3][0] = kLink / 2;
+    EXPECT_THAT(model.failures(false), ElementsAre(fmt::format("slow_link n{} send", seed % 3))) << seed;
+  }
+}
+
+TEST(RailTest, RetestsWithASlowPartnerSayNothingOfALink) {
+  Fabric fabric(Model(3, 3, 3).nodes, link_rules({}));
+  const auto add = [&](std::size_t source, std::size_t target, bool alone) {
+    fabric.add({.source = source,
+                .target = target,
+                .bytes_per_s = kLink * (source == 0 ? 0.54 : 1),
+                .alone = alone,
+                .length = alone ? links::Timing::Length::longer : links::Timing::Length::usual});
+  };
+  for (std::size_t node = 0; node < 3; ++node) {
+    add(node, (node + 1) % 3, false);
+    add((node + 1) % 3, node, false);
+  }
+  for (int turn = 0; turn < kRetests; ++turn) add(0, 1, true);
+  add(2, 1, true);
+  add(1, 2, true);
+  fabric.settle();
+  const std::vector<record::Finding> findings = links::locate_faults(fabric);
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_THAT(findings[0].hosts, ElementsAre("n0"));
+  EXPECT_EQ(findings[0].severity, record::Severity::fail);
 }
 
 TEST(RailTest, ControlsThatAreHeldBackExcuseNoSlowLink) {
