@@ -231,7 +231,10 @@ class Adviser {
     } else if (const std::vector<std::string>& hosts = verdict_->limit.hosts; !hosts.empty()) {
       repair(resource, hosts);
     } else if (doubled.samples_per_s < threshold::kFreeGain * diagnosis_->end_to_end) {
-      advise("none", "Buy nothing for this stall alone: another would take its place at once.",
+      const bool another_follows = doubled.next_limiter != Resource::gpu && doubled.next_limiter != resource;
+      advise("none",
+             another_follows ? "Buy nothing for this stall alone: another would take its place at once."
+                             : "Buy nothing for this stall: twice the speed would gain little.",
              doubled.samples_per_s);
     } else {
       advise("buy", fmt::format("Get {}.{}", what, first_epoch_only(*diagnosis_)), doubled.samples_per_s);

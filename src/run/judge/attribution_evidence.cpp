@@ -174,7 +174,9 @@ attribution::Evidence attribution_evidence(const RunEvidence& run) {
       .timeline = timeline_of(run),
       .ladder = ladder_of(run),
       .hints = {.more_steps = "give a longer --time",
-                .test_links = "run on three nodes or more, with enough --time to test each",
+                .test_links = run.nodes.size() < 3
+                                  ? "run on three nodes or more, with enough --time to test each"
+                                  : "give a longer --time, or run stallmap links on these nodes",
                 .test_copies = "Check their links with stallmap peer",
                 .test_prep = "a longer --time would tell cores from memory bandwidth"}};
   if (!std::isnan(run.workers)) add_job(run, evidence.ladder.value(), evidence.timeline);

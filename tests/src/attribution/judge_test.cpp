@@ -141,6 +141,14 @@ TEST_F(StepsAlone, PausesForCheckpointsAreStorages) {
   EXPECT_NEAR(doubled(Resource::storage).samples_per_s, 40 / 0.0151, 1);
 }
 
+TEST_F(StepsAlone, AStallTooSmallToBuyForIsNotSaidToHideAnother) {
+  Timeline timeline = stored_timeline(job.record()).value();
+  timeline.checkpoints.per_step = 0.00103;
+  judge(timeline);
+  EXPECT_EQ(verdict.limit.limiter, Resource::storage);
+  EXPECT_EQ(found.remedies.back().text, "Buy nothing for this stall: twice the speed would gain little.");
+}
+
 TEST_F(StepsAlone, UnevenWorkIsNoHostsFault) {
   job.uneven = 0.010;
   judge();

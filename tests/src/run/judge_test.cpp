@@ -173,6 +173,24 @@ TEST_F(RunDiagnosis, ThinNetwork) {
   EXPECT_NEAR(doubled(Resource::network), 25, 0.05);
 }
 
+TEST_F(RunDiagnosis, MoreNodesAreAskedForOnlyWhereThereAreTooFewToTestTheLinks) {
+  run.reduce = 0.030;
+  run.nodes.resize(3);
+  judge();
+  EXPECT_THAT(found.remedies.at(0).text, HasSubstr("buying: give a longer --time"));
+  run.nodes.resize(2);
+  judge();
+  EXPECT_THAT(found.remedies.at(0).text, HasSubstr("buying: run on three nodes"));
+}
+
+TEST_F(RunDiagnosis, NothingIsBoughtForAStallThatHidesAnother) {
+  run.set_all(&NodeCosts::fetch, 0.020);
+  run.reduce = 0.0095;
+  judge();
+  EXPECT_EQ(verdict.limit.limiter, Resource::storage);
+  EXPECT_THAT(found.remedies.at(0).text, HasSubstr("another would take its place"));
+}
+
 TEST_F(RunDiagnosis, CpuThatReadsCostIsNotBlamedOnStorage) {
   run.nodes[1].prep = 0.020;
   run.nodes[1].fetch_cpu = 0.025;
