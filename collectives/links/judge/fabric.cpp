@@ -74,9 +74,11 @@ void Fabric::add(const Timing& timing) {
     Side& side = sides[ends.at(way)].at(way);
     // The good partner in a retest is not being tested.
     const bool tested = timing.alone && before.at(way) <= before.at(1 - way);
-    // A partner that has never been faster may itself have held the flow back.
-    const bool own_doing =
-        timing.length != Timing::Length::longer || rate < (1 - tolerance()) * fastest.at(1 - way);
+    // A partner that has never been faster may itself have held a longer flow back. A flow of the usual length
+    // that is far below what this link has done was held back on the way, as by an uplink.
+    const bool own_doing = timing.length == Timing::Length::longer
+                               ? rate < (1 - tolerance()) * fastest.at(1 - way)
+                               : rate >= threshold::kRetestOfBest * before.at(way);
     const int retests = tested && own_doing ? timing.transfers : 0;
     rank(side.top);
     side.peak = std::max(side.peak, timing.peak_bytes_per_s);

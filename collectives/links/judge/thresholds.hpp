@@ -26,6 +26,8 @@ inline constexpr double kSlowRail = kSlowPath;
 inline constexpr std::size_t kLeastPartners = 2;
 /// A part must be slow this many times, with nothing else running, before it fails.
 inline constexpr int kRetests = 4;
+/// In `links`, a retest counts only if it reaches this share of the link's own best rate.
+inline constexpr double kRetestOfBest = 0.75;
 /// A link is retested once it has lost this share of the loss that would be reported.
 inline constexpr double kSuspectOfLoss = 0.8;
 /// The nodes outside `--changed` set the standard if this many of their links' directions were timed.
@@ -84,6 +86,7 @@ inline record::Attributes all() {
           {"slow_rail", kSlowRail},
           {"link_least_partners", count(kLeastPartners)},
           {"link_retests", count(kRetests)},
+          {"link_retest_of_best", kRetestOfBest},
           {"link_suspect_of_loss", kSuspectOfLoss},
           {"link_least_untouched", count(kLeastUntouched)},
           {"link_scatters", kScatters},

@@ -53,6 +53,14 @@ class LinksDiagnosis : public testing::Test {
                                .latency_p99_seconds = 3e-6});
       }
     }
+    for (const auto& [from, to, rate] : later_alone) {
+      transfers.push_back({.source = host(from),
+                           .target = host(to),
+                           .alone = 1,
+                           .bytes = 1'000'000'000,
+                           .least_seconds = 1 / rate / 48,
+                           .median_seconds = 1 / rate / 48});
+    }
     record::RunRecord record;
     record.command = "links";
     record.status = record::run_status::kComplete;
@@ -72,6 +80,7 @@ class LinksDiagnosis : public testing::Test {
   }
 
   std::int64_t retested = 1;
+  std::vector<std::tuple<int, int, double>> later_alone;  ///< from, to, and the share of the full rate
   int downtrained = -1;
   int elsewhere = -1;  ///< the node whose bytes its port does not count
   std::vector<CounterRiseRow> rises;
@@ -104,6 +113,15 @@ TEST_F(LinksDiagnosis, AHostThatWasNotRetestedAloneDoesNotFail) {
   retested = 0;
   EXPECT_THAT(judge(8, [](int from, int) { return from == 1 ? 0.5 : 1; }),
               ElementsAre("warn slow_link n1 send"));
+}
+
+TEST_F(LinksDiagnosis, ARetestThatAnUplinkHeldBackConfirmsNothing) {
+  retested = 0;
+  const auto disturbed = [](int from, int) { return from == 1 ? 0.87 : 1; };
+  later_alone = {{1, 4, 0.25}};
+  EXPECT_THAT(judge(8, disturbed), ElementsAre("warn slow_link n1 send"));
+  later_alone = {{1, 4, 0.87}};
+  EXPECT_THAT(judge(8, disturbed), ElementsAre("fail slow_link n1 send"));
 }
 
 TEST_F(LinksDiagnosis, OfTwoNodesALowStatedRateOrASmallGapShows) {
