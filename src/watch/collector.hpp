@@ -43,6 +43,7 @@ class Collector {
     return ranks_.contains(rank) || (!stillness_.empty() && stillness_.first_rank() == rank);
   }
   [[nodiscard]] Stillness& stillness() { return stillness_; }
+  [[nodiscard]] FlowLog& flows() { return flows_; }
   /// Where the ranks met, if some of them are another wrapper's; else empty.
   [[nodiscard]] std::string meeting_place() const;
   /// Whether the ranks that it has can tell that yet.

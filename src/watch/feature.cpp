@@ -34,6 +34,15 @@ std::int64_t update_number(const options::Settings& settings, Seconds age, int t
   return std::llround(1000 * period * std::floor(now / period));
 }
 
+/// Reads the connections' queues meanwhile. Returns whether a signal cut it short.
+bool rest(Seconds time, FlowLog& flows, JobLink& link) {
+  for (const base::TimePoint end = base::now() + time;;) {
+    const bool signalled = link.sleep(flows.pause(end - base::now()));
+    flows.glance();
+    if (signalled || link.ended() || base::now() >= end) return signalled;
+  }
+}
+
 void sample(const session::Features& features, const options::Settings& settings, Collector collector,
             Alarm alarm, JobLink& link) {
   Publisher publisher(features, settings);
@@ -41,7 +50,7 @@ void sample(const session::Features& features, const options::Settings& settings
   base::TimePoint next_node = base::now();
   std::int64_t last_update = 0;
   for (Seconds pause = kUsualPause; !link.ended();) {
-    const bool signalled = link.sleep(pause);
+    const bool signalled = rest(pause, collector.flows(), link);
     if (!collector.has_steps()) first_step = base::now();
     const bool fast = collector.read_steps() > static_cast<std::int64_t>(Channel::kStepCapacity / 64);
     pause =

@@ -202,10 +202,11 @@ std::vector<record::Field<FlowRow>> FlowRow::fields() {
       {"target", "", "Host that received", &FlowRow::target},
       {"seconds", "s", "How long the flow was watched", &FlowRow::seconds},
       {"bytes", "bytes", "Bytes sent and acknowledged", &FlowRow::bytes},
-      {"busy_seconds", "s", "Time with bytes on their way, summed over connections", &FlowRow::busy_seconds},
-      {"bytes_per_s", "bytes/s", "The median of the kernel's readings of its delivery rate",
-       &FlowRow::bytes_per_s},
-      {"readings", "count", "Readings of that rate", &FlowRow::readings},
+      {"busy_seconds", "s", "Time with any bytes on their way, less waits for room at the receiver",
+       &FlowRow::busy_seconds},
+      {"queued_seconds", "s", "Time with 32 KiB or more on their way, estimated from the readings",
+       &FlowRow::queued_seconds},
+      {"readings", "count", "Readings of the bytes on their way", &FlowRow::readings},
   };
 }
 

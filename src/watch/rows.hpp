@@ -183,11 +183,11 @@ struct FlowRow : record::ByName {
   double seconds = NAN;
   double bytes = NAN;
   double busy_seconds = NAN;
-  double bytes_per_s = NAN;
+  double queued_seconds = NAN;
   std::int64_t readings = 0;
 
   static constexpr const char* kDescription =
-      "The user's TCP traffic from each node to those that it sent most";
+      "The user's busiest TCP connection from each node to those that it sent most";
   static std::vector<record::Field<FlowRow>> fields();
 };
 

@@ -59,9 +59,13 @@ def test_slow_opens_on_one_node_are_named_under_mpirun(nodes, photos):
 
 
 @pytest.mark.long
-def test_a_slow_link_is_named_from_the_jobs_own_traffic(nodes, photos):
-    cluster = nodes(3)
-    for fault in ("link=800", "link=80@2"):
+@pytest.mark.parametrize(
+    ("count", "slow", "hosts"),
+    [(3, "link=80@2", {"node2"}), (4, "link=80@2", {"node2"}), (4, "link=80", set())],
+)
+def test_a_slow_link_is_named_from_the_jobs_own_traffic(nodes, photos, count, slow, hosts):
+    cluster = nodes(count)
+    for fault in ("link=800", slow):
         faults.plant(cluster, None, fault)
     launch(
         cluster.mpirun(
@@ -69,7 +73,17 @@ def test_a_slow_link_is_named_from_the_jobs_own_traffic(nodes, photos):
         )
     )
     result = summary("report", "w.h5")
-    assert (result["verdict"]["limiter"], named(result)) == ("network", {"node2"})
+    assert (result["verdict"]["limiter"], named(result)) == ("network", hosts)
+
+
+@pytest.mark.long
+def test_gradients_that_trickle_from_a_slow_rank_make_no_link_look_slow(nodes, photos):
+    cluster = nodes(4)
+    faults.plant(cluster, None, "link=150")
+    words = train(photos, "--steps", 30, "--step", 0.1, "--gradient", 1 << 20, "--buckets", "--slow", "2@1")
+    launch(cluster.mpirun(PROGRAM, "watch", "--output", "w.h5", "--", *words))
+    result = summary("report", "w.h5")
+    assert (result["verdict"]["limiter"], named(result)) == ("gpu", {"node1"})
 
 
 @pytest.mark.long

@@ -318,7 +318,6 @@ void describe_job(const record::RunRecord& record, const Selection& selection, c
     job.buckets = {.last_share = share(first.last_bucket_bytes),
                    .hidden = mean.backward_seconds * (1 - share(first.first_bucket_bytes))};
   }
-  job.network_findings = slow_links(record);
 }
 
 void add_placement(const record::RunRecord& record, const Selection& selection, Timeline& timeline) {
@@ -437,6 +436,7 @@ attribution::Evidence evidence_from(const record::RunRecord& record, const Selec
     for (const record::StepCosts& step : timeline.steps[rank]) own.add(step, 1 / count);
   }
   describe_job(record, selection, of_job, job);
+  job.network_findings = slow_links(record, timeline);
   add_rare_pauses(selection, timeline);
   timeline.steps_taken = std::ssize(selection.steps.front());
   timeline.step_seconds = timeline.means.front().step_seconds;

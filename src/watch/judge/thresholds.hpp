@@ -39,10 +39,16 @@ inline constexpr std::int64_t kLeastStepsSince = 20;
 // Links.
 /// A link is slow if the job's own TCP traffic on it loses this share of the typical rate.
 inline constexpr double kPassiveLinkLoss = 0.6;
-/// A flow between two nodes is used only if it was busy for this share of the time.
-inline constexpr double kBusyFlow = 0.25;
-/// A flow is used only if its rate was read this many times.
-inline constexpr std::int64_t kLeastReadings = 3;
+/// A host's link is blamed only if even its fastest flow had a queue for this share of the time.
+inline constexpr double kBusyFlow = 0.2;
+/// A queue that was seen for less than this share of the time counts as that, since so few readings are noise.
+inline constexpr double kLeastQueueShare = 0.05;
+/// A job's own traffic is judged only if its transfers take this share of a step.
+inline constexpr double kLeastTransferShare = 0.1;
+/// A job's own traffic is not judged if waits for a late rank exceed this share of the transfers' time.
+inline constexpr double kMostLateness = 0.25;
+/// A flow is used only if its queue was read this many times.
+inline constexpr std::int64_t kLeastReadings = 100;
 
 // The job as a workload.
 /// In `run --from`, a rank whose batches take this many times the median's compute keeps its own value.
@@ -76,6 +82,9 @@ inline record::Attributes all() {
           {"least_steps_since", kLeastStepsSince},
           {"passive_link_loss", kPassiveLinkLoss},
           {"busy_flow", kBusyFlow},
+          {"least_queue_share", kLeastQueueShare},
+          {"least_transfer_share", kLeastTransferShare},
+          {"most_lateness", kMostLateness},
           {"least_readings", kLeastReadings}};
 }
 
