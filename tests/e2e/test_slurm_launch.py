@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,20 @@ def test_mpichs_launcher_is_not_taken_for_the_srun_that_it_calls(slurm):
     assert statuses == {"rank-status 0"}, done.stderr
     assert attributes("hydra.h5", "environment")["mpi_library"].startswith("MPICH")
     assert sorted(tables("hydra.h5")["ranks"].host) == ["node0", "node0", "node1", "node1"]
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not MPIEXEC, reason="the build has no second part, for MPICH")
+def test_mpich_ends_although_ranks_leave_at_different_times(slurm):
+    """With no pause before MPI_Finalize, about one such job in four hangs there."""
+    line = slurm.command("salloc", "-N2", MPIEXEC, "-n", 4, PROGRAM, "meta", "-n", 10)
+    with ExitStack() as stack:
+        for _ in range(3):
+            spinner = stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            stack.callback(spinner.kill)
+        # The watchdog ends a hang after 30 s.
+        for _ in range(12):
+            assert "File creation" in launch(line, timeout=25).stdout
 
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
